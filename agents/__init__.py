@@ -1,0 +1,1 @@
+"""The board, and the lead and teammates who work from it."""

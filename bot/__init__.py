@@ -1,0 +1,1 @@
+"""The process: its command line, configuration, chat commands, platforms and web pages."""

@@ -1,0 +1,34 @@
+"""The config tables of the chat platforms."""
+
+from pydantic import Field
+
+from router.settings import PlatformAccess, Secret, Url
+
+
+class SlackSettings(PlatformAccess):
+    bot_token: Secret = Field(description="The `xoxb-` token, or `SLACK_BOT_TOKEN`.")
+    app_token: Secret = Field(description="The `xapp-` token, or `SLACK_APP_TOKEN`.")
+    api_url: Url = Field("https://slack.com/api/", description="The Web API, or a proxy for it.")
+
+
+class TelegramSettings(PlatformAccess):
+    token: Secret = Field(description="The token from BotFather, or `TELEGRAM_BOT_TOKEN`.")
+    api_url: Url = Field("https://api.telegram.org", description="The Bot API server; `/bot<token>/` is appended.")
+
+
+class DiscordSettings(PlatformAccess):
+    token: Secret = Field(description="The bot token, or `DISCORD_BOT_TOKEN`.")
+    api_url: Url = Field("https://discord.com/api/v10", description="The REST API, or a proxy for it.")
+    gateway_url: Url = Field("wss://gateway.discord.gg/", description="The gateway, or a proxy for it.")
+
+
+class WhatsAppSettings(PlatformAccess):
+    token: Secret = Field(description="The access token, or `WHATSAPP_TOKEN`.")
+    app_secret: Secret = Field(description="Signs each webhook; or `WHATSAPP_APP_SECRET`.")
+    verify_token: Secret = Field(description="Proves the webhook's address; or `WHATSAPP_VERIFY_TOKEN`.")
+    phone_number_id: str = Field(description="The id of the business phone number.")
+    host: str = Field("127.0.0.1", description="Where the webhook listens, behind your HTTPS proxy.")
+    port: int = Field(8472, ge=1, le=65535, description="The webhook's port.")
+    template: str = Field("", description="An approved template to send when the 24-hour window is closed.")
+    template_language: str = Field("en_US", description="That template's language.")
+    api_url: Url = Field("https://graph.facebook.com/v23.0", description="The Graph API, or a proxy for it.")

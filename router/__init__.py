@@ -1,0 +1,1 @@
+"""Durable messaging: who may speak, the inbox, the outbox and the store beneath them."""

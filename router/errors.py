@@ -1,0 +1,17 @@
+"""The errors that every layer shares."""
+
+
+class Refused(Exception):
+    """A request that will not be carried out. The text tells whoever asked, person or model, why and what to do."""
+
+
+class Misconfigured(Exception):
+    """Something only the operator can mend. The text names the setting and the fix."""
+
+
+class StoreError(Exception):
+    """The database is locked, full or out of reach. The work may be tried again."""
+
+
+class LeaseLost(Exception):
+    """The claim or lease behind a write has passed to someone else, so the write was refused."""

@@ -1,0 +1,118 @@
+"""What comes in from a chat, and what goes back out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Source = Literal["message", "command", "button"]
+"""How a message was made: typed, by a native slash command or shortcut, or by pressing a button."""
+
+Audience = Literal["chat", "asker", "direct"]
+"""Who sees a reply. `asker`: that person alone where the platform can do so, else the chat. `direct`: only their DM."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    platform: str
+    account: str
+    """The bot's own account. Empty in addresses that come from the config."""
+    chat: str
+    thread: str = ""
+    """Where answers belong: a Slack or Discord thread, which may not exist yet, or a Telegram topic."""
+
+    @property
+    def place(self) -> str:
+        """The chat as the config names it."""
+        return f"{self.platform}:{self.chat}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}:{self.chat}:{self.thread}"
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    id: str
+    name: str = ""
+    groups: tuple[str, ...] | None = None
+    """Slack user groups or Discord roles. None where the platform does not say."""
+    outsider: bool = False
+    """From another organisation, or anonymous: a stranger whatever the config allows."""
+    bot: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    media_type: str
+    size: int
+    """In bytes; 0 when unknown."""
+    ref: str
+    """What the adapter needs to download it, perhaps after a restart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    """Unique within the chat, and the same on every redelivery."""
+    address: Address
+    sender: Sender
+    time: float
+    text: str
+    """Plain text without the mention of the bot. A command or a button press reads `/name arguments`."""
+    attachments: tuple[Attachment, ...] = ()
+    source: Source = "message"
+    direct: bool = False
+    """Sent in a chat that only the sender and the bot can read."""
+    addressed: bool = True
+    """A DM, a mention, a command, a press or a reply to the bot, rather than talk that the bot overhears."""
+    in_thread: bool = False
+    """Posted inside an existing thread whose earlier messages the adapter can read."""
+    reply_to: str = ""
+    """The id of the message that this one quotes, or that holds the pressed button."""
+    quoted: str = ""
+    respond: str = ""
+    """A short-lived secret with which the adapter answers a command or a press in place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    command: str
+    """The chat command that a press sends in the presser's name. At most 64 bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """A live summary, edited in place. Every string is plain text."""
+
+    title: str
+    tone: Literal["queued", "working", "waiting", "good", "bad"]
+    fields: tuple[tuple[str, str], ...] = ()
+    """At most 8 labels with their values, each of at most 200 characters, as is the title."""
+    checklist: tuple[str, ...] = ()
+    """At most 21 lines of at most 100 characters."""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    address: Address
+    text: str = ""
+    """Markdown."""
+    card: Card | None = None
+    buttons: tuple[Button, ...] = ()
+    files: tuple[int, ...] = ()
+    """Ids of stored files."""
+    user: str = ""
+    """The platform's id of the person it is for."""
+    notify: bool = False
+    """Ping `user`. No one else is ever pinged."""
+    audience: Audience = "chat"
+    reply_to: str = ""
+    respond: str = ""

@@ -1,0 +1,82 @@
+"""The building blocks of the config, and its tables about people and spaces."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    StringConstraints,
+    ValidationInfo,
+)
+
+RoleName = Literal["viewer", "member", "admin"]
+PLATFORMS = ("slack", "telegram", "discord", "whatsapp", "terminal")
+
+
+class Table(BaseModel):
+    """A table of the config file. Unknown keys are errors."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+    )
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int) else value
+
+
+def _on_a_platform(value: str) -> str:
+    platform, _, rest = (part.strip() for part in value.partition(":"))
+    if platform.lower() not in PLATFORMS or not rest:
+        raise ValueError(f'write it as "platform:id", such as "slack:C0123", with one of {", ".join(PLATFORMS)}')
+    return f"{platform.lower()}:{rest}"
+
+
+def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path.expanduser()
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+"""A list, which may also be written as one value or with commas."""
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
+PlatformId = Annotated[str, AfterValidator(_on_a_platform)]
+PlatformIds = Annotated[tuple[PlatformId, ...], BeforeValidator(_listed)]
+Secret = Annotated[SecretStr, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
+LocalPath = Annotated[Path, AfterValidator(_beside_the_config)]
+"""A relative path starts at the config file's folder."""
+Url = Annotated[str, StringConstraints(pattern=r"^(https?|wss?)://\S+$")]
+
+
+class PlatformAccess(Table):
+    """The keys that every platform's table has."""
+
+    allow: Words = Field((), description="User ids of members.")
+    admins: Words = Field((), description="User ids of admins.")
+    viewers: Words = Field((), description="User ids of people who may look but not ask for work.")
+    allow_chats: Words = Field((), description="Chats in which everyone is a member.")
+    allow_groups: Words = Field((), description="Slack user groups or Discord roles whose people are members.")
+    allow_bots: Words = Field((), description="Other bots that may ask for work, a few turns at a time.")
+    sends_per_second: float | None = Field(None, gt=0, description="Replaces the platform's documented rate limits.")
+
+
+class PersonSettings(Table):
+    accounts: PlatformIds = Field(description='The person\'s accounts, such as `"slack:U0123"`.')
+    role: RoleName = Field("member", description="Their role on every platform.")
+
+
+class SpaceSettings(Table):
+    chats: PlatformIds = Field(description='The chats that share one board view, such as `"slack:C0123"`.')
+    merge_context: bool = Field(False, description="Give the lead one conversation for all of them.")

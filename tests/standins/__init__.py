@@ -1,0 +1,1 @@
+"""Strict loopback servers that stand in for the chat platforms and the model."""
