@@ -1,0 +1,1 @@
+"""Where a task works: its folder, its sandbox and its checkout."""
