@@ -11,6 +11,7 @@ from router.markdown.document import Block, Line, Run, printable, visible
 
 # Invisible characters. The first separates words; the others keep a marker or a mention from being one.
 ZERO_WIDTH_SPACE, WORD_JOINER, SOFT_HYPHEN = "\u200b", "\u2060", "\u00ad"
+_WEB = re.compile(r"https?://", re.IGNORECASE)
 
 
 class Frame(NamedTuple):
@@ -117,7 +118,12 @@ class _Marked(_Chat):
                 pieces.append(ZERO_WIDTH_SPACE)
             pieces.append(markup)
             after_marker = marked
-        return "".join(pieces)
+        whole = "".join(pieces)
+        # A marker with no partner styles nothing, and a guard would spoil ~/path for whoever copies it.
+        for marker in "*_~":
+            if whole.count(marker) == 1:
+                whole = whole.replace(self._GUARD + marker + self._GUARD, marker)
+        return whole
 
     def code_line(self, text: str) -> str:
         return self._DOUBLE_BACKTICK.sub("`" + ZERO_WIDTH_SPACE, text)
@@ -154,8 +160,7 @@ class _Marked(_Chat):
         return f"{self._text(run.text)} ({self._address(run.url.removeprefix('mailto:'))})"
 
     def _address(self, address: str) -> str:
-        # Escaping would break the address, so a marker in it is percent-encoded.
-        return self._LIVE.sub(lambda match: f"%{ord(match[0]):02X}", address)
+        return address if _WEB.match(address) else self._text(address)
 
 
 class _Slack(_Marked):
@@ -191,14 +196,14 @@ class _Discord(_Marked):
 
     def _link(self, run: Run) -> str:
         # Discord masks only web addresses, and not behind a label that looks like one.
-        if run.url[0] in "mM" or run.text == run.url or self._NO_LABEL.search(run.text):
+        if not _WEB.match(run.url) or run.text == run.url or self._NO_LABEL.search(run.text):
             return super()._link(run)
         return f"[{self._text(run.text)}]({self._address(run.url.replace('(', '%28').replace(')', '%29'))})"
 
     def _address(self, address: str) -> str:
-        if not address.lower().startswith(("http://", "https://")):
+        if not _WEB.match(address):
             return self._text(address)
-        return f"<{self._MENTION.sub('%40', address).replace('*', '%2A').replace('~~', '%7E%7E')}>"
+        return f"<{self._MENTION.sub('%40', address)}>"
 
 
 PLAIN: Dialect = Dialect()

@@ -1,0 +1,71 @@
+"""What has been printed, and what is still changing.
+
+A printed line cannot be taken back, and nothing says whether a text will be edited. So a text stays a draft, redrawn
+above the prompt, until it has probably stopped changing. If it changes after all, only the new lines are printed.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import TextIO
+
+from router.messages import Card
+
+QUIET_SECONDS = 2.0
+"""A draft that is being edited is taken to be streaming until it has been still for this long."""
+_REMEMBERED_TEXTS = 50
+
+
+@dataclass(slots=True)
+class Draft:
+    lines: list[str]
+    edited: bool
+    changed: float = field(default_factory=time.monotonic)
+
+    @property
+    def quiet(self) -> bool:
+        return time.monotonic() - self.changed >= QUIET_SECONDS
+
+    @property
+    def streaming(self) -> bool:
+        return self.edited and not self.quiet
+
+
+class Screen:
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+        self.drafts: dict[int, Draft] = {}
+        self.cards: dict[str, Card] = {}
+        """The unfinished ones, by message id."""
+        self._printed: dict[int, list[str]] = {}
+
+    def track(self, message_id: str, card: Card) -> None:
+        if card.tone in ("good", "bad"):
+            self.cards.pop(message_id, None)
+        else:
+            self.cards[message_id] = card
+
+    def draft(self, label: int, lines: list[str], *, edited: bool) -> None:
+        if lines != self._printed.get(label):
+            self.drafts[label] = Draft(lines, edited)
+
+    def take(self, ready: Callable[[Draft], bool]) -> list[str]:
+        """The lines to print for the drafts that are ready, which stop being drafts."""
+        lines = []
+        for label in [label for label, draft in self.drafts.items() if ready(draft)]:
+            lines += self.unprinted(label)
+            self._printed[label] = self.drafts.pop(label).lines
+            if len(self._printed) > _REMEMBERED_TEXTS:
+                del self._printed[next(iter(self._printed))]
+        return lines
+
+    def unprinted(self, label: int) -> list[str]:
+        lines = self.drafts[label].lines
+        pairs = zip(lines, self._printed.get(label, ()), strict=False)
+        same = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        return [f"[{label}] continued", *lines[same:]] if 0 < same < len(lines) else lines[same:]
+
+    def write(self, lines: list[str]) -> None:
+        self._output.write("\n".join(lines) + "\n")
+        self._output.flush()
