@@ -66,6 +66,7 @@ class _Flattener:
                 self._code(token)
             case "table_open":
                 self._advance(token)
+                self._spaced = True
                 self._table(takewhile(lambda inner: inner.type != "table_close", rest))
 
     def _advance(self, token: Token) -> None:

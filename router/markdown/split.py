@@ -21,7 +21,7 @@ def split(markdown: str, dialect: Dialect, limit: int) -> list[str]:
     if not visible(markdown):
         return []
     if not (_NEEDS_PARSING.search(markdown) or _STARTS_A_BLOCK.match(markdown) or "://" in markdown):
-        plain = dialect.escape(markdown.rstrip())
+        plain = dialect.escape(markdown.rstrip(" \t"))
         if units(plain) <= limit:
             return [plain]
 

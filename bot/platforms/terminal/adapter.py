@@ -92,7 +92,7 @@ class Terminal:
         label, lines = self._register(message_id, part), self._screen.take(_not_streaming)
         if saved:
             lines += self._renderer.note(f"[{label}] Saved {saved}", "none")
-        else:
+        elif not (self._prompt and self._prompt.typing):  # A half-typed line keeps its meaning.
             self._question = message_id if _asks(part) else ""
         if part.card:
             self._screen.track(message_id, part.card)

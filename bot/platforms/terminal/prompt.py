@@ -87,6 +87,11 @@ class Prompt:
         """How many lines of drafts there is room for."""
         return max(1, self._session.output.get_size().rows - _MENU_ROWS - _MAX_CARDS - 2)
 
+    @property
+    def typing(self) -> bool:
+        app = self._session.app
+        return app.is_running and not app.is_done and bool(self._session.default_buffer.text)
+
     async def read(self) -> str | None:
         """The next message, or None after Ctrl-D or Ctrl-C."""
         try:

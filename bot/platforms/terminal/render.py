@@ -26,9 +26,8 @@ class Renderer:
         console = self._console()
         blocks = parse(markdown, table_width=console.width)
         with console.capture() as capture:
-            # Code and tables start on a line of their own, to stay aligned and easy to copy.
             lead = Text(f"[{label}] ", "dim")
-            if not blocks or blocks[0].language is not None or len(blocks[0].lines) > 1:
+            if not blocks or _needs_own_line(blocks[0]):
                 console.print(lead[:-1])
                 lead = Text()
             for index, block in enumerate(blocks):
@@ -81,6 +80,11 @@ def one_line(text: str) -> str:
 
 def summary(card: Card) -> str:
     return " · ".join(one_line(f"{name}: {value}") for name, value in card.fields)
+
+
+def _needs_own_line(block: Block) -> bool:
+    """A label in front would put code, a quote or a list out of line."""
+    return block.language is not None or block.quoted or text_of(block.lines[0]).startswith(("• ", "1. ", "["))
 
 
 def _lines(output: str) -> list[str]:
