@@ -1,0 +1,99 @@
+"""The Slack adapter."""
+
+import contextlib
+import heapq
+from collections.abc import Sequence
+
+from yarl import URL
+
+from bot.config.platforms import SlackSettings
+from bot.platforms.http import check_size, read_capped
+from bot.platforms.slack import blocks, doctor, sending
+from bot.platforms.slack.api import Api, Json, limit_of, messages, scope_fix
+from bot.platforms.slack.events import SPOKEN, Reader, author_name, is_ts
+from bot.platforms.slack.groups import Groups
+from bot.platforms.slack.listener import Listener
+from bot.platforms.slack.text import markup_of, plain
+from router.markdown.dialects import SLACK
+from router.markdown.split import split
+from router.messages import Address, Attachment, Message
+from router.pacing import Limit, Pacer
+from router.platform import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
+
+FILE_HOSTS = (".slack.com", ".slack-gov.com")
+
+
+class Slack:
+    def __init__(self, settings: SlackSettings, pacer: Pacer) -> None:
+        self._settings = settings
+        self._api = Api(settings, pacer)
+
+    async def listen(self, inlet: Inlet) -> None:
+        me = await self._api.identity()
+        groups = Groups(self._api, self._settings.allow_groups)
+        await groups.refresh()  # Before the first message, whose sender would otherwise pass for a stranger.
+        reader = Reader(me, groups.of_user if self._settings.allow_groups else None)
+        await Listener(self._api, inlet, reader, groups).run()
+
+    def split(self, markdown: str) -> list[str]:
+        return split(markdown, SLACK, blocks.TEXT_LIMIT)
+
+    def limits(self, action: Action, address: Address) -> Sequence[Limit]:
+        if action == "acknowledge":
+            return (limit_of("reactions.add"),)
+        # Slack allows a message a second in each channel, with short bursts.
+        channel = Limit(f"channel:{address.chat}", 3, 3)
+        return (channel, limit_of("chat.update")) if action == "edit" else (channel,)
+
+    async def send(self, part: Part) -> Receipt:
+        return await sending.send(self._api, part)
+
+    async def edit(self, receipt: Receipt, part: Part) -> None:
+        # Left out, blocks may be kept, and `parse` falls back to a mode that escapes links. Metadata is kept.
+        content: Json = {"blocks": [], **blocks.content(part)}
+        await self._api.call("chat.update", channel=receipt.chat, ts=receipt.message_id, parse="none", **content)
+
+    async def acknowledge(self, message: Message) -> None:
+        if message.source != "message":
+            return  # A command or a press leaves no message to react to.
+        with contextlib.suppress(Rejected):  # Such as `already_reacted`.
+            await self._api.call("reactions.add", channel=message.address.chat, timestamp=message.id, name="eyes")
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        check_size(attachment.size, max_bytes)
+        try:
+            file: Json = (await self._api.paced("files.info", file=attachment.ref)).get("file", Json())
+        except (Forbidden, Gone) as error:
+            raise Rejected(str(error)) from None
+        url = file.get("url_private_download") or file.get("url_private", "")
+        if not self._is_slacks(URL(url)):
+            raise Rejected("the file is kept outside Slack")
+        data = await read_capped(self._api.session, url, max_bytes, {"Authorization": f"Bearer {self._api.bot.token}"})
+        # Slack answers a token that may not read the file with its login page, and a 200.
+        if len(data) != file.get("size") and data[:15].lower() == b"<!doctype html>":
+            raise Rejected(f"Slack sent its login page instead of the file. {scope_fix('files:read')}")
+        return data
+
+    def _is_slacks(self, url: URL) -> bool:
+        """Whether the token may go there. A linked file's URL is whatever the person who shared it chose."""
+        if not url.absolute:
+            return False
+        at_slack = url.scheme == "https" and str(url.host).endswith(FILE_HOSTS)
+        return at_slack or url.origin() == URL(self._settings.api_url).origin()
+
+    async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
+        if not address.thread:
+            return []
+        # A command's or a press's id is no timestamp, and everything in the thread came before it.
+        latest = before if is_ts(before) else None
+        read = messages(self._api.paced, address.chat, address.thread, latest=latest)
+        # By time, since the root can come again on every page.
+        spoken = {float(m["ts"]): m async for m in read if m.get("subtype") in SPOKEN and m["ts"] != before}
+        last = [spoken[time] for time in reversed(heapq.nlargest(count, spoken))]
+        return [(author_name(m) or m.get("user") or m.get("username", ""), plain(markup_of(m))) for m in last]
+
+    async def diagnose(self) -> list[Finding]:
+        return await doctor.diagnose(self._api, self._settings.allow_groups)
+
+    async def close(self) -> None:
+        await self._api.session.close()

@@ -1,0 +1,188 @@
+"""Slack's Web API: one try for each call, with every failure turned into the router's errors."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bot.config.platforms import SlackSettings
+from bot.platforms.http import NETWORK_ERRORS, new_session, outcome_of
+from router.errors import Misconfigured
+from router.pacing import Limit, Pacer
+from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
+
+Json = dict[str, Any]
+Call = Callable[..., Awaitable[AsyncSlackResponse]]
+
+# The SDK logs whole events, response URLs and socket tickets. What matters of its failures is raised instead.
+SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
+
+PER_MINUTE = {
+    "chat.postEphemeral": 100,
+    "chat.update": 50,
+    "conversations.history": 50,
+    "conversations.open": 50,
+    "conversations.replies": 50,
+    "files.completeUploadExternal": 100,
+    "files.getUploadURLExternal": 100,
+    "files.info": 100,
+    "reactions.add": 50,
+    "usergroups.users.list": 20,
+    "users.conversations": 20,
+}
+
+# Any error that is not named here is `Rejected`.
+OUTCOMES: dict[str, type[SendError]] = {
+    code: outcome
+    for outcome, codes in {
+        UnknownOutcome: "internal_error fatal_error request_timeout service_unavailable",
+        NotSent: "team_added_to_org org_login_required",
+        Gone: "message_not_found thread_not_found cannot_reply_to_message cant_update_message edit_window_closed"
+        " restricted_action_thread_locked restricted_action_non_threadable_channel",
+        Forbidden: "channel_not_found not_in_channel is_archived no_permission access_denied ekm_access_denied"
+        " restricted_action restricted_action_read_only_channel restricted_action_thread_only_channel"
+        " posting_to_channel_denied user_not_in_channel user_not_found user_disabled cannot_dm_bot"
+        " messages_tab_disabled",
+    }.items()
+    for code in codes.split()
+}
+THROTTLED = {"ratelimited", "rate_limited", "message_limit_exceeded"}
+BAD_TOKEN = {
+    "invalid_auth",
+    "not_authed",
+    "token_revoked",
+    "token_expired",
+    "account_inactive",
+    "not_allowed_token_type",
+}
+FIXES = {
+    "bot_token": "Set slack.bot_token, or SLACK_BOT_TOKEN, to the xoxb- token on the app's OAuth & Permissions page.",
+    "app_token": "Set slack.app_token, or SLACK_APP_TOKEN, to an xapp- token with the connections:write scope, "
+    "from Basic Information > App-Level Tokens.",
+}
+
+
+class MissingScope(Misconfigured):
+    """The token is good, and may not make this one call."""
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Who the bot is."""
+
+    team: str
+    user: str
+    bot: str
+
+    def wrote(self, message: Json) -> bool:
+        return message.get("user") == self.user or message.get("bot_id") == self.bot
+
+
+def limit_of(method: str) -> Limit:
+    return Limit(method, PER_MINUTE[method], 60)
+
+
+def scope_fix(scope: str) -> str:
+    return f"Add the bot scope {scope} on the app's OAuth & Permissions page, then reinstall the app."
+
+
+def failure(what: str, status: int, code: str, headers: Mapping[str, str]) -> SendError:
+    if status == 429 or code in THROTTLED:
+        wait = headers.get("Retry-After", "")
+        return Throttled(int(wait) if wait.isdecimal() else 30)
+    told = f"Slack answered {what} with {code or f'HTTP {status}'}"
+    if status >= 500:
+        return UnknownOutcome(told)
+    if code:
+        return OUTCOMES.get(code, Rejected)(told)
+    # Not one of Slack's own answers, so probably a proxy's.
+    return UnknownOutcome(told) if status == 200 else NotSent(told)
+
+
+async def listed(call: Call, method: str, field: str, **arguments: Any) -> AsyncIterator[Json]:
+    """Each item of a list that comes in pages."""
+    cursor = None
+    while True:
+        page = await call(method, limit=200, cursor=cursor, **arguments)
+        for item in page.get(field) or ():
+            yield item
+        if not (cursor := page.get("response_metadata", Json()).get("next_cursor")):
+            return
+
+
+def messages(call: Call, chat: str, thread: str, **arguments: Any) -> AsyncIterator[Json]:
+    """A thread's messages, which include its root however old it is, or those at a chat's top level."""
+    method = "conversations.replies" if thread else "conversations.history"
+    return listed(call, method, "messages", channel=chat, ts=thread or None, **arguments)
+
+
+class Api:
+    def __init__(self, settings: SlackSettings, pacer: Pacer) -> None:
+        self.session = new_session()
+        self.pacer = pacer
+        self._identity: Identity | None = None
+        self.bot = self._client(settings.bot_token.get_secret_value(), settings.api_url)
+        self.app = self._client(settings.app_token.get_secret_value(), settings.api_url)
+
+    def _client(self, token: str, url: str) -> AsyncWebClient:
+        # By default the SDK posts again after a dropped connection, which would repeat a message.
+        client = AsyncWebClient(token, url, session=self.session, logger=SILENT, retry_handlers=[])
+        client.proxy = None  # The session chooses one, and unlike the SDK it honours NO_PROXY.
+        return client
+
+    async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
+        """Call a method that takes JSON. Keeping to its rate limit is the caller's business."""
+        return await self._try("bot_token", method, json=arguments)
+
+    async def paced(self, method: str, **arguments: str | int | None) -> AsyncSlackResponse:
+        """Call a method that takes a form, as soon as its rate limit allows."""
+        await self.pacer.wait([limit_of(method)])
+        return await self._try("bot_token", method, data=arguments)
+
+    async def identity(self) -> Identity:
+        if self._identity is None:
+            found = await self.call("auth.test")
+            if not found.get("bot_id"):
+                raise Misconfigured(f"Slack says that slack.bot_token is not a bot's token. {FIXES['bot_token']}")
+            self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"])
+        return self._identity
+
+    async def socket_url(self) -> str:
+        return str((await self._try("app_token", "apps.connections.open"))["url"])
+
+    async def post(self, url: str, **body: Any) -> int:
+        """Post, without a token, to a response URL or an upload URL. Returns a status that is no passing fault."""
+        try:
+            async with self.session.post(url, allow_redirects=False, **body) as response:
+                await response.read()
+        except NETWORK_ERRORS as error:
+            raise outcome_of(error) from None
+        if response.status == 429 or response.status >= 500:
+            raise failure("a post", response.status, "", response.headers)
+        return response.status
+
+    async def _try(self, setting: str, method: str, **request: Any) -> AsyncSlackResponse:
+        try:
+            return await (self.bot if setting == "bot_token" else self.app).api_call(method, **request)
+        except NETWORK_ERRORS as error:
+            raise outcome_of(error) from None
+        except SlackApiError as error:
+            raise _explain(setting, method, error.response) from None
+        except AttributeError:  # How the SDK fails on a 200 that is not a JSON object.
+            raise failure(method, 200, "", {}) from None
+
+
+def _explain(setting: str, method: str, response: Any) -> Exception:
+    if not isinstance(response, AsyncSlackResponse):  # Broken JSON leaves aiohttp's own response.
+        return failure(method, response.status, "", response.headers)
+    body = response.data if isinstance(response.data, dict) else {}
+    code = body.get("error", "")
+    if code in BAD_TOKEN or (code == "missing_scope" and setting == "app_token"):
+        return Misconfigured(f"Slack rejected slack.{setting} ({code}). {FIXES[setting]}")
+    if code == "missing_scope":
+        return MissingScope(f"Slack does not let slack.bot_token call {method}. {scope_fix(body.get('needed', ''))}")
+    return failure(method, response.status_code, code, response.headers)

@@ -1,0 +1,82 @@
+"""Turning a part into the `text` and `blocks` of a Slack message."""
+
+from bot.platforms.slack.api import Json
+from router.markdown.dialects import SLACK
+from router.messages import Button, Card
+from router.platform import Part
+
+# A text with buttons goes in a section block, which holds 3,000 characters, the mention and the mark included.
+TEXT_LIMIT = 2900
+UPDATE_BYTES = 4000
+LABEL_LIMIT = 75
+REPEAT_MARK = "_(possible repeat)_"
+TONES = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅", "bad": "❌"}
+
+
+def content(part: Part, *, repeat: bool = False) -> Json:
+    """The same content does for a post and for an edit."""
+    lead = " ".join(filter(None, (_mention(part), REPEAT_MARK if repeat else "")))
+    if part.card:
+        text = f"{lead} {SLACK.escape(part.card.title)}".strip()
+        blocks = [_section(lead)] if lead else []
+        blocks.append(_card(part.card))
+    else:
+        # A quote or a fence only works at the start of a line.
+        gap = "\n" if "\n" in part.text or part.text.startswith((">", "&gt;", "```")) else " "
+        text = f"{lead}{gap}{part.text}" if lead else part.text
+        if not part.buttons and len(text.encode()) <= UPDATE_BYTES:
+            return {"text": text}
+        blocks = [_section(text)] if text else []
+    # Beside blocks, `text` is only what a notification shows. A character takes at most four bytes.
+    return {"text": text[: UPDATE_BYTES // 4], "blocks": blocks + _actions(part.buttons)}
+
+
+def caption(part: Part, name: str) -> list[Json]:
+    """What goes with a file. An upload takes no metadata, so the part's key is the block's id."""
+    mention = [{"type": "user", "user_id": part.user}, _text(" ")] if _mention(part) else []
+    return [_rich([*mention, _text(name)]) | {"block_id": part.key}, *_actions(part.buttons)]
+
+
+def _mention(part: Part) -> str:
+    return f"<@{part.user}>" if part.notify and part.user.isalnum() else ""
+
+
+def _section(mrkdwn: str) -> Json:
+    # Without `verbatim`, Slack turns a bare @here into a ping; without `expand`, it folds a long text away.
+    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}, "expand": True}
+
+
+def _card(card: Card) -> Json:
+    """Rich text has no markup, so nothing in a card can format itself or ping anyone."""
+    runs = [_text(f"{TONES[card.tone]} {card.title}", bold=True)]
+    for label, value in card.fields:
+        runs += [_text(f"\n{label}:", bold=True), _text(f" {value}")]
+    if card.checklist:
+        runs.append(_text("\n\n" + "\n".join(card.checklist)))
+    return _rich(runs)
+
+
+def _rich(runs: list[Json]) -> Json:
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": runs}]}
+
+
+def _text(text: str, *, bold: bool = False) -> Json:
+    return {"type": "text", "text": text, "style": {"bold": True}} if bold else {"type": "text", "text": text}
+
+
+def _actions(buttons: tuple[Button, ...]) -> list[Json]:
+    elements = [
+        {
+            "type": "button",
+            "action_id": f"press-{number}",
+            "text": {"type": "plain_text", "text": _label(button), "emoji": False},
+            "value": button.command,
+        }
+        for number, button in enumerate(buttons)
+    ]
+    return [{"type": "actions", "elements": elements}] if elements else []
+
+
+def _label(button: Button) -> str:
+    label = button.label.strip() or button.command
+    return label if len(label) <= LABEL_LIMIT else label[: LABEL_LIMIT - 1] + "…"

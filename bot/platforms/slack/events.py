@@ -1,0 +1,172 @@
+"""Turning what Slack sends into messages. None means that it is not for us."""
+
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from bot.platforms.slack.api import Identity, Json
+from bot.platforms.slack.manifest import SHORTCUT
+from bot.platforms.slack.text import markup_of, plain, shared_in
+from router.messages import Address, Attachment, Message, Sender
+
+UNREADABLE = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+"""What reading a malformed event raises."""
+
+# The other subtypes are edits, deletions and notices such as "joined the channel".
+SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+
+
+def is_dm(chat: str) -> bool:
+    return chat.startswith("D")
+
+
+def is_ts(message_id: str) -> bool:
+    """Whether it is the id of a posted message, rather than of a command or a press."""
+    return re.fullmatch(r"\d+\.\d+", message_id) is not None
+
+
+class Reader:
+    """`groups` maps people to their user groups, and is None where none are configured."""
+
+    def __init__(self, me: Identity, groups: Mapping[str, tuple[str, ...]] | None = None) -> None:
+        self._me, self._groups = me, groups
+        self._mention = re.compile(rf"<@{re.escape(me.user)}(?:\|[^<>]*)?>[,:]? ?")
+
+    def envelope(self, kind: str, payload: Json) -> Message | None:
+        if kind == "slash_commands":
+            return self._command(payload)
+        if kind == "interactive" and payload["type"] == "block_actions":
+            return self._press(payload)
+        if kind == "interactive" and payload["type"] == "message_action" and payload["callback_id"] == SHORTCUT:
+            return self._shortcut(payload)
+        if kind == "events_api" and payload["type"] == "event_callback":
+            event = payload["event"]
+            if event["type"] in ("message", "app_mention"):
+                return self.posted(event, _string(event["channel"]), bool(payload.get("is_ext_shared_channel")))
+        return None
+
+    def posted(self, event: Json, chat: str, shared: bool) -> Message | None:
+        """A message, the same whether it comes as `message`, as `app_mention` or from history."""
+        if event.get("subtype") not in SPOKEN or self._me.wrote(event):
+            return None
+        ts, root = _string(event["ts"]), _root(event)
+        markup, mentions = self._mention.subn("", markup_of(event))
+        addressed = is_dm(chat) or mentions > 0 or event.get("type") == "app_mention"
+        if not addressed and not root:
+            return None
+        return Message(
+            id=ts,
+            address=self._address(chat, root, ts),
+            sender=self._author(event, shared),
+            time=float(ts),
+            text=plain(markup),
+            attachments=_attachments(event),
+            direct=is_dm(chat),
+            addressed=addressed,
+            in_thread=bool(root),
+            quoted=shared_in(event),
+        )
+
+    def _command(self, payload: Json) -> Message:
+        name, text = _string(payload["command"]), plain(payload.get("text", ""))
+        chat = _string(payload["channel_id"])
+        return Message(
+            id=_string(payload["trigger_id"]),
+            address=self._address(chat),
+            sender=self._sender(payload["user_id"], payload.get("user_name"), payload["team_id"] != self._me.team),
+            time=time.time(),
+            text=f"/{text.lstrip('/!') or 'help'}" if name == "/crew" else f"{name} {text}".rstrip(),
+            source="command",
+            # Slack does not say whether a DM is the bot's or other people's. Either way the others see neither the
+            # command nor an answer: the bot cannot post there, and it uses a response URL only for the asker.
+            direct=is_dm(chat),
+            respond=_string(payload["response_url"]),
+        )
+
+    def _press(self, payload: Json) -> Message | None:
+        action, container = payload["actions"][0], payload["container"]
+        if action["type"] != "button" or not action.get("value", "").startswith("/"):
+            return None
+        ts, chat = _string(container["message_ts"]), _string(container["channel_id"])
+        root = _root({"ts": ts, "thread_ts": container.get("thread_ts") or payload.get("message", {}).get("thread_ts")})
+        return Message(
+            id=_string(payload["trigger_id"]),
+            # No thread can hang from an ephemeral message.
+            address=self._address(chat, root, "" if container.get("is_ephemeral") else ts),
+            sender=self._actor(payload),
+            time=float(action["action_ts"]),
+            text=action["value"],
+            source="button",
+            direct=is_dm(chat),
+            in_thread=bool(root),
+            reply_to=ts,
+            respond=_string(payload["response_url"]),
+        )
+
+    def _shortcut(self, payload: Json) -> Message:
+        chosen, chat = payload["message"], _string(payload["channel"]["id"])
+        ts, root = _string(chosen["ts"]), _root(chosen)
+        return Message(
+            id=_string(payload["trigger_id"]),
+            address=self._address(chat, root or ts),
+            sender=self._actor(payload),
+            time=float(payload["action_ts"]),
+            text=f"/task {plain(self._mention.sub('', markup_of(chosen)))}".rstrip(),
+            attachments=_attachments(chosen),
+            source="command",
+            direct=is_dm(chat),
+            in_thread=bool(root),
+            respond=_string(payload["response_url"]),
+        )
+
+    def _address(self, chat: str, root: str = "", ts: str = "") -> Address:
+        return Address("slack", self._me.team, chat, root or ("" if is_dm(chat) else ts))
+
+    def _author(self, event: Json, shared: bool) -> Sender:
+        user = event.get("user") or event["bot_id"]
+        # A message with files may name its author's workspace only on the files.
+        uploaded = (file.get("user_team") for file in event.get("files", ()) if file.get("user") == user)
+        team = event.get("user_team") or event.get("team") or next(uploaded, None)
+        bot = bool(event.get("bot_id")) or user == "USLACKBOT"
+        return self._sender(user, author_name(event), team != self._me.team if team else shared, bot)
+
+    def _actor(self, payload: Json) -> Sender:
+        user = payload["user"]
+        team = user.get("team_id") or payload["team"]["id"]
+        return self._sender(user["id"], user.get("username"), team != self._me.team)
+
+    def _sender(self, user: Any, name: Any, outsider: bool, bot: bool = False) -> Sender:
+        groups = None if self._groups is None else self._groups.get(user, ())
+        return Sender(_string(user), str(name or ""), groups, outsider, bot)
+
+
+def author_name(message: Json) -> str:
+    profile = message.get("user_profile") or message.get("bot_profile") or {}
+    return str(profile.get("display_name") or profile.get("real_name") or profile.get("name") or "")
+
+
+def _root(message: Json) -> str:
+    """The thread that a message is a reply in. Once it has replies, a root carries its own `ts` there."""
+    root = message.get("thread_ts")
+    return _string(root) if root and root != message["ts"] else ""
+
+
+def _attachments(message: Json) -> tuple[Attachment, ...]:
+    # Only the id is certain: a file from another organisation comes without its details.
+    return tuple(
+        Attachment(
+            name=_string(file.get("name") or file["id"]),
+            media_type=_string(file.get("mimetype") or "application/octet-stream"),
+            size=int(file.get("size") or 0),
+            ref=_string(file["id"]),
+        )
+        for file in message.get("files", ())
+        if file.get("mode") != "tombstone"
+    )
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError(f"expected a string, not {value!r:.40}")
+    return value

@@ -1,0 +1,123 @@
+"""Delivering one part: as a message, as a file, or to the asker alone."""
+
+import orjson
+
+from bot.platforms.slack import blocks
+from bot.platforms.slack.api import Api, Json, limit_of, messages
+from bot.platforms.slack.events import is_dm, is_ts
+from router.messages import File
+from router.platform import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
+
+EVENT_TYPE = "crewline_part"
+CLOCK_SKEW = 120
+"""How far Slack's clock may be behind ours, in seconds, for a lookup to still find a message."""
+
+
+def metadata(key: str) -> Json:
+    return {"event_type": EVENT_TYPE, "event_payload": {"key": key}}
+
+
+async def send(api: Api, part: Part) -> Receipt:
+    chat, thread = part.address.chat, part.address.thread
+    private = part.audience == "asker" and bool(part.user)
+    # A file cannot be ephemeral.
+    if part.audience == "direct" or (private and part.file and not is_dm(chat)):
+        return await _deliver(api, part, await _dm_with(api, part), "")
+    if not private:
+        return await _deliver(api, part, chat, thread)
+    if is_dm(chat):
+        try:
+            return await _deliver(api, part, chat, thread)
+        except Forbidden:
+            # A command can come from other people's DM, where only its response URL works.
+            if not part.respond or part.file:
+                raise
+    return await _whisper(api, part)
+
+
+async def _dm_with(api: Api, part: Part) -> str:
+    if not part.file and part.unsure_since is None:
+        return part.user  # chat.postMessage takes a user's id; uploads and history need the DM's.
+    opened = await api.paced("conversations.open", users=part.user)
+    return str(opened.get("channel", Json()).get("id", part.user))
+
+
+async def _deliver(api: Api, part: Part, chat: str, thread: str) -> Receipt:
+    if part.unsure_since is not None and (found := await _find(api, part.key, chat, thread, part.unsure_since)):
+        return Receipt("", chat, thread) if part.file else _receipt(chat, found["ts"], found)
+    if part.file:
+        await _upload(api, part, part.file, chat, thread)
+        return Receipt("", chat, thread)  # Slack shares the file a moment later, and does not say in which message.
+    posted = await api.call(
+        "chat.postMessage",
+        channel=chat,
+        metadata=metadata(part.key),
+        unfurl_links=False,
+        unfurl_media=False,
+        **_in_thread(thread),
+        **blocks.content(part),
+    )
+    return _receipt(posted["channel"], posted["ts"], posted["message"])
+
+
+def _receipt(chat: str, ts: str, message: Json) -> Receipt:
+    # Slack's answer is what counts: if a thread's root is deleted, it posts at the top level without complaint.
+    thread = message.get("thread_ts", ts)
+    return Receipt(ts, chat, opens=ts) if thread == ts else Receipt(ts, chat, thread)
+
+
+def _in_thread(thread: str) -> Json:
+    return {"thread_ts": thread} if thread else {}
+
+
+async def _find(api: Api, key: str, chat: str, thread: str, since: float) -> Json | None:
+    """The message that an earlier try left, if it left one."""
+    try:
+        me = await api.identity()
+        oldest = f"{since - CLOCK_SKEW:.6f}"
+        async for message in messages(api.paced, chat, thread, oldest=oldest, include_all_metadata=1):
+            if me.wrote(message) and key in _keys(message):
+                return message
+    except Gone:
+        return await _find(api, key, chat, "", since) if thread else None
+    except (NotSent, Rejected) as error:
+        raise UnknownOutcome(f"could not look for the earlier try: {error}") from None
+    return None
+
+
+def _keys(message: Json) -> list[str]:
+    tagged = message.get("metadata", {}).get("event_payload", {}).get("key")
+    return [tagged, *(block.get("block_id") for block in message.get("blocks", ()))]
+
+
+async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> None:
+    if not file.data:
+        raise Rejected("Slack does not take an empty file")
+    try:
+        ticket = await api.paced("files.getUploadURLExternal", filename=file.name, length=len(file.data))
+        if (status := await api.post(ticket["upload_url"], data=file.data)) != 200:
+            raise NotSent(f"Slack answered the upload with HTTP {status}")
+    except UnknownOutcome as error:
+        raise NotSent(str(error)) from None  # No one sees a file before the last step.
+    await api.paced(
+        "files.completeUploadExternal",
+        files=orjson.dumps([{"id": ticket["file_id"], "title": file.name}]).decode(),
+        channel_id=chat,
+        thread_ts=thread or None,
+        blocks=orjson.dumps(blocks.caption(part, file.name)).decode(),
+    )
+
+
+async def _whisper(api: Api, part: Part) -> Receipt:
+    """An ephemeral message. It leaves no trace to look for, so a second try is marked."""
+    chat, thread = part.address.chat, part.address.thread
+    # Slack hides an ephemeral message in a thread that has no replies yet. Answering a reply proves that it has.
+    if part.reply_to == thread or not is_ts(part.reply_to):
+        thread = ""
+    body = blocks.content(part, repeat=part.unsure_since is not None) | _in_thread(thread)
+    # A response URL works where the bot is not a member, but only five times and for half an hour.
+    in_place = body | {"response_type": "ephemeral", "replace_original": False}
+    if not part.respond or await api.post(part.respond, json=in_place) != 200:
+        await api.pacer.wait([limit_of("chat.postEphemeral")])
+        await api.call("chat.postEphemeral", channel=chat, user=part.user, **body)
+    return Receipt("", chat, thread)
