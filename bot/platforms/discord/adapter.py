@@ -1,0 +1,110 @@
+"""The Discord adapter."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.config.platforms import DiscordSettings
+from bot.platforms.discord.diagnose import diagnose
+from bot.platforms.discord.directory import Directory
+from bot.platforms.discord.incoming import files_in, name_of, text_of
+from bot.platforms.discord.interactions import Interactions, Ticket
+from bot.platforms.discord.listener import Listener
+from bot.platforms.discord.posting import Poster
+from bot.platforms.discord.render import TEXT_LIMIT
+from bot.platforms.discord.rest import PAGE, Json, Rest, limits_of
+from bot.platforms.http import check_size, read_capped
+from router.markdown.dialects import DISCORD
+from router.markdown.split import split
+from router.messages import Address, Attachment, Message
+from router.pacing import Limit, Pacer
+from router.platform import Action, Finding, Forbidden, Gone, Inlet, NotSent, Part, Receipt, Rejected, UnknownOutcome
+
+_THREAD_STARTER = 21
+
+
+class Discord:
+    def __init__(self, settings: DiscordSettings, pacer: Pacer) -> None:
+        self._settings, self._pacer = settings, pacer
+        self._rest = Rest(settings, pacer)
+        self._directory = Directory(self._rest)
+        self._interactions = Interactions(self._rest, self._directory)
+        self._poster = Poster(self._rest, self._directory)
+
+    async def listen(self, inlet: Inlet) -> None:
+        await Listener(self._settings, self._rest, self._pacer, self._directory, self._interactions, inlet).run()
+
+    def split(self, markdown: str) -> list[str]:
+        return split(markdown, DISCORD, TEXT_LIMIT)
+
+    def limits(self, action: Action, address: Address) -> Sequence[Limit]:
+        # A card, and the message that is acknowledged, are often in the parent channel of the address's thread.
+        channel = (address.thread or address.chat) if action == "send" else address.chat
+        return limits_of(action, channel)
+
+    async def send(self, part: Part) -> Receipt:
+        if part.audience == "direct":
+            return await self._send_direct(part)
+        if part.respond:
+            if receipt := await self._interactions.answer(part):
+                return receipt
+            if part.audience == "asker":
+                # It was to be seen by one person, and it is too late for that in the channel.
+                return await self._post_in_dm(part, part.user or Ticket.read(part.respond).user)
+        return await self._poster.post(part)
+
+    async def _send_direct(self, part: Part) -> Receipt:
+        try:
+            receipt = await self._post_in_dm(part, part.user)
+        except Forbidden:
+            # Many people refuse DMs from a server's members. An ephemeral answer is as private.
+            if part.respond and (shown := await self._interactions.answer(part)):
+                return shown
+            raise
+        if part.respond:
+            await self._interactions.point_to_dm(part)
+        return receipt
+
+    async def _post_in_dm(self, part: Part, user: str) -> Receipt:
+        try:
+            address = replace(part.address, chat=await self._directory.dm_with(user), thread="")
+        except UnknownOutcome as error:
+            raise NotSent(str(error)) from None
+        reply_to = part.reply_to if address.chat == part.address.chat else ""
+        return await self._poster.post(replace(part, address=address, reply_to=reply_to))
+
+    async def edit(self, receipt: Receipt, part: Part) -> None:
+        await self._poster.edit(receipt, part)
+
+    async def acknowledge(self, message: Message) -> None:
+        # Typing needs no permission of its own, as a reaction would. A command has its placeholder.
+        if not message.respond:
+            await self._rest.send_typing(message.address.thread if message.in_thread else message.address.chat)
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        check_size(attachment.size, max_bytes)
+        channel, message, file_id, url = attachment.ref.split(" ", 3)
+        try:
+            return await read_capped(self._rest.session, url, max_bytes)
+        except Rejected:
+            # Links are signed and expire, and the message has a new one.
+            try:
+                files = files_in(await self._rest.get_message(channel, message))
+            except (Gone, Forbidden) as error:
+                raise Rejected(f"the file's message can no longer be read. {error}") from None
+            fresh = next((file["url"] for file in files if file["id"] == file_id), url)
+            if fresh == url:
+                raise
+        return await read_capped(self._rest.session, fresh, max_bytes)
+
+    async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
+        page: Sequence[Json] = await self._rest.logs_from(address.thread or address.chat, min(count, PAGE), before)
+        # A thread's first message is empty, and refers to the one that the thread hangs from.
+        said = [(data.get("referenced_message") or data) if data["type"] == _THREAD_STARTER else data for data in page]
+        lines = [(name_of(data["author"]), text_of(data, self._directory)) for data in reversed(said)]
+        return [(author, text) for author, text in lines if text]
+
+    async def diagnose(self) -> list[Finding]:
+        return await diagnose(self._rest)
+
+    async def close(self) -> None:
+        await self._rest.close()

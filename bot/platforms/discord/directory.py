@@ -1,0 +1,80 @@
+"""What is known of channels, threads and roles. Anything that is forgotten can be asked for again."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from bot.platforms.discord.rest import Json, Rest
+
+T = TypeVar("T")
+
+TEXT, DM, VOICE, ANNOUNCEMENTS, PRIVATE_THREAD, STAGE = 0, 1, 2, 5, 12, 13
+THREADS = (10, 11, PRIVATE_THREAD)
+WITH_MESSAGES = (TEXT, VOICE, ANNOUNCEMENTS, STAGE, *THREADS)
+
+
+class Recent(Generic[T]):
+    """A mapping that forgets what was used longest ago."""
+
+    def __init__(self, size: int = 5000) -> None:
+        self._size = size
+        self._items: OrderedDict[str, T] = OrderedDict()
+
+    def get(self, key: str) -> T | None:
+        if key in self._items:
+            self._items.move_to_end(key)
+        return self._items.get(key)
+
+    def put(self, key: str, value: T) -> T:
+        self._items[key] = value
+        if len(self._items) > self._size:
+            self._items.popitem(last=False)
+        return value
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    id: str
+    kind: int
+    guild: str = ""
+    parent: str = ""
+    """Set for a thread only."""
+    name: str = ""
+
+    @property
+    def takes_threads(self) -> bool:
+        return self.kind in (TEXT, ANNOUNCEMENTS)
+
+
+class Directory:
+    def __init__(self, rest: Rest) -> None:
+        self._rest = rest
+        self.me = ""
+        self.channels: Recent[Channel] = Recent()
+        self.topics: Recent[str] = Recent()
+        """Names for the threads that may come to hang from recent messages."""
+        self.roles: dict[str, str] = {}
+        self.own_roles: set[str] = set()
+        self._dms: Recent[str] = Recent()
+
+    def note_channel(self, data: Json, guild: str = "") -> Channel:
+        parent = data["parent_id"] if data["type"] in THREADS else ""
+        channel = Channel(data["id"], data["type"], data.get("guild_id") or guild, parent, data.get("name") or "")
+        return self.channels.put(channel.id, channel)
+
+    def note_role(self, role: Json) -> None:
+        self.roles[role["id"]] = role["name"]
+        if (role.get("tags") or {}).get("bot_id") == self.me:
+            self.own_roles.add(role["id"])
+
+    async def channel(self, channel_id: str) -> Channel:
+        return self.channels.get(channel_id) or self.note_channel(await self._rest.get_channel(channel_id))
+
+    async def dm_with(self, user: str) -> str:
+        if known := self._dms.get(user):
+            return known
+        return self._dms.put(user, self.note_channel(await self._rest.start_private_message(user)).id)
+
+    async def own_id(self) -> str:
+        self.me = self.me or str((await self._rest.get_user("@me"))["id"])
+        return self.me
