@@ -131,8 +131,15 @@ def departures(value, sample, path):
     if type(value) is not type(sample):
         return [f"{path} is a {type(value).__name__}"]
     if isinstance(value, list):
-        return [found for item in value for found in min((departures(item, s, path) for s in sample), key=len)]
+        return [found for item in value for found in departures(item, _alike(item, sample), path)]
     if not isinstance(value, dict):
         return []
+    if value.get("type") == "mrkdwn":  # Where either kind of text may stand, a sample shows only one.
+        sample = {"type": "", "text": "", "verbatim": False}
     unknown = [f"{path}.{key} is unknown" for key in value if key not in sample]
     return unknown + [d for key in value.keys() & sample for d in departures(value[key], sample[key], f"{path}.{key}")]
+
+
+def _alike(item, samples):
+    same_type = (sample for sample in samples if isinstance(item, dict) and sample.get("type") == item.get("type"))
+    return next(same_type, samples[0])

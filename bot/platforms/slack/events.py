@@ -50,7 +50,7 @@ class Reader:
         """A message, the same whether it comes as `message`, as `app_mention` or from history."""
         if event.get("subtype") not in SPOKEN or self._me.wrote(event):
             return None
-        ts, root = _string(event["ts"]), _root(event)
+        ts, root = _ts(event["ts"]), _root(event)
         markup, mentions = self._mention.subn("", markup_of(event))
         addressed = is_dm(chat) or mentions > 0 or event.get("type") == "app_mention"
         if not addressed and not root:
@@ -88,7 +88,7 @@ class Reader:
         action, container = payload["actions"][0], payload["container"]
         if action["type"] != "button" or not action.get("value", "").startswith("/"):
             return None
-        ts, chat = _string(container["message_ts"]), _string(container["channel_id"])
+        ts, chat = _ts(container["message_ts"]), _string(container["channel_id"])
         root = _root({"ts": ts, "thread_ts": container.get("thread_ts") or payload.get("message", {}).get("thread_ts")})
         return Message(
             id=_string(payload["trigger_id"]),
@@ -106,7 +106,7 @@ class Reader:
 
     def _shortcut(self, payload: Json) -> Message:
         chosen, chat = payload["message"], _string(payload["channel"]["id"])
-        ts, root = _string(chosen["ts"]), _root(chosen)
+        ts, root = _ts(chosen["ts"]), _root(chosen)
         return Message(
             id=_string(payload["trigger_id"]),
             address=self._address(chat, root or ts),
@@ -149,7 +149,7 @@ def author_name(message: Json) -> str:
 def _root(message: Json) -> str:
     """The thread that a message is a reply in. Once it has replies, a root carries its own `ts` there."""
     root = message.get("thread_ts")
-    return _string(root) if root and root != message["ts"] else ""
+    return _ts(root) if root and root != message["ts"] else ""
 
 
 def _attachments(message: Json) -> tuple[Attachment, ...]:
@@ -169,4 +169,10 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
 def _string(value: Any) -> str:
     if not isinstance(value, str) or not value:
         raise ValueError(f"expected a string, not {value!r:.40}")
+    return value
+
+
+def _ts(value: str) -> str:
+    if not is_ts(value):
+        raise ValueError(f"expected a timestamp, not {value!r:.40}")
     return value
