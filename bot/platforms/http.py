@@ -54,6 +54,11 @@ def outcome_of(error: BaseException) -> SendError:
     return UnknownOutcome(f"the connection broke ({type(error).__name__})")
 
 
+def printable_name(name: str) -> str:
+    """A file name that can stand in the header of a form's part."""
+    return "".join(char if char.isprintable() else "_" for char in name)
+
+
 def check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
         raise Rejected(f"the file is larger than {max_bytes:,} bytes")

@@ -1,0 +1,179 @@
+"""Reading Telegram's updates as messages."""
+
+import mimetypes
+import re
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from bot.platforms.telegram.api import Json
+from bot.platforms.telegram.chats import Chats
+from router.messages import Address, Attachment, Message, Sender
+
+COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
+# An animation is listed as a document as well.
+MEDIA = {
+    "document": "application/octet-stream",
+    "photo": "image/jpeg",
+    "video": "video/mp4",
+    "video_note": "video/mp4",
+    "audio": "audio/mpeg",
+    "voice": "audio/ogg",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    bot_id: int
+    username: str
+    """In lower case."""
+    commands: Collection[str]
+    chats: Chats
+
+    def read(self, update: Json) -> Message | None:
+        """None for an update that is not for us. A malformed one raises whatever error its shape causes."""
+        if "callback_query" in update:
+            message = self._press(update["callback_query"])
+        elif "message" in update:
+            message = self._message(update["message"])
+        else:
+            return None
+        if message:
+            # JSON can carry half a surrogate pair, which no database will store.
+            "".join(
+                (message.text, message.quoted, message.sender.name, *(a.name for a in message.attachments))
+            ).encode()
+        return message
+
+    def _press(self, query: Json) -> Message | None:
+        if "message" not in query or not query.get("data", "").startswith("/"):
+            return None
+        held = query["message"]
+        holder = self._id(held, held)
+        return Message(
+            f"{holder}-{query['id']}",
+            self._address(held),
+            _sender(query),
+            time.time(),
+            query["data"],
+            source="button",
+            direct=held["chat"]["type"] == "private",
+            reply_to=holder,
+        )
+
+    def _message(self, raw: Json) -> Message | None:
+        if "migrate_to_chat_id" in raw:
+            self.chats.migrated(str(raw["chat"]["id"]), str(raw["migrate_to_chat_id"]))
+        elif "migrate_from_chat_id" in raw:
+            self.chats.migrated(str(raw["migrate_from_chat_id"]), str(raw["chat"]["id"]))
+        text, mentioned = self._text(raw)
+        attachments = tuple(_attachments(raw))
+        if "rich_message" in raw and not text:
+            raise ValueError("a rich message has no plain text")
+        if not (text or mentioned or attachments) or self._is_ours(raw):
+            return None
+        if "forward_origin" in raw:
+            # Someone else's words are no command or mention of the sender's.
+            text, mentioned = text and f"Forwarded: {text}", False
+
+        direct, is_command = raw["chat"]["type"] == "private", False
+        if command := COMMAND.match(text):
+            name, bot = command.groups()
+            if bot and bot.lower() != self.username:
+                return None
+            text = f"/{name}{text[command.end() :]}"
+            is_command = direct or mentioned or bool(bot) or name.lower() in self.commands
+
+        replied = raw.get("reply_to_message", {})
+        if "forum_topic_created" in replied:  # Every message in a topic is given as a reply to its root.
+            replied = {}
+        to_us = self._is_ours(replied)
+        if (mentioned or is_command) and not to_us:
+            attachments += tuple(_attachments(replied))  # "Look at this", said of someone's file.
+        return Message(
+            self._id(raw, raw),
+            self._address(raw),
+            _sender(raw),
+            float(raw["date"]),
+            text,
+            attachments,
+            source="command" if is_command else "message",
+            direct=direct,
+            addressed=direct or mentioned or is_command or to_us,
+            reply_to=self._id(raw, replied) if replied else "",
+            quoted=raw.get("quote", {}).get("text") or self._text(replied)[0],
+        )
+
+    def _text(self, raw: Json) -> tuple[str, bool]:
+        """The text with the targets of its links and without our name, and whether that name was in it."""
+        text = raw.get("text") or raw.get("caption") or _place(raw)
+        entities = raw.get("entities") or raw.get("caption_entities")
+        if not entities:
+            return text.strip(), False
+        encoded, pieces, done, mentioned = text.encode("utf-16-le"), [], 0, False
+
+        def between(start: int, end: int | None) -> str:
+            return str(encoded[start:end], "utf-16-le", "replace")
+
+        for entity in entities:
+            start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
+            if start < done:
+                continue
+            if entity["type"] == "text_link" and entity["url"] != between(start, end):
+                pieces.append(f"{between(done, end)} ({entity['url']})")
+                done = end
+            elif (entity["type"] == "mention" and between(start + 2, end).lower() == self.username) or (
+                entity["type"] == "text_mention" and entity["user"]["id"] == self.bot_id
+            ):
+                pieces.append(between(done, start))
+                filler = re.match(r"[,:]? ?", between(end, end + 4))
+                done, mentioned = end + (2 * filler.end() if filler else 0), True
+        return "".join([*pieces, between(done, None)]).strip(), mentioned
+
+    def _is_ours(self, raw: Json) -> bool:
+        return "from" in raw and raw["from"]["id"] == self.bot_id
+
+    def _id(self, within: Json, raw: Json) -> str:
+        return self.chats.our_message(str(within["chat"]["id"]), int(raw["message_id"]))
+
+    def _address(self, raw: Json) -> Address:
+        # Reply chains outside forums carry a thread id too, which cannot be sent to.
+        topic = str(raw["message_thread_id"]) if raw.get("is_topic_message") else ""
+        return Address("telegram", str(self.bot_id), self.chats.our_chat(str(raw["chat"]["id"])), topic)
+
+
+def album_of(update: Json) -> str | None:
+    message = update.get("message")
+    return str(message["media_group_id"]) if isinstance(message, dict) and "media_group_id" in message else None
+
+
+def joined(album: Message, piece: Message) -> Message:
+    """It takes the last piece's id, so an album that has grown by a redelivery is not dropped as a repeat."""
+    return replace(
+        album if album.addressed and album.text else piece,
+        id=piece.id,
+        text="\n".join(filter(None, (album.text, piece.text))),
+        attachments=album.attachments + piece.attachments,
+    )
+
+
+def _sender(raw: Json) -> Sender:
+    if chat := raw.get("sender_chat"):
+        # `from` is then a fake user that every anonymous admin or channel shares.
+        return Sender(str(chat["id"]), chat.get("title", ""), outsider=True)
+    user = raw["from"]
+    name = f"{user.get('first_name', '')} {user.get('last_name', '')}".strip()
+    return Sender(str(user["id"]), name, bot=bool(user.get("is_bot")))
+
+
+def _place(raw: Json) -> str:
+    return "Location: {latitude}, {longitude}".format_map(raw["location"]) if "location" in raw else ""
+
+
+def _attachments(raw: Json) -> Iterator[Attachment]:
+    for kind, usual_type in MEDIA.items():
+        if kind in raw:
+            file = raw[kind][-1] if kind == "photo" else raw[kind]  # A photo's sizes come smallest first.
+            media_type = str(file.get("mime_type", usual_type))
+            name = file.get("file_name") or f"{kind}-{raw['message_id']}{mimetypes.guess_extension(media_type) or ''}"
+            yield Attachment(name, media_type, int(file.get("file_size", 0)), str(file["file_id"]))

@@ -1,0 +1,142 @@
+"""The WhatsApp Cloud API adapter."""
+
+import asyncio
+from collections.abc import Sequence
+
+import structlog
+
+from bot.config.platforms import WhatsAppSettings
+from bot.platforms.cards import card_text, clip, units
+from bot.platforms.http import check_size
+from bot.platforms.whatsapp.api import Api, Json
+from bot.platforms.whatsapp.people import bare, recipient
+from bot.platforms.whatsapp.webhook import Webhook
+from bot.platforms.whatsapp.window import Windows
+from router.errors import Misconfigured
+from router.markdown.dialects import WHATSAPP
+from router.markdown.split import split
+from router.messages import Address, Attachment, Button, File, Message
+from router.pacing import Limit, Pacer
+from router.platform import Action, Finding, Held, Inlet, Part, Receipt, SendError
+
+log = structlog.get_logger()
+
+REPEAT_MARK = "(possible repeat)"
+TEXT_LIMIT = 4096 - len(REPEAT_MARK) - 1
+BUTTON_TEXT_LIMIT = 1024
+IMAGE_LIMIT, DOCUMENT_LIMIT = 5_000_000, 100_000_000
+# A webhook is silent while no one writes, so this call is the sign of life. It also notices an expired token.
+CHECK_SECONDS = 300
+OVERALL = Limit("all", 80, 1)
+
+
+class WhatsApp:
+    def __init__(self, settings: WhatsAppSettings, pacer: Pacer) -> None:
+        self._settings, self._pacer = settings, pacer
+        self._api = Api(settings)
+        self._windows = Windows(settings, self._api)
+        self._awaiting_buttons: set[str] = set()
+
+    async def listen(self, inlet: Inlet) -> None:
+        self._windows.inlet = inlet
+        async with Webhook(self._settings, self._windows, inlet).serving():
+            while True:
+                try:
+                    await self._api.number()
+                    inlet.contact()
+                except SendError as error:
+                    log.warning("the WhatsApp API is out of reach", why=str(error))
+                await asyncio.sleep(CHECK_SECONDS)
+
+    def split(self, markdown: str) -> list[str]:
+        return split(markdown, WHATSAPP, TEXT_LIMIT)
+
+    def limits(self, action: Action, address: Address) -> Sequence[Limit]:
+        # One message to a person every 6 s, with bursts allowed.
+        return (OVERALL,) if action == "acknowledge" else (OVERALL, Limit(bare(address.chat), 10, 60))
+
+    async def send(self, part: Part) -> Receipt:
+        chat = part.user if part.audience == "direct" else part.address.chat
+        try:
+            return Receipt(await self._send(part, chat), chat)
+        except Held:
+            await self._windows.invite(chat)
+            raise
+
+    async def acknowledge(self, message: Message) -> None:
+        await self._api.post({"status": "read", "message_id": message.id, "typing_indicator": {"type": "text"}})
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await self._api.download(attachment.ref, max_bytes)
+
+    async def diagnose(self) -> list[Finding]:
+        settings = self._settings
+        try:
+            number = await self._api.number()
+        except Misconfigured as error:
+            return [Finding("WhatsApp token and number", "failed", "rejected", str(error))]
+        except SendError as error:
+            return [Finding("WhatsApp", "failed", str(error), "Check the network, any proxy, and whatsapp.api_url.")]
+        findings = [Finding("WhatsApp token and number", "ok", f"sending as {number.get('display_phone_number')}")]
+        if not settings.template:
+            detail = "none is set, so no one is told of an answer that is ready over 24 hours after they wrote"
+            fix = "Set whatsapp.template to an approved template without parameters."
+            findings.append(Finding("WhatsApp template", "warning", detail, fix))
+        listed = (*settings.allow, *settings.admins, *settings.viewers)
+        if local := [entry for entry in listed if bare(entry).startswith("0")]:
+            fix = "Write each number with its country code, such as +44 7700 900123."
+            findings.append(Finding("WhatsApp people", "warning", f"no country code in {', '.join(local)}", fix))
+        return findings
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _send(self, part: Part, chat: str) -> str:
+        mark = "" if part.unsure_since is None else REPEAT_MARK
+        if part.file:
+            return await self._post(part, chat, *await self._media(part.file, mark))
+        text = card_text(part.card, WHATSAPP.escape, "*{}*", TEXT_LIMIT) if part.card else part.text
+        text = f"{mark}\n{text}" if mark else text
+        if part.buttons and units(text) <= BUTTON_TEXT_LIMIT:
+            return await self._post(part, chat, "interactive", _choices(text, part.buttons))
+        if not part.buttons:
+            return await self._post(part, chat, "text", {"body": text, "preview_url": False})
+        # Too long to carry buttons, so they follow. If only they fail, the next try does not repeat the text.
+        if part.key not in self._awaiting_buttons:
+            await self._post(part, chat, "text", {"body": text, "preview_url": False})
+            self._awaiting_buttons.add(part.key)
+        await self._pacer.wait(self.limits("send", part.address))
+        message_id = await self._post(part, chat, "interactive", _choices(f"{mark} Choose:".strip(), part.buttons))
+        self._awaiting_buttons.discard(part.key)
+        return message_id
+
+    async def _post(self, part: Part, chat: str, kind: str, content: Json) -> str:
+        message = {**recipient(chat), "type": kind, kind: content, "biz_opaque_callback_data": part.key}
+        # A part sent privately may quote a message from another chat or platform.
+        if part.reply_to.startswith("wamid.") and chat == part.address.chat:
+            message["context"] = {"message_id": part.reply_to}
+        return str((await self._api.post(message))["messages"][0]["id"])
+
+    async def _media(self, file: File, caption: str) -> tuple[str, Json]:
+        check_size(len(file.data), DOCUMENT_LIMIT)
+        content = {"caption": caption} if caption else {}
+        if file.media_type in ("image/png", "image/jpeg") and len(file.data) <= IMAGE_LIMIT:
+            return "image", content | {"id": await self._api.upload(file, file.media_type)}
+        # WhatsApp takes few types of document, and of text only this one. The name keeps its ending.
+        textual = file.media_type.startswith("text/") or file.media_type.endswith(("json", "/xml", "+xml", "yaml"))
+        media_id = await self._api.upload(file, "text/plain" if textual else file.media_type)
+        return "document", content | {"id": media_id, "filename": file.name}
+
+
+def _choices(text: str, buttons: Sequence[Button]) -> Json:
+    """Reply buttons take three short, distinct labels. Anything more becomes a list."""
+    labels = {button.label for button in buttons}
+    if len(labels) == len(buttons) <= 3 and all(units(label) <= 20 for label in labels):
+        replies = [{"type": "reply", "reply": {"id": button.command, "title": button.label}} for button in buttons]
+        return {"type": "button", "body": {"text": text}, "action": {"buttons": replies}}
+    rows = [
+        {"id": button.command, "title": clip(button.label, 24)}
+        | ({"description": clip(button.label, 72)} if units(button.label) > 24 else {})
+        for button in buttons
+    ]
+    return {"type": "list", "body": {"text": text}, "action": {"button": "Choose", "sections": [{"rows": rows}]}}

@@ -1,0 +1,128 @@
+"""The webhook: check the signature, store every event, and only then answer 200."""
+
+import asyncio
+import contextlib
+import hashlib
+import hmac
+from collections.abc import AsyncIterator
+
+import orjson
+import structlog
+from aiohttp import web
+
+from bot.config.platforms import WhatsAppSettings
+from bot.platforms.whatsapp.api import Json, meaning
+from bot.platforms.whatsapp.events import contact_of, read_message
+from bot.platforms.whatsapp.people import People
+from bot.platforms.whatsapp.window import Windows
+from router.messages import Message, Sender
+from router.platform import Held, Inlet, NotSent
+
+log = structlog.get_logger()
+
+MAX_BODY = 4 << 20  # Meta's batches reach 3 MB.
+
+
+class Webhook:
+    def __init__(self, settings: WhatsAppSettings, windows: Windows, inlet: Inlet) -> None:
+        self._settings, self._windows, self._inlet = settings, windows, inlet
+        self._people = People(settings)
+
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        app = web.Application(client_max_size=MAX_BODY)
+        # Any path will do, since the port is ours alone and proxies differ in what they pass on.
+        app.add_routes([web.get("/{path:.*}", self._verify), web.post("/{path:.*}", self._receive)])
+        # No access log: the verify token is in the query.
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
+        await runner.setup()
+        host, port = self._settings.host, self._settings.port
+        try:
+            try:
+                await web.TCPSite(runner, host, port).start()
+            except OSError as error:
+                raise OSError(
+                    f"The WhatsApp webhook cannot listen on {host}:{port}: {error.strerror}. "
+                    "Change whatsapp.host or whatsapp.port."
+                ) from None
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _verify(self, request: web.Request) -> web.Response:
+        query, token = request.query, self._settings.verify_token.get_secret_value()
+        if query.get("hub.mode") != "subscribe" or not _same(query.get("hub.verify_token", ""), token):
+            raise web.HTTPForbidden(text="The verify token is not whatsapp.verify_token.")
+        return web.Response(text=query.get("hub.challenge", ""), headers={"X-Content-Type-Options": "nosniff"})
+
+    async def _receive(self, request: web.Request) -> web.Response:
+        if (request.content_length or 0) > MAX_BODY:
+            raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
+        body, secret = await request.read(), self._settings.app_secret.get_secret_value()
+        signature = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+        # Anyone can sign with an empty secret.
+        if not (secret and _same(request.headers.get("X-Hub-Signature-256", ""), signature)):
+            raise web.HTTPUnauthorized(text="The signature was not made with whatsapp.app_secret.")
+        self._inlet.contact()
+        await self._store(body)
+        return web.Response()
+
+    async def _store(self, body: bytes) -> None:
+        messages: list[Message] = []
+        entries: list[Json] = []
+        async with self._or_set_aside(body):
+            entries = list(orjson.loads(body)["entry"])
+        for entry in entries:
+            async with self._or_set_aside(entry):
+                for change in entry["changes"]:
+                    async with self._or_set_aside(change):
+                        await self._read_change(change, messages)
+        writers = {message.sender.id for message in messages}
+        await asyncio.gather(*map(self._windows.opened, writers), *map(self._inlet.accept, messages))
+
+    async def _read_change(self, change: Json, messages: list[Message]) -> None:
+        value, number = change["value"], self._settings.phone_number_id
+        # An app's webhook also gets other kinds of news, and the messages of its other numbers.
+        if change["field"] != "messages" or value["metadata"]["phone_number_id"] != number:
+            return
+        for raw in value.get("messages", ()):
+            async with self._or_set_aside(raw):
+                phone, user_id, name = contact_of(value, raw.get("from", ""), raw.get("from_user_id", ""))
+                sender = Sender(await self._people.identify(self._inlet, phone, user_id), name)
+                if message := read_message(raw, number, sender):
+                    messages.append(message)
+        for status in value.get("statuses", ()):
+            async with self._or_set_aside(status):
+                if status["status"] == "failed":
+                    await self._failed(value, status)
+
+    async def _failed(self, value: Json, status: Json) -> None:
+        error, key = meaning((status.get("errors") or [{}])[0]), status.get("biz_opaque_callback_data")
+        if not key:  # The template, or another program's message.
+            log.warning("a WhatsApp message was not delivered", why=str(error))
+            return
+        if not isinstance(error, Held):
+            await self._inlet.undelivered(key, error)
+            return
+        phone, user_id, _ = contact_of(value, status.get("recipient_id", ""), status.get("recipient_user_id", ""))
+        person = await self._people.identify(self._inlet, phone, user_id)
+        # Webhooks come in no order, so what would release the answer may have come already.
+        if await self._windows.opened_since(person, float(status["timestamp"])):
+            await self._inlet.undelivered(key, NotSent("the 24-hour window was closed, and is open again"))
+        else:
+            await self._inlet.undelivered(key, error)
+            await self._windows.invite(person)
+
+    @contextlib.asynccontextmanager
+    async def _or_set_aside(self, event: object) -> AsyncIterator[None]:
+        """Keep `event` if it turns out malformed, so that the rest of its batch is served."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raw = event if isinstance(event, bytes) else orjson.dumps(event)
+            event_id, why = hashlib.sha256(raw).hexdigest()[:24], f"{type(error).__name__}: {error}"
+            await self._inlet.set_aside(event_id, raw.decode(errors="replace"), why)
+
+
+def _same(given: str, secret: str) -> bool:
+    return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -1,0 +1,58 @@
+"""The 24 hours after a person's last message, outside which WhatsApp takes only templates."""
+
+import asyncio
+import time
+
+import structlog
+
+from bot.config.platforms import WhatsAppSettings
+from bot.platforms.whatsapp.api import Api
+from bot.platforms.whatsapp.people import bare, recipient
+from router.platform import Inlet, SendError, UnknownOutcome
+
+log = structlog.get_logger()
+
+DAY = 24 * 3600
+
+
+class Windows:
+    def __init__(self, settings: WhatsAppSettings, api: Api) -> None:
+        self._settings, self._api = settings, api
+        self.inlet: Inlet | None = None
+        """Set on the node that listens. Any other keeps its facts in memory."""
+        self._facts: dict[str, str] = {}
+        self._inviting = asyncio.Lock()
+
+    async def opened(self, person: str) -> None:
+        await self._note("wrote", person)
+
+    async def opened_since(self, person: str, second: float) -> bool:
+        return int(await self._when("wrote", person)) > second
+
+    async def invite(self, person: str) -> None:
+        """Send the template that asks the person to write, unless they have had it already. Meta charges for each."""
+        if not self._settings.template:
+            return
+        async with self._inviting:
+            if await self._when("invited", person) > max(await self._when("wrote", person), time.time() - DAY):
+                return
+            language = {"policy": "deterministic", "code": self._settings.template_language}
+            template = {"name": self._settings.template, "language": language}
+            try:
+                await self._api.post({**recipient(person), "type": "template", "template": template})
+            except SendError as error:
+                log.warning("whatsapp.template was not sent; check that it is approved", why=str(error))
+                if not isinstance(error, UnknownOutcome):
+                    return
+            await self._note("invited", person)
+
+    async def _note(self, event: str, person: str) -> None:
+        key, now = f"whatsapp:{event}:{bare(person)}", repr(time.time())
+        if self.inlet:
+            await self.inlet.remember(key, now)
+        else:
+            self._facts[key] = now
+
+    async def _when(self, event: str, person: str) -> float:
+        key = f"whatsapp:{event}:{bare(person)}"
+        return float((await self.inlet.recall(key) if self.inlet else None) or self._facts.get(key, 0))
