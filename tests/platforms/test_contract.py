@@ -41,10 +41,7 @@ def needs(*abilities):
 
 
 def lacks(platform):
-    try:
-        return set(getattr(stand_in_class(platform), "lacks", ()))
-    except ImportError:
-        return set()  # Its own cases fail with that error, and the other platforms' still run.
+    return set(getattr(stand_in_class(platform), "lacks", ()))
 
 
 def pytest_generate_tests(metafunc):
