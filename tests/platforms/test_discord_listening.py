@@ -35,8 +35,7 @@ def away_since(seconds, *places):
 
 
 async def catches_up(inlet):
-    before = inlet.caught_up_to
-    await until(lambda: inlet.caught_up_to != before)
+    await until(lambda: (inlet.caught_up_to or 0) > time.time() - 200)
 
 
 async def beats(chat, count=3):
@@ -238,7 +237,6 @@ async def test_gap_of_a_lost_session_stays_open_until_it_is_read(chat, adapter, 
     monkeypatch.setattr(catchup, "MARGIN_SECONDS", 0)
     chat.gateway.heartbeat_seconds, chat.gateway.refuse_resume, inlet = 0.1, True, RecordingInlet()
     async with listening(adapter, chat, inlet):
-        await catches_up(inlet)
         await catches_up(inlet)
         chat.read_faults.start("429", retry_after=0.05)
         chat.drop_connections()

@@ -67,7 +67,8 @@ class CatchUp:
             await self._due.wait()
             # A server that is down must not hold up the others. It gets a round of its own when it is back.
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._all_here.wait(), GUILD_WAIT_SECONDS)
+                async with asyncio.timeout(GUILD_WAIT_SECONDS):
+                    await self._all_here.wait()
             self._due.clear()
             self._reading, newest, self._newest = True, self._newest, {}
             gap = await self._inlet.gap()
