@@ -1,0 +1,132 @@
+"""Who someone is, what they may do, and which space they speak in."""
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+
+from router.codec import dump, load
+from router.messages import Address, Message
+from router.origin import OPERATOR, Origin
+from router.redaction import redact
+from router.settings import PersonSettings, PlatformAccess, SpaceSettings
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+PERSON = "SELECT role, via FROM people WHERE person = :person"
+SEEN = """
+    INSERT INTO people (person, name, via) VALUES (:person, :name, :via)
+    ON CONFLICT (person) DO UPDATE SET name = excluded.name, via = excluded.via
+"""
+
+
+class Role(IntEnum):
+    stranger = 0
+    viewer = 1
+    member = 2
+    admin = 3
+
+    @property
+    def phrase(self) -> str:
+        return f"an {self.name}" if self is Role.admin else f"a {self.name}"
+
+
+class Access:
+    def __init__(
+        self,
+        platforms: Mapping[str, PlatformAccess],
+        people: Mapping[str, PersonSettings],
+        spaces: Mapping[str, SpaceSettings],
+        machines: Mapping[str, Role],
+    ) -> None:
+        """`machines` are the identities under which webhooks and configured schedules ask for work."""
+        self._platforms, self._people, self._spaces = platforms, people, spaces
+        self._person_of = {account: name for name, person in people.items() for account in person.accounts}
+        self._space_of = {chat: name for name, space in spaces.items() for chat in space.chats}
+        self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
+        self._machines = machines
+        self._doors: set[str] = set()
+        for platform, rules in platforms.items():
+            for role, users in (
+                (Role.viewer, rules.viewers),
+                (Role.member, rules.allow + rules.allow_bots),
+                (Role.admin, rules.admins),
+            ):
+                for person in (self.person(f"{platform}:{user}") for user in users):
+                    self.listed[person] = max(role, self.listed.get(person, role))
+            self._doors |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
+            self._doors |= {f"{platform}:group:{group}" for group in rules.allow_groups}
+
+    def person(self, account: str) -> str:
+        return self._person_of.get(account, account)
+
+    def space(self, address: Address) -> str:
+        return self._space_of.get(address.place) or address.place
+
+    def conversation(self, origin: Origin) -> str:
+        """The lead's context for this origin: its own, unless its space merges them."""
+        space = self._spaces.get(origin.space)
+        return f"space:{origin.space}" if space and space.merge_context else origin.address.key
+
+    def heeds_bot(self, message: Message) -> bool:
+        rules = self._platforms.get(message.address.platform)
+        return rules is not None and message.sender.id in rules.allow_bots
+
+    def origin(self, message: Message) -> Origin:
+        address, sender = message.address, message.sender
+        person = self.person(f"{address.platform}:{sender.id}")
+        return Origin(
+            address,
+            self.space(address),
+            person,
+            user=sender.id,
+            name=person if person in self._people else redact(sender.name)[:80],
+            private=message.direct and address.place not in self._space_of,
+            message_id="" if message.respond else message.id,
+            in_thread=message.in_thread,
+        )
+
+    async def role_in(self, db: Reader, message: Message) -> Role:
+        """The sender's role for this message: an allowed chat or group counts only where it shows."""
+        if message.sender.outsider:
+            return Role.stranger
+        person = self.person(f"{message.address.platform}:{message.sender.id}")
+        return self._role(person, await db.one(PERSON, person=person), self._doors_of(message))
+
+    async def role(self, db: Reader, person: str) -> Role:
+        """A person's role now, for work that they asked for earlier."""
+        row = await db.one(PERSON, person=person)
+        return self._role(person, row, self._doors.intersection(load(row["via"])) if row else set())
+
+    async def lowest(self, db: Reader, people: Iterable[str]) -> Role:
+        return min([await self.role(db, person) for person in people])
+
+    def _role(self, person: str, row: Row | None, doors: set[str]) -> Role:
+        listed = self.listed.get(person) or self._machines.get(person)
+        if row and row["role"] and listed is not Role.admin:
+            return Role[row["role"]]
+        return listed or (Role.member if doors else Role.stranger)
+
+    def _doors_of(self, message: Message) -> set[str]:
+        platform = message.address.platform
+        groups = (f"{platform}:group:{group}" for group in message.sender.groups or ())
+        return self._doors.intersection((f"{platform}:chat:{message.address.chat}", *groups))
+
+    async def note_doors(self, tx: Tx, message: Message, origin: Origin) -> None:
+        """Remember the chats and groups that let the sender in, and forget the groups that they have left."""
+        if not self._doors or origin.person in self.listed or message.sender.outsider:
+            return
+        row = await tx.one(PERSON, person=origin.person)
+        before = set(load(row["via"])) if row else set()
+        kept = {door for door in before if message.sender.groups is None or ":group:" not in door}
+        if (now := kept | self._doors_of(message)) != before:
+            await tx.run(SEEN, person=origin.person, name=origin.name, via=dump(sorted(now)))
+
+    async def admins(self, db: Reader) -> list[Origin]:
+        """A DM for each admin who can be reached in a chat."""
+        granted = await db.column("SELECT person FROM people WHERE role = 'admin'")
+        found = []
+        for person in sorted({*granted, *(person for person, role in self.listed.items() if role is Role.admin)}):
+            accounts = self._people[person].accounts if person in self._people else (person,)
+            reachable = [account.split(":", 1) for account in accounts if account.split(":")[0] in self._platforms]
+            for platform, user in reachable[:1]:
+                found.append(Origin(Address(platform, "", user), f"{platform}:{user}", person, user, private=True))
+        return found

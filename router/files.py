@@ -1,0 +1,84 @@
+"""Files, kept in the database so that they survive restarts and reach every node."""
+
+from collections.abc import Collection, Sequence
+
+from router.codec import dump
+from router.errors import Refused
+from router.messages import Attachment, File, Message
+from router.redaction import redact, redact_bytes
+from router.store.database import Database, Reader, Tx
+from router.store.driver import Row
+
+MAX_BYTES = 25 << 20
+MAX_ATTACHMENTS = 20
+THREAD_HISTORY = "application/x-crewline-thread"
+"""The media type of a thread's earlier messages, which are fetched just as an attachment is."""
+
+EXPECT = """
+    INSERT INTO files (inbox_id, name, media_type, state, platform, ref, note, size, created_at)
+    VALUES (:inbox_id, :name, :media_type, :state, :platform, :ref, :note, :size, :now)
+"""
+DESCRIBE = "SELECT id, name, media_type, state, note, size FROM files"
+
+
+async def save(tx: Tx, file: File) -> int:
+    if len(file.data) > MAX_BYTES:
+        raise Refused(f"{file.name} is over the limit of {MAX_BYTES >> 20} MB for a file.")
+    file_id: int = await tx.value(
+        """
+        INSERT INTO files (name, media_type, state, size, created_at, data)
+        VALUES (:name, :media_type, 'ready', :size, :now, :data) RETURNING id
+        """,
+        name=redact(file.name),
+        media_type=file.media_type,
+        size=len(file.data),
+        data=redact_bytes(file.data),
+    )
+    return file_id
+
+
+async def get(db: Reader, file_id: int) -> File | None:
+    row = await db.one("SELECT name, media_type, data FROM files WHERE id = :id AND state = 'ready'", id=file_id)
+    return File(**row) if row else None
+
+
+def thread_history(message: Message) -> Attachment:
+    return Attachment("thread", THREAD_HISTORY, 0, dump([message.address, message.id]))
+
+
+async def expect(tx: Tx, inbox_id: int, platform: str, attachments: Sequence[Attachment]) -> None:
+    """Record a message's attachments, for the platform's gateway to fetch."""
+    for position, attachment in enumerate(attachments):
+        note = ""
+        if attachment.size > MAX_BYTES:
+            note = f"it is over {MAX_BYTES >> 20} MB"
+        elif position >= MAX_ATTACHMENTS:
+            note = f"a message can carry {MAX_ATTACHMENTS} files"
+        await tx.run(
+            EXPECT,
+            inbox_id=inbox_id,
+            name=redact(attachment.name)[:200],
+            media_type=redact(attachment.media_type)[:100],
+            state="failed" if note else "pending",
+            platform=platform,
+            ref=attachment.ref,
+            note=note,
+            size=attachment.size,
+        )
+        tx.notify("fetch")
+
+
+async def of_message(db: Reader, inbox_id: int) -> list[int]:
+    return await db.column("SELECT id FROM files WHERE inbox_id = :id ORDER BY id", id=inbox_id)
+
+
+async def describe(db: Reader, ids: Collection[int]) -> Sequence[Row]:
+    return await db.all(f"{DESCRIBE} WHERE id IN :ids ORDER BY id", ids=ids)
+
+
+async def once_fetched(db: Database, ids: Collection[int]) -> Sequence[Row]:
+    """Describe the files when each has arrived or been given up on."""
+    with db.signals.listening("fetched") as wakeup:
+        while any(row["state"] == "pending" for row in await describe(db, ids)):
+            await wakeup.wait(db.signals.heartbeat)
+    return await describe(db, ids)

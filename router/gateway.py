@@ -1,0 +1,114 @@
+"""Everything that one node does for one platform while it holds that platform's lease."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from router import inbox
+from router.access import Access
+from router.codec import dump, load
+from router.errors import Misconfigured
+from router.fetcher import Fetcher
+from router.intake import Desk, Intake
+from router.outbox.channel import Channel
+from router.outbox.editor import Describe, Editor
+from router.outbox.sender import Sender
+from router.platform import Acknowledges
+from router.redaction import redact
+from router.store import facts, leases
+from router.store.database import Database, Reader
+from router.store.leases import Lease
+from router.store.signals import persist
+
+log = structlog.get_logger()
+MAX_RECONNECT_SECONDS = 30.0
+REJECTED_RETRY_SECONDS = 300.0
+ACKNOWLEDGE_AFTER = 0.25
+"""An answer that comes sooner than this is its own acknowledgement."""
+STATUS_SECONDS = 2.0
+SILENT_SECONDS = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    last_contact: float = 0.0
+    problem: str = ""
+
+    def healthy(self, now: float) -> bool:
+        return not self.problem and now - self.last_contact < SILENT_SECONDS
+
+
+async def status(db: Reader, platform: str) -> Status:
+    return Status(**load(await facts.get(db, f"{platform}:status") or "{}"))
+
+
+class Gateway:
+    def __init__(self, db: Database, access: Access, channel: Channel, desk: Desk, describe: Describe) -> None:
+        self._db, self._access, self.channel, self._describe = db, access, channel, describe
+        self._intake = Intake(db, access, channel, desk)
+        self._problem, self._problem_at = "", 0.0
+        self._reported = Status()
+        self._listener: asyncio.Task[None] | None = None
+        self.rejected: asyncio.Future[Misconfigured] = asyncio.get_running_loop().create_future()
+        """Set if the platform refuses the configured token."""
+
+    async def run(self, node: str) -> None:
+        await leases.hold(self._db, f"platform:{self.channel.name}", node, self._serve)
+
+    def stop_listening(self) -> None:
+        if self._listener is not None:
+            self._listener.cancel()
+
+    async def _serve(self, lease: Lease) -> None:
+        db, channel = self._db, self.channel
+        await persist(channel.holds.load)
+        async with asyncio.TaskGroup() as group:
+            self._listener = group.create_task(self._listen())
+            group.create_task(Sender(db, self._access, channel, lease).run())
+            group.create_task(Editor(db, channel, lease, self._describe).run())
+            group.create_task(Fetcher(db, channel.name, channel.platform).run())
+            group.create_task(db.signals.repeat(self._report, every=min(STATUS_SECONDS, db.signals.heartbeat)))
+            if isinstance(channel.platform, Acknowledges):
+                group.create_task(self._acknowledge(channel.platform))
+
+    async def _listen(self) -> None:
+        delay = 0.25
+        while True:
+            started = time.monotonic()
+            try:
+                await self.channel.platform.listen(self._intake)
+            except Misconfigured as error:
+                self._note(error)
+                if not self.rejected.done():
+                    self.rejected.set_result(error)
+                await asyncio.sleep(REJECTED_RETRY_SECONDS)
+            except Exception as error:
+                self._note(error)
+            delay = 0.25 if time.monotonic() - started > 60 else min(delay * 2, MAX_RECONNECT_SECONDS)
+            await asyncio.sleep(delay * random.uniform(0.7, 1))
+
+    def _note(self, error: Exception) -> None:
+        self._problem, self._problem_at = redact(str(error) or type(error).__name__), self._db.now()
+        log.error("not listening", platform=self.channel.name, error=self._problem)
+
+    async def _report(self) -> None:
+        contact = self._intake.last_contact
+        current = Status(contact, self._problem if self._problem_at > contact else "")
+        if current != self._reported:
+            await self._intake.remember("status", dump(current))
+            self._reported = current
+
+    async def _acknowledge(self, platform: Acknowledges) -> None:
+        while True:
+            accepted, letter_id, message = await self._intake.unanswered.get()
+            await asyncio.sleep(accepted + ACKNOWLEDGE_AFTER - time.monotonic())
+            with suppress(Exception):  # A courtesy: the answer itself does not depend on it.
+                letter = await inbox.get(self._db, letter_id)
+                waiting = letter and (letter.state == "unread" or letter.mailbox == "task")
+                if waiting and self.channel.take_spare("acknowledge", message.address):
+                    async with asyncio.timeout(5):
+                        await platform.acknowledge(message)

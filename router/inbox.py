@@ -1,0 +1,157 @@
+"""The unified inbox: every message, from any channel or agent, filed under its recipient."""
+
+import html
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+from router.codec import Json, dump, load
+from router.origin import Origin
+from router.redaction import redact
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+Mailbox = Literal["lead", "task", "teammate", "command", "none"]
+Kind = Literal["person", "agent", "note", "review", "shutdown", "reset"]
+"""A note informs its recipient at the next turn, without starting one. A reset is `/new`, waiting its turn."""
+State = Literal["unread", "read", "unconfirmed", "set_aside"]
+
+# Only a bracket that could pass for one of our tags is disarmed, so that pasted code reaches the model as written.
+TAG_START = re.compile(r"[<＜﹤](?=[\W_]{0,40}?(?:channel|crewline|untrusted))", re.IGNORECASE)
+
+ADD = """
+    INSERT INTO inbox
+        (dedupe, mailbox, recipient, kind, state, space, origin, sender, content, extra, sent_at, received_at)
+    VALUES (:dedupe, :mailbox, :recipient, :kind, :state, :space, :origin, :sender, :content, :extra, :sent_at, :now)
+    RETURNING id
+"""
+UNREAD = """
+    SELECT * FROM inbox WHERE state = 'unread' AND mailbox = :mailbox AND recipient = :recipient
+    ORDER BY id LIMIT :limit
+"""
+
+
+def tag(name: str, text: str, **attributes: object) -> str:
+    """Wrap text for a model in a tag that the text can neither close nor imitate."""
+    quoted = "".join(f' {key}="{html.escape(" ".join(str(value).split()))}"' for key, value in attributes.items())
+    return f"<{name}{quoted}>\n{TAG_START.sub('&lt;', text)}\n</{name}>"
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    mailbox: Mailbox
+    recipient: str
+    origin: Origin
+    sender: str
+    content: str
+    sent_at: float
+    kind: Kind = "person"
+    state: State = "unread"
+    extra: Json = field(default_factory=dict)
+    """What goes with some kinds: `files`, `quoted`, and between agents `actors`, `hops` and `payer`."""
+    id: int = 0
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        changes = {"trace": row["id"]} if row["kind"] == "person" else {}
+        origin = Origin.parse(row["origin"], **changes)
+        return cls(
+            row["mailbox"],
+            row["recipient"],
+            origin,
+            row["sender"],
+            row["content"],
+            row["sent_at"],
+            row["kind"],
+            row["state"],
+            load(row["extra"]),
+            row["id"],
+        )
+
+    @property
+    def channel(self) -> str:
+        return self.origin.address.platform if self.kind == "person" else "team"
+
+    @property
+    def actors(self) -> list[str]:
+        """The people on whose authority it speaks."""
+        actors: list[str] = self.extra.get("actors", [self.origin.person])
+        return actors
+
+    def tagged(self) -> str:
+        message = tag(f"channel:{self.channel}", self.content, sender=self.sender, time=timestamp(self.sent_at))
+        quoted = self.extra.get("quoted")
+        return f"{tag('untrusted', quoted, source='the quoted message')}\n{message}" if quoted else message
+
+    def exported(self) -> Json:
+        address = self.origin.address
+        return {
+            "id": self.id,
+            "from": self.sender,
+            "content": self.content,
+            "channel": self.channel,
+            "timestamp": timestamp(self.sent_at),
+            "to": f"{self.mailbox}:{self.recipient}".rstrip(":"),
+            "kind": self.kind,
+            "state": self.state,
+            "person": self.origin.person,
+            "space": self.origin.space,
+            "account": address.account,
+            "chat": address.chat,
+            "thread": address.thread,
+        }
+
+
+async def add(tx: Tx, letter: Letter, dedupe: str | None = None) -> int:
+    tx.notify("inbox")
+    letter_id: int = await tx.value(
+        ADD,
+        dedupe=dedupe,
+        mailbox=letter.mailbox,
+        recipient=letter.recipient,
+        kind=letter.kind,
+        state=letter.state,
+        space=letter.origin.space,
+        origin=dump(letter.origin),
+        sender=letter.sender,
+        content=redact(letter.content),
+        extra=dump(letter.extra),
+        sent_at=letter.sent_at,
+    )
+    return letter_id
+
+
+async def has(db: Reader, dedupe: str) -> bool:
+    return bool(await db.all("SELECT 1 FROM inbox WHERE dedupe = :dedupe", dedupe=dedupe))
+
+
+async def get(db: Reader, letter_id: int) -> Letter | None:
+    row = await db.one("SELECT * FROM inbox WHERE id = :id", id=letter_id)
+    return Letter.of(row) if row else None
+
+
+async def unread(db: Reader, mailbox: Mailbox, recipient: str, limit: int = 200) -> list[Letter]:
+    return [Letter.of(row) for row in await db.all(UNREAD, mailbox=mailbox, recipient=recipient, limit=limit)]
+
+
+async def mark(tx: Tx, ids: Collection[int], state: State = "read") -> None:
+    if ids:
+        await tx.run("UPDATE inbox SET state = :state WHERE id IN :ids", ids=ids, state=state)
+
+
+async def latest(db: Reader, space: str | None, limit: int, offset: int = 0) -> list[Letter]:
+    """The newest first, of one space or of all."""
+    where = "" if space is None else "WHERE space = :space"
+    sql = f"SELECT * FROM inbox {where} ORDER BY id DESC LIMIT :limit OFFSET :offset"
+    return [Letter.of(row) for row in await db.all(sql, space=space, limit=limit, offset=offset)]
+
+
+async def after(db: Reader, letter_id: int, limit: int) -> list[Letter]:
+    rows = await db.all("SELECT * FROM inbox WHERE id > :id ORDER BY id LIMIT :limit", id=letter_id, limit=limit)
+    return [Letter.of(row) for row in rows]

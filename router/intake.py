@@ -1,0 +1,148 @@
+"""What a listening adapter hands its messages to: each is stored, once, before it is acknowledged."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import structlog
+
+from router import inbox, links
+from router.access import Access
+from router.inbox import Letter
+from router.messages import Address, Audience, Message
+from router.origin import Origin
+from router.outbox import dead_letters, queue
+from router.outbox.channel import Channel
+from router.outbox.sender import HELD_SECONDS
+from router.platform import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
+from router.redaction import redact
+from router.store import facts
+from router.store.database import Database, Tx
+from router.store.signals import persist
+
+log = structlog.get_logger()
+WATERMARK_SECONDS = 2.0
+RAW_CHARACTERS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Routed:
+    audience: Audience | None = None
+    """Who will see the reply, if one is already queued."""
+    awaited: int = 0
+    """The inbox row, if an agent has yet to get to it."""
+
+
+class Desk(Protocol):
+    """Decides what becomes of a message."""
+
+    @property
+    def menu(self) -> Sequence[MenuEntry]: ...
+
+    async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
+        """File the message in the inbox under `dedupe`, unless it is to be ignored."""
+
+    async def suggest(self, asked: Message, subject: Subject) -> list[tuple[str, str]]: ...
+
+
+class Intake:
+    def __init__(self, db: Database, access: Access, channel: Channel, desk: Desk) -> None:
+        self._db, self._access, self._channel, self._desk = db, access, channel, desk
+        self.suggest = desk.suggest
+        self.last_contact = 0.0
+        self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
+        self._storing: dict[object, float] = {}
+        self._watermark = 0.0
+
+    @property
+    def menu(self) -> Sequence[MenuEntry]:
+        return self._desk.menu
+
+    async def accept(self, message: Message) -> Audience | None:
+        address = message.address
+        dedupe = redact(f"{address.platform}:{address.account}:{address.chat}:{message.id}")
+        if (text := redact(message.text)) != message.text or message.quoted:
+            message = replace(message, text=text, quoted=redact(message.quoted))
+
+        async def store() -> Routed:
+            async with self._db.transaction() as tx:
+                if await inbox.has(tx, dedupe):
+                    return Routed()
+                await self._channel.holds.written_to(tx, address.chat)
+                return await self._desk.route(tx, message, dedupe)
+
+        self._storing[marker := object()] = message.time
+        try:
+            routed = await persist(store)
+        except Exception as error:
+            log.exception("could not route a message", platform=address.platform)
+            await self._set_aside(dedupe, message.text, repr(error))
+            routed = Routed()
+        finally:
+            del self._storing[marker]
+        if routed.awaited and not self.unanswered.full():
+            self.unanswered.put_nowait((time.monotonic(), routed.awaited, message))
+        return routed.audience
+
+    async def set_aside(self, event_id: str, raw: str, why: str) -> None:
+        log.warning("set an event aside", platform=self._channel.name, error=why)
+        await self._set_aside(redact(f"{self._channel.name}:event:{event_id}"), raw, why)
+
+    async def _set_aside(self, dedupe: str, raw: str, why: str) -> None:
+        nowhere = Origin(Address(self._channel.name, "", ""), "", "")
+        content = f"{why}\n{raw[:RAW_CHARACTERS]}"
+
+        async def store() -> None:
+            async with self._db.transaction() as tx:
+                if not await inbox.has(tx, dedupe):
+                    await inbox.add(tx, Letter("none", "", nowhere, "", content, tx.now(), state="set_aside"), dedupe)
+
+        await persist(store)
+
+    async def undelivered(self, key: str, error: SendError) -> None:
+        async def store() -> None:
+            async with self._db.transaction() as tx:
+                if found := await queue.by_key(tx, key):
+                    await self._take_back(tx, *found, error)
+
+        await persist(store)
+
+    async def _take_back(self, tx: Tx, entry: queue.Entry, part: int, error: SendError) -> None:
+        if entry.state not in ("pending", "sent"):
+            return
+        await queue.rewind(tx, entry.id, part)
+        if not isinstance(error, Held | Throttled | NotSent):
+            await dead_letters.set_aside(tx, self._access, entry, error)
+            return
+        chat, holds = entry.reply.address.chat, self._channel.holds
+        seconds = HELD_SECONDS if isinstance(error, Held) else error.seconds if isinstance(error, Throttled) else 10
+        holds.hold(chat, seconds, until_written=isinstance(error, Held))
+        await holds.save(tx, chat)
+        await queue.send_again(tx, entry.id)
+
+    def contact(self) -> None:
+        self.last_contact = self._db.now()
+
+    async def gap(self) -> Gap:
+        if (since := await self.recall("heard_until")) is None:
+            await self.remember("heard_until", since := repr(self._db.now()))
+        self._watermark = float(since)
+        return Gap(self._watermark, await persist(lambda: links.places(self._db.slow, self._channel.name)))
+
+    async def caught_up(self, until: float) -> None:
+        until = min(until, min(self._storing.values(), default=until + 1) - 1)
+        if until > self._watermark + WATERMARK_SECONDS:
+            self._watermark = until
+            await self.remember("heard_until", repr(until))
+
+    async def remember(self, key: str, value: str) -> None:
+        async def store() -> None:
+            async with self._db.transaction() as tx:
+                await facts.put(tx, f"{self._channel.name}:{key}", value)
+
+        await persist(store)
+
+    async def recall(self, key: str) -> str | None:
+        return await persist(lambda: facts.get(self._db, f"{self._channel.name}:{key}"))

@@ -1,0 +1,47 @@
+"""Where a piece of work came from. All that follows from it inherits this, so no model chooses where a reply goes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from router.codec import load
+from router.messages import Address, Reply
+
+OPERATOR = "terminal:operator"
+"""Whoever can run the command line or holds the dashboard's token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    address: Address
+    space: str
+    person: str
+    """The requester: a name from `[people]`, or else `platform:id`."""
+    user: str = ""
+    """Their id on this platform, if they have one."""
+    name: str = ""
+    private: bool = False
+    """No one else reads this space, so it may show all that the person may see."""
+    message_id: str = ""
+    in_thread: bool = False
+    trace: int = 0
+    """The inbox row that began it all, which logs and the outbox carry."""
+
+    @classmethod
+    def parse(cls, stored: str, **changes: Any) -> Self:
+        fields = load(stored) | changes
+        fields["address"] = Address(**fields["address"])
+        return cls(**fields)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.person
+
+    def reply(self, text: str = "", **fields: Any) -> Reply:
+        # In a group without a thread of its own, the quote shows which message is being answered.
+        quote = "" if self.private or self.in_thread or self.address.thread == self.message_id else self.message_id
+        return Reply(self.address, text, user=self.user, reply_to=quote, **fields)
+
+
+def operator_at(platform: str) -> Origin:
+    """The operator, speaking through the command line, the dashboard or the API."""
+    return Origin(Address(platform, "", "local"), "terminal:local", OPERATOR, name="operator", private=True)

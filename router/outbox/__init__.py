@@ -1,0 +1,1 @@
+"""The durable outbox: ordered within an address, concurrent across them."""

@@ -1,0 +1,97 @@
+"""Brings sent cards and drafts up to date, with whatever rate limit the answers leave over."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+
+import structlog
+
+from router.codec import load
+from router.errors import StoreError
+from router.messages import Address, Button, Card
+from router.outbox import queue
+from router.outbox.channel import Channel
+from router.outbox.holds import EVERYWHERE
+from router.outbox.parts import Parts
+from router.platform import Forbidden, Gone, Rejected, Throttled
+from router.store.database import Database, Reader
+from router.store.driver import Row
+from router.store.leases import Lease
+
+log = structlog.get_logger()
+Describe = Callable[[Reader, int], Awaitable[tuple[Card, tuple[Button, ...]]]]
+"""Gives a subject's card as it is now."""
+
+ROUND_SECONDS = 1.0
+"""Changes within this time become one edit."""
+AT_ONCE = 2
+EDIT_TIMEOUT = 30.0
+
+STALE = """
+    SELECT id, receipt FROM outbox
+    WHERE stale > 0 AND platform = :platform AND state <> 'pending' AND edited_at < :before
+    ORDER BY edited_at LIMIT 2000
+"""
+EDITED = (
+    "UPDATE outbox SET stale = CASE WHEN stale > :shown THEN stale - :shown ELSE 0 END, edited_at = :now WHERE id = :id"
+)
+
+
+class Editor:
+    def __init__(self, db: Database, channel: Channel, lease: Lease, describe: Describe) -> None:
+        self._db, self._channel, self._lease, self._describe = db, channel, lease, describe
+
+    async def run(self) -> None:
+        await self._db.signals.repeat(self._round, every=ROUND_SECONDS / 2)
+
+    async def _round(self) -> None:
+        if rows := await self._db.all(STALE, platform=self._channel.name, before=self._db.now() - ROUND_SECONDS):
+            remaining = iter(rows)
+            async with asyncio.TaskGroup() as group:
+                for _ in range(AT_ONCE):
+                    group.create_task(self._work_through(remaining))
+
+    async def _work_through(self, rows: Iterator[Row]) -> None:
+        for row in rows:
+            receipt = load(row["receipt"] or "{}")
+            editable = bool(receipt.get("message_id") and self._channel.edits)
+            address = Address(self._channel.name, "", receipt.get("chat", ""), receipt.get("thread", ""))
+            if editable and (self._lease.lapsed or not self._channel.take_spare("edit", address)):
+                continue
+            try:
+                async with self._channel.editing(row["id"]):
+                    await self._update(row["id"], editable)
+            except StoreError:
+                return
+
+    async def _update(self, entry_id: int, editable: bool) -> None:
+        entry = await queue.get(self._db, entry_id)
+        if entry is None or not entry.stale:
+            return
+        shown, held = entry.stale, None
+        try:
+            if editable:
+                await self._edit(entry)
+        except (Gone, Forbidden, Rejected) as error:
+            log.info("a message can no longer be edited", outbox=entry.id, error=str(error))
+        except Throttled as error:
+            shown, held = 0, EVERYWHERE if error.everywhere else entry.reply.address.chat
+            self._channel.holds.hold(held, error.seconds)
+        except Exception as error:
+            shown = 0
+            log.warning("edit failed", outbox=entry.id, error=repr(error))
+        async with self._db.transaction() as tx:
+            await self._lease.fence(tx)
+            await tx.run(EDITED, id=entry.id, shown=shown)
+            if held is not None:
+                await self._channel.holds.save(tx, held)
+
+    async def _edit(self, entry: queue.Entry) -> None:
+        reply = entry.reply
+        if reply.card and entry.subject:
+            card, buttons = await self._describe(self._db, entry.subject)
+            reply = replace(reply, card=card, buttons=buttons)
+        parts = Parts(self._channel.platform, entry, reply)
+        if self._channel.edits and entry.receipt and parts.last_text >= 0:
+            async with asyncio.timeout(EDIT_TIMEOUT):
+                await self._channel.edits.edit(entry.receipt, await parts.build(self._db, parts.last_text))

@@ -1,0 +1,59 @@
+"""Chats that a platform has told us to leave alone for now. Stored, so that a restart obeys them too."""
+
+import asyncio
+
+from router.store.database import Database, Tx
+
+EVERYWHERE = ""
+LOOK_AGAIN_SECONDS = 0.5
+
+HOLD = """
+    INSERT INTO holds (platform, chat, ends_at, until_written) VALUES (:platform, :chat, :ends_at, :until_written)
+    ON CONFLICT (platform, chat) DO UPDATE SET ends_at = excluded.ends_at, until_written = excluded.until_written
+"""
+
+
+class Holds:
+    """Only the node with the platform's lease changes them, so it can keep them in memory."""
+
+    def __init__(self, db: Database, platform: str) -> None:
+        self._db, self._platform = db, platform
+        self._ends: dict[str, float] = {}
+        self._until_written: set[str] = set()
+
+    async def load(self) -> None:
+        async with self._db.transaction() as tx:
+            await tx.run("DELETE FROM holds WHERE ends_at < :now")
+            rows = await tx.all("SELECT * FROM holds WHERE platform = :platform", platform=self._platform)
+        self._ends = {row["chat"]: row["ends_at"] for row in rows}
+        self._until_written = {row["chat"] for row in rows if row["until_written"]}
+
+    def hold(self, chat: str, seconds: float, *, until_written: bool = False) -> None:
+        """Takes effect at once; `save` makes it last."""
+        self._ends[chat] = max(self._ends.get(chat, 0), self._db.now() + seconds)
+        if until_written:
+            self._until_written.add(chat)
+
+    async def save(self, tx: Tx, chat: str) -> None:
+        if ends_at := self._ends.get(chat):
+            until_written = int(chat in self._until_written)
+            await tx.run(HOLD, platform=self._platform, chat=chat, ends_at=ends_at, until_written=until_written)
+
+    async def written_to(self, tx: Tx, chat: str) -> None:
+        if chat in self._until_written:
+            await tx.run("DELETE FROM holds WHERE platform = :p AND chat = :chat", p=self._platform, chat=chat)
+            self._until_written.discard(chat)
+            self._ends.pop(chat, None)
+
+    def seconds_left(self, chat: str) -> float:
+        if not self._ends:
+            return 0
+        left = max(self._ends.get(chat, 0), self._ends.get(EVERYWHERE, 0)) - self._db.now()
+        if left <= 0:
+            self._ends.pop(chat, None)
+            self._ends.pop(EVERYWHERE, None)
+        return max(left, 0)
+
+    async def wait(self, chat: str) -> None:
+        while left := self.seconds_left(chat):
+            await asyncio.sleep(min(left, LOOK_AGAIN_SECONDS))

@@ -1,0 +1,44 @@
+"""Cutting a reply into the messages that a platform will show."""
+
+from router import files
+from router.messages import Reply
+from router.outbox.queue import Entry
+from router.platform import Part, Platform
+from router.store.database import Reader
+
+
+class Parts:
+    """The reply's card or texts, then its files. Each is built in its turn, so one file at most is in memory."""
+
+    def __init__(self, platform: Platform, entry: Entry, reply: Reply) -> None:
+        self._platform, self._entry, self.reply = platform, entry, reply
+        texts = [""] if reply.card else platform.split(reply.text)
+        self._texts = texts[:1] if entry.draft else texts
+
+    def __len__(self) -> int:
+        return len(self._texts) + len(self.reply.files)
+
+    @property
+    def last_text(self) -> int:
+        return len(self._texts) - 1
+
+    async def build(self, db: Reader, index: int) -> Part:
+        reply, text, file = self.reply, "", None
+        if index <= self.last_text:
+            text = self._texts[index]
+        elif (file := await files.get(db, reply.files[index - len(self._texts)])) is None:
+            text = self._platform.split("(A file that belonged here is no longer kept.)")[0]
+        return Part(
+            self._entry.key(index),
+            reply.address,
+            text,
+            reply.card if index == 0 else None,
+            file,
+            reply.buttons if index == self.last_text else (),
+            reply.user,
+            reply.notify and index == 0,
+            reply.audience,
+            reply.reply_to if index == 0 else "",
+            reply.respond,
+            self._entry.unsure_since,
+        )

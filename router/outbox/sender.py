@@ -1,0 +1,187 @@
+"""Sends one platform's outbox, from the node that holds that platform's lease."""
+
+import asyncio
+import random
+from collections import deque
+from dataclasses import replace
+from functools import partial
+
+import structlog
+
+from router import links
+from router.access import Access
+from router.codec import dump
+from router.errors import LeaseLost, Misconfigured, StoreError
+from router.messages import Address, Reply
+from router.outbox import dead_letters, queue
+from router.outbox.channel import Channel
+from router.outbox.holds import EVERYWHERE
+from router.outbox.parts import Parts
+from router.outbox.queue import Entry
+from router.platform import Forbidden, Gone, Held, NotSent, Part, Receipt, Rejected, Throttled, UnknownOutcome
+from router.redaction import redact
+from router.store.database import Database, Tx
+from router.store.leases import Lease
+from router.store.signals import persist
+
+log = structlog.get_logger()
+AT_ONCE = 64
+SEND_TIMEOUT = 120.0
+FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 0.5, 15.0
+HELD_SECONDS = 3600.0
+MAX_SURPRISES = 5
+"""Tries for a failure that no adapter explains. Failures known to pass are tried without end."""
+ELSEWHERE = "I may not post where you asked, so this comes to you directly.\n\n"
+
+NEW = "SELECT id, lane FROM outbox WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id"
+BEGIN_TRY = "UPDATE outbox SET unsure_since = coalesce(unsure_since, :now) WHERE id = :id"
+PART_SENT = """
+    UPDATE outbox SET sent_parts = :parts, state = :state, unsure_since = NULL, sent_at = :now, edited_at = :now,
+        receipt = coalesce(:receipt, receipt)
+    WHERE id = :id AND state = 'pending'
+"""
+TRY_FAILED = """
+    UPDATE outbox SET attempts = attempts + :used, error = :error,
+        unsure_since = CASE WHEN :unsure = 1 THEN unsure_since END
+    WHERE id = :id
+"""
+
+
+class Sender:
+    def __init__(self, db: Database, access: Access, channel: Channel, lease: Lease) -> None:
+        self._db, self._access, self._channel, self._lease = db, access, channel, lease
+        self._lanes: dict[str, deque[int]] = {}
+        self._slots = asyncio.Semaphore(AT_ONCE)
+
+    async def run(self) -> None:
+        seen = 0
+
+        async def start_new() -> None:
+            nonlocal seen
+            for row in await self._db.all(NEW, platform=self._channel.name, seen=seen):
+                seen, lane = row["id"], row["lane"]
+                if lane not in self._lanes:
+                    self._lanes[lane] = deque()
+                    group.create_task(self._drain(lane))
+                self._lanes[lane].append(seen)
+
+        async with asyncio.TaskGroup() as group:
+            await self._db.signals.repeat(start_new, "outbox")
+
+    async def _drain(self, lane: str) -> None:
+        waiting = self._lanes[lane]
+        while waiting:
+            if await persist(partial(self._advance, waiting[0])):
+                waiting.popleft()
+        del self._lanes[lane]
+
+    async def _advance(self, entry_id: int) -> bool:
+        """Send an entry's remaining parts, up to the first that fails. True once the entry is settled."""
+        entry = await queue.get(self._db, entry_id)
+        if entry is None or entry.state != "pending":
+            return True
+        try:
+            parts = Parts(self._channel.platform, entry, await self._addressed(entry))
+            if entry.sent_parts >= len(parts) or (entry.draft and not self._channel.edits):
+                await self._record(entry, parts, len(parts), None)
+            for index in range(entry.sent_parts, len(parts)):
+                receipt = await self._send(entry, await parts.build(self._db, index), index)
+                await persist(partial(self._record, entry, parts, index + 1, receipt))
+        except (StoreError, LeaseLost):
+            raise
+        except Exception as error:
+            await asyncio.sleep(await persist(partial(self._failed, entry, error)))
+            return False
+        log.info("sent", trace=entry.trace, outbox=entry.id, platform=entry.platform)
+        return True
+
+    async def _addressed(self, entry: Entry) -> Reply:
+        """The reply, moved into the thread that its root opened. Lanes keep order, so the root is settled."""
+        reply = entry.reply
+        root = await queue.get(self._db, entry.root) if entry.root else None
+        if root is None or root.receipt is None or root.receipt.chat != reply.address.chat:
+            return reply
+        if thread := root.receipt.opens:
+            return replace(reply, address=replace(reply.address, thread=thread), reply_to="")
+        in_own_thread = reply.address.thread and not reply.reply_to
+        return reply if in_own_thread else replace(reply, reply_to=root.receipt.message_id)
+
+    async def _send(self, entry: Entry, part: Part, index: int) -> Receipt:
+        channel = self._channel
+        draft = await queue.get(self._db, entry.replaces) if entry.replaces and index == 0 else None
+        overwritten = draft.receipt if draft and draft.receipt and draft.receipt.message_id and not part.file else None
+        await channel.holds.wait(part.address.chat)
+        await channel.pacer.wait(channel.platform.limits("edit" if overwritten else "send", part.address))
+        await channel.holds.wait(part.address.chat)
+        async with self._slots:
+            # Stored first, so that whoever finds this row after a crash knows that it may have gone out.
+            async with self._db.transaction() as tx:
+                await self._lease.fence(tx)
+                await tx.run(BEGIN_TRY, id=entry.id)
+            if self._lease.lapsed:
+                raise NotSent("this node's lease has lapsed")
+            async with asyncio.timeout(SEND_TIMEOUT):
+                if draft and overwritten and channel.edits:
+                    async with channel.editing(draft.id):
+                        await channel.edits.edit(overwritten, part)
+                    return overwritten
+                return await channel.platform.send(part)
+
+    async def _record(self, entry: Entry, parts: Parts, sent: int, receipt: Receipt | None) -> None:
+        async with self._db.transaction() as tx:
+            await self._lease.fence(tx)
+            kept = dump(receipt) if receipt and sent - 1 == parts.last_text else None
+            await tx.run(
+                PART_SENT, id=entry.id, parts=sent, state="sent" if sent >= len(parts) else "pending", receipt=kept
+            )
+            if entry.subject and receipt and receipt.message_id:
+                await self._link(tx, entry.subject, entry.reply.address, receipt)
+            tx.notify("sent")
+        entry.unsure_since, entry.sent_parts = None, sent
+
+    @staticmethod
+    async def _link(tx: Tx, subject: int, address: Address, receipt: Receipt) -> None:
+        landed = Address(address.platform, address.account, receipt.chat, receipt.opens)
+        for key in {receipt.message_id, receipt.opens} - {""}:
+            await links.link(tx, landed.place, key, subject)
+        if receipt.opens:
+            await links.visit(tx, landed)
+
+    async def _failed(self, entry: Entry, error: Exception) -> float:
+        """Record a failed try. Returns the seconds to wait before the next."""
+        log.warning("send failed", trace=entry.trace, outbox=entry.id, platform=entry.platform, error=repr(error))
+        told_to_wait = isinstance(error, Throttled | Held)
+        refused = isinstance(error, Gone | Forbidden | Rejected)
+        certain = told_to_wait or refused or isinstance(error, NotSent | Misconfigured)
+        chat = EVERYWHERE if isinstance(error, Throttled) and error.everywhere else entry.reply.address.chat
+        if told_to_wait:
+            seconds = error.seconds if isinstance(error, Throttled) else HELD_SECONDS
+            self._channel.holds.hold(chat, seconds, until_written=isinstance(error, Held))
+        async with self._db.transaction() as tx:
+            await self._lease.fence(tx)
+            unsure = int(not certain or entry.unsure_since is not None)
+            await tx.run(TRY_FAILED, id=entry.id, used=int(not told_to_wait), error=redact(str(error)), unsure=unsure)
+            surprising = not certain and not isinstance(error, UnknownOutcome | TimeoutError)
+            if told_to_wait:
+                await self._channel.holds.save(tx, chat)
+            elif refused or (surprising and entry.attempts + 1 >= MAX_SURPRISES):
+                await self._divert(tx, entry, error)
+        if told_to_wait or refused:
+            return 0
+        return min(FIRST_RETRY_SECONDS * 2.0 ** min(entry.attempts, 10), MAX_RETRY_SECONDS) * random.uniform(0.7, 1)
+
+    async def _divert(self, tx: Tx, entry: Entry, error: Exception) -> None:
+        """Find the next best place: a new message for an edit, the chat for a thread, a DM for a chat."""
+        reply = entry.reply
+        if entry.replaces:
+            await tx.run("UPDATE outbox SET replaces = NULL WHERE id = :id", id=entry.id)
+            return
+        if isinstance(error, Gone) and (entry.root or reply.address.thread or reply.reply_to):
+            reply = replace(reply, address=replace(reply.address, thread=""), reply_to="")
+        elif isinstance(error, Gone | Forbidden) and reply.user and reply.audience != "direct":
+            text = ELSEWHERE + reply.text if reply.text and not entry.sent_parts and not entry.draft else reply.text
+            reply = replace(reply, address=replace(reply.address, thread=""), reply_to="", audience="direct", text=text)
+        else:
+            await dead_letters.set_aside(tx, self._access, entry, error)
+            return
+        await tx.run("UPDATE outbox SET reply = :reply, root = NULL WHERE id = :id", id=entry.id, reply=dump(reply))

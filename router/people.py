@@ -1,0 +1,82 @@
+"""Letting people in and removing them while the service runs: pairing codes and roles set by admins."""
+
+import secrets
+from collections.abc import Sequence
+
+from router.access import Role
+from router.errors import Refused
+from router.origin import Origin
+from router.store import facts
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+CODE_SECONDS = 24 * 3600
+MAX_OPEN_CODES = 100
+ALPHABET = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
+FIRST_ADMIN = "first_admin_code"
+
+NEW_CODE = """
+    INSERT INTO people (person, name, code, code_at) VALUES (:person, :name, :code, :now)
+    ON CONFLICT (person) DO UPDATE SET name = excluded.name, code = excluded.code, code_at = excluded.code_at
+    WHERE people.code_at < :expired AND people.role = ''
+    RETURNING code
+"""
+SET_ROLE = """
+    INSERT INTO people (person, role) VALUES (:person, :role)
+    ON CONFLICT (person) DO UPDATE SET role = excluded.role, code = NULL
+"""
+
+
+def _code(length: int) -> str:
+    return "".join(secrets.choice(ALPHABET) for _ in range(length))
+
+
+def _as_issued(typed: str) -> str:
+    return "".join(filter(str.isalnum, typed)).upper()
+
+
+async def pairing_code(tx: Tx, stranger: Origin) -> str | None:
+    """A new code, at most once a day for each stranger and never for someone who was removed."""
+    expired = tx.now() - CODE_SECONDS
+    open_codes = await tx.value("SELECT count(*) FROM people WHERE code > '' AND code_at > :expired", expired=expired)
+    if open_codes >= MAX_OPEN_CODES:
+        return None
+    code: str | None = await tx.value(
+        NEW_CODE, person=stranger.person, name=stranger.name, code=_code(8), expired=expired
+    )
+    return code
+
+
+async def holder_of(db: Reader, code: str) -> Row:
+    row = await db.one(
+        "SELECT person, name FROM people WHERE code = :code AND code_at > :expired",
+        code=_as_issued(code),
+        expired=db.now() - CODE_SECONDS,
+    )
+    if row is None:
+        raise Refused("No one has that code. Codes last a day; the person gets a new one by writing to me again.")
+    return row
+
+
+async def set_role(tx: Tx, person: str, role: Role) -> None:
+    await tx.run(SET_ROLE, person=person, role=role.name)
+    if role is Role.admin:
+        await facts.drop(tx, FIRST_ADMIN)
+
+
+async def known(db: Reader) -> Sequence[Row]:
+    return await db.all("SELECT person, name, role, code FROM people ORDER BY person")
+
+
+async def first_admin_code(tx: Tx) -> str:
+    code = await facts.get(tx, FIRST_ADMIN) or _code(12)
+    await facts.put(tx, FIRST_ADMIN, code)
+    return code
+
+
+async def claim_first_admin(tx: Tx, person: str, typed: str) -> bool:
+    code = await facts.get(tx, FIRST_ADMIN)
+    if code is None or not secrets.compare_digest(code.encode(), _as_issued(typed).encode()):
+        return False
+    await set_role(tx, person, Role.admin)
+    return True

@@ -1,0 +1,169 @@
+"""Reads, and transactions that share their commits."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+from router.errors import StoreError
+from router.store.driver import Driver, Params, Row
+from router.store.signals import Signals
+
+MAX_GROUP = 128
+SLOW_BEGIN_SECONDS = 2.0
+
+
+class Reader:
+    """Runs queries, inside a transaction or outside one. `:now` in any query is the database's clock."""
+
+    def __init__(self, query: Callable[[str, Params], Awaitable[Sequence[Row]]], clock: Callable[[], float]) -> None:
+        self._query = query
+        self.now = clock
+
+    def all(self, sql: str, /, **params: Any) -> Awaitable[Sequence[Row]]:
+        params["now"] = self.now()
+        return self._query(sql, params)
+
+    async def one(self, sql: str, /, **params: Any) -> Row | None:
+        rows = await self.all(sql, **params)
+        return rows[0] if rows else None
+
+    async def value(self, sql: str, /, **params: Any) -> Any:
+        rows = await self.all(sql, **params)
+        return rows[0][0] if rows else None
+
+    async def column(self, sql: str, /, **params: Any) -> list[Any]:
+        return [row[0] for row in await self.all(sql, **params)]
+
+
+class Tx(Reader):
+    """One transaction. No other runs meanwhile, anywhere, so it must await nothing but its own statements."""
+
+    run = Reader.all
+
+    def __init__(self, database: "Database") -> None:
+        super().__init__(database.driver.write, database.now)
+        self._database = database
+        self.topics: set[str] = set()
+        loop = asyncio.get_running_loop()
+        self.turn: asyncio.Future[None] = loop.create_future()
+        self.kept: asyncio.Future[bool] = loop.create_future()
+        self.committed: asyncio.Future[None] = loop.create_future()
+
+    def notify(self, topic: str) -> None:
+        """Wake whoever waits for this topic, in any process, once the transaction has committed."""
+        self.topics.add(topic)
+
+    @asynccontextmanager
+    async def undone_on_error(self) -> AsyncIterator[None]:
+        control = self._database.driver.control
+        await control("SAVEPOINT part")
+        try:
+            yield
+        except Exception:
+            await control("ROLLBACK TO part", "RELEASE part")
+            raise
+        await control("RELEASE part")
+
+    async def __aenter__(self) -> Self:
+        self._database.enqueue(self)
+        try:
+            await self.turn
+        except BaseException:
+            self.kept.set_result(False)
+            raise
+        self._database.writing = asyncio.current_task()
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._database.writing = None
+        if not self.kept.done():
+            self.kept.set_result(kind is None)
+        if kind is None:
+            await self.committed
+
+
+class Database(Reader):
+    """Its own queries read what is committed. Writes go through `transaction()`."""
+
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver.read, self._clock)
+        self.driver = driver
+        self.slow = Reader(driver.read_slowly, self._clock)
+        """For queries whose cost grows with the data."""
+        self.signals = Signals()
+        self.writing: asyncio.Task[Any] | None = None
+        self.troubled_at = float("-inf")
+        """The last moment, on the monotonic clock, at which writes failed or were held up."""
+        self._waiting: deque[Tx] = deque()
+        self._writer: asyncio.Task[None] | None = None
+
+    def _clock(self) -> float:
+        return time.time() + self.driver.skew
+
+    def transaction(self) -> Tx:
+        """Leaving the block returns only after the commit, or raises `StoreError`."""
+        return Tx(self)
+
+    def enqueue(self, tx: Tx) -> None:
+        if self.writing is asyncio.current_task():
+            raise RuntimeError("transactions do not nest; pass the open one along")
+        self._waiting.append(tx)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+
+    async def _write(self) -> None:
+        while self._waiting:
+            group: list[Tx] = []
+            try:
+                await self._begin()
+                await self._take_turns(group)
+                topics = {topic for tx in group for topic in tx.topics}
+                await self.driver.commit(topics)
+            except Exception as error:
+                self.troubled_at = time.monotonic()
+                await self.driver.abandon()
+                self._fail([tx.committed for tx in group] + [tx.turn for tx in self._waiting], error)
+                self._waiting.clear()
+            else:
+                self.signals.fire(topics)
+                for tx in group:
+                    if not tx.committed.done():
+                        tx.committed.set_result(None)
+
+    async def _begin(self) -> None:
+        started = time.monotonic()
+        await self.driver.begin()
+        if time.monotonic() - started > SLOW_BEGIN_SECONDS:
+            self.troubled_at = time.monotonic()
+
+    async def _take_turns(self, group: list[Tx]) -> None:
+        closing: tuple[str, ...] = ()
+        while self._waiting and len(group) < MAX_GROUP:
+            await self.driver.control(*closing, "SAVEPOINT turn")
+            tx = self._waiting.popleft()
+            if not tx.turn.done():
+                tx.turn.set_result(None)
+            if await tx.kept:
+                group.append(tx)
+            else:
+                await self.driver.control("ROLLBACK TO turn")
+            closing = ("RELEASE turn",)
+
+    @staticmethod
+    def _fail(futures: list[asyncio.Future[None]], error: Exception) -> None:
+        for future in futures:
+            if not future.done():
+                future.set_exception(StoreError(str(error)))
+
+    async def watch(self) -> None:
+        await self.driver.watch(self.signals.fire)
+
+    async def close(self) -> None:
+        if self._writer is not None:
+            await asyncio.wait([self._writer], timeout=2)
+            self._writer.cancel()
+            await asyncio.wait([self._writer])
+        await self.driver.close()

@@ -1,0 +1,46 @@
+"""What differs between SQLite and PostgreSQL."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+Params = Mapping[str, Any]
+PATIENCE = 15.0
+"""Seconds that `begin` waits for a locked or restarting database."""
+
+
+class Row(Protocol):
+    def __getitem__(self, key: Any, /) -> Any: ...
+    def keys(self) -> Any: ...
+
+
+class Driver(Protocol):
+    """Queries name their parameters `:name`; `IN :name` takes a list. Passing faults raise `StoreError`."""
+
+    words: Mapping[str, str]
+    """The dialect's text for each `{word}` in a migration."""
+    tables_query: str
+    skew: float
+    """How far the database's clock is ahead of this machine's."""
+
+    async def begin(self) -> None:
+        """Start a transaction that no other writer, in any process, overlaps."""
+
+    async def control(self, *statements: str) -> None:
+        """Run statements without parameters or results inside that transaction."""
+
+    async def write(self, sql: str, params: Params) -> Sequence[Row]: ...
+
+    async def commit(self, topics: Collection[str]) -> None: ...
+
+    async def abandon(self) -> None:
+        """Roll back, whatever state the connection is in."""
+
+    async def read(self, sql: str, params: Params) -> Sequence[Row]: ...
+
+    async def read_slowly(self, sql: str, params: Params) -> Sequence[Row]:
+        """Read without holding up the event loop, however long it takes."""
+
+    async def watch(self, changed: Callable[[Collection[str] | None], None]) -> None:
+        """Until cancelled, report other processes' commits: their topics, or None if those are unknown."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,82 @@
+"""Named leases, for jobs that must have one owner among all nodes."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import structlog
+
+from router.errors import LeaseLost, StoreError
+from router.store.database import Database, Reader, Tx
+from router.store.signals import persist
+
+log = structlog.get_logger()
+SECONDS = 10.0
+
+TAKE = """
+    INSERT INTO leases (name, node, epoch, expires_at) VALUES (:name, :node, 1, :until)
+    ON CONFLICT (name) DO UPDATE SET node = excluded.node, epoch = leases.epoch + 1, expires_at = excluded.expires_at
+    WHERE leases.expires_at < :now OR leases.node = excluded.node
+    RETURNING epoch
+"""
+EXTEND = "UPDATE leases SET expires_at = :until WHERE name = :name AND epoch = :epoch RETURNING epoch"
+
+
+@dataclass
+class Lease:
+    name: str
+    epoch: int
+    safe_until: float
+    """On the monotonic clock: no other node can hold the lease before then."""
+
+    @property
+    def lapsed(self) -> bool:
+        return time.monotonic() > self.safe_until
+
+    async def fence(self, tx: Tx) -> None:
+        if await tx.value("SELECT epoch FROM leases WHERE name = :name", name=self.name) != self.epoch:
+            raise LeaseLost(self.name)
+
+
+async def take(db: Database, name: str, node: str) -> Lease | None:
+    asked = time.monotonic()
+    async with db.transaction() as tx:
+        epoch = await tx.value(TAKE, name=name, node=node, until=tx.now() + SECONDS)
+    return Lease(name, epoch, asked + SECONDS) if epoch else None
+
+
+async def holders(db: Reader) -> dict[str, str]:
+    return {row["name"]: row["node"] for row in await db.all("SELECT name, node FROM leases WHERE expires_at > :now")}
+
+
+async def release(tx: Tx, nodes: Collection[str]) -> None:
+    await tx.run("UPDATE leases SET expires_at = 0 WHERE node IN :nodes", nodes=nodes)
+    tx.notify("leases")
+
+
+async def hold(db: Database, name: str, node: str, job: Callable[[Lease], Coroutine[Any, Any, object]]) -> NoReturn:
+    """Run `job` whenever this node has the lease, and stand by whenever another has."""
+    while True:
+        with db.signals.listening("leases") as wakeup:
+            while not (lease := await persist(lambda: take(db, name, node))):
+                await wakeup.wait(SECONDS / 10)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(job(lease))
+                await _renew(db, lease)
+        except* LeaseLost:
+            log.warning("another node took over", lease=name)
+
+
+async def _renew(db: Database, lease: Lease) -> NoReturn:
+    while True:
+        await asyncio.sleep(SECONDS / 5)
+        asked = time.monotonic()
+        with suppress(StoreError):
+            async with db.transaction() as tx:
+                if not await tx.run(EXTEND, name=lease.name, epoch=lease.epoch, until=tx.now() + SECONDS):
+                    raise LeaseLost(lease.name)
+            lease.safe_until = asked + SECONDS

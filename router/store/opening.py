@@ -1,0 +1,62 @@
+"""Opening a database by its URL, and bringing it to the current format."""
+
+import re
+from pathlib import Path
+
+from router.errors import Misconfigured
+from router.store.database import Database, Reader
+from router.store.driver import Driver
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+FORMAT = len(MIGRATIONS)
+SQLITE = "sqlite:///"
+
+
+def sqlite_path(url: str) -> Path | None:
+    return Path(url.removeprefix(SQLITE)).expanduser() if url.startswith(SQLITE) else None
+
+
+async def open_database(url: str) -> Database:
+    database = Database(await _connect(url))
+    try:
+        if await _format(database, database.driver) < FORMAT:
+            await _migrate(database)
+    except BaseException:
+        await database.close()
+        raise
+    return database
+
+
+async def _connect(url: str) -> Driver:
+    if path := sqlite_path(url):
+        from router.store.sqlite import Sqlite
+
+        return Sqlite(path)
+    from router.store.postgres import Postgres
+
+    return await Postgres.connect(url)
+
+
+async def _format(reader: Reader, driver: Driver) -> int:
+    tables = await reader.column(driver.tables_query)
+    if not tables:
+        return 0
+    if "crewline_format" not in tables:
+        raise Misconfigured("[store] url: that database holds another program's tables. Give crewline an empty one.")
+    version: int = await reader.value("SELECT max(version) FROM crewline_format")
+    if version > FORMAT:
+        raise Misconfigured(
+            f"[store] url: the database has format {version}, and this crewline reads up to {FORMAT}. "
+            "Upgrade crewline, or restore an older backup. Nothing was changed."
+        )
+    return version
+
+
+async def _migrate(database: Database) -> None:
+    driver = database.driver
+    async with database.transaction() as tx:
+        current = await _format(tx, driver)  # Another node may have migrated it meanwhile.
+        for version, path in enumerate(MIGRATIONS[current:], current + 1):
+            script = re.sub(r" *--.*", "", path.read_text(encoding="utf-8"))
+            await driver.control(*(text.format_map(driver.words) for text in script.split(";") if text.strip()))
+            await tx.run("INSERT INTO crewline_format (version) VALUES (:version)", version=version)
