@@ -1,0 +1,74 @@
+"""A task's card, described once for every platform."""
+
+from agents import hindrances
+from agents.board import moves
+from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
+from agents.wording import dollars, duration, one_line
+from router.messages import Button, Card, Tone
+from router.store.database import Reader
+
+CHECKLIST_LINES = 20
+# What needs attention comes first when a plan is too long to list.
+CHECKLIST = """
+    SELECT * FROM tasks WHERE parent_id = :id
+    ORDER BY CASE state WHEN 'waiting' THEN 0 WHEN 'failed' THEN 1 WHEN 'in_progress' THEN 2 WHEN 'pending' THEN 3
+        ELSE 4 END, id
+    LIMIT :limit
+"""
+TOTALS = """
+    SELECT count(*) AS size, count(CASE WHEN state = 'completed' OR skip = 'unneeded' THEN 1 END) AS done,
+        sum(cost) AS cost
+    FROM tasks WHERE parent_id = :id
+"""
+
+
+async def describe(db: Reader, task_id: int) -> tuple[Card, tuple[Button, ...]]:
+    return await card_of(db, await fetch(db, task_id))
+
+
+async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
+    now, cost, checklist = db.now(), task.cost, []
+    fields = {"State": task.status, "Owner": task.shown_owner, "Step": task.step}
+    if task.kind == "plan":
+        (totals,) = await db.all(TOTALS, id=task.id)
+        cost, fields["Done"] = totals["cost"] or 0, f"{totals['done']} of {totals['size']}"
+        shown = sorted(await select(db, CHECKLIST, id=task.id, limit=CHECKLIST_LINES), key=lambda child: child.id)
+        checklist = [f"{child.mark} #{child.id} {one_line(child.title, 60)}{_by(child)}"[:100] for child in shown]
+        if totals["size"] > len(shown):
+            checklist.append(f"… and {totals['size'] - len(shown)} more")
+    if task.priority != NORMAL:
+        fields["Priority"] = PRIORITIES[task.priority]
+    if task.due_at:
+        scheduled = task.state == "scheduled" and task.spec.starts
+        fields["Starts" if scheduled else "Goes on"] = scheduled or f"in {duration(task.due_at - now)}"
+    if task.started_at:
+        fields["Elapsed"] = duration((task.ended_at or now) - task.started_at)
+    if cost:
+        fields["Cost"] = dollars(cost)
+    if task.state == "pending" or (task.kind == "plan" and not task.finished):
+        fields["Note"] = await _why_not_started(db, task)
+    shown_fields = tuple((label, one_line(value, 200)) for label, value in fields.items() if value)
+    return Card(f"#{task.id} {task.title}", _tone(task), shown_fields, tuple(checklist)), buttons_of(task)
+
+
+async def _why_not_started(db: Reader, task: Task) -> str:
+    needs_model = task.kind == "agent" or (task.kind == "plan" and not task.spec.runbook)
+    if hindrance := await hindrances.current(db, needs_model=needs_model):
+        return hindrance.text
+    route = moves.route_of(task)
+    return f"Kept for {route[1:]}." if route.startswith("@") else ""
+
+
+def _by(task: Task) -> str:
+    return f" ({task.shown_owner})" if task.shown_owner else ""
+
+
+def _tone(task: Task) -> Tone:
+    tones: dict[str, Tone] = {"in_progress": "working", "waiting": "waiting", "completed": "good"}
+    return tones.get(task.state, "bad" if task.finished else "queued")
+
+
+def buttons_of(task: Task) -> tuple[Button, ...]:
+    if not task.finished:
+        return (Button("Cancel", f"/cancel {task.id}"),)
+    return () if task.state == "completed" else (Button("Retry", f"/retry {task.id}"),)

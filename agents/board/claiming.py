@@ -1,0 +1,146 @@
+"""Which free teammate takes which claimable task.
+
+The order is priority, then role or tag match, then requesters in turn, then how many tasks it blocks, then age. The
+first three are keys of a queue and the last two of a task within it, so a claim reads a few index entries however
+large the board is.
+"""
+
+from dataclasses import dataclass
+
+from agents import roster
+from agents.board import moves
+from agents.board.task import PRIORITIES, URGENT, Task, fetch
+from agents.roster import Teammate
+from agents.settings import CrewSettings, TeammateSettings
+from router.errors import Refused
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+URGENT_RESERVE = 2
+"""Urgent tasks that may run beyond `max_active`, and beyond the configured team."""
+
+FREE = """
+    SELECT * FROM teammates WHERE source IN ('config', 'spawned') AND state <> 'work' AND stopped = 0
+    ORDER BY idle_since, name
+"""
+FREE_GENERALIST = """
+    SELECT * FROM teammates WHERE source = 'generalist' AND state <> 'work' AND stopped = 0 AND name NOT IN :avoided
+    ORDER BY idle_since LIMIT 1
+"""
+NEXT_QUEUE = """
+    SELECT * FROM queues
+    WHERE {which} AND priority <= :lowest AND needs_model <= :model AND (space = :space OR :space = '')
+    ORDER BY priority, served_at LIMIT 1
+"""
+MATCHED, UNPINNED = NEXT_QUEUE.format(which="route IN :routes"), NEXT_QUEUE.format(which="pinned = 0")
+URGENT_QUEUES = """
+    SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model <= :model ORDER BY served_at
+"""
+NEXT_TASK = """
+    SELECT id, attempts FROM tasks WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND queue = :queue
+    ORDER BY blocks DESC, id LIMIT 1
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    task: Task
+    """As it was when claimed. Its epoch fences every write made under the claim."""
+    teammate: Teammate
+
+
+class Claimer:
+    """One round of claiming, inside one transaction."""
+
+    def __init__(self, tx: Tx, settings: CrewSettings, node: str, model_works: bool) -> None:
+        self._tx, self._settings, self._node, self._model = tx, settings, node, int(model_works)
+        self._free: dict[Teammate, list[str]] = {}
+
+    async def claim(self, room: int) -> list[Claim]:
+        """Claim up to `room` tasks, which may be negative, and urgent ones beyond that."""
+        self._free = {mate: mate.routes for mate in map(Teammate.of, await self._tx.all(FREE))}
+        claims: list[Claim] = []
+        while (left := room - len(claims)) > -URGENT_RESERVE:
+            if choice := await self._choose(len(PRIORITIES) if left > 0 else URGENT):
+                queue, candidates = choice
+            elif relief := await self._relieve():
+                queue, candidates = relief
+            else:
+                break
+            if claim := await self._take_from(queue, candidates):
+                claims.append(claim)
+        return claims
+
+    async def _choose(self, lowest: int) -> tuple[Row, list[Teammate]] | None:
+        """The queue to serve next, and who may take from it: nobody stands for any generalist."""
+        spaces = {mate.space for mate in self._free} | (set() if self._settings.teammates else {""})
+        options = []
+        for space in spaces:
+            pool = [mate for mate in self._free if mate.space == space]
+            limits = {"lowest": lowest, "model": self._model, "space": space}
+            routes = list({route for mate in pool for route in self._free[mate]})
+            if routes and (queue := await self._tx.one(MATCHED, routes=routes, **limits)):
+                matching = [mate for mate in pool if queue["route"] in self._free[mate]]
+                options.append(((queue["priority"], 0, queue["served_at"], not space), queue, matching))
+            if queue := await self._tx.one(UNPINNED, **limits):
+                options.append(((queue["priority"], 1, queue["served_at"], not space), queue, pool))
+        return min(options, key=lambda option: option[0])[1:] if options else None
+
+    async def _relieve(self) -> tuple[Row, list[Teammate]] | None:
+        """A copy of a busy teammate for an urgent task, so that it gains no tools that the team lacks."""
+        queues = await self._tx.all(URGENT_QUEUES, urgent=URGENT, model=self._model)
+        team = await roster.serving(self._tx, None) if queues else []
+        busy = {mate.name for mate in team if mate.source == "relief" and mate.state == "work"}
+        for queue in queues if len(busy) < URGENT_RESERVE else ():
+            able = [m for m in team if m.source in ("config", "spawned") and m.space in ("", queue["space"])]
+            able = [mate for mate in able if not mate.stopped]
+            for original in [mate for mate in able if queue["route"] in mate.routes] or (
+                [] if queue["pinned"] else able
+            ):
+                name = next(name for n in range(1, URGENT_RESERVE + 1) if (name := f"{original.name}+{n}") not in busy)
+                return queue, [await roster.enlist(self._tx, name, "relief", original.settings, original.space)]
+        return None
+
+    async def _take_from(self, queue: Row, candidates: list[Teammate]) -> Claim | None:
+        tx = self._tx
+        head = await tx.one(NEXT_TASK, queue=queue["key"])
+        if head is None:
+            await tx.run("DELETE FROM queues WHERE key = :key", key=queue["key"])
+            return None
+        await tx.run("UPDATE queues SET served_at = :now WHERE key = :key", key=queue["key"])
+        avoided = await _who_failed(tx, head["id"]) if head["attempts"] else []
+        if candidates:
+            teammate = next((mate for mate in candidates if mate.name not in avoided), candidates[0])
+            self._free.pop(teammate, None)
+        else:
+            teammate = await self._generalist(avoided)
+        return Claim(await moves.take(tx, head["id"], teammate.name, self._node), teammate)
+
+    async def _generalist(self, avoided: list[str]) -> Teammate:
+        if row := await self._tx.one(FREE_GENERALIST, avoided=avoided):
+            return Teammate.of(row)
+        count = await self._tx.value("SELECT count(*) FROM teammates WHERE source = 'generalist'")
+        if count >= self._settings.team.max_active and (row := await self._tx.one(FREE_GENERALIST, avoided=[])):
+            return Teammate.of(row)
+        return await roster.enlist(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
+
+
+async def claim_on(db: Reader, task_id: int) -> Claim:
+    task = await fetch(db, task_id)
+    departed = Teammate(task.owner, "generalist", "work", 0, "", 0, TeammateSettings(tools=()).model_dump_json())
+    return Claim(task, await roster.get(db, task.owner) or departed)
+
+
+async def _who_failed(db: Reader, task_id: int) -> list[str]:
+    return await db.column("SELECT DISTINCT teammate FROM attempts WHERE task_id = :id", id=task_id)
+
+
+def check_claimable(task: Task, teammate: Teammate) -> None:
+    """The same rules, for a teammate that picks a task by its number."""
+    if task.state != "pending" or task.blockers or task.due_at is not None:
+        raise Refused(f"#{task.id} cannot be claimed: it is {'not due yet' if task.due_at else task.status}.")
+    route = moves.route_of(task)
+    if route.startswith("@") and route not in teammate.pins:
+        raise Refused(f"#{task.id} is kept for {route[1:]}.")
+    if teammate.stopped or teammate.space not in ("", task.space):
+        raise Refused(f"You cannot take #{task.id}: you are stopping, or serve another space.")

@@ -1,0 +1,183 @@
+"""People answering, approving and denying requests, and what happens when nobody does."""
+
+import re
+
+from agents.board import endings, moves, notices, requests
+from agents.board.requests import Request
+from agents.board.task import Task, fetch, get
+from agents.board.views import Viewer
+from agents.settings import TeamSettings
+from agents.wording import duration, one_line
+from router import audit
+from router.access import Access, Role
+from router.codec import dump
+from router.errors import Refused
+from router.markdown.quoting import literal
+from router.origin import OPERATOR
+from router.outbox import queue as outbox
+from router.store.database import Reader, Tx
+
+NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,6}))?[.,:]?")
+DUE = "SELECT * FROM requests WHERE state = 'open' AND {when} LIMIT 200"
+OPEN_FOR_PEOPLE = "SELECT * FROM requests WHERE state = 'open' AND reminded_at >= 0 ORDER BY created_at LIMIT 2000"
+
+
+def _named_approver(access: Access, viewer: Viewer, request: Request) -> bool:
+    person = viewer.origin.person
+    return viewer.role > Role.stranger and any(
+        viewer.role >= Role[entry] if entry in ("admin", "member") else access.person(entry) == person
+        for entry in request.policy.approvers
+    )
+
+
+def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bool:
+    """An approver whom the policy names in person may also decide from a DM."""
+    named = viewer.origin.person in map(access.person, request.policy.approvers) and request.kind == "approval"
+    return viewer.sees(task.space, task.requester) or (named and viewer.origin.private)
+
+
+def _why_not(access: Access, viewer: Viewer, task: Task, request: Request) -> str:
+    person = viewer.origin.person
+    if request.kind == "question":
+        needed = Role[request.spec.get("role", "member")]
+        return f"Only {needed.phrase} can answer this." if viewer.role < needed else ""
+    if person != OPERATOR and not _named_approver(access, viewer, request):
+        return f"You are not an approver for #{task.id}. The request stays open."
+    return ""
+
+
+async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> tuple[Task, Request]:
+    """The open request with this number, if the viewer may decide it."""
+    match = NUMBER.fullmatch(number)
+    task = await get(db, int(match[1])) if match else None
+    asked = [r for r in await requests.of_task(db, task.id) if _may_see(access, viewer, task, r)] if task else []
+    if not (match and task and (asked := [request for request in asked if request.kind in requests.FOR_PEOPLE])):
+        raise Refused(f"There is no request {literal(number)} here. `/inbox` lists what waits for you.")
+    request = next((request for request in asked if request.serial == int(match[2] or 1)), None)
+    if request is None or request.state != "open":
+        was = {"granted": "was already settled", "expired": "ran out of time"}
+        fate = was.get(request.state, f"was {request.state}") if request else "does not exist"
+        now = f" The open one is {asked[-1].number}." if asked[-1].state == "open" else ""
+        raise Refused(f"Request {literal(number)} {fate}.{now}")
+    if why_not := _why_not(access, viewer, task, request):
+        raise Refused(why_not)
+    return task, request
+
+
+async def waiting_for(db: Reader, access: Access, viewer: Viewer) -> list[tuple[Task, Request]]:
+    found = []
+    for request in map(Request.of, await db.all(OPEN_FOR_PEOPLE)):
+        task = await fetch(db, request.task_id)
+        if _may_see(access, viewer, task, request) and not _why_not(access, viewer, task, request):
+            found.append((task, request))
+    return found
+
+
+async def question_in(db: Reader, place: str) -> Request | None:
+    sql = (
+        "SELECT * FROM requests WHERE state = 'open' AND place = :place AND kind = 'question' ORDER BY created_at DESC"
+    )
+    row = await db.one(sql, place=place)
+    return Request.of(row) if row else None
+
+
+async def answer(tx: Tx, viewer: Viewer, task: Task, request: Request, text: str) -> str:
+    """Returns the answer as it was understood: a choice's number stands for the choice."""
+    if request.kind != "question":
+        raise Refused(f"Request {request.number} takes `/approve {request.number}` or `/deny {request.number}`.")
+    if viewer.role < (needed := Role[request.spec.get("role", "member")]):
+        raise Refused(f"Only {needed.phrase} can answer this.")
+    by_name = {choice.casefold(): choice for choice in request.choices}
+    by_number = {str(n): choice for n, choice in enumerate(request.choices, 1)}
+    typed = text.strip().rstrip(".!").casefold()
+    chosen = by_name.get(typed) or by_number.get(typed)
+    if request.spec.get("choices_only") and not chosen:
+        raise Refused(f"Please answer with one of: {', '.join(request.choices)}.")
+    await moves.instruct(tx, task, [viewer.origin.person])
+    await audit.record(tx, viewer.origin.person, "answered", task.space, one_line(chosen or text, 500), task.id)
+    await settle(tx, task, request, "granted", chosen or text)
+    return chosen or text
+
+
+async def approve(tx: Tx, viewer: Viewer, task: Task, request: Request) -> int:
+    """Returns how many more people must approve."""
+    person = viewer.origin.person
+    if request.kind == "question":
+        raise Refused(f"Request {request.number} is a question. Send `/answer {request.number} …`.")
+    if request.policy.not_requester and person in task.actors:
+        raise Refused("Someone other than the people who asked for this work must approve it.")
+    if person in request.approvers:
+        raise Refused("You have approved it already. It waits for someone else.")
+    approvers = [*request.approvers, person]
+    sql = "UPDATE requests SET approvers = :approvers WHERE task_id = :id AND serial = :serial"
+    await tx.run(sql, approvers=dump(approvers), id=task.id, serial=request.serial)
+    await audit.record(tx, person, "approved", task.space, f"request {request.number}: {request.text}", task.id)
+    if (missing := request.policy.people - len(approvers)) > 0:
+        return missing
+    if request.kind == "budget":
+        sql = "UPDATE tasks SET allowance = cost + :more WHERE id = :id"
+        await tx.run(sql, more=request.spec["more"], id=task.spec.payer or task.id)
+    await settle(tx, task, request, "granted", f"Approved by {', '.join(approvers)}.")
+    return 0
+
+
+async def deny(tx: Tx, viewer: Viewer, task: Task, request: Request, reason: str) -> None:
+    if request.kind == "question":
+        raise Refused(f"Request {request.number} is a question. Answer it, or `/cancel {task.id}`.")
+    why = f"{viewer.origin.label} denied it" + (f": {reason}" if reason else ".")
+    await audit.record(tx, viewer.origin.person, "denied", task.space, f"request {request.number}: {reason}", task.id)
+    if request.key == requests.GATE or request.kind == "budget":
+        await endings.cancel(tx, task, why)
+        await requests.close(tx, request, "denied", why)
+    else:
+        await settle(tx, task, request, "denied", why)
+
+
+async def settle(tx: Tx, task: Task, request: Request, state: requests.State, answer: str) -> None:
+    """Put the task back on the board. The step that asked runs again, and finds the outcome."""
+    await requests.close(tx, request, state, answer)
+    await moves.let_go(tx, task, "in_progress" if task.kind == "plan" else "pending")
+    if request.key == requests.GATE:
+        await endings.advance(tx, [*await requests.lift_gate(tx, task), task.id])
+
+
+async def resume_capped(tx: Tx, *, all_of_them: bool = False) -> None:
+    """Let the tasks that wait at a daily cap try again, once the day has turned or the cap is lifted."""
+    sql = "SELECT * FROM requests WHERE state = 'open' AND resumes_at <= :until"
+    for request in map(Request.of, await tx.all(sql, until=1e18 if all_of_them else tx.now())):
+        await settle(tx, await fetch(tx, request.task_id), request, "granted", "The daily cap has room again.")
+
+
+async def attend(tx: Tx, access: Access, team: TeamSettings) -> None:
+    """Expire the requests that have waited too long, and remind people of the others."""
+    await resume_capped(tx)
+    now, longest = tx.now(), team.expire_days * 86400
+    for row in await tx.all(DUE.format(when="created_at < :before AND reminded_at IS NOT NULL"), before=now - longest):
+        request, task = Request.of(row), await fetch(tx, row["task_id"])
+        if task.state == "waiting":
+            missing = "an answer" if request.kind == "question" else "approval"
+            why = f"Request {request.number} ran out of time: {duration(longest)} passed without {missing}."
+            await endings.cancel(tx, task, f"{why} Nothing was assumed or done in its place.", state="failed")
+            await requests.close(tx, request, "expired", why)
+    for row in await tx.all(DUE.format(when="reminded_at < :before"), before=now - team.remind_hours * 3600):
+        request, task = Request.of(row), await fetch(tx, row["task_id"])
+        if request.reminded_at:
+            left = duration(request.created_at + longest - now)
+            await notices.tell(tx, task, f"A reminder, with {left} left: {request.prompt}", buttons=request.buttons)
+        elif request.kind == "budget" or (request.kind == "approval" and task.origin.private):
+            await _ask_elsewhere(tx, access, task, request)
+        sql = "UPDATE requests SET reminded_at = :at WHERE task_id = :id AND serial = :serial"
+        await tx.run(sql, id=task.id, serial=request.serial, at=now if request.reminded_at else request.created_at)
+
+
+async def _ask_elsewhere(tx: Tx, access: Access, task: Task, request: Request) -> None:
+    """Reach the approvers who may never see the task's thread."""
+    named = [access.person(entry) for entry in request.policy.approvers if entry not in ("admin", "member")]
+    by_role = await access.admins(tx) if len(named) < len(request.policy.approvers) else []
+    for approver in [*by_role, *access.direct_chats(named)]:
+        if approver.person != task.requester:
+            # One notice is enough for all the tasks that reach the same daily cap.
+            about = f"{request.resumes_at}:{task.requester}" if request.resumes_at else request.number
+            text = f"For {literal(task.origin.label)}: {literal(task.title)}\n{request.prompt}"
+            reply = approver.reply(text, buttons=request.buttons, audience="direct")
+            await outbox.add(tx, approver, reply, once=f"request:{about}:{approver.person}")

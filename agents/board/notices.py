@@ -1,0 +1,86 @@
+"""What a task's thread, and the lead, are told."""
+
+from typing import Any
+
+from agents import roster
+from agents.board import cards, task_files
+from agents.board.task import Task, children
+from agents.wording import clipped, duration, one_line, plural
+from router import inbox
+from router.inbox import Letter
+from router.markdown.quoting import fenced, literal
+from router.outbox import queue as outbox
+from router.store.database import Reader, Tx
+
+NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
+NOTE_CHARACTERS, OUTPUT_CHARACTERS = 2000, 3000
+MAX_PLAN_FILES = 10
+
+EDGES = "SELECT task_id, needs_id FROM dependencies JOIN tasks ON id = task_id WHERE parent_id = :id"
+WAITING_ON = """
+    SELECT task_id FROM dependencies JOIN tasks ON id = task_id
+    WHERE needs_id = :id AND ended_at IS NULL AND space = :space ORDER BY task_id LIMIT 20
+"""
+
+
+async def tell(tx: Tx, task: Task, text: str, *, once: str | None = None, **fields: Any) -> int | None:
+    """Say something in the task's thread."""
+    reply = task.origin.reply(text, **{"notify": True} | fields)
+    return await outbox.add(tx, task.origin, reply, subject=task.id, root=task.card_id, once=once)
+
+
+def shown_result(task: Task) -> str:
+    """A result as Markdown. Only a model's answer and a plan's summary are Markdown already."""
+    if task.kind == "command" and task.spec.argv:
+        return fenced(clipped(task.result, OUTPUT_CHARACTERS) or "(no output)")
+    is_markdown = task.kind == "plan" or (task.state == "completed" and task.kind in ("agent", "message", "command"))
+    return task.result if is_markdown else literal(task.result)
+
+
+async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
+    """Whether it succeeded; its failures and last results; and the files that go with them."""
+    steps = await children(db, plan.id)
+    done = {step.id for step in steps if step.state == "completed"}
+    workers = {step.id for step in steps if step.kind in ("agent", "command")} & done
+    built_on = {row["needs_id"] for row in await db.all(EDGES, id=plan.id) if row["task_id"] in workers}
+    broken = [step for step in steps if step.id not in done and not step.skip]
+    last = [step for step in steps if step.id in (workers or done) - built_on and step.result != NOTHING_TO_REPORT]
+    sections = [f"**#{step.id} {literal(step.title)}**: {step.state}\n{shown_result(step)}" for step in broken]
+    if never_started := [f"#{step.id}" for step in steps if step.skip == "upstream"]:
+        sections.append(f"Not started because of that: {one_line(', '.join(never_started), 300)}.")
+    if len(last) == 1 and not broken:
+        sections.append(shown_result(last[0]))
+    else:
+        sections += [f"**#{step.id} {literal(step.title)}**\n{shown_result(step)}" for step in last]
+    made = await task_files.of(db, [step.id for step in broken + last], "output")
+    return not broken, "\n\n".join(sections), [row["id"] for row in made[:MAX_PLAN_FILES]]
+
+
+async def announce_end(tx: Tx, task: Task) -> None:
+    files = tuple(await task_files.take_unsent(tx, task.id))
+    if task.state != "completed":
+        text = f"#{task.id} {literal(task.title)}: {task.status}.\n{shown_result(task)}"
+        if dependants := await tx.column(WAITING_ON, id=task.id, space=task.space):
+            text += f"\nThese need it, and will not start: {', '.join(f'#{number}' for number in dependants)}."
+        await tell(tx, task, text, files=files, buttons=cards.buttons_of(task))
+    elif task.spec.report == "line":
+        took = duration(tx.now() - (task.started_at or task.created_at))
+        await tell(tx, task, f"#{task.id} {literal(task.title)}: passed in {took}.", notify=False)
+    elif task.spec.report == "full" or _has_news(task):
+        await tell(tx, task, shown_result(task) or f"#{task.id} is done.", files=files)
+
+
+def _has_news(quiet: Task) -> bool:
+    return quiet.kind == "agent" and quiet.result.strip(" \n.`*") != NOTHING_TO_REPORT
+
+
+async def brief_lead(tx: Tx, task: Task) -> None:
+    """So that a follow-up in the same conversation knows how the task ended."""
+    if task.spec.conversation:
+        text = f"Task #{task.id} ({task.title}) ended as {task.status}:\n{clipped(task.result, NOTE_CHARACTERS)}"
+        sender = task.owner or roster.LEAD
+        await inbox.add(tx, Letter("lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note"))
+
+
+def gave_up(attempts: int, reason: str) -> str:
+    return f"It gave up after {plural(attempts, 'attempt')}. The last: {reason}"

@@ -1,0 +1,187 @@
+"""Putting a task, or a whole graph of them, on the board."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+
+from agents.board import cards, moves, requests, reviving, task_files
+from agents.board.task import NORMAL, Kind, Spec, Task, select
+from agents.wording import one_line
+from router import audit, links
+from router.codec import dump
+from router.errors import Refused
+from router.origin import Origin
+from router.outbox import queue as outbox
+from router.redaction import redact
+from router.store.database import Tx
+
+MAX_TEXT = 100_000
+MAX_PLAN_TASKS, MAX_PLAN_DEPTH, MAX_DEPENDENCIES = 1000, 100, 10_000
+MAX_DELEGATION_DEPTH, MAX_DELEGATED = 3, 20
+
+INSERT = """
+    INSERT INTO tasks (
+        kind, state, title, space, requester, platform, priority, route, queue, blockers, blocks, due_at, parent_id,
+        schedule_id, exclusive, created_at, started_at, actors, origin, spec, text
+    ) VALUES (
+        :kind, :state, :title, :space, :requester, :platform, :priority, :route, :queue, :blockers, :blocks, :due_at,
+        :parent_id, :schedule_id, :exclusive, :now, :started_at, :actors, :origin, :spec, :text
+    ) RETURNING *
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    text: str
+    kind: Kind = "agent"
+    title: str = ""
+    priority: int = NORMAL
+    route: str = ""
+    due_at: float | None = None
+    exclusive: str | None = None
+    spec: Spec = field(default_factory=Spec)
+    after: Sequence[Task] = ()
+    files: Sequence[int] = ()
+    steps: Sequence["Draft"] = ()
+    """A plan's tasks, each with its own `spec.label`."""
+    needs: Sequence[str] = ()
+    """For one of those, the labels of the others that it waits for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Poster:
+    """On whose behalf work is posted."""
+
+    origin: Origin
+    actors: Sequence[str]
+    conversation: str = ""
+    schedule_id: int | None = None
+    respond: str = ""
+
+
+def at_priority(draft: Draft, priority: int) -> Draft:
+    return replace(draft, priority=priority, steps=[replace(step, priority=priority) for step in draft.steps])
+
+
+async def delegated(tx: Tx, by: Task, draft: Draft) -> Draft:
+    """Work that a teammate posts, counted against the caps that keep tasks from multiplying."""
+    depth, source = by.spec.depth + 1, by.spec.payer or by.id
+    if depth > MAX_DELEGATION_DEPTH:
+        raise Refused(f"Tasks can post tasks {MAX_DELEGATION_DEPTH} levels deep. Do this yourself, or report it.")
+    if sum(row["action"] == "delegated" for row in await audit.of_task(tx, source)) >= MAX_DELEGATED:
+        raise Refused(f"A task can post {MAX_DELEGATED} others.")
+    await audit.record(tx, by.owner, "delegated", by.space, one_line(draft.text), source)
+    steps = [replace(step, spec=replace(step.spec, depth=depth)) for step in draft.steps]
+    return replace(draft, spec=replace(draft.spec, depth=depth), steps=steps)
+
+
+async def post(tx: Tx, poster: Poster, draft: Draft, root: int | None = None) -> Task:
+    """The task, its steps and its card commit together, or not at all. It joins the thread of the card `root`."""
+    steps = _in_order(draft.steps) if draft.kind == "plan" else []
+    await reviving.check_alone(tx, draft.exclusive)
+    for needed in draft.after:
+        if needed.state in ("failed", "cancelled"):
+            raise Refused(f"#{needed.id} is {needed.status}, so nothing can follow it. `/retry {needed.id}` first.")
+    draft = replace(draft, spec=replace(draft.spec, conversation=poster.conversation, follows=bool(draft.after)))
+    task = await _insert(tx, poster, draft, len(steps) + sum(not needed.finished for needed in draft.after))
+    for needed in draft.after:
+        await _depend(tx, task.id, needed.id)
+        await tx.run("UPDATE tasks SET blocks = blocks + 1 WHERE id = :id", id=needed.id)
+    numbers: dict[str, int] = {}
+    blocks = Counter(label for step in steps for label in set(step.needs))
+    for step in steps:
+        child = await _insert(tx, poster, step, len(set(step.needs)), blocks[step.spec.label], task.id)
+        numbers[step.spec.label] = child.id
+        for label in set(step.needs):
+            await _depend(tx, child.id, numbers[label])
+    if draft.kind != "message":
+        await audit.record(tx, poster.origin.person, "asked", task.space, task.title, task.id)
+    await _open_thread(tx, task, poster.respond, root)
+    if task.spec.gate:
+        await requests.gate(tx, task)
+    return task
+
+
+async def _insert(
+    tx: Tx, poster: Poster, draft: Draft, blockers: int, blocks: int = 0, parent: int | None = None
+) -> Task:
+    origin, text = poster.origin, redact(draft.text)
+    if len(text) > MAX_TEXT:
+        raise Refused(f"A task's text can be {MAX_TEXT:,} characters long. Attach the rest as a file.")
+    plan = draft.kind == "plan"
+    (task,) = await select(
+        tx,
+        INSERT,
+        kind=draft.kind,
+        state="in_progress" if plan else "scheduled" if draft.due_at else "pending",
+        title=one_line(redact(draft.title) or text),
+        space=origin.space,
+        requester=origin.person,
+        platform=origin.address.platform,
+        priority=draft.priority,
+        route=draft.route,
+        queue=moves.queue_key(draft.kind, draft.route, origin.space, draft.priority, origin.person),
+        blockers=blockers,
+        blocks=blocks,
+        due_at=draft.due_at,
+        parent_id=parent,
+        schedule_id=poster.schedule_id,
+        exclusive=draft.exclusive,
+        started_at=tx.now() if plan else None,
+        actors=dump(poster.actors),
+        origin=dump(origin),
+        spec=dump(draft.spec),
+        text=text,
+    )
+    await task_files.attach(tx, task.id, draft.files, "input")
+    await moves.offer(tx, task)
+    tx.notify(moves.BOARD)
+    return task
+
+
+async def _depend(tx: Tx, task_id: int, needs_id: int) -> None:
+    await tx.run("INSERT INTO dependencies (task_id, needs_id) VALUES (:task, :needs)", task=task_id, needs=needs_id)
+
+
+async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> None:
+    origin = task.origin
+    if task.kind != "message":
+        for key in {origin.message_id, origin.address.thread} - {""}:
+            await links.link(tx, origin.address.place, key, task.id)
+    if task.kind != "message" and task.spec.report == "full":
+        card, buttons = await cards.card_of(tx, task)
+        reply = origin.reply(card=card, buttons=buttons, respond=respond)
+        root = await outbox.add(tx, origin, reply, subject=task.id, root=root)
+    task.card_id = root
+    await tx.run("UPDATE tasks SET card_id = :card WHERE id = :id", card=root, id=task.id)
+    if task.kind == "plan":
+        await tx.run("UPDATE tasks SET card_id = :card WHERE parent_id = :id", card=root, id=task.id)
+
+
+def _in_order(steps: Sequence[Draft]) -> list[Draft]:
+    """The steps, each after all that it needs."""
+    if not 0 < len(steps) <= MAX_PLAN_TASKS:
+        raise Refused(f"A plan has from 1 to {MAX_PLAN_TASKS} tasks.")
+    if sum(len(step.needs) for step in steps) > MAX_DEPENDENCIES:
+        raise Refused(f"A plan has at most {MAX_DEPENDENCIES:,} dependencies.")
+    by_label = {step.spec.label: step for step in steps}
+    for label, count in Counter(step.spec.label for step in steps).items():
+        if count > 1:
+            raise Refused(f"Two tasks have the key {label}.")
+        if unknown := [other for other in by_label[label].needs if other not in by_label]:
+            raise Refused(f"{label} depends on {unknown[0]}, which is not in the plan.")
+    depths = _depths({label: step.needs for label, step in by_label.items()})
+    if max(depths.values()) > MAX_PLAN_DEPTH:
+        raise Refused(f"A chain of dependencies can be {MAX_PLAN_DEPTH} tasks long.")
+    return sorted(steps, key=lambda step: depths[step.spec.label])
+
+
+def _depths(needs: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    depths: dict[str, int] = {}
+    try:
+        for label in TopologicalSorter(needs).static_order():
+            depths[label] = 1 + max((depths[other] for other in needs[label]), default=0)
+    except CycleError as error:
+        raise Refused(f"These tasks depend on each other: {' → '.join(error.args[1])}.") from None
+    return depths

@@ -1,0 +1,157 @@
+"""A task, as it is stored."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self, get_args
+
+from agents.runbooks.settings import Report, When
+from agents.settings import Priority
+from router.codec import Json, load
+from router.errors import LeaseLost
+from router.origin import Origin
+from router.store.database import Reader
+from router.store.driver import Row
+
+Kind = Literal["agent", "message", "plan", "command", "question", "approval"]
+"""A message is a teammate's turn at its inbox. It runs as a task does, but boards do not list it."""
+State = Literal["scheduled", "pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
+STATES: tuple[State, ...] = get_args(State)
+UNFINISHED = STATES[:4]
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+URGENT, NORMAL = PRIORITIES.index("urgent"), PRIORITIES.index("normal")
+WORK = "work"
+"""The topic that wakes workers."""
+CLAIMS = "claims"
+"""The topic that makes workers check that their claims still stand."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """What a task carries beyond its columns."""
+
+    conversation: str = ""
+    """The lead's conversation that hears how it ended."""
+    repo: str = ""
+    check: str = ""
+    report: Report = "full"
+    label: str = ""
+    """Its name within its plan or runbook."""
+    when: When = "success"
+    starts: str = ""
+    """Its start time as the requester was shown it."""
+    follows: bool = False
+    """It was posted to come after other tasks."""
+    evidence: str = ""
+    """Outside text that came with it, such as an alert's. It is shown to the teammate as untrusted."""
+    depth: int = 0
+    """How many tasks stand between it and a person's request."""
+    payer: int | None = None
+    """The task whose budget it spends, if not its own."""
+    hops: int = 0
+    caller: int | None = None
+    """The task that waits for it, or sent the message."""
+    runbook: str = ""
+    params: dict[str, str] = field(default_factory=dict)
+    argv: list[str] = field(default_factory=list)
+    choices: list[str] = field(default_factory=list)
+    policy: Json | None = None
+    """Who must approve: its start if it has a `gate`, or else an approval step."""
+    gate: str = ""
+    """What they are shown before each start."""
+
+
+@dataclass(slots=True)
+class Task:
+    id: int
+    kind: Kind
+    state: State
+    title: str
+    space: str
+    requester: str
+    platform: str
+    priority: int
+    route: str
+    queue: str
+    blockers: int
+    blocks: int
+    due_at: float | None
+    parent_id: int | None
+    schedule_id: int | None
+    exclusive: str | None
+    card_id: int | None
+    owner: str
+    node: str | None
+    epoch: int
+    lease_until: float | None
+    attempts: int
+    generation: int
+    step: str
+    skip: str
+    cost: float
+    allowance: float
+    created_at: float
+    started_at: float | None
+    ended_at: float | None
+    actors: list[str]
+    origin: Origin
+    spec: Spec
+    text: str
+    result: str
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        """From `SELECT *`, whose columns are in the order of the fields."""
+        *columns, actors, origin, spec, text, result = row
+        return cls(*columns, load(actors), Origin.parse(origin), Spec(**load(spec)), text, result)  # type: ignore[call-arg]
+
+    @property
+    def finished(self) -> bool:
+        return self.ended_at is not None
+
+    @property
+    def blocked(self) -> bool:
+        return self.state == "pending" and self.blockers > 0
+
+    @property
+    def status(self) -> str:
+        return "blocked" if self.blocked else "skipped" if self.skip else self.state.replace("_", " ")
+
+    @property
+    def mark(self) -> str:
+        marks = {"in_progress": ">", "waiting": "?", "completed": "x", "failed": "!", "cancelled": "-"}
+        return f"[{marks.get(self.state, ' ')}]"
+
+    @property
+    def shown_owner(self) -> str:
+        """A pending task remembers who began it, but is no one's."""
+        return "" if self.state in ("pending", "scheduled") else self.owner
+
+
+async def get(db: Reader, task_id: int) -> Task | None:
+    row = await db.one("SELECT * FROM tasks WHERE id = :id", id=task_id)
+    return Task.of(row) if row else None
+
+
+async def fetch(db: Reader, task_id: int) -> Task:
+    """A task that is known to exist."""
+    return Task.of((await db.all("SELECT * FROM tasks WHERE id = :id", id=task_id))[0])
+
+
+async def select(db: Reader, sql: str, **params: object) -> list[Task]:
+    return [Task.of(row) for row in await db.all(sql, **params)]
+
+
+async def held(db: Reader, claimed: Task) -> Task:
+    """The fence: the task as it is now, provided that this claim on it still stands."""
+    row = await db.one("SELECT * FROM tasks WHERE id = :id AND epoch = :epoch", id=claimed.id, epoch=claimed.epoch)
+    if row is None:
+        raise LeaseLost(f"task {claimed.id}")
+    return Task.of(row)
+
+
+async def children(db: Reader, plan_id: int) -> list[Task]:
+    return await select(db, "SELECT * FROM tasks WHERE parent_id = :id ORDER BY id", id=plan_id)
+
+
+async def dependencies(db: Reader, task_id: int) -> list[Task]:
+    sql = "SELECT tasks.* FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY needs_id"
+    return await select(db, sql, id=task_id)

@@ -1,0 +1,32 @@
+"""The files that a task was given and has made."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
+
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+Use = Literal["input", "output", "sent"]
+OF_TASKS = """
+    SELECT task_id, role, files.id, name, media_type, size FROM task_files JOIN files ON files.id = file_id
+    WHERE task_id IN :tasks AND role IN :uses ORDER BY files.id
+"""
+
+
+async def attach(tx: Tx, task_id: int, file_ids: Iterable[int], use: Use) -> None:
+    for file_id in file_ids:
+        sql = "INSERT INTO task_files (task_id, file_id, role) VALUES (:task, :file, :use) ON CONFLICT DO NOTHING"
+        await tx.run(sql, task=task_id, file=file_id, use=use)
+
+
+async def of(db: Reader, tasks: Collection[int], *uses: Use) -> Sequence[Row]:
+    return await db.all(OF_TASKS, tasks=tasks, uses=uses)
+
+
+async def take_unsent(tx: Tx, task_id: int) -> list[int]:
+    sql = "UPDATE task_files SET role = 'sent' WHERE task_id = :id AND role = 'output' RETURNING file_id"
+    return sorted(await tx.column(sql, id=task_id))
+
+
+async def tasks_with(db: Reader, file_id: int) -> list[int]:
+    return await db.column("SELECT task_id FROM task_files WHERE file_id = :id", id=file_id)

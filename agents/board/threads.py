@@ -1,0 +1,50 @@
+"""The thread is the task: what a person's reply there does."""
+
+from dataclasses import dataclass
+
+from agents.board import requests
+from agents.board.requests import Request
+from agents.board.task import Task, get, select
+from agents.board.views import Viewer
+from router.store.database import Reader
+
+MAX_STEERED = 50
+OPEN_STEPS = """
+    SELECT * FROM tasks WHERE parent_id = :id AND ended_at IS NULL
+    ORDER BY CASE state WHEN 'waiting' THEN 0 WHEN 'in_progress' THEN 1 ELSE 2 END, id LIMIT :limit
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """At most one of `answers`, `steers` and `continues` is set. With none, the reply is not for a task."""
+
+    answers: tuple[Task, Request] | None = None
+    steers: tuple[Task, ...] = ()
+    continues: Task | None = None
+    undecided: Request | None = None
+    """An approval that is open here. No ordinary reply gives one."""
+
+
+async def effect(db: Reader, viewer: Viewer, subjects: list[int]) -> Effect:
+    """`subjects` are the thread's tasks, the newest first."""
+    found = [await get(db, number) for number in subjects]
+    tasks = [task for task in found if task and task.kind != "message" and viewer.sees(task.space, task.requester)]
+    groups = [
+        [task, *await select(db, OPEN_STEPS, id=task.id, limit=MAX_STEERED)] if task.kind == "plan" else [task]
+        for task in tasks
+        if not task.finished
+    ]
+    undecided = None
+    for task in (task for group in groups for task in group if task.state == "waiting"):
+        request = await requests.open_on(db, task.id)
+        if request and request.kind == "question":
+            return Effect(answers=(task, request))
+        undecided = undecided or (request if request and request.kind in requests.FOR_PEOPLE else None)
+    # A plan's tasks are linked to the thread one by one as they speak, but a reply there is for all of them.
+    for group in sorted(groups, key=lambda group: group[0].parent_id is not None):
+        if steered := tuple(task for task in group if task.kind == "agent"):
+            return Effect(steers=steered, undecided=undecided)
+    latest = next((task for task in tasks if not task.parent_id and not task.spec.caller), None)
+    resumable = latest and latest.kind == "agent" and latest.finished and not latest.skip
+    return Effect(continues=latest if resumable else None, undecided=undecided)

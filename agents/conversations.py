@@ -1,0 +1,111 @@
+"""The lead's conversations. One turn runs at a time in each, under a fenced lease; any number run side by side."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from agents.board.moves import LEASE_SECONDS
+from agents.board.task import CLAIMS, WORK
+from router import inbox
+from router.errors import LeaseLost
+from router.inbox import Letter
+from router.store.database import Reader, Tx
+
+MAX_NOTES = 5
+UNREAD = "state = 'unread' AND mailbox = 'lead' AND recipient = :key"
+
+CALL = """
+    INSERT INTO conversations (key, due_at, active_at) VALUES (:key, :now, :now)
+    ON CONFLICT (key) DO UPDATE SET due_at = coalesce(conversations.due_at, excluded.due_at), active_at = :now
+    RETURNING turn
+"""
+CLAIM = """
+    UPDATE conversations SET node = :node, epoch = epoch + 1, lease_until = :until
+    WHERE key IN (
+        SELECT key FROM conversations WHERE due_at IS NOT NULL AND lease_until IS NULL ORDER BY due_at LIMIT :room
+    )
+    RETURNING key, epoch, generation, turn, draft_id, notes_seen
+"""
+RELEASE = "UPDATE conversations SET node = NULL, lease_until = NULL, epoch = epoch + 1"
+FINISH_TURN = f"""
+    {RELEASE}, draft_id = NULL, due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note')
+        THEN CAST(:now AS DOUBLE PRECISION) END
+    WHERE key = :key
+"""
+SAVE = """
+    UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id, notes_seen = :notes_seen
+    WHERE key = :key
+"""
+
+
+@dataclass(slots=True)
+class Conversation:
+    key: str
+    epoch: int
+    generation: int
+    turn: int
+    draft_id: int | None
+    notes_seen: str
+
+
+async def call_lead(tx: Tx, key: str) -> bool:
+    """Note that a letter waits for the lead. Returns whether the lead has had a turn here before."""
+    tx.notify(WORK)
+    return bool(await tx.value(CALL, key=key))
+
+
+async def write_to_lead(tx: Tx, letter: Letter) -> None:
+    await inbox.add(tx, letter)
+    await call_lead(tx, letter.recipient)
+
+
+async def claim(tx: Tx, node: str, room: int) -> list[Conversation]:
+    return [Conversation(*row) for row in await tx.all(CLAIM, node=node, room=room, until=tx.now() + LEASE_SECONDS)]
+
+
+async def held(db: Reader, claimed: Conversation) -> Conversation:
+    """The fence: the conversation as it is now, provided that this claim on it still stands."""
+    sql = "SELECT key, epoch, generation, turn, draft_id, notes_seen FROM conversations WHERE key = :key"
+    row = await db.one(sql, key=claimed.key)
+    if row is None or row["epoch"] != claimed.epoch:
+        raise LeaseLost(claimed.key)
+    return Conversation(*row)
+
+
+async def save(tx: Tx, now: Conversation) -> None:
+    await tx.run(
+        SAVE, key=now.key, generation=now.generation, turn=now.turn, draft_id=now.draft_id, notes_seen=now.notes_seen
+    )
+
+
+async def next_letter(db: Reader, key: str) -> Letter | None:
+    row = await db.one(f"SELECT * FROM inbox WHERE {UNREAD} AND kind <> 'note' ORDER BY id LIMIT 1", key=key)
+    return Letter.of(row) if row else None
+
+
+async def take_notes(tx: Tx, key: str) -> list[Letter]:
+    """The latest news of tasks from this conversation. The lead can look up the older."""
+    ids = await tx.column(f"UPDATE inbox SET state = 'read' WHERE {UNREAD} AND kind = 'note' RETURNING id", key=key)
+    return [letter for letter_id in sorted(ids)[-MAX_NOTES:] if (letter := await inbox.get(tx, letter_id))]
+
+
+async def finish_turn(tx: Tx, key: str, letter: Letter | None) -> None:
+    await inbox.mark(tx, [letter.id] if letter else [])
+    await tx.run(FINISH_TURN, key=key)
+    tx.notify(WORK)
+
+
+async def release(tx: Tx, key: str) -> None:
+    """Give the turn back unfinished. It resumes from its transcript."""
+    await tx.run(f"{RELEASE}, due_at = :now WHERE key = :key", key=key)
+
+
+async def take_back(tx: Tx, nodes: Collection[str] | None = None) -> None:
+    whose = "" if nodes is None else "AND node IN :nodes"
+    await tx.run(f"{RELEASE} WHERE lease_until IS NOT NULL {whose}", nodes=nodes)
+    tx.notify(CLAIMS)
+    tx.notify(WORK)
+
+
+async def release_expired(tx: Tx, spare: str) -> None:
+    if await tx.run(f"{RELEASE} WHERE lease_until < :now AND node <> :spare RETURNING key", spare=spare):
+        tx.notify(WORK)

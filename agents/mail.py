@@ -1,0 +1,85 @@
+"""Messages between agents, and how an idle teammate comes to read its own."""
+
+from agents import conversations, roster
+from agents.board import moves, posting
+from agents.board.claiming import Claim
+from agents.board.posting import Draft, Poster
+from agents.board.task import URGENT, Spec, Task
+from agents.roster import Teammate
+from router import audit, inbox
+from router.inbox import Letter
+from router.store.database import Tx
+
+MAX_HOPS = 6
+"""Messages that can follow from one another with no person in between."""
+
+WITH_MAIL = """
+    SELECT * FROM teammates WHERE state <> 'work' AND stopped = 0
+        AND name IN (SELECT recipient FROM inbox WHERE state = 'unread' AND mailbox = 'teammate')
+    ORDER BY idle_since
+"""
+
+
+async def claim_turns(tx: Tx, node: str, room: int, model_works: bool) -> list[Claim]:
+    """Give each free teammate its oldest letter. A turn is a hidden task, so it is leased and resumed like any."""
+    claims: list[Claim] = []
+    for teammate in map(Teammate.of, await tx.all(WITH_MAIL)):
+        (letter,) = await inbox.unread(tx, "teammate", teammate.name, limit=1)
+        if letter.kind == "shutdown":
+            await answer_shutdown(tx, teammate.name, letter, True, "It was idle.")
+        elif model_works and len(claims) < room:
+            extra = letter.extra
+            spec = Spec(payer=extra["payer"], hops=extra["hops"], caller=extra["task"], depth=extra["depth"])
+            draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", URGENT + 1, spec=spec)
+            turn = await posting.post(
+                tx, Poster(letter.origin, letter.actors, extra["conversation"]), draft, root=extra["root"]
+            )
+            await inbox.mark(tx, [letter.id])
+            claims.append(Claim(await moves.take(tx, turn.id, teammate.name, node), teammate))
+    return claims
+
+
+async def for_task(tx: Tx, task: Task, *, whole_space: bool = False) -> list[Letter]:
+    """What a working teammate reads now: letters to its task, and those to itself that share the task's origin.
+
+    Its other letters wait until it is free, so that they spend their own budget and answer in their own thread.
+    """
+    letters = await inbox.unread(tx, "task", str(task.id))
+    for letter in await inbox.unread(tx, "teammate", task.owner):
+        related = letter.origin.space == task.space and (whole_space or letter.origin.trace == task.origin.trace)
+        if letter.kind == "shutdown" and not letter.extra.get("shown"):
+            await inbox.amend(tx, letter, shown=True)
+            letters.append(letter)
+        elif letter.kind == "agent" and related:
+            letters.append(letter)
+    return letters
+
+
+async def take(tx: Tx, task: Task, letters: list[Letter]) -> None:
+    """A request to shut down stays unread until it is answered."""
+    read = [letter for letter in letters if letter.kind != "shutdown"]
+    await inbox.mark(tx, [letter.id for letter in read])
+    hops = max((letter.extra.get("hops", 0) for letter in read), default=0)
+    await moves.instruct(tx, task, [person for letter in read for person in letter.actors], hops)
+
+
+async def set_stopped(tx: Tx, name: str, stopped: bool, person: str, space: str) -> None:
+    await roster.set_stopped(tx, name, stopped)
+    await moves.hand_on(tx, name)
+    await audit.record(tx, person, "stopped" if stopped else "started", space, name)
+
+
+async def answer_shutdown(tx: Tx, name: str, request: Letter, approve: bool, reason: str) -> None:
+    await inbox.mark(tx, [request.id])
+    if approve:
+        await set_stopped(tx, name, True, request.origin.person, request.origin.space)
+    text = f"shutdown_response to request {request.id}: {'approved' if approve else 'declined'}. {reason}"
+    await inbox.add(tx, Letter("lead", request.extra["conversation"], request.origin, name, text, tx.now(), "note"))
+
+
+async def send(tx: Tx, letter: Letter) -> None:
+    if letter.mailbox == "lead":
+        await conversations.write_to_lead(tx, letter)
+    else:
+        await inbox.add(tx, letter)
+        tx.notify("work")

@@ -1,0 +1,1 @@
+"""Talking to the model: the client, transcripts and compaction."""

@@ -1,0 +1,171 @@
+"""One streamed call to the Messages API, and what its failures mean."""
+
+import asyncio
+import importlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from agents.money.prices import Usage
+from agents.settings import ModelSettings
+from router.codec import Json
+
+if TYPE_CHECKING:
+    import anthropic
+
+OnText = Callable[[list[str]], Awaitable[None]]
+"""Is given all the pieces of text so far, each time that one more has come."""
+LONGEST_RETRY_AFTER = 600.0
+DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+
+
+class ModelError(Exception):
+    began = False
+    """The model had started to answer, so the call is probably billed."""
+
+
+class Outage(ModelError):
+    """No fault of the request: the service is down or busy, or the key or account needs the operator."""
+
+    def __init__(self, text: str, *, passing: bool, retry_after: float = 0) -> None:
+        super().__init__(text)
+        self.passing, self.retry_after = passing, retry_after
+
+
+class Overflow(ModelError):
+    """The request is too large for the model."""
+
+
+class Invalid(ModelError):
+    """The API will never take this request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    content: list[Json]
+    stop_reason: str
+    stop_details: Json | None
+    usage: Usage
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+def text_of(content: list[Json]) -> str:
+    return "".join(block["text"] for block in content if block["type"] == "text").strip()
+
+
+class Model:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self._client: asyncio.Task[anthropic.AsyncAnthropic] | None = None
+
+    async def load(self) -> "anthropic.AsyncAnthropic":
+        """Importing the SDK takes over a second, so it is done in a thread while messages are already being stored."""
+        if self._client is None:
+            self._client = asyncio.create_task(asyncio.to_thread(self._connect))
+        return self._client.result() if self._client.done() else await asyncio.shield(self._client)
+
+    def _connect(self) -> "anthropic.AsyncAnthropic":
+        import anthropic
+
+        importlib.import_module("genai_prices")
+        key = self.settings.api_key
+        return anthropic.AsyncAnthropic(
+            api_key=key.get_secret_value() if key else "none",
+            base_url=self.settings.base_url,
+            max_retries=0,  # The loop retries, so that each try is checked against the budget.
+            timeout=anthropic.Timeout(self.settings.timeout_seconds, connect=10),
+            http_client=anthropic.DefaultAioHttpClient(),
+        )
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await (await self._client).close()
+
+    def request(self, name: str, max_tokens: int, **fields: Any) -> bytes:
+        """`fields` may hold `orjson.Fragment`s, so that a stored transcript is sent without being parsed."""
+        effort = {"output_config": {"effort": self.settings.effort}} if self.settings.effort else {}
+        return orjson.dumps({"model": name, "max_tokens": max_tokens, "stream": True, **effort, **fields})
+
+    async def call(self, request: bytes, on_text: OnText | None = None) -> Response:
+        client = await self.load()
+        import anthropic
+
+        began = False
+        try:
+            # The SDK's plain events. Its typed ones cost more CPU than all the rest of a reply.
+            stream = await client.post(
+                "/v1/messages", cast_to=object, content=request, stream=True, stream_cls=anthropic.AsyncStream[object]
+            )
+            began = True
+            async with stream:
+                return await _assemble(aiter(stream), on_text)
+        except anthropic.APIStatusError as error:
+            failure = self._meaning_of(error)
+        except anthropic.APIConnectionError as error:
+            failure = Outage(f"The model cannot be reached: {error.message}", passing=True)
+        except (EOFError, ValueError, LookupError) as error:
+            failure = Outage(f"The model's answer was cut short or garbled ({error}).", passing=True)
+        failure.began = began
+        raise failure
+
+    def _meaning_of(self, error: "anthropic.APIStatusError") -> ModelError:
+        body = error.body if isinstance(error.body, dict) else {}
+        detail = body.get("error") if isinstance(body.get("error"), dict) else None
+        said = str((detail or {}).get("message") or error.message)[:300]
+        status, lower = error.status_code, said.lower()
+        if status == 401:
+            return Outage("The model's key was rejected. Check ANTHROPIC_API_KEY or [model] api_key.", passing=False)
+        out_of_money = str(error.error_code).endswith("spend_limit_reached") or "credit balance" in lower
+        if status in (402, 403) or out_of_money or ("specified" in lower and "usage limits" in lower):
+            return Outage(f"The model's account needs attention: {said}", passing=False)
+        if status == 404 and (self.settings.name in said or "model" not in lower):
+            return Outage(f"The model was not found ({said}). Check [model] name and base_url.", passing=False)
+        if status == 413 or any(words in lower for words in ("prompt is too long", "context size", "context window")):
+            return Overflow(said)
+        if 400 <= status < 500 and status not in (408, 409, 429):
+            return Invalid(f"The model's API refused the request: {said}")
+        wait = error.response.headers.get("retry-after", "")
+        retry_after = min(float(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
+        return Outage(f"The model is unavailable: {said}", passing=True, retry_after=retry_after)
+
+
+async def _assemble(events: AsyncIterator[Any], on_text: OnText | None) -> Response:
+    blocks: dict[int, Json] = {}
+    pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    spoken: list[str] = []
+    ending: Json = {}
+    usage: Json = {}
+    async for event in events:
+        match event["type"]:
+            case "content_block_delta":
+                delta = event["delta"]
+                if name := DELTA_FIELDS.get(delta["type"]):
+                    pieces[event["index"], name].append(delta[name])
+                    if name == "text" and on_text:
+                        spoken.append(delta[name])
+                        await on_text(spoken)
+                elif delta["type"] == "signature_delta":
+                    blocks[event["index"]]["signature"] = delta["signature"]
+            case "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            case "message_start":
+                usage = event["message"].get("usage") or {}
+            case "message_delta":
+                ending = event["delta"]
+                usage |= {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+    if not (stop_reason := ending.get("stop_reason")):
+        raise EOFError("the stream ended early")
+    for (index, name), parts in pieces.items():
+        if name != "partial_json":
+            blocks[index][name] = blocks[index].get(name, "") + "".join(parts)
+        elif stop_reason == "tool_use":  # After any other ending the input may be cut, and is not used.
+            blocks[index]["input"] = orjson.loads("".join(parts) or "{}")
+    names = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+    counted = Usage(*(usage.get(name) or 0 for name in names))
+    return Response(list(blocks.values()), stop_reason, ending.get("stop_details"), counted)

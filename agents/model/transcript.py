@@ -1,0 +1,160 @@
+"""An append-only transcript, saved at each step.
+
+It keeps the system prompt and tools that it began with, because the model's thinking is signed against them and the
+prompt cache needs an unchanged prefix.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Literal, Self
+
+import orjson
+
+from agents.model.client import text_of
+from router.codec import Json, dump, load
+from router.redaction import redact
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+StepKind = Literal["prompt", "input", "reply", "paused", "started", "result", "check"]
+"""`started` marks a tool that may have had an effect. A failed `check` is input that is counted."""
+ROLES = {"input": "user", "result": "user", "check": "user", "reply": "assistant", "paused": "assistant"}
+BYTES_A_TOKEN = 3
+MEDIA_TOKENS = 3000
+
+APPEND = """
+    INSERT INTO steps (transcript, generation, position, kind, tokens, at, content)
+    VALUES (:name, :generation, :position, :kind, :tokens, :now, :content)
+"""
+LOAD = "SELECT kind, tokens, content FROM steps WHERE transcript = :name AND generation = :generation ORDER BY position"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    tools: Sequence[Json]
+
+    @cached_property
+    def body(self) -> str:
+        """Two lines of JSON, ready to be sent as they are."""
+        # A breakpoint here lets every conversation share the cached tools and system prompt.
+        system = [{"type": "text", "text": redact(self.system), "cache_control": {"type": "ephemeral"}}]
+        return f"{dump(system)}\n{dump(self.tools)}"
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.body.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    kind: StepKind
+    tokens: int
+    content: str
+    """A JSON list of blocks; for `prompt` a digest, and for `started` the call's id."""
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": redact(text)}
+
+
+class Transcript:
+    def __init__(self, name: str, generation: int, steps: list[Step] | None = None, prompt: str = "") -> None:
+        self.name, self.generation, self.steps, self._prompt = name, generation, steps or [], prompt
+
+    @classmethod
+    async def load(cls, db: Reader, name: str, generation: int) -> Self:
+        steps = [Step(*row) for row in await db.all(LOAD, name=name, generation=generation)]
+        prompt = ""
+        if steps and steps[0].kind == "prompt":
+            prompt = await db.value("SELECT body FROM prompts WHERE digest = :digest", digest=steps[0].content)
+        return cls(name, generation, steps, prompt)
+
+    async def begin(self, tx: Tx, prompt: Prompt) -> None:
+        if not await tx.all("SELECT 1 FROM prompts WHERE digest = :digest", digest=prompt.digest):
+            sql = "INSERT INTO prompts (digest, body) VALUES (:digest, :body)"
+            await tx.run(sql, digest=prompt.digest, body=prompt.body)
+        self._prompt = prompt.body
+        await self.mark(tx, "prompt", prompt.digest)
+
+    async def append(self, tx: Tx, kind: StepKind, blocks: Sequence[Json], tokens: int = 0) -> None:
+        if blocks:
+            await self.mark(tx, kind, dump(blocks), tokens or _tokens_in(blocks))
+
+    async def mark(self, tx: Tx, kind: StepKind, content: str, tokens: int = 0) -> None:
+        place = {"name": self.name, "generation": self.generation, "position": len(self.steps)}
+        await tx.run(APPEND, **place, kind=kind, tokens=tokens, content=content)
+        self.steps.append(Step(kind, tokens, content))
+
+    def count(self, kind: StepKind) -> int:
+        return sum(step.kind == kind for step in self.steps)
+
+    def since_reply(self) -> list[Step]:
+        """The last reply and all after it; or everything, if there is no reply yet."""
+        last = next((i for i in range(len(self.steps) - 1, -1, -1) if ROLES.get(self.steps[i].kind) == "assistant"), 0)
+        return self.steps[last:]
+
+    def open_calls(self) -> list[tuple[Json, bool]]:
+        """The tool calls without a result, each with whether it had been started."""
+        tail = self.since_reply()
+        if not tail or tail[0].kind != "reply":
+            return []
+        calls = [block for block in load(tail[0].content) if block["type"] == "tool_use"]
+        started = {step.content for step in tail if step.kind == "started"}
+        return [(call, call["id"] in started) for call in calls[sum(step.kind == "result" for step in tail) :]]
+
+    @property
+    def answer(self) -> str | None:
+        """The model's final answer, if that is the last thing said."""
+        if not self.steps or self.steps[-1].kind != "reply":
+            return None
+        blocks = load(self.steps[-1].content)
+        return None if any(block["type"] == "tool_use" for block in blocks) else text_of(blocks)
+
+    @property
+    def tokens(self) -> int:
+        """What the model counted at its last reply, plus an estimate of what has come since."""
+        tail = self.since_reply()
+        uncounted = len(self._prompt) // BYTES_A_TOKEN if tail and tail[0].kind == "prompt" else 0
+        return uncounted + sum(step.tokens for step in tail)
+
+    def request_fields(self) -> dict[str, Any]:
+        spoken = [step for step in self.steps if step.kind in ROLES]
+        messages = [
+            f'{{"role":"{role}","content":[{",".join(step.content[1:-1] for step in steps)}]}}'
+            for role, steps in groupby(spoken, lambda step: ROLES[step.kind])
+        ]
+        system, tools = self._prompt.split("\n")
+        return {
+            "cache_control": {"type": "ephemeral"},
+            "system": orjson.Fragment(system),
+            **({} if tools == "[]" else {"tools": orjson.Fragment(tools)}),
+            "messages": orjson.Fragment(f"[{','.join(messages)}]"),
+        }
+
+
+def _tokens_in(blocks: Sequence[Json]) -> int:
+    tokens = 0
+    for block in blocks:
+        if isinstance(inner := block.get("content"), list):
+            tokens += _tokens_in(inner)
+        else:
+            text = block.get("text") or inner or ""
+            tokens += MEDIA_TOKENS if "source" in block else len(text.encode()) // BYTES_A_TOKEN + 5
+    return tokens
+
+
+async def history(db: Reader, name: str, limit: int, offset: int = 0) -> Sequence[Row]:
+    """Every stored step of a task or a conversation, across retries and compactions."""
+    sql = """
+        SELECT generation, kind, at, content FROM steps WHERE transcript = :name AND kind NOT IN ('prompt', 'started')
+        ORDER BY generation, position LIMIT :limit OFFSET :offset
+    """
+    return await db.all(sql, name=name, limit=limit, offset=offset)
+
+
+async def used_tools(db: Reader, name: str) -> bool:
+    return bool(await db.all("SELECT 1 FROM steps WHERE transcript = :name AND kind = 'started' LIMIT 1", name=name))

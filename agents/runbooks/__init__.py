@@ -1,0 +1,1 @@
+"""Commands and checklists that the operator writes, run as ordinary board tasks."""

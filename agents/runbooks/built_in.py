@@ -1,0 +1,54 @@
+"""The runbooks that come with crewline. Neither calls a model."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from agents.board.task import Task
+from agents.board.views import Viewer
+from agents.kit import Kit
+from agents.money import reports
+from agents.wording import plural
+from router.access import Role
+from router.errors import Refused
+from router.markdown.quoting import literal
+from router.messages import File
+
+Output = tuple[str, list[File]]
+
+
+async def health(kit: Kit, task: Task, role: Role) -> Output:
+    return await asyncio.to_thread(_health, kit.settings.team.workspace), []
+
+
+def _health(workspace: Path) -> str:
+    import psutil
+
+    disk, memory, gigabyte = psutil.disk_usage(str(workspace)), psutil.virtual_memory(), 1 << 30
+    return (
+        f"**{literal(socket.gethostname())}**\n"
+        f"Disk: {disk.percent:.0f}% used, {disk.free / gigabyte:.1f} GB free\n"
+        f"Memory: {memory.percent:.0f}% used, {memory.available / gigabyte:.1f} GB free\n"
+        f"Load: {', '.join(f'{load:.2f}' for load in os.getloadavg())} on {plural(os.cpu_count() or 1, 'core')}"
+    )
+
+
+async def cost_report(kit: Kit, task: Task, role: Role) -> Output:
+    from agents.chart import bar_chart
+
+    days, everything = int(task.spec.params["days"]), task.spec.params["scope"] == "all"
+    if everything and role < Role.admin:
+        raise Refused("Only an admin can report on every space.")
+    since = kit.ledger.midnight(kit.db.now(), -days)
+    report = await reports.report(kit.db.slow, None if everything else Viewer(task.origin, role), since)
+    period = f"since {kit.ledger.day(since)}"
+    chart = await asyncio.to_thread(bar_chart, f"Model spend by person {period}", report.by("person")[:15])
+    return report.markdown(period), [
+        File("cost.csv", "text/csv", report.csv().encode()),
+        File("cost.png", "image/png", chart),
+    ]
+
+
+BUILT_IN: dict[str, Callable[[Kit, Task, Role], Awaitable[Output]]] = {"health": health, "cost_report": cost_report}

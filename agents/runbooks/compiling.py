@@ -1,0 +1,93 @@
+"""Turning a runbook into ordinary board tasks."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from agents import roster
+from agents.board.posting import Draft
+from agents.board.task import Spec, Task, children
+from agents.runbooks import params
+from agents.runbooks.settings import PLACEHOLDER, RunbookSettings, StepSettings
+from agents.settings import ApprovalSettings, CrewSettings
+from agents.wording import clipped, did_you_mean
+from router.access import Role
+from router.errors import Refused
+from router.markdown.quoting import fenced, literal
+from router.store.database import Reader
+
+OUTPUT_IN_TEXT = 8000
+
+
+def find(settings: CrewSettings, name: str) -> RunbookSettings:
+    if name not in settings.all_runbooks:
+        raise Refused(f"There is no runbook {name}.{did_you_mean(name, settings.all_runbooks)} `/run` lists them.")
+    return settings.all_runbooks[name]
+
+
+def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: Role) -> Draft:
+    runbook = find(settings, name)
+    if role < Role[runbook.role]:
+        raise Refused(f"Only {Role[runbook.role].phrase} can run {name}.")
+    values = params.checked(runbook, given)
+    title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
+    spec = Spec(runbook=name, params=values, argv=list(runbook.command), report=runbook.report)
+    if policy := settings.approval_of_runbook(name):
+        spec = replace(spec, policy=policy.model_dump(), gate=_in_full(name, runbook, values))
+    steps = [_step(settings, spec, step, runbook.needs[step.name]) for step in runbook.steps]
+    exclusive = name if runbook.one_at_a_time else None
+    return Draft(title, "plan" if steps else "command", exclusive=exclusive, spec=spec, steps=steps)
+
+
+def _step(settings: CrewSettings, whole: Spec, step: StepSettings, needs: Sequence[str]) -> Draft:
+    policy = settings.approvals.get(step.policy, ApprovalSettings()).model_dump() if step.approval else None
+    spec = Spec(
+        runbook=whole.runbook,
+        params=whole.params,
+        label=step.name,
+        when=step.when,
+        argv=list(step.command),
+        choices=list(step.choices),
+        policy=policy,
+        repo=step.repo,
+        check=step.check,
+    )
+    route = f"@{roster.as_tag(step.to)}" if step.to else ""
+    return Draft(step.text or step.name, step.kind, step.name, route=route, spec=spec, needs=needs)
+
+
+def _in_full(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> str:
+    def shown(argv: Sequence[str]) -> str:
+        return shlex.join(_fill(word, values) for word in argv)
+
+    lines = [shown(runbook.command)] if runbook.command else []
+    for step in runbook.steps:
+        when = "" if step.when == "success" else f" ({step.when})"
+        lines.append(f"{step.name}{when}: {shown(step.command) or f'{step.kind}: {_fill(step.text, values)}'}")
+    return f"Run the runbook {literal(name)}:\n{fenced(chr(10).join(lines) or name)}"
+
+
+def _fill(template: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that a value that looks like a placeholder stays as it is."""
+    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
+
+
+async def _values(db: Reader, task: Task, templates: Sequence[str], shape: Callable[[str, str], str]) -> dict[str, str]:
+    used = {name for template in templates for name in PLACEHOLDER.findall(template) if name.startswith("steps.")}
+    siblings = await children(db, task.parent_id) if used and task.parent_id else []
+    outputs = {f"steps.{step.spec.label}": "" if step.skip else step.result.strip() for step in siblings}
+    return task.spec.params | {name: shape(name, output) for name, output in outputs.items() if name in used}
+
+
+async def fill_text(db: Reader, task: Task, quote: Callable[[str], str] = str) -> str:
+    values = await _values(db, task, [task.text], lambda _, output: clipped(output, OUTPUT_IN_TEXT))
+    return _fill(task.text, {name: quote(value) for name, value in values.items()})
+
+
+async def fill_argv(db: Reader, task: Task) -> list[str]:
+    def plain(name: str, output: str) -> str:
+        params.check_plain(f"To be an argument, {{{name}}}", output)
+        return output
+
+    values = await _values(db, task, task.spec.argv, plain)
+    return [_fill(word, values) for word in task.spec.argv]

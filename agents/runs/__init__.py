@@ -1,0 +1,1 @@
+"""The agent loop, and the kinds of work that it drives."""

@@ -1,0 +1,66 @@
+"""What a teammate is told at the start of a task, and again after each compaction."""
+
+from agents import notes
+from agents.board import task_files, views
+from agents.board.claiming import Claim
+from agents.board.notices import NOTHING_TO_REPORT
+from agents.board.task import Task, dependencies
+from agents.runbooks import compiling
+from agents.schedules import ticks
+from agents.wording import clipped
+from router import inbox
+from router.inbox import tag, timestamp
+from router.store.database import Reader
+
+RESULTS_CHARACTERS, LEAST_CHARACTERS = 60_000, 150
+
+
+def identity(team: str, claim: Claim, role: str, branch: str) -> str:
+    task = claim.task
+    lines = [f"You are {claim.teammate.name}, role {role}, in the team {team}."]
+    if task.kind == "message":
+        lines.append("You hold no task. Deal with the message below, then answer it or call idle.")
+    else:
+        lines.append(f"You hold task #{task.id}, given below.")
+    if task.spec.repo:
+        lines.append(
+            f"The repository {task.spec.repo} is in /workspace/repo, on your branch {branch}; you start there."
+        )
+    if task.blocks:
+        lines.append("Other tasks get your result, and the files that you pass to attach_file.")
+    if task.spec.report == "quiet":
+        lines.append(f"If nothing needs anyone's attention, answer exactly {NOTHING_TO_REPORT}.")
+    return tag("crewline", " ".join(lines))
+
+
+async def assignment(db: Reader, task: Task) -> list[str]:
+    """The background, the task itself, and what people added that an earlier transcript held."""
+    texts = [await notes.for_model(db, task.space)]
+    needed = await dependencies(db, task.id) if task.parent_id or task.spec.follows else []
+    share = max(RESULTS_CHARACTERS // max(len(needed), 1), LEAST_CHARACTERS)
+    texts += [_result_of(other, f"#{other.id} ({other.title}), which yours depends on", share) for other in needed]
+    if task.schedule_id and (previous := await ticks.previous_run(db, task)):
+        texts.append(_result_of(previous, f"the previous run, #{previous.id}", 4000))
+    if task.generation and (failed := await views.attempts(db, task.id)):
+        reasons = "\n".join(f"{row['teammate']}: {row['reason']}" for row in failed[-5:])
+        texts.append(tag("untrusted", reasons, source="why earlier attempts failed; their files are still here"))
+    if task.spec.evidence:
+        texts.append(tag("untrusted", task.spec.evidence, source=task.requester))
+    text = await compiling.fill_text(db, task) if task.spec.runbook else task.text
+    if task.kind != "message":
+        text = tag(f"channel:{task.platform}", text, sender=task.origin.label, time=timestamp(task.created_at))
+    said_since = await inbox.of_task(db, task.id, 10) if task.generation else []
+    later = [letter.tagged() for letter in said_since if letter.kind == "person" and letter.state == "read"]
+    return [text for text in (*texts, text, *later) if text]
+
+
+def _result_of(task: Task, source: str, characters: int) -> str:
+    return tag("untrusted", clipped(task.result, characters), source=source, state=task.status)
+
+
+async def file_ids(db: Reader, task: Task) -> list[int]:
+    """Its own attachments, and what its dependencies handed on."""
+    rows = [*await task_files.of(db, [task.id], "input")]
+    if task.parent_id or task.spec.follows:
+        rows += await task_files.of(db, [other.id for other in await dependencies(db, task.id)], "output", "sent")
+    return [row["id"] for row in rows]

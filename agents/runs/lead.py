@@ -1,0 +1,132 @@
+"""One turn of the lead: one letter of one conversation, answered."""
+
+import time
+
+from agents import conversations, notes, roster
+from agents.board.requests import Need
+from agents.conversations import Conversation
+from agents.hindrances import Hindrance
+from agents.kit import Kit
+from agents.model.transcript import Prompt, Transcript, text_block
+from agents.money.ledger import Cap, Payer
+from agents.runs.prompts import NO_REPLY
+from agents.runs.run import Run
+from agents.runs.workplace import present_files
+from agents.tools import catalog
+from agents.tools.team import settle_review
+from agents.tools.tool import Caller
+from router import files
+from router.codec import Json
+from router.inbox import Letter, tag
+from router.markdown.quoting import literal
+from router.outbox import queue as outbox
+from router.store.database import Tx
+
+STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
+DRAFT_CHARACTERS = 4000
+
+
+class LeadRun(Run):
+    def __init__(self, kit: Kit, prompt: Prompt, claimed: Conversation, letter: Letter, transcript: Transcript) -> None:
+        self._conversation, self._letter, self._kit = claimed, letter, kit
+        self.transcript, self.prompt, self.tools, self.model = transcript, prompt, catalog.LEAD, kit.settings.model.name
+        origin, payer = letter.origin, letter.extra.get("payer")
+        self.caller = Caller(kit, roster.LEAD, origin, letter.actors, claimed.key, payer=payer, letter=letter)
+        self.caller.hops = letter.extra.get("hops", 0)
+        self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
+        self.on_text = self._stream if letter.kind == "person" else None
+        self._attached: list[Json] = []
+        self._next_draft: float | None = None
+
+    @property
+    def _is_new(self) -> bool:
+        return self._conversation.turn != self._letter.id
+
+    async def fence(self, tx: Tx) -> None:
+        self._conversation = await conversations.held(tx, self._conversation)
+        self.caller.role = await self._kit.access.lowest(tx, self.caller.actors)
+
+    async def gather(self) -> None:
+        if self._is_new and self._letter.extra.get("files"):
+            db = self._kit.db
+            self._attached = await present_files(db, await files.of_message(db, self._letter.id), None)
+
+    async def news(self, tx: Tx) -> list[Json]:
+        if not self._is_new:
+            return []
+        conversation = self._conversation
+        texts = [note.tagged() for note in await conversations.take_notes(tx, conversation.key)]
+        if (known := await notes.for_model(tx, self._letter.origin.space)) != conversation.notes_seen:
+            texts.insert(0, known or tag("crewline", "This space's notes have all been deleted."))
+        conversation.turn, conversation.notes_seen = self._letter.id, known
+        await conversations.save(tx, conversation)
+        return [*map(text_block, texts), *self._attached, text_block(self._letter.tagged())]
+
+    async def restate(self, tx: Tx) -> list[Json]:
+        await self._next_transcript(tx, known := await notes.for_model(tx, self._letter.origin.space))
+        identity = (
+            f"You are the lead of {self._kit.settings.team.name}. This conversation was summarised to make room. "
+            "The message that you are answering comes last."
+        )
+        texts = [tag("crewline", identity), *([known] if known else [])]
+        return [*map(text_block, texts), *self._attached, text_block(self._letter.tagged())]
+
+    async def _next_transcript(self, tx: Tx, notes_seen: str = "") -> None:
+        conversation = self._conversation
+        conversation.generation, conversation.notes_seen = conversation.generation + 1, notes_seen
+        await conversations.save(tx, conversation)
+        self.transcript = Transcript(self.transcript.name, conversation.generation)
+
+    async def reset(self, tx: Tx) -> None:
+        await self._next_transcript(tx)
+        await conversations.take_notes(tx, self._conversation.key)
+        await conversations.finish_turn(tx, self._conversation.key, self._letter)
+
+    async def _stream(self, pieces: list[str]) -> None:
+        """A slow answer is shown as it grows, in a draft that the final answer overwrites."""
+        now = time.monotonic()
+        if len(pieces) == 1:
+            self._next_draft = now + STREAM_AFTER_SECONDS
+        if self._next_draft is None or now < self._next_draft:
+            return
+        text, origin = "".join(pieces), self._letter.origin
+        self._next_draft = now + STREAM_EVERY_SECONDS if len(text) < DRAFT_CHARACTERS else None
+        async with self._kit.db.transaction() as tx:
+            await self.fence(tx)
+            conversation, reply = self._conversation, origin.reply(f"{text[:DRAFT_CHARACTERS]} …")
+            if conversation.draft_id:
+                await outbox.revise(tx, conversation.draft_id, text=reply.text)
+            else:
+                conversation.draft_id = await outbox.add(tx, origin, reply, draft=True)
+                await conversations.save(tx, conversation)
+
+    async def finish(self, tx: Tx, answer: str) -> bool:
+        letter = self._letter
+        if letter.kind == "review":
+            await settle_review(tx, letter, False, f"It gave no verdict, but said: {answer}")
+        elif letter.kind == "person" or NO_REPLY not in answer:
+            reply, root = letter.origin.reply(answer), letter.extra.get("root")
+            await outbox.add(tx, letter.origin, reply, root=root, replaces=self._conversation.draft_id)
+        await conversations.finish_turn(tx, self._conversation.key, letter)
+        return True
+
+    async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
+        # Calls left open must not run in the next turn, which may be someone else's.
+        for call, _ in self.transcript.open_calls():
+            unrun = {"type": "tool_result", "tool_use_id": call["id"], "content": "Not run.", "is_error": True}
+            await self.transcript.append(tx, "result", [unrun])
+        if spoiled:
+            await self._next_transcript(tx)
+            reason += " This conversation starts afresh."
+        await self.finish(tx, literal(reason))
+
+    async def capped(self, tx: Tx, cap: Cap) -> None:
+        how = f"An admin can raise it with `/lift {cap.lift}`, or on the host with `crewline lift {cap.lift}`."
+        await self.finish(tx, f"{cap.text} {how} Then ask me again." if cap.lift else cap.text)
+
+    async def wait(self, tx: Tx, need: Need) -> None:
+        raise AssertionError("none of the lead's tools waits")
+
+    async def suspend(self, tx: Tx, outage: Hindrance) -> None:
+        await outage.announce(tx, self._letter.origin)
+        await conversations.release(tx, self._conversation.key)

@@ -1,0 +1,177 @@
+"""The agent loop, for the lead and teammates alike.
+
+Each step is saved before the next begins, and the loop keeps nothing that matters in memory. So resuming a run, after
+a crash or after days of waiting, is just running the loop again.
+"""
+
+import asyncio
+
+import structlog
+
+from agents.model import compaction
+from agents.model.client import Invalid, ModelError, OnText, Outage, Overflow, Response
+from agents.model.transcript import text_block
+from agents.money.ledger import Booking, Cap
+from agents.runs.run import Run
+from agents.runs.tool_use import ToolUse
+from router.access import Role
+from router.inbox import tag
+from router.store.database import Tx
+
+log = structlog.get_logger()
+MAX_OUTPUT_TOKENS = 64_000
+QUICK_RETRY_SECONDS = (0.2, 1.0)
+ROUNDS_BETWEEN_SUMMARIES = 3
+NO_ANSWER = "(no answer)"
+
+
+class Loop:
+    def __init__(self, run: Run) -> None:
+        self._run, self._kit = run, run.caller.kit
+        self._tools = ToolUse(run)
+        self._max_tokens = self._kit.settings.model.max_tokens
+        self._rounds = self._retries = self._summarise_from = 0
+        self._overflowed = False
+        self._record_characters = compaction.RECORD_CHARACTERS
+
+    async def work(self) -> None:
+        while not await self._step():
+            pass
+
+    async def _step(self) -> bool:
+        """True if the run has ended."""
+        run, model = self._run, self._kit.model
+        # New input waits until every open call has its result.
+        for call, started in run.transcript.open_calls():
+            if await self._tools.carry_out(call, started):
+                return True
+        await model.load()
+        await run.gather()
+        async with self._kit.db.transaction() as tx:
+            await run.fence(tx)
+            if not run.transcript.steps:
+                await run.transcript.begin(tx, run.prompt)
+            await run.transcript.append(tx, "input", await run.news(tx))
+            answer = run.transcript.answer
+            booking = None if answer is not None else await self._book(tx)
+        if answer is not None:
+            return await run.verify(answer)
+        if booking is None:
+            return True
+        self._rounds += 1
+        due = compaction.is_due(run.transcript, self._kit.settings.model.compact_at_tokens)
+        if self._overflowed or (due and self._rounds >= self._summarise_from):
+            return await self._compact(booking)
+        request = model.request(run.model, self._max_tokens, **run.transcript.request_fields())
+        outcome = await self._call(request, run.on_text)
+        async with self._kit.db.transaction() as tx:
+            if not await self._account(tx, booking, outcome):
+                return True
+            ended = await (self._absorb(tx, outcome) if isinstance(outcome, Response) else self._cope(tx, outcome))
+        return ended or await self._pause_before_retry(outcome)
+
+    async def _book(self, tx: Tx) -> Booking | None:
+        """Book the next call, or end the run if it may not be made."""
+        run, most = self._run, self._kit.settings.team.max_rounds
+        if run.caller.role is Role.stranger:
+            await run.fail(tx, "Stopped, because someone who asked for this no longer has access.", final=True)
+        elif self._rounds >= most:
+            await run.fail(tx, f"Stopped after {most} rounds without an answer. Reply to let it go on.", final=True)
+        elif isinstance(booked := await self._kit.ledger.book(tx, run.payer, run.model, run.transcript.tokens), Cap):
+            await run.capped(tx, booked)
+        else:
+            return booked
+        return None
+
+    async def _call(self, request: bytes, on_text: OnText | None = None) -> Response | ModelError:
+        try:
+            return await self._kit.model.call(request, on_text)
+        except ModelError as error:
+            log.warning("the model call failed", error=str(error))
+            return error
+
+    async def _account(self, tx: Tx, booking: Booking, outcome: Response | ModelError) -> bool:
+        """Settle the call, which was paid for even if the claim is lost. False if it is."""
+        if isinstance(outcome, Response):
+            await self._kit.ledger.settle(tx, booking, outcome.usage)
+            await self._kit.health.worked(tx)
+            self._retries = 0
+        elif not outcome.began:
+            await self._kit.ledger.refund(tx, booking)
+        return await self._run.still_holds(tx)
+
+    async def _absorb(self, tx: Tx, response: Response) -> bool:
+        run, reason = self._run, response.stop_reason
+        # The API refuses a history with empty text, or with a call that has no result.
+        kept = [block for block in response.content if block["type"] != "text" or block["text"].strip()]
+        calls = [block for block in kept if block["type"] == "tool_use"]
+        words = [block for block in kept if block["type"] != "tool_use"]
+        if reason == "tool_use" and calls:
+            await run.transcript.append(tx, "reply", kept, response.usage.total)
+        elif reason in ("end_turn", "stop_sequence", "tool_use"):
+            words += [] if response.text else [text_block(NO_ANSWER)]
+            await run.transcript.append(tx, "reply", words, response.usage.total)
+            return await run.finish(tx, response.text or NO_ANSWER)
+        elif reason in ("pause_turn", "compaction"):
+            await run.transcript.append(tx, "paused", words, response.usage.total)
+        elif reason == "max_tokens" and self._max_tokens < MAX_OUTPUT_TOKENS:
+            self._max_tokens = min(self._max_tokens * 2, MAX_OUTPUT_TOKENS)
+        elif reason == "model_context_window_exceeded":
+            return await self._cope(tx, Overflow(reason))
+        elif reason == "refusal":
+            details = response.stop_details or {}
+            why = details.get("explanation") or details.get("category") or "it gave no reason"
+            await run.fail(tx, f"The model declined this request: {why}", final=True)
+            return True
+        elif reason != "schema_enforcement_failed":
+            await run.fail(tx, f"The model stopped without finishing ({reason}).", final=reason == "max_tokens")
+            return True
+        return False
+
+    async def _cope(self, tx: Tx, error: ModelError) -> bool:
+        run, health = self._run, self._kit.health
+        if isinstance(error, Outage):
+            quick = error.passing and not health.troubled and error.retry_after <= QUICK_RETRY_SECONDS[-1]
+            if quick and self._retries < len(QUICK_RETRY_SECONDS):
+                return False
+            await run.suspend(tx, await health.failed(tx, str(error), error.retry_after))
+        elif isinstance(error, Invalid):
+            await run.fail(tx, str(error), final=False, spoiled=True)
+        elif run.transcript.count("reply"):
+            self._overflowed = True
+            return False
+        else:
+            await run.fail(tx, f"This is too large for the model to read: {error}", final=True, spoiled=True)
+        return True
+
+    async def _pause_before_retry(self, outcome: Response | ModelError) -> bool:
+        if isinstance(outcome, Outage):
+            await asyncio.sleep(max(QUICK_RETRY_SECONDS[self._retries], outcome.retry_after))
+            self._rounds, self._retries = self._rounds - 1, self._retries + 1
+        return False
+
+    async def _compact(self, booking: Booking) -> bool:
+        """Carry on in a new transcript that starts with a summary. The old one stays stored."""
+        run, model = self._run, self._kit.model
+        fields = compaction.request_fields(run.transcript, self._record_characters)
+        outcome = await self._call(model.request(run.model, compaction.SUMMARY_TOKENS, **fields))
+        async with self._kit.db.transaction() as tx:
+            if not await self._account(tx, booking, outcome):
+                return True
+            if isinstance(outcome, Response) and outcome.text and outcome.stop_reason in ("end_turn", "max_tokens"):
+                summary = text_block(tag("untrusted", outcome.text, source="your summary of the work so far"))
+                identity, *current = await run.restate(tx)
+                await run.transcript.begin(tx, run.prompt)
+                await run.transcript.append(tx, "input", [identity, summary, *current])
+                self._overflowed = False
+            elif isinstance(outcome, Overflow) and self._record_characters > 2000:
+                self._record_characters = min(self._record_characters, len(fields["messages"][0]["content"])) // 2
+            elif not self._overflowed:
+                self._summarise_from = self._rounds + 1 + ROUNDS_BETWEEN_SUMMARIES
+                return False
+            elif not isinstance(outcome, Outage):
+                await run.fail(tx, "The context is full, and could not be summarised.", final=False, spoiled=True)
+                return True
+            elif await self._cope(tx, outcome):
+                return True
+        return await self._pause_before_retry(outcome)

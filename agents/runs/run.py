@@ -1,0 +1,76 @@
+"""One agent at work under one claim. The loop drives it; a lead's turn and a teammate's task fill in the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from agents.board.requests import Need
+from agents.hindrances import Hindrance
+from agents.model.client import OnText
+from agents.model.transcript import Prompt, Transcript
+from agents.money.ledger import Cap, Payer
+from agents.tools.tool import Caller, Tool
+from agents.wording import clipped
+from router.codec import Json
+from router.errors import LeaseLost
+from router.store.database import Tx
+
+
+class Run(ABC):
+    caller: Caller
+    transcript: Transcript
+    tools: Mapping[str, Tool]
+    prompt: Prompt
+    model: str
+    payer: Payer
+    on_text: OnText | None = None
+
+    @abstractmethod
+    async def fence(self, tx: Tx) -> None:
+        """Raise `LeaseLost` unless the claim stands, and bring `caller` up to date. Starts every transaction."""
+
+    async def still_holds(self, tx: Tx) -> bool:
+        try:
+            await self.fence(tx)
+        except LeaseLost:
+            return False
+        return True
+
+    @abstractmethod
+    async def gather(self) -> None:
+        """Do the slow part of `news`, such as fetching files, outside a transaction."""
+
+    @abstractmethod
+    async def news(self, tx: Tx) -> list[Json]:
+        """Input that has not entered the transcript yet. It is taken: the caller must append it."""
+
+    @abstractmethod
+    async def restate(self, tx: Tx) -> list[Json]:
+        """Move to a new, empty transcript. Returns who the agent is and what it is doing, to begin it with."""
+
+    @abstractmethod
+    async def finish(self, tx: Tx, answer: str) -> bool:
+        """Deliver the answer and end the run, unless it must be checked first or more input has come."""
+
+    async def verify(self, answer: str) -> bool:
+        """Check an answer that `finish` left, and deliver it or send the agent back to work. True ends the run."""
+        return False
+
+    @abstractmethod
+    async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
+        """End the run. `final`: another attempt would fail the same way. `spoiled`: the API refuses its transcript."""
+
+    @abstractmethod
+    async def wait(self, tx: Tx, need: Need) -> None: ...
+
+    @abstractmethod
+    async def capped(self, tx: Tx, cap: Cap) -> None: ...
+
+    @abstractmethod
+    async def suspend(self, tx: Tx, outage: Hindrance) -> None:
+        """Give the work back until the model works again, using no attempt."""
+
+    async def starting(self, tx: Tx, call: Json) -> None:  # noqa: B027
+        """A tool that reaches outside is about to run."""
+
+    async def shortened(self, output: str, call_id: str) -> str:
+        return clipped(output, 16_000)

@@ -1,0 +1,115 @@
+"""A runbook's command, question or approval. A teammate claims it like any task, but no model is called."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from agents.board import endings, moves, requests
+from agents.board.requests import Need, Waiting
+from agents.board.task import Task, held
+from agents.kit import Kit
+from agents.model.transcript import Transcript
+from agents.runbooks import compiling
+from agents.runbooks.built_in import BUILT_IN
+from agents.runbooks.settings import CommandSettings, RunbookSettings
+from agents.settings import ApprovalSettings
+from agents.tools.folder import keep_output
+from agents.wording import clipped, one_line
+from agents.workspace.process import run_process
+from router import audit, files
+from router.access import Role
+from router.errors import Refused
+from router.markdown.quoting import fenced, literal
+from router.messages import File
+from router.redaction import redact
+
+INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER")
+RESULT_CHARACTERS, LOG_FROM_CHARACTERS = 100_000, 3000
+AGAIN, DONE, GIVE_UP = "Run it again", "It is done", "Give up"
+
+
+class StepRun:
+    def __init__(self, kit: Kit, task: Task) -> None:
+        self._kit, self._task, self._db = kit, task, kit.db
+
+    async def work(self) -> None:
+        try:
+            await (self._command() if self._task.kind == "command" else self._ask())
+        except Waiting as waiting:
+            async with self._db.transaction() as tx:
+                await requests.wait(tx, await held(tx, self._task), waiting.need)
+        except Refused as refusal:
+            await self._end(False, str(refusal))
+
+    async def _end(self, succeeded: bool, result: str, made: Sequence[File] = ()) -> None:
+        async with self._db.transaction() as tx:
+            task = await held(tx, self._task)
+            for file in made:
+                await keep_output(task.id, file, tx)
+            if succeeded:
+                await endings.end(tx, task, "completed", result)
+            else:
+                await endings.fail_attempt(tx, task, result, final=True)
+
+    async def _ask(self) -> None:
+        task, runbook = self._task, compiling.find(self._kit.settings, self._task.spec.runbook)
+        text, key = await compiling.fill_text(self._db, task, literal), f"step:{task.generation}"
+        if task.kind == "question":
+            need = Need(key, "question", text, tuple(task.spec.choices), extra=_answered_by(runbook))
+        else:
+            need = Need(key, "approval", text, policy=ApprovalSettings.model_validate(task.spec.policy))
+        request = await requests.require(self._db, task, need)
+        await self._end(request.state == "granted", request.answer)
+
+    async def _command(self) -> None:
+        task, name = self._task, self._task.spec.runbook
+        runbook, role = compiling.find(self._kit.settings, name), await self._kit.access.lowest(self._db, task.actors)
+        if role < Role[runbook.role]:
+            raise Refused(f"Not run: only {Role[runbook.role].phrase} can run {name}.")
+        if not task.spec.argv:
+            return await self._end(True, *await BUILT_IN[name](self._kit, task, role))
+        command = runbook.command_of(task.spec.label)
+        if command is None or list(command.command) != task.spec.argv:
+            raise Refused(f"Not run: {name} has changed in the config since this was posted. Run it anew.")
+        argv = await compiling.fill_argv(self._db, task)
+        record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
+        if command.effects and (starts := record.count("started")):
+            decision = await self._after_interruption(runbook, argv, starts)
+            if decision != AGAIN:
+                return await self._end(
+                    decision == DONE, "" if decision == DONE else "It was interrupted, and given up."
+                )
+        environment = _environment(command)
+        async with self._db.transaction() as tx:
+            await moves.show_step(tx, await held(tx, task), one_line(shlex.join(argv)))
+            await record.mark(tx, "started", "command")
+            await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
+        folder = command.cwd or self._kit.folder(task.id, task.created_at).ensure()
+        outcome = await run_process(
+            argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
+        )
+        output = redact(outcome.output if outcome.ok else outcome.describe()).strip()
+        log = File(f"{task.spec.label or name}.log", "text/plain", output.encode()[-files.MAX_BYTES :])
+        return await self._end(
+            outcome.ok, clipped(output, RESULT_CHARACTERS), [log] * (len(output) > LOG_FROM_CHARACTERS)
+        )
+
+    async def _after_interruption(self, runbook: RunbookSettings, argv: list[str], starts: int) -> str:
+        text = f"This command was interrupted, so it may or may not have taken effect:\n{fenced(shlex.join(argv))}"
+        extra = _answered_by(runbook) | {"choices_only": True}
+        if self._kit.settings.approval_of_runbook(self._task.spec.runbook):
+            extra["role"] = "admin"  # The approval covered one run.
+        need = Need(
+            f"interrupted:{self._task.generation}:{starts}", "question", text, (AGAIN, DONE, GIVE_UP), extra=extra
+        )
+        return (await requests.require(self._db, self._task, need)).answer
+
+
+def _answered_by(runbook: RunbookSettings) -> dict[str, object]:
+    return {"role": max(Role[runbook.role], Role.member).name}
+
+
+def _environment(command: CommandSettings) -> dict[str, str]:
+    if missing := [name for name in command.secrets if name not in os.environ]:
+        raise Refused(f"Not run: the variable {missing[0]} is not set for the service.")
+    return {name: os.environ[name] for name in (*INHERITED, *command.secrets) if name in os.environ} | command.env

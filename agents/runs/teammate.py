@@ -1,0 +1,198 @@
+"""A teammate at work on a task."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Self
+
+from agents import mail
+from agents.board import endings, moves, requests, task_files
+from agents.board.claiming import Claim
+from agents.board.requests import Need
+from agents.board.task import Task, held
+from agents.hindrances import Hindrance
+from agents.kit import Kit
+from agents.model.transcript import Transcript, text_block, used_tools
+from agents.money.ledger import Cap, Payer
+from agents.runs import brief, prompts
+from agents.runs.run import Run
+from agents.runs.workplace import Workplace, present_files
+from agents.settings import ApprovalSettings
+from agents.tools import catalog
+from agents.tools.folder import keep_output
+from agents.tools.outside import patch_file
+from agents.tools.tool import Caller
+from agents.wording import dollars, one_line
+from router import files, inbox
+from router.access import Role
+from router.codec import Json
+from router.inbox import Letter, tag
+from router.markdown.quoting import code, fenced
+from router.store.database import Reader, Tx
+
+MAX_CHECKS = 3
+OUTAGE_DELAY_SECONDS = 0.5
+FOLDER_LOST = (
+    "Your folder was lost while this task was not running. Its inputs and checkout are back, but the files that you "
+    "wrote and the changes that you had not pushed are gone."
+)
+
+
+class TeammateRun(Run):
+    def __init__(self, kit: Kit, claim: Claim) -> None:
+        task, teammate = claim.task, claim.teammate
+        self._kit, self._claim, self._settings = kit, claim, teammate.settings
+        self._place = Workplace(kit, task, self._settings)
+        self.model = self._settings.model or kit.settings.model.name
+        self.payer = Payer(task.requester, task.space, teammate.name, task.spec.payer or task.id, task.schedule_id)
+        self.caller = Caller(kit, teammate.name, task.origin, task.actors, kit.access.conversation(task.origin))
+        self.caller.task, self.caller.teammate, self.caller.workplace = task, teammate, self._place
+        self.caller.payer = self.payer.task_id
+        self._opening: list[Json] = []
+        self._attached: dict[int, list[Json]] = {}
+        self._failed_checks = 0
+
+    @property
+    def _task(self) -> Task:
+        return self.caller.own_task
+
+    async def prepare(self) -> Self:
+        kit, task, place, db = self._kit, self._task, self._place, self._kit.db
+        self.transcript = await Transcript.load(db, f"task:{task.id}", task.generation)
+        self.caller.role = await kit.access.lowest(db, task.actors)
+        self.tools = await catalog.of_teammate(kit, self._settings, bool(task.spec.repo))
+        self.prompt = prompts.for_teammate(kit.settings, self._settings, self.tools)
+        resumed = bool(self.transcript.steps)
+        lost = resumed and not place.folder.exists() and (task.spec.repo or await used_tools(db, self.transcript.name))
+        if place.repo:
+            await place.repo.prepare(place.folder.ensure(), place.branch)
+        if not resumed or not place.folder.exists() or lost:
+            given = await brief.file_ids(db, task)
+            shown = await present_files(db, given, place.folder) if given else []
+            if not resumed:
+                identity, *rest = await self._brief(db)
+                self._opening = [identity, *shown, *rest]
+            elif lost:
+                self._opening = [text_block(tag("crewline", FOLDER_LOST))]
+        return self
+
+    async def _brief(self, db: Reader) -> list[Json]:
+        identity = brief.identity(self._kit.settings.team.name, self._claim, self._settings.role, self._place.branch)
+        return [*map(text_block, (identity, *await brief.assignment(db, self._task)))]
+
+    async def fence(self, tx: Tx) -> None:
+        caller = self.caller
+        caller.task = task = await held(tx, self._claim.task)
+        caller.actors, caller.hops = task.actors, task.spec.hops
+        caller.role = await self._kit.access.lowest(tx, task.actors)
+
+    async def gather(self) -> None:
+        db = self._kit.db
+        for letter in await inbox.unread(db, "task", str(self._task.id)):
+            if letter.extra.get("files") and letter.id not in self._attached:
+                self._attached[letter.id] = await present_files(
+                    db, await files.of_message(db, letter.id), self._place.folder
+                )
+
+    async def news(self, tx: Tx) -> list[Json]:
+        blocks, self._opening = self._opening, []
+        letters: list[Letter] = []
+        for letter in await mail.for_task(tx, self._task):
+            if letter.extra.get("files"):
+                if letter.id not in self._attached:
+                    break  # It came after `gather`, so it is for the next step.
+                await task_files.attach(tx, self._task.id, await files.of_message(tx, letter.id), "input")
+            letters.append(letter)
+            blocks += [*self._attached.pop(letter.id, ()), text_block(letter.tagged())]
+        if letters:
+            await mail.take(tx, self._task, letters)
+            await self.fence(tx)
+        return blocks
+
+    async def restate(self, tx: Tx) -> list[Json]:
+        await moves.next_transcript(tx, self._task)
+        self.transcript = Transcript(self.transcript.name, self.transcript.generation + 1)
+        return await self._brief(tx)
+
+    async def starting(self, tx: Tx, call: Json) -> None:
+        self._place.folder.ensure()
+        about = next((value for value in call["input"].values() if isinstance(value, str)), "")
+        await moves.show_step(tx, self._task, one_line(f"{call['name']} {about}"))
+
+    async def shortened(self, output: str, call_id: str) -> str:
+        return await self._place.shortened(output, call_id)
+
+    @property
+    def _checks(self) -> list[str]:
+        repo = self._kit.settings.repos.get(self._task.spec.repo)
+        named = (self._task.spec.check, repo.check if repo else "", self._settings.check)
+        return [] if self._task.kind == "message" else [check for check in dict.fromkeys(named) if check]
+
+    async def finish(self, tx: Tx, answer: str) -> bool:
+        return not (self._checks or self._task.spec.repo) and await self._complete(tx, answer)
+
+    async def _complete(self, tx: Tx, result: str) -> bool:
+        if await inbox.unread(tx, "task", str(self._task.id), limit=1):
+            unsent = "More has come in, so that answer was not sent. Give a whole one that takes this in too."
+            self._opening = [text_block(tag("crewline", unsent))]
+            return False
+        await endings.end(tx, self._task, "completed", result)
+        return True
+
+    async def verify(self, answer: str) -> bool:
+        place, task = self._place, self._task
+        for check in self._checks:
+            if await self._kit.sandbox.problem():
+                # What a teammate wrote would run on the host with nobody's approval.
+                return await self._in_transaction(partial(self._give_up, f"The check {check} needs a sandbox."))
+            await self._in_transaction(partial(moves.show_step, task=task, step=one_line(f"checking: {check}")))
+            outcome = await place.run(check, read_only=self.caller.role < Role.member)
+            if not outcome.ok:
+                output = await place.shortened(outcome.describe(), f"check-{len(self.transcript.steps)}")
+                return await self._in_transaction(partial(self._check_failed, check, output))
+        changes = await place.repo.changes(place.folder.ensure(), place.branch, task.title) if place.repo else None
+        facts = [f"Checked: {code(check)} passed." for check in self._checks]
+        if changes:
+            facts.append(f"Branch {code(changes.branch)} at {code(changes.commit[:12])}:\n{fenced(changes.summary)}")
+        elif place.repo:
+            facts.append("Nothing in the repository was changed.")
+        async with self._kit.db.transaction() as tx:
+            await self.fence(tx)
+            if changes and not await inbox.unread(tx, "task", str(task.id), limit=1):
+                await keep_output(task.id, patch_file(changes), tx)
+            return await self._complete(tx, "\n\n".join([answer, *facts]))
+
+    async def _in_transaction(self, change: Callable[[Tx], Awaitable[bool | None]]) -> bool:
+        async with self._kit.db.transaction() as tx:
+            await self.fence(tx)
+            return bool(await change(tx))
+
+    async def _give_up(self, reason: str, tx: Tx) -> bool:
+        await self.fail(tx, reason, final=True)
+        return True
+
+    async def _check_failed(self, check: str, output: str, tx: Tx) -> bool:
+        self._failed_checks += 1
+        verdict = tag("crewline", f"Your answer was not sent, because the check failed: {check}. Mend that.")
+        await self.transcript.append(
+            tx, "check", [text_block(verdict), text_block(tag("untrusted", output, source="its output"))]
+        )
+        if self._failed_checks < MAX_CHECKS:
+            return False
+        return await self._give_up(f"The check {check} failed {MAX_CHECKS} times. It last said:\n{output[-1500:]}", tx)
+
+    async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
+        if spoiled and (final or self._task.attempts + 1 >= endings.MAX_ATTEMPTS):
+            await moves.next_transcript(tx, self._task)  # Or a follow-up would meet the same refusal.
+        await endings.fail_attempt(tx, self._task, reason, final=final)
+
+    async def wait(self, tx: Tx, need: Need) -> None:
+        await requests.wait(tx, self._task, need)
+
+    async def capped(self, tx: Tx, cap: Cap) -> None:
+        text = f"{cap.text} Its work is kept. Approving lets it spend {dollars(cap.more)} more."
+        text += " Otherwise it goes on when the day turns." if cap.resets_at else ""
+        await self.wait(tx, Need("", "budget", text, (), ApprovalSettings(), cap.resets_at, {"more": cap.more}))
+
+    async def suspend(self, tx: Tx, outage: Hindrance) -> None:
+        await outage.announce(tx, self._task.origin, self._task.card_id)
+        await moves.let_go(tx, self._task, delay=OUTAGE_DELAY_SECONDS)

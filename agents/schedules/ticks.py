@@ -1,0 +1,105 @@
+"""Running schedules when they fall due.
+
+A tick, its task and the move to the next tick commit together, so each fires once on any number of nodes. After
+downtime there is one run for all that were missed. A tick is skipped while the last run is unfinished. Both are
+recorded.
+"""
+
+from dataclasses import replace
+
+from agents.board import orders, posting
+from agents.board.posting import Draft, Poster
+from agents.board.task import Task, select
+from agents.board.views import Viewer
+from agents.runbooks import compiling
+from agents.schedules import book, times
+from agents.schedules.book import Job, Schedule
+from agents.settings import CrewSettings
+from agents.wording import plural
+from router.access import Access, Role
+from router.errors import Refused
+from router.markdown.quoting import literal
+from router.outbox import queue as outbox
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+
+BATCH = 50
+MAX_COUNTED = 1000
+DUE = "SELECT * FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
+RECORD = """
+    INSERT INTO ticks (schedule_id, due_at, outcome, note, task_id) VALUES (:id, :due_at, :outcome, :note, :task_id)
+    ON CONFLICT DO NOTHING
+"""
+LAST_RUN = """
+    SELECT tasks.* FROM ticks JOIN tasks ON tasks.id = task_id
+    WHERE ticks.schedule_id = :id AND task_id < :before ORDER BY ticks.due_at DESC LIMIT 1
+"""
+
+
+async def draft_of(db: Reader, settings: CrewSettings, viewer: Viewer, job: Job) -> Draft:
+    draft = await orders.draft(db, settings, viewer, job.text, after=(), **job.options)
+    if job.runbook:
+        priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, viewer.role)
+        draft = posting.at_priority(draft, priority)
+    return replace(draft, spec=replace(draft.spec, depth=job.depth, report="quiet" if job.quiet else draft.spec.report))
+
+
+async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
+    """Returns whether more may be due."""
+    due = [Schedule.of(row) for row in await tx.all(DUE, limit=BATCH)]
+    for schedule in due:
+        now, missed = tx.now(), 0
+        assert schedule.next_at is not None
+        if schedule.cron:
+            for later in times.runs_after(schedule.cron, schedule.zone, schedule.next_at):
+                if later > now or (missed := missed + 1) >= MAX_COUNTED:
+                    break
+            next_at = next(times.runs_after(schedule.cron, schedule.zone, now), None)
+            await tx.run("UPDATE schedules SET next_at = :next_at WHERE id = :id", id=schedule.id, next_at=next_at)
+        else:
+            await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
+        note = f"one catch-up run for {plural(missed + 1, 'missed tick')}" if missed else ""
+        try:
+            async with tx.undone_on_error():
+                await run(tx, access, settings, schedule, schedule.next_at, note)
+        except Refused as refusal:
+            await _could_not_run(tx, access, schedule, schedule.next_at, str(refusal))
+    return len(due) == BATCH
+
+
+async def run(
+    tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule, due_at: float, note: str
+) -> Task | None:
+    """Post the schedule's work, unless its last run is unfinished."""
+    last = await select(tx, LAST_RUN, id=schedule.id, before=2**62)
+    if last and not last[0].finished:
+        note = f"#{last[0].id} was still {last[0].status}"
+        await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
+        return None
+    origin, job = schedule.origin, schedule.job
+    role = await access.lowest(tx, job.actors)
+    if role < Role.member and not access.is_machine(schedule.requester):
+        raise Refused("Whoever set it up is no longer a member.")
+    poster = Poster(origin, job.actors, access.conversation(origin), schedule.id)
+    task = await posting.post(tx, poster, await draft_of(tx, settings, Viewer(origin, role), job))
+    await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
+    return task
+
+
+async def _could_not_run(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
+    before = await last_tick(tx, schedule.id)
+    await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="failed", note=why, task_id=None)
+    if await access.lowest(tx, schedule.job.actors) < Role.member and not schedule.name:
+        await book.pause(tx, schedule, "its owner is no longer a member")
+    if before is None or before["note"] != why:
+        text = f"Schedule {schedule.id} ({literal(schedule.title)}) could not run: {why}"
+        await outbox.add(tx, schedule.origin, schedule.origin.reply(text))
+
+
+async def last_tick(db: Reader, schedule_id: int) -> Row | None:
+    return await db.one("SELECT * FROM ticks WHERE schedule_id = :id ORDER BY due_at DESC LIMIT 1", id=schedule_id)
+
+
+async def previous_run(db: Reader, task: Task) -> Task | None:
+    found = await select(db, LAST_RUN, id=task.schedule_id, before=task.parent_id or task.id)
+    return found[0] if found and found[0].finished else None

@@ -1,0 +1,152 @@
+"""Posting, reading and claiming tasks."""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from agents.board import claiming, endings, moves, orders, posting, views
+from agents.board.posting import Draft
+from agents.board.task import CLAIMS, Spec, Task
+from agents.board.views import Filter
+from agents.settings import Priority
+from agents.tools.tool import Arguments, Caller, Result, tool
+from agents.wording import clipped, one_line
+from router import files
+from router.access import Role
+from router.errors import Refused
+from router.inbox import tag
+from router.markdown.quoting import fenced
+from router.store.database import Tx
+
+HOLDING = "You hold #{}. Finish it by giving your answer, or call give_back."
+
+
+class Work(Arguments):
+    text: str = Field(min_length=1, description="All that the teammate needs; it cannot see this conversation")
+    tag: str = ""
+    to: str = Field("", description="Only if one teammate or role must do it")
+    repo: str = ""
+
+
+class Post(Work):
+    priority: Priority = "normal"
+    after: list[int] = []
+    files: list[int] = Field([], description="Earlier files; the last message's go by themselves")
+
+
+async def _draft(caller: Caller, tx: Tx, work: Work, priority: Priority, after: list[int]) -> Draft:
+    options = work.model_dump(include={"tag", "to", "repo"})
+    return await orders.draft(
+        tx, caller.kit.settings, caller.viewer, work.text, priority=priority, after=after, **options
+    )
+
+
+async def _files(caller: Caller, tx: Tx, earlier: list[int]) -> list[int]:
+    attached = await files.of_message(tx, caller.letter.id) if caller.letter else []
+    if unknown := set(earlier) - set(await files.in_space(tx, earlier, caller.origin.space)):
+        raise Refused(f"There is no file {min(unknown)} here.")
+    return [*earlier, *attached]
+
+
+async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
+    if caller.task:
+        return await posting.post(
+            tx, caller.poster, await posting.delegated(tx, caller.task, draft), root=caller.task.card_id
+        )
+    return await posting.post(tx, caller.poster, draft)
+
+
+@tool(Role.member)
+async def post_task(caller: Caller, tx: Tx, args: Post) -> str:
+    """Put a task on the board. A teammate claims it, and its answer goes to this thread by itself."""
+    draft = replace(
+        await _draft(caller, tx, args, args.priority, args.after), files=await _files(caller, tx, args.files)
+    )
+    return f"Posted #{(await _post(caller, tx, draft)).id}."
+
+
+class PlanTask(Work):
+    key: str = Field(min_length=1)
+    after: list[str] = Field([], description="Keys of the tasks whose results it needs")
+
+
+class Plan(Arguments):
+    title: str
+    tasks: list[PlanTask] = Field(max_length=posting.MAX_PLAN_TASKS)
+    priority: Priority = "normal"
+
+
+@tool(Role.member)
+async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
+    """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results."""
+    attached, steps, spec = await _files(caller, tx, []), [], Spec()
+    for work in args.tasks:
+        step = await _draft(caller, tx, work, args.priority, [])
+        steps.append(replace(step, spec=replace(step.spec, label=work.key), needs=work.after, files=attached))
+    if policy := caller.kit.settings.approval_of_plan(len(steps)):
+        listed = "\n\n".join(
+            f"{work.key}: {work.model_dump_json(exclude_defaults=True, exclude={'key'})}" for work in args.tasks
+        )
+        spec = Spec(policy=policy.model_dump(), gate=f"Carry out this plan:\n{fenced(listed)}")
+    plan = await _post(caller, tx, Draft(args.title or "Plan", "plan", spec=spec, steps=steps))
+    return f"Posted plan #{plan.id}, with {len(steps)} tasks."
+
+
+@tool(Role.viewer)
+async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
+    """List the board: unfinished tasks, then the latest."""
+    tasks = await views.listing(tx, caller.viewer, Filter(), 40)
+    return tag("untrusted", "\n".join(map(views.line, tasks)), source="the board") if tasks else "The board is empty."
+
+
+class Numbered(Arguments):
+    number: int
+
+
+@tool(Role.viewer)
+async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
+    """Read a task and its result."""
+    task = await views.visible(tx, caller.viewer, args.number)
+    return tag("untrusted", f"{views.line(task)}\n{clipped(task.text, 4000)}\n\n{task.result}", source="the board")
+
+
+@tool(Role.member)
+async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
+    """Cancel a task."""
+    return f"Cancelled #{(await orders.cancel(tx, caller.kit.access, caller.viewer, args.number)).id}."
+
+
+def _check_free(caller: Caller) -> Task:
+    if caller.own_task.kind != "message":
+        raise Refused(HOLDING.format(caller.own_task.id))
+    return caller.own_task
+
+
+@tool(Role.member)
+async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
+    """Take a pending task by its number, when you hold none."""
+    turn, wanted = _check_free(caller), await views.visible(tx, caller.viewer, args.number)
+    assert caller.teammate and turn.node
+    claiming.check_claimable(wanted, caller.teammate)
+    await endings.end(tx, turn, "completed", "")
+    taken = await moves.take(tx, wanted.id, caller.name, turn.node)
+    tx.notify(CLAIMS)  # The worker then starts it, from a clean context.
+    return Result(f"You hold #{taken.id}.", ends_run=True)
+
+
+@tool(Role.viewer)
+async def idle(caller: Caller, tx: Tx, args: Arguments) -> Result:
+    """Go idle without answering, when you hold no task."""
+    await endings.end(tx, _check_free(caller), "completed", "")
+    return Result("You are idle.", ends_run=True)
+
+
+class GiveBack(Arguments):
+    reason: str = Field(min_length=1)
+
+
+@tool(Role.viewer)
+async def give_back(caller: Caller, tx: Tx, args: GiveBack) -> Result:
+    """Give up your task, saying why. Another attempt follows, up to three."""
+    await endings.fail_attempt(tx, caller.own_task, one_line(args.reason, 2000))
+    return Result("You gave it back.", ends_run=True)

@@ -1,0 +1,34 @@
+"""Who gets which tools."""
+
+from agents.kit import Kit
+from agents.settings import TeammateSettings, matches
+from agents.tools import board, folder, names, outside, people, team
+from agents.tools.tool import Tool
+
+BUILT_IN = {
+    name: tool
+    for module in (board, folder, outside, people, team)
+    for name, tool in vars(module).items()
+    if isinstance(tool, Tool)
+}
+LEAD_TOOLS = (
+    *("post_task", "post_plan", "list_tasks", "show_task", "cancel_task", "schedule_task", "save_note"),
+    *("send_message", "broadcast", "list_teammates", "spawn_teammate", "shutdown_request", "plan_review"),
+)
+LEAD = {BUILT_IN[name].name: BUILT_IN[name] for name in LEAD_TOOLS}
+
+
+async def of_teammate(kit: Kit, teammate: TeammateSettings, has_repo: bool) -> dict[str, Tool]:
+    settings = kit.settings
+    wanted = settings.team.tools if teammate.tools is None else teammate.tools
+    usable = {"push_branch": has_repo, "bash": settings.sandbox.allow_unsandboxed or not await kit.sandbox.problem()}
+    chosen = [
+        name for name in names.DEFAULT if ("default" in wanted or matches(name, wanted)) and usable.get(name, True)
+    ]
+    tools = [BUILT_IN[name] for name in (*chosen, *names.PROTOCOL)]
+    for name, runbook in settings.all_runbooks.items():
+        if matches(f"runbook_{name}", wanted):
+            tools.append(outside.runbook_tool(name, runbook))
+    if settings.mcp and any(glob.startswith(("mcp", "*")) for glob in wanted):
+        tools += [outside.mcp_tool(found) for found in await kit.mcp.tools() if matches(found.full_name, wanted)]
+    return {tool.name: tool for tool in tools}

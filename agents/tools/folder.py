@@ -1,0 +1,102 @@
+"""Working in the task's folder."""
+
+import asyncio
+import mimetypes
+from functools import partial
+from pathlib import PurePosixPath
+
+from pydantic import Field
+
+from agents.board import task_files
+from agents.board.requests import Need
+from agents.media import blocks_for
+from agents.settings import ApprovalSettings
+from agents.tools.tool import Arguments, Caller, Result, tool
+from router import files
+from router.access import Role
+from router.errors import Refused
+from router.markdown.quoting import fenced
+from router.messages import File
+from router.store.database import Tx
+
+MAX_ATTACHED = 10
+MEDIA_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
+
+
+class Bash(Arguments):
+    command: str
+
+
+async def _outside_a_sandbox(caller: Caller, args: Bash) -> Need | None:
+    if problem := await caller.kit.sandbox.problem():
+        if not caller.kit.settings.sandbox.allow_unsandboxed:
+            raise Refused(f"bash is off: {problem}")
+        text = f"Run this on the host, with **no sandbox**:\n{fenced(args.command, 'bash')}"
+        return Need("", "approval", text, policy=ApprovalSettings())
+    return None
+
+
+@tool(Role.viewer, approval=_outside_a_sandbox)
+async def bash(caller: Caller, args: Bash) -> Result:
+    """Run a command in a sandbox where only /workspace is writable. No state carries over but files."""
+    outcome = await caller.place.run(args.command, read_only=caller.role < Role.member)
+    return Result(outcome.describe(), is_error=not outcome.ok)
+
+
+class Path(Arguments):
+    path: str
+
+
+class Read(Path):
+    offset: int = Field(1, ge=1, description="First line")
+    limit: int = Field(2000, ge=1)
+
+
+@tool(Role.viewer, harmless=True)
+async def read_file(caller: Caller, args: Read) -> str | Result:
+    """Read a text file, an image or a PDF."""
+    if args.path.lower().endswith(MEDIA_SUFFIXES):
+        return Result(args.path, blocks=await asyncio.to_thread(blocks_for, await _file(caller, args.path)))
+    return await asyncio.to_thread(caller.place.folder.read_text, caller.place.path(args.path), args.offset, args.limit)
+
+
+class Write(Path):
+    content: str
+
+
+@tool(Role.member)
+async def write_file(caller: Caller, args: Write) -> str:
+    """Create or replace a file."""
+    await asyncio.to_thread(caller.place.folder.write_bytes, caller.place.path(args.path), args.content.encode())
+    return f"Wrote {args.path}."
+
+
+class Edit(Path):
+    old_text: str
+    new_text: str
+
+
+@tool(Role.member)
+async def edit_file(caller: Caller, args: Edit) -> str:
+    """Replace text that occurs exactly once in a file."""
+    await asyncio.to_thread(caller.place.folder.edit, caller.place.path(args.path), args.old_text, args.new_text)
+    return f"Edited {args.path}."
+
+
+@tool(Role.viewer, harmless=True)
+async def attach_file(caller: Caller, args: Path) -> Result:
+    """Send a file with your answer, and hand it to the tasks that depend on yours."""
+    task = caller.own_task
+    if len(await task_files.of(caller.kit.db, [task.id], "output")) >= MAX_ATTACHED:
+        raise Refused(f"An answer can carry {MAX_ATTACHED} files. Put them in one archive.")
+    return Result("It will go with your answer.", then=partial(keep_output, task.id, await _file(caller, args.path)))
+
+
+async def keep_output(task_id: int, file: File, tx: Tx) -> None:
+    await task_files.attach(tx, task_id, [await files.save(tx, file)], "output")
+
+
+async def _file(caller: Caller, path: str) -> File:
+    data = await asyncio.to_thread(caller.place.folder.read_bytes, caller.place.path(path), files.MAX_BYTES)
+    name = PurePosixPath(path).name
+    return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)

@@ -1,0 +1,139 @@
+"""What a tool is, and what it is told about its call."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from agents.board.posting import Poster
+from agents.board.requests import Need, Request
+from agents.board.task import Task
+from agents.board.views import Viewer
+from agents.kit import Kit
+from agents.roster import Teammate
+from agents.runs.workplace import Workplace
+from router.access import Role
+from router.codec import Json
+from router.errors import Refused
+from router.inbox import Letter
+from router.origin import Origin
+from router.store.database import Tx
+
+
+@dataclass(slots=True)
+class Caller:
+    """The agent behind a call, and on whose authority it acts. The fence refreshes it at each step."""
+
+    kit: Kit
+    name: str
+    origin: Origin
+    actors: Sequence[str]
+    conversation: str
+    role: Role = Role.stranger
+    """The lowest among the actors."""
+    hops: int = 0
+    payer: int | None = None
+    key: str = ""
+    """Of the call under way. It is the same when the call is resumed."""
+    approved: Request | None = None
+    """The approval that the call under way was given."""
+    letter: Letter | None = None
+    """What the lead is answering."""
+    task: Task | None = None
+    teammate: Teammate | None = None
+    workplace: Workplace | None = None
+
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.origin, self.role)
+
+    @property
+    def poster(self) -> Poster:
+        return Poster(self.origin, self.actors, self.conversation, self.task.schedule_id if self.task else None)
+
+    @property
+    def own_task(self) -> Task:
+        assert self.task, "a teammate's tool was given to the lead"
+        return self.task
+
+    @property
+    def place(self) -> Workplace:
+        assert self.workplace, "a teammate's tool was given to the lead"
+        return self.workplace
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str
+    is_error: bool = False
+    blocks: Sequence[Json] = ()
+    """Images or documents that go with the text."""
+    then: Callable[[Tx], Awaitable[object]] | None = None
+    """Runs in the transaction that saves the result."""
+    ends_run: bool = False
+    waits_for: Need | None = None
+    """Instead of a result: the tool's changes commit, and it is called again when the need is met."""
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """Has one of two bodies. `transact` changes only the database, and commits with its result, so it runs exactly
+    once. `act` reaches outside; if a crash interrupts it, the model is told, and it is not run again unless it is
+    `harmless`."""
+
+    name: str
+    description: str
+    arguments: type[Arguments] | Json
+    """A model to check them by, or the JSON Schema of a tool that checks its own."""
+    role: Role
+    transact: Callable[[Caller, Tx, Any], Awaitable[str | Result]] | None = None
+    act: Callable[[Caller, Any], Awaitable[str | Result]] | None = None
+    harmless: bool = False
+    approval: Callable[[Caller, Any], Awaitable[Need | None]] | None = field(default=None, kw_only=True)
+    """For a tool that decides itself whether a call needs approval, and what the approver is shown."""
+
+    @cached_property
+    def definition(self) -> Json:
+        schema = self.arguments if isinstance(self.arguments, dict) else _lean(self.arguments.model_json_schema())
+        return {"name": self.name, "description": self.description, "input_schema": schema}
+
+    def parse(self, given: Json) -> Any:
+        try:
+            return given if isinstance(self.arguments, dict) else self.arguments.model_validate(given)
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
+            raise Refused(f"Bad arguments. {'; '.join(faults)}") from None
+
+
+def tool(role: Role, **options: Any) -> Callable[[Callable[..., Awaitable[str | Result]]], Tool]:
+    """Make a tool of a function `(caller, tx, args)` or `(caller, args)`. Its docstring is what the model reads."""
+
+    def make(function: Callable[..., Awaitable[str | Result]]) -> Tool:
+        hints = get_type_hints(function)
+        description = " ".join((inspect.getdoc(function) or "").split())
+        body: dict[str, Any] = {"transact" if "tx" in hints else "act": function}
+        return Tool(function.__name__, description, hints["args"], role, **(options | body))
+
+    return make
+
+
+def _lean(schema: Any, definitions: Json | None = None) -> Any:
+    """Without what pydantic adds and a model has no use for. Every request carries it."""
+    if not isinstance(schema, dict):
+        return schema
+    definitions = schema.get("$defs", definitions or {})
+    if reference := schema.get("$ref"):
+        return _lean(definitions[reference.rpartition("/")[2]], definitions)
+    lean = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+    if "items" in schema:
+        lean["items"] = _lean(schema["items"], definitions)
+    if "properties" in schema:
+        lean["properties"] = {name: _lean(inner, definitions) for name, inner in schema["properties"].items()}
+    return lean

@@ -1,0 +1,1 @@
+"""Running for years: pruning what is old."""

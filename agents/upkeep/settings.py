@@ -1,0 +1,11 @@
+"""The `[retention]` table."""
+
+from pydantic import Field
+
+from router.settings import Table
+
+
+class RetentionSettings(Table):
+    transcript_days: float = Field(90, gt=0, description="Transcripts of finished tasks and quiet conversations.")
+    folder_days: float = Field(30, gt=0, description="Folders and files of finished tasks.")
+    message_days: float = Field(30, ge=8, description="Read and delivered messages.")
