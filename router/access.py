@@ -121,12 +121,18 @@ class Access:
             await tx.run(SEEN, person=origin.person, name=origin.name, via=dump(sorted(now)))
 
     async def admins(self, db: Reader) -> list[Origin]:
-        """A DM for each admin who can be reached in a chat."""
         granted = await db.column("SELECT person FROM people WHERE role = 'admin'")
+        return self.direct_chats({*granted, *(person for person, role in self.listed.items() if role is Role.admin)})
+
+    def direct_chats(self, people: Iterable[str]) -> list[Origin]:
+        """A DM for each of these people who can be reached on a configured platform."""
         found = []
-        for person in sorted({*granted, *(person for person, role in self.listed.items() if role is Role.admin)}):
+        for person in sorted(people):
             accounts = self._people[person].accounts if person in self._people else (person,)
             reachable = [account.split(":", 1) for account in accounts if account.split(":")[0] in self._platforms]
             for platform, user in reachable[:1]:
                 found.append(Origin(Address(platform, "", user), f"{platform}:{user}", person, user, private=True))
         return found
+
+    def is_machine(self, person: str) -> bool:
+        return person in self._machines

@@ -72,6 +72,11 @@ async def of_message(db: Reader, inbox_id: int) -> list[int]:
     return await db.column("SELECT id FROM files WHERE inbox_id = :id ORDER BY id", id=inbox_id)
 
 
+async def in_space(db: Reader, ids: Collection[int], space: str) -> list[int]:
+    sql = "SELECT files.id FROM files JOIN inbox ON inbox.id = inbox_id WHERE files.id IN :ids AND space = :space"
+    return await db.column(sql, ids=[number for number in ids if 0 < number < 2**62], space=space)
+
+
 async def describe(db: Reader, ids: Collection[int]) -> Sequence[Row]:
     return await db.all(f"{DESCRIBE} WHERE id IN :ids ORDER BY id", ids=ids)
 

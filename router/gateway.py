@@ -4,13 +4,12 @@ import asyncio
 import random
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 import structlog
 
 from router import inbox
 from router.access import Access
-from router.codec import dump, load
+from router.codec import dump
 from router.errors import Misconfigured
 from router.fetcher import Fetcher
 from router.intake import Desk, Intake
@@ -18,9 +17,10 @@ from router.outbox.channel import Channel
 from router.outbox.editor import Describe, Editor
 from router.outbox.sender import Sender
 from router.platform import Acknowledges
+from router.presence import Status
 from router.redaction import redact
-from router.store import facts, leases
-from router.store.database import Database, Reader
+from router.store import leases
+from router.store.database import Database
 from router.store.leases import Lease
 from router.store.signals import persist
 
@@ -30,20 +30,6 @@ REJECTED_RETRY_SECONDS = 300.0
 ACKNOWLEDGE_AFTER = 0.25
 """An answer that comes sooner than this is its own acknowledgement."""
 STATUS_SECONDS = 2.0
-SILENT_SECONDS = 120.0
-
-
-@dataclass(frozen=True, slots=True)
-class Status:
-    last_contact: float = 0.0
-    problem: str = ""
-
-    def healthy(self, now: float) -> bool:
-        return not self.problem and now - self.last_contact < SILENT_SECONDS
-
-
-async def status(db: Reader, platform: str) -> Status:
-    return Status(**load(await facts.get(db, f"{platform}:status") or "{}"))
 
 
 class Gateway:
@@ -53,11 +39,16 @@ class Gateway:
         self._problem, self._problem_at = "", 0.0
         self._reported = Status()
         self._listener: asyncio.Task[None] | None = None
+        self._sender: asyncio.Task[None] | None = None
         self.rejected: asyncio.Future[Misconfigured] = asyncio.get_running_loop().create_future()
         """Set if the platform refuses the configured token."""
 
     async def run(self, node: str) -> None:
         await leases.hold(self._db, f"platform:{self.channel.name}", node, self._serve)
+
+    @property
+    def serving(self) -> bool:
+        return self._sender is not None and not self._sender.done()
 
     def stop_listening(self) -> None:
         if self._listener is not None:
@@ -66,9 +57,10 @@ class Gateway:
     async def _serve(self, lease: Lease) -> None:
         db, channel = self._db, self.channel
         await persist(channel.holds.load)
+        await self._intake.start()
         async with asyncio.TaskGroup() as group:
             self._listener = group.create_task(self._listen())
-            group.create_task(Sender(db, self._access, channel, lease).run())
+            self._sender = group.create_task(Sender(db, self._access, channel, lease).run())
             group.create_task(Editor(db, channel, lease, self._describe).run())
             group.create_task(Fetcher(db, channel.name, channel.platform).run())
             group.create_task(db.signals.repeat(self._report, every=min(STATUS_SECONDS, db.signals.heartbeat)))

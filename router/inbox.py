@@ -85,7 +85,9 @@ class Letter:
         return actors
 
     def tagged(self) -> str:
-        message = tag(f"channel:{self.channel}", self.content, sender=self.sender, time=timestamp(self.sent_at))
+        about = {"sender": self.sender, "time": timestamp(self.sent_at)}
+        about |= {"request_id": str(self.id)} if self.kind == "shutdown" else {}
+        message = tag(f"channel:{self.channel}", self.content, **about)
         quoted = self.extra.get("quoted")
         return f"{tag('untrusted', quoted, source='the quoted message')}\n{message}" if quoted else message
 
@@ -140,9 +142,29 @@ async def unread(db: Reader, mailbox: Mailbox, recipient: str, limit: int = 200)
     return [Letter.of(row) for row in await db.all(UNREAD, mailbox=mailbox, recipient=recipient, limit=limit)]
 
 
+async def of_task(db: Reader, task_id: int, limit: int) -> list[Letter]:
+    """The last letters to a task, read or not, oldest first."""
+    sql = "SELECT * FROM inbox WHERE mailbox = 'task' AND recipient = :task ORDER BY id DESC LIMIT :limit"
+    return [Letter.of(row) for row in reversed(await db.all(sql, task=str(task_id), limit=limit))]
+
+
+async def unread_count(db: Reader, space: str | None) -> int:
+    sql = "SELECT count(*) FROM inbox WHERE state = 'unread' AND kind <> 'note' AND (space = :space OR :space = '')"
+    count: int = await db.value(sql, space=space or "")
+    return count
+
+
 async def mark(tx: Tx, ids: Collection[int], state: State = "read") -> None:
     if ids:
         await tx.run("UPDATE inbox SET state = :state WHERE id IN :ids", ids=ids, state=state)
+
+
+async def put_off(tx: Tx, letter_id: int, **extra: object) -> None:
+    await tx.run("UPDATE inbox SET state = 'unread', extra = :extra WHERE id = :id", id=letter_id, extra=dump(extra))
+
+
+async def amend(tx: Tx, letter: Letter, **extra: object) -> None:
+    await tx.run("UPDATE inbox SET extra = :extra WHERE id = :id", id=letter.id, extra=dump(letter.extra | extra))
 
 
 async def latest(db: Reader, space: str | None, limit: int, offset: int = 0) -> list[Letter]:

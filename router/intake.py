@@ -25,6 +25,8 @@ from router.store.signals import persist
 log = structlog.get_logger()
 WATERMARK_SECONDS = 2.0
 RAW_CHARACTERS = 2000
+OLD_HISTORY_SECONDS = 600
+"""What a platform still holds from longer than this before the very first start is not answered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,12 @@ class Intake:
         self.last_contact = 0.0
         self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
         self._storing: dict[object, float] = {}
-        self._watermark = 0.0
+        self._watermark = self._first_start = 0.0
+
+    async def start(self) -> None:
+        if (first := await self.recall("first_start")) is None:
+            await self.remember("first_start", first := repr(self._db.now()))
+        self._first_start = float(first)
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
@@ -62,6 +69,8 @@ class Intake:
 
     async def accept(self, message: Message) -> Audience | None:
         address = message.address
+        if message.time < self._first_start - OLD_HISTORY_SECONDS:
+            return None
         dedupe = redact(f"{address.platform}:{address.account}:{address.chat}:{message.id}")
         if (text := redact(message.text)) != message.text or message.quoted:
             message = replace(message, text=text, quoted=redact(message.quoted))
@@ -126,9 +135,7 @@ class Intake:
         self.last_contact = self._db.now()
 
     async def gap(self) -> Gap:
-        if (since := await self.recall("heard_until")) is None:
-            await self.remember("heard_until", since := repr(self._db.now()))
-        self._watermark = float(since)
+        self._watermark = float(await self.recall("heard_until") or self._first_start)
         return Gap(self._watermark, await persist(lambda: links.places(self._db.slow, self._channel.name)))
 
     async def caught_up(self, until: float) -> None:

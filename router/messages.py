@@ -6,6 +6,8 @@ from typing import Literal
 Source = Literal["message", "command", "button"]
 """How a message was made: typed, by a native slash command or shortcut, or by pressing a button."""
 
+Tone = Literal["queued", "working", "waiting", "good", "bad"]
+
 Audience = Literal["chat", "asker", "direct"]
 """Who sees a reply. `asker`: that person alone where the platform can do so, else the chat. `direct`: only their DM."""
 
@@ -86,7 +88,7 @@ class Card:
     """A live summary, edited in place. Every string is plain text."""
 
     title: str
-    tone: Literal["queued", "working", "waiting", "good", "bad"]
+    tone: Tone
     fields: tuple[tuple[str, str], ...] = ()
     """At most 8 labels with their values, each of at most 200 characters, as is the title."""
     checklist: tuple[str, ...] = ()

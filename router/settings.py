@@ -1,5 +1,6 @@
 """The building blocks of the config, and its tables about people and spaces."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,6 +17,8 @@ from pydantic import (
 
 RoleName = Literal["viewer", "member", "admin"]
 PLATFORMS = ("slack", "telegram", "discord", "whatsapp", "terminal")
+PHONE = re.compile(r"\+?[\d\s().\-\u2010-\u2015]+")
+DIRECTION_MARKS = re.compile(r"[\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # Phones wrap a copied number in these.
 
 
 class Table(BaseModel):
@@ -37,11 +40,17 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
+def bare_number(person: str) -> str:
+    """A phone number, however it is typed, as WhatsApp writes it. A user id, such as `US.1349`, is left alone."""
+    person = DIRECTION_MARKS.sub("", person)
+    return re.sub(r"\D", "", person.replace("(0)", "")).removeprefix("00") if PHONE.fullmatch(person) else person
+
+
 def _on_a_platform(value: str) -> str:
     platform, _, rest = (part.strip() for part in value.partition(":"))
     if platform.lower() not in PLATFORMS or not rest:
         raise ValueError(f'write it as "platform:id", such as "slack:C0123", with one of {", ".join(PLATFORMS)}')
-    return f"{platform.lower()}:{rest}"
+    return f"{platform.lower()}:{bare_number(rest) if platform.lower() == 'whatsapp' else rest}"
 
 
 def _beside_the_config(path: Path, info: ValidationInfo) -> Path:

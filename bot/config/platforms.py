@@ -1,8 +1,8 @@
 """The config tables of the chat platforms."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from router.settings import PlatformAccess, Secret, Url
+from router.settings import PlatformAccess, Secret, Url, bare_number
 
 
 class SlackSettings(PlatformAccess):
@@ -32,3 +32,8 @@ class WhatsAppSettings(PlatformAccess):
     template: str = Field("", description="An approved template to send when the 24-hour window is closed.")
     template_language: str = Field("en_US", description="That template's language.")
     api_url: Url = Field("https://graph.facebook.com/v23.0", description="The Graph API, or a proxy for it.")
+
+    @field_validator("allow", "admins", "viewers", "allow_chats")
+    @classmethod
+    def _as_whatsapp_writes_them(cls, people: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(bare_number, people))

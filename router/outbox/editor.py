@@ -91,7 +91,7 @@ class Editor:
         if reply.card and entry.subject:
             card, buttons = await self._describe(self._db, entry.subject)
             reply = replace(reply, card=card, buttons=buttons)
-        parts = Parts(self._channel.platform, entry, reply)
+        parts = await Parts.of(self._channel.platform, entry, reply)
         if self._channel.edits and entry.receipt and parts.last_text >= 0:
             async with asyncio.timeout(EDIT_TIMEOUT):
                 await self._channel.edits.edit(entry.receipt, await parts.build(self._db, parts.last_text))

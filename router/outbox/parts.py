@@ -1,10 +1,15 @@
 """Cutting a reply into the messages that a platform will show."""
 
+import asyncio
+from typing import Self
+
 from router import files
 from router.messages import Reply
 from router.outbox.queue import Entry
 from router.platform import Part, Platform
 from router.store.database import Reader
+
+SPLIT_IN_A_THREAD_FROM = 20_000
 
 
 class Parts:
@@ -14,6 +19,11 @@ class Parts:
         self._platform, self._entry, self.reply = platform, entry, reply
         texts = [""] if reply.card else platform.split(reply.text)
         self._texts = texts[:1] if entry.draft else texts
+
+    @classmethod
+    async def of(cls, platform: Platform, entry: Entry, reply: Reply) -> Self:
+        slow = len(reply.text) > SPLIT_IN_A_THREAD_FROM
+        return await asyncio.to_thread(cls, platform, entry, reply) if slow else cls(platform, entry, reply)
 
     def __len__(self) -> int:
         return len(self._texts) + len(self.reply.files)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from router import files
 from router.codec import Json, dump, load, load_reply
@@ -143,11 +143,12 @@ async def refresh(tx: Tx, entry_id: int) -> None:
     tx.notify("edits")
 
 
-async def revise(tx: Tx, entry_id: int, reply: Reply) -> None:
+async def revise(tx: Tx, entry_id: int, **changes: Any) -> None:
     """Change a draft's text or a message's buttons."""
-    revised = dump(replace(reply, text=redact(reply.text)))
-    await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
-    await refresh(tx, entry_id)
+    if entry := await get(tx, entry_id):
+        revised = redact(dump(replace(entry.reply, **changes)))
+        await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
+        await refresh(tx, entry_id)
 
 
 async def get(db: Reader, entry_id: int) -> Entry | None:

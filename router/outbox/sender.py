@@ -81,7 +81,7 @@ class Sender:
         if entry is None or entry.state != "pending":
             return True
         try:
-            parts = Parts(self._channel.platform, entry, await self._addressed(entry))
+            parts = await Parts.of(self._channel.platform, entry, await self._addressed(entry))
             if entry.sent_parts >= len(parts) or (entry.draft and not self._channel.edits):
                 await self._record(entry, parts, len(parts), None)
             for index in range(entry.sent_parts, len(parts)):
@@ -101,7 +101,8 @@ class Sender:
         root = await queue.get(self._db, entry.root) if entry.root else None
         if root is None or root.receipt is None or root.receipt.chat != reply.address.chat:
             return reply
-        if thread := root.receipt.opens:
+        # A root that was itself put under another card passes that thread on.
+        if thread := root.receipt.opens or (root.receipt.thread != reply.address.thread and root.receipt.thread):
             return replace(reply, address=replace(reply.address, thread=thread), reply_to="")
         in_own_thread = reply.address.thread and not reply.reply_to
         return reply if in_own_thread else replace(reply, reply_to=root.receipt.message_id)
@@ -134,7 +135,7 @@ class Sender:
             await tx.run(
                 PART_SENT, id=entry.id, parts=sent, state="sent" if sent >= len(parts) else "pending", receipt=kept
             )
-            if entry.subject and receipt and receipt.message_id:
+            if entry.subject and receipt:
                 await self._link(tx, entry.subject, entry.reply.address, receipt)
             tx.notify("sent")
         entry.unsure_since, entry.sent_parts = None, sent
@@ -142,7 +143,7 @@ class Sender:
     @staticmethod
     async def _link(tx: Tx, subject: int, address: Address, receipt: Receipt) -> None:
         landed = Address(address.platform, address.account, receipt.chat, receipt.opens)
-        for key in {receipt.message_id, receipt.opens} - {""}:
+        for key in {receipt.message_id, receipt.opens, receipt.thread} - {""}:
             await links.link(tx, landed.place, key, subject)
         if receipt.opens:
             await links.visit(tx, landed)

@@ -53,6 +53,7 @@ async def holders(db: Reader) -> dict[str, str]:
 
 
 async def release(tx: Tx, nodes: Collection[str]) -> None:
+    """The rows stay, so that a lease's epoch never repeats."""
     await tx.run("UPDATE leases SET expires_at = 0 WHERE node IN :nodes", nodes=nodes)
     tx.notify("leases")
 

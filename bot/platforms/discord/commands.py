@@ -70,7 +70,7 @@ def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory
         return replace(message, text=str(_focused(used)["value"]), respond="")
     if used["type"] == _ON_A_MESSAGE:
         target = used["resolved"]["messages"][used["target_id"]]
-        text = f"/task {text_of(target, directory)}".strip()
+        text = f"/task -- {text_of(target, directory)}".strip()
         return replace(message, text=text, attachments=attachments_of(target, channel.id))
     users = used.get("resolved", {}).get("users", {}).values()
     return replace(message, text=readable(_typed_out(used, menu), users, directory))

@@ -112,7 +112,7 @@ class Reader:
             address=self._address(chat, root or ts),
             sender=self._actor(payload),
             time=float(payload["action_ts"]),
-            text=f"/task {plain(self._mention.sub('', markup_of(chosen)))}".rstrip(),
+            text=f"/task -- {plain(self._mention.sub('', markup_of(chosen)))}".rstrip(),
             attachments=_attachments(chosen),
             source="command",
             direct=is_dm(chat),

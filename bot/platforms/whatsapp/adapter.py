@@ -9,7 +9,7 @@ from bot.config.platforms import WhatsAppSettings
 from bot.platforms.cards import card_text, clip, units
 from bot.platforms.http import check_size
 from bot.platforms.whatsapp.api import Api, Json
-from bot.platforms.whatsapp.people import bare, recipient
+from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
 from router.errors import Misconfigured
@@ -53,7 +53,7 @@ class WhatsApp:
 
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         # One message to a person every 6 s, with bursts allowed.
-        return (OVERALL,) if action == "acknowledge" else (OVERALL, Limit(bare(address.chat), 10, 60))
+        return (OVERALL,) if action == "acknowledge" else (OVERALL, Limit(address.chat, 10, 60))
 
     async def send(self, part: Part) -> Receipt:
         chat = part.user if part.audience == "direct" else part.address.chat
@@ -83,7 +83,7 @@ class WhatsApp:
             fix = "Set whatsapp.template to an approved template without parameters."
             findings.append(Finding("WhatsApp template", "warning", detail, fix))
         listed = (*settings.allow, *settings.admins, *settings.viewers)
-        if local := [entry for entry in listed if bare(entry).startswith("0")]:
+        if local := [entry for entry in listed if entry.startswith("0")]:
             fix = "Write each number with its country code, such as +44 7700 900123."
             findings.append(Finding("WhatsApp people", "warning", f"no country code in {', '.join(local)}", fix))
         return findings

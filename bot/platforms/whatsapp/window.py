@@ -7,7 +7,7 @@ import structlog
 
 from bot.config.platforms import WhatsAppSettings
 from bot.platforms.whatsapp.api import Api
-from bot.platforms.whatsapp.people import bare, recipient
+from bot.platforms.whatsapp.people import recipient
 from router.platform import Inlet, SendError, UnknownOutcome
 
 log = structlog.get_logger()
@@ -47,12 +47,12 @@ class Windows:
             await self._note("invited", person)
 
     async def _note(self, event: str, person: str) -> None:
-        key, now = f"whatsapp:{event}:{bare(person)}", repr(time.time())
+        key, now = f"whatsapp:{event}:{person}", repr(time.time())
         if self.inlet:
             await self.inlet.remember(key, now)
         else:
             self._facts[key] = now
 
     async def _when(self, event: str, person: str) -> float:
-        key = f"whatsapp:{event}:{bare(person)}"
+        key = f"whatsapp:{event}:{person}"
         return float((await self.inlet.recall(key) if self.inlet else None) or self._facts.get(key, 0))

@@ -52,6 +52,7 @@ CREATE TABLE inbox (
     received_at DOUBLE PRECISION NOT NULL
 );
 CREATE INDEX inbox_unread ON inbox (mailbox, recipient, id) WHERE state = 'unread';
+CREATE INDEX inbox_of_task ON inbox (recipient, id) WHERE mailbox = 'task';
 CREATE INDEX inbox_by_space ON inbox (space, id);
 
 CREATE TABLE files (

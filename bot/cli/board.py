@@ -1,0 +1,174 @@
+"""The chat commands on the command line, run as the operator. They work whether or not the service is running."""
+
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.shell import ConfigOption, Session, show, with_database
+
+if TYPE_CHECKING:
+    from agents.board.task import Task
+    from bot.commands.call import Answer
+
+Words = Annotated[list[str] | None, typer.Argument(metavar="…", show_default=False)]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, and exit with 1 unless it succeeds.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJsonLines = Annotated[bool, typer.Option("--jsonl", help="Export every message, as one line of JSON each.")]
+EXPORT_BATCH = 1000
+
+
+def _as_typed(words: list[str] | None, *, text_last: bool = True) -> str:
+    """Put back the quotes that the shell took from `at:"fri 9am"` and the like."""
+    from bot.commands.parsing import quoted
+
+    typed = []
+    for position, word in enumerate(words or [], 1):
+        if text_last and position == len(words or []):
+            typed.append(word)
+        elif pair := re.fullmatch(r"(\w+[:=])(.*\s.*)", word, re.DOTALL):
+            typed.append(pair[1] + quoted(pair[2]))
+        else:
+            typed.append(word if text_last else quoted(word))
+    return " ".join(typed)
+
+
+async def _answer(session: Session, name: str, text: str) -> "Answer":
+    from bot.commands.running import run_directly
+
+    answer = await run_directly(session.db, session.config, session.config.access(), session.operator, name, text)
+    if answer.refused:
+        show(answer.text, error=True)
+        raise typer.Exit(1)
+    return answer
+
+
+def chat_command(name: str) -> Callable[..., None]:
+    def command(words: Words = None, config: ConfigOption = None) -> None:
+        show(with_database(config, lambda session: _answer(session, name, _as_typed(words))).text)
+
+    return command
+
+
+def _print_json(value: object, *, indent: bool = True) -> None:
+    import orjson
+
+    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2 * indent))
+
+
+async def _post(session: Session, name: str, text: str, wait: bool, as_json: bool) -> None:
+    from agents.board import notices, views
+    from router import presence
+
+    answer = await _answer(session, name, text)
+    task = answer.posted
+    show(answer.text, error=bool(task) and (wait or as_json))
+    if task is None:
+        return
+    if not await presence.workers(session.db):
+        print("No worker is running, so it waits on the board. Start `crewline run`.", file=sys.stderr)
+    task = await _until_finished(session, task) if wait else task
+    if as_json:
+        _print_json(views.exported(task))
+    elif wait:
+        show(notices.shown_result(task), error=task.state != "completed")
+    if wait and task.state != "completed":
+        raise typer.Exit(1)
+
+
+async def _until_finished(session: Session, task: "Task") -> "Task":
+    import asyncio
+
+    from agents.board import requests
+    from agents.board.task import fetch
+    from router.store.signals import persist
+
+    shown = set()
+    while not (task := await persist(lambda: fetch(session.db, task.id))).finished:
+        for request in await requests.open_under(session.db, task.id):
+            if request.number not in shown:
+                shown.add(request.number)
+                show(request.prompt, error=True)
+        await asyncio.sleep(0.05)
+    return task
+
+
+def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
+    """Post a task: [p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] TEXT, or - to read it."""
+    text = _as_typed([*words[:-1], sys.stdin.read()] if words and words[-1] == "-" else words)
+    with_database(config, lambda session: _post(session, "task", text.strip(), wait, as_json))
+
+
+def runbook(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
+    """Run a runbook, as /run does in chat: NAME [KEY=VALUE…]. With no name, list them."""
+    with_database(config, lambda session: _post(session, "run", _as_typed(words, text_last=False), wait, as_json))
+
+
+def tasks(
+    words: Words = None,
+    as_json: AsJson = False,
+    limit: Annotated[int, typer.Option(min=1, help="The most tasks in the JSON.")] = 1000,
+    config: ConfigOption = None,
+) -> None:
+    """List the board: [open|done|STATE] [tag:db] [WORDS] [page:2]."""
+
+    async def export(session: Session) -> None:
+        from agents.board import views
+        from bot.commands.tasks import filter_of
+
+        wanted = filter_of(_as_typed(words), session.operator.origin.person)
+        found = await views.listing(session.db, session.operator, wanted, limit + 1)
+        _print_json([views.exported(task) for task in found[:limit]])
+        if len(found) > limit:
+            print(f"There are more than {limit}. Raise --limit to get them all.", file=sys.stderr)
+
+    return with_database(config, export) if as_json else chat_command("tasks")(words, config)
+
+
+def show_task(number: str, as_json: AsJson = False, config: ConfigOption = None) -> None:
+    """Show a task and its result."""
+
+    async def export(session: Session) -> None:
+        from agents.board import views
+        from bot.commands import parsing
+
+        _print_json(views.exported(await views.visible(session.db, session.operator, parsing.number(number))))
+
+    return with_database(config, export) if as_json else chat_command("show")([number], config)
+
+
+def cost(
+    words: Words = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show what the model has cost: [today|week|month|DAYS]."""
+
+    async def export(session: Session) -> None:
+        from agents.money import reports
+        from agents.money.ledger import Ledger
+        from bot.commands.money import days_in
+
+        since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_as_typed(words)))
+        sys.stdout.write((await reports.report(session.db, None, since)).csv())
+
+    return with_database(config, export) if csv else chat_command("cost")(words, config)
+
+
+def mailbox(name: str) -> Callable[..., None]:
+    async def export(session: Session) -> None:
+        from router import inbox
+        from router.outbox import queue
+
+        last = 0
+        while batch := await (inbox if name == "inbox" else queue).after(session.db, last, EXPORT_BATCH):
+            for message in batch:
+                _print_json(message.exported(), indent=False)
+                last = message.id
+
+    def command(words: Words = None, jsonl: AsJsonLines = False, config: ConfigOption = None) -> None:
+        return with_database(config, export) if jsonl else chat_command(name)(words, config)
+
+    return command

@@ -1,0 +1,55 @@
+"""The `crewline` command."""
+
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from bot.cli import board, serving
+from bot.commands.table import COMMANDS
+from router.errors import Misconfigured, Refused, StoreError
+from router.redaction import redact
+
+ONLY_IN_CHAT = ("new", "confirm", "help", "web")
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"crewline {version('crewline')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def crewline(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Post a task in chat, and a team of Claude agents answers in the thread."""
+
+
+def _register() -> None:
+    for function in (serving.chat, serving.run, board.post, board.runbook, board.tasks, board.cost):
+        app.command()(function)
+    app.command("task", hidden=True)(board.post)
+    app.command("show")(board.show_task)
+    for name, command in COMMANDS.items():
+        if name not in (*ONLY_IN_CHAT, "task", "run", "tasks", "show", "cost"):
+            handler = board.mailbox(name) if name in ("inbox", "outbox") else board.chat_command(name)
+            app.command(name, help=f"{command.summary}.\n\n{command.usage[1:]}")(handler)
+
+
+_register()
+
+
+def main() -> None:
+    try:
+        app(prog_name="crewline")
+    except (Misconfigured, Refused, StoreError) as error:
+        print(redact(str(error)), file=sys.stderr)
+        sys.exit(2 if isinstance(error, Misconfigured) else 1)
+    except Exception:
+        sys.exit(redact(traceback.format_exc()))

@@ -1,0 +1,84 @@
+"""What a command's handler is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agents.board.posting import Poster
+from agents.board.task import Task
+from agents.board.views import Viewer
+from agents.money.ledger import Ledger
+from bot.config.schema import Config
+from router.access import Access, Role
+from router.errors import Refused
+from router.messages import Audience, Button
+from router.origin import Origin
+from router.store.database import Reader, Tx
+
+PAGE = 15
+
+
+class TakesLong(Exception):
+    """Raised by a command that only reads, but may read a lot. It is run again outside the transaction."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    db: Reader
+    config: Config
+    access: Access
+    viewer: Viewer
+    text: str
+    """All after the command's name."""
+    respond: str = ""
+    files: Sequence[int] = ()
+
+    @property
+    def tx(self) -> Tx:
+        assert isinstance(self.db, Tx)
+        return self.db
+
+    @property
+    def origin(self) -> Origin:
+        return self.viewer.origin
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.config)
+
+    @property
+    def poster(self) -> Poster:
+        return Poster(self.origin, [self.origin.person], self.access.conversation(self.origin), respond=self.respond)
+
+    def require(self, role: Role, what: str) -> None:
+        if self.viewer.role < role:
+            raise Refused(f"Only {role.phrase} can {what}. You are {self.viewer.role.phrase}.")
+
+    def leave_the_transaction(self) -> None:
+        if isinstance(self.db, Tx):
+            raise TakesLong
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    """Markdown."""
+    audience: Audience = "chat"
+    buttons: tuple[Button, ...] = ()
+    posted: Task | None = None
+    """A task that the command posted. In a chat its card is the answer."""
+    refused: bool = False
+
+
+def paged(command: str, page: int, lines: Sequence[str], empty: str, audience: Audience = "chat") -> Answer:
+    """`lines` has one more than a page holds if there is another page."""
+    turns = [("Previous", page)] * (page > 0) + [("Next", page + 2)] * (len(lines) > PAGE)
+    buttons = [Button(label, f"{command} page:{number}") for label, number in turns]
+    text = "\n".join(lines[:PAGE]) or ("There is no such page." if page else empty)
+    if len(lines) > PAGE:
+        text += f"\nMore: `{command} page:{page + 2}`"
+    return Answer(text, audience, tuple(button for button in buttons if len(button.command.encode()) <= 64))
+
+
+def private_place(call: Call) -> Audience:
+    """For what must not be shown in a group, whatever the platform can hide."""
+    return "chat" if call.origin.private else "direct"

@@ -1,0 +1,47 @@
+"""What has been spent, and raising a daily cap."""
+
+import re
+
+from agents.board import decisions
+from agents.money import reports
+from agents.money.ledger import EVERYONE
+from agents.wording import dollars
+from bot.commands import parsing
+from bot.commands.call import Answer, Call
+from bot.commands.parsing import Usage
+from bot.commands.people import person_named
+from router import audit
+from router.access import Role
+from router.markdown.quoting import literal
+
+PERIODS = {"": 1, "today": 1, "week": 7, "month": 30}
+
+
+def days_in(text: str) -> int:
+    text = text.lower().removesuffix("days").removesuffix("d").strip()
+    days = PERIODS.get(text) or parsing.number(text)
+    if not 1 <= days <= 3660:
+        raise Usage("Give from 1 to 3660 days.")
+    return days
+
+
+async def cost(call: Call) -> Answer:
+    days, ledger, now = days_in(call.text), call.ledger, call.db.now()
+    call.leave_the_transaction()
+    report = await reports.report(call.db, call.viewer, ledger.midnight(now, 1 - days))
+    period = ("today" if days == 1 else f"in {days} days") + ("" if call.origin.private else " in this space")
+    today = await ledger.today(call.db, call.origin.person, ledger.day(now))
+    whose = [("You", call.origin.person), *[("The team", EVERYONE)] * (call.viewer.role is Role.admin)]
+    caps = [f"{label} today: {dollars(today[person][0])} of {dollars(today[person][1])}." for label, person in whose]
+    return Answer(f"{report.markdown(period)}\n{' '.join(caps)}", "asker")
+
+
+async def lift(call: Call) -> Answer:
+    amount, whom = parsing.first_word(call.text)
+    if not (found := re.fullmatch(r"\$?([0-9]{1,6}(?:\.[0-9]{1,2})?)\$?", amount)):
+        raise Usage("Give the amount in dollars, such as 20 or 7.50.")
+    usd, person = float(found[1]), await person_named(call, whom) if whom else EVERYONE
+    await call.ledger.lift(call.tx, person, usd)
+    await audit.record(call.tx, call.origin.person, "lifted", call.origin.space, f"{dollars(usd)} {person}")
+    await decisions.resume_capped(call.tx, all_of_them=True)
+    return Answer(f"Today's cap for {literal(person or 'the team')} is {dollars(usd)} higher.")

@@ -1,0 +1,77 @@
+"""Pausing, health, dead letters and the audit log."""
+
+from agents import conversations, hindrances
+from agents.board import moves
+from agents.board.task import WORK
+from agents.hindrances import Hindrance
+from agents.wording import duration, moment, one_line, plural
+from bot.commands import parsing
+from bot.commands.call import PAGE, Answer, Call, paged, private_place
+from bot.commands.parsing import Usage
+from router import audit as log
+from router import presence
+from router.errors import Refused
+from router.markdown.quoting import literal
+from router.outbox import queue
+from router.store import facts
+
+
+async def pause(call: Call) -> Answer:
+    tx = call.tx
+    if await hindrances.current(tx, needs_model=False):
+        raise Refused("Work is already paused. `/resume` continues it.")
+    text = f"{call.origin.label} has paused all work until an admin sends /resume."
+    await hindrances.record(tx, Hindrance(hindrances.PAUSE, tx.now(), text))
+    await moves.take_back(tx)
+    await conversations.take_back(tx)
+    await log.record(tx, call.origin.person, "paused", call.origin.space)
+    return Answer("All work is paused, and nothing is lost. `/resume` continues it.")
+
+
+async def resume(call: Call) -> Answer:
+    if not await facts.drop(call.tx, hindrances.PAUSE):
+        raise Refused("Work is not paused.")
+    await log.record(call.tx, call.origin.person, "resumed", call.origin.space)
+    call.tx.notify(WORK)
+    return Answer("Work goes on.")
+
+
+async def status(call: Call) -> Answer:
+    now, workers = call.db.now(), await presence.workers(call.db)
+    lines = [
+        f"{plural(len(workers), 'worker node')} running." if workers else "No worker is running. Start `crewline run`."
+    ]
+    for platform in call.config.platforms:
+        heard = await presence.status(call.db, platform)
+        contact = f"last contact {duration(now - heard.last_contact)} ago" if heard.last_contact else "no contact yet"
+        lines.append(literal(f"{platform}: {contact}. {heard.problem}".strip()))
+    hindrance = await hindrances.current(call.db)
+    lines.append(literal(hindrance.text if hindrance else f"Model: {call.config.model.name}, no known problem."))
+    return Answer("\n".join(lines), "asker")
+
+
+async def outbox(call: Call) -> Answer:
+    page, text = parsing.page_of(call.text)
+    action, rest = parsing.first_word(text.lower())
+    if action == "resend":
+        await queue.send_again(call.tx, number := parsing.number(rest))
+        await log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
+        return Answer(f"Dead letter {number} is queued again.", "asker")
+    if action:
+        raise Usage()
+    lines = [
+        f"**{entry.id}** "
+        + literal(f"to {entry.reply.address.place}: {one_line(entry.content, 50)} ({one_line(entry.error)})")
+        for entry in await queue.latest(call.db, PAGE + 1, page * PAGE, dead=True)
+    ]
+    return paged("/outbox", page, lines, "There are no dead letters.", private_place(call))
+
+
+async def audit(call: Call) -> Answer:
+    page, _ = parsing.page_of(call.text)
+    lines = []
+    for row in await log.latest(call.db, PAGE + 1, page * PAGE):
+        about = f"#{row['task_id']} " if row["task_id"] else ""
+        at = moment(row["at"], call.config.team.timezone)
+        lines.append(literal(f"{at}: {row['person']} {row['action']} {about}{one_line(row['detail'])}"))
+    return paged("/audit", page, lines, "Nothing has been recorded yet.", private_place(call))

@@ -1,0 +1,93 @@
+"""Who people are, letting them in, and removing them."""
+
+from agents.schedules import book
+from agents.wording import did_you_mean, plural
+from bot.commands import parsing
+from bot.commands.call import PAGE, Answer, Call, paged, private_place
+from bot.commands.parsing import Usage
+from router import audit
+from router import people as stored
+from router.access import Role
+from router.errors import Refused
+from router.markdown.quoting import code, literal
+from router.outbox import queue as outbox
+
+
+async def whoami(call: Call) -> Answer:
+    origin = call.origin
+    lines = [f"You are {code(origin.person)}, {call.viewer.role.phrase}."]
+    lines += [f"Your id here is {code(origin.user)}."] if origin.user else []
+    lines.append(f"This chat is {code(origin.address.place)}, in the space {code(origin.space)}.")
+    return Answer(" ".join(lines), "asker")
+
+
+def _role(word: str) -> Role:
+    if word.lower() not in ("viewer", "member", "admin"):
+        raise Usage("The role is viewer, member or admin.")
+    return Role[word.lower()]
+
+
+async def pair(call: Call) -> Answer:
+    *pieces, last = call.text.split() or [""]
+    role, typed = (_role(last), "".join(pieces)) if last.lower() in Role.__members__ else (Role.member, call.text)
+    if not typed:
+        raise Usage()
+    person = call.origin.person
+    if call.origin.user and await stored.claim_first_admin(call.tx, person, typed):
+        await audit.record(call.tx, person, "became the first admin", call.origin.space)
+        return Answer("You are now an admin. `/help` lists what you can do.", "asker")
+    if call.viewer.role < Role.admin:
+        raise Refused("That is not the code shown at start-up. A pairing code is for an admin to enter.")
+    holder = await stored.holder_of(call.db, typed)
+    await _set_role(call, holder["person"], role)
+    for welcome in call.access.direct_chats([holder["person"]]):
+        text = f"You are in, as {role.phrase}. `/help` lists what you can do."
+        await outbox.add(call.tx, welcome, welcome.reply(text, audience="direct"))
+    return Answer(f"{literal(holder['name'])} {code(holder['person'])} is now {role.phrase}.".strip())
+
+
+async def _set_role(call: Call, person: str, role: Role) -> None:
+    if call.access.listed.get(person) is Role.admin:
+        raise Refused(f"{code(person)} is an admin by the config. Change it there.")
+    await stored.set_role(call.tx, person, role)
+    await audit.record(call.tx, call.origin.person, "set a role", call.origin.space, f"{person}: {role.name}")
+
+
+async def _everyone(call: Call) -> dict[str, str]:
+    return dict.fromkeys(call.access.listed, "") | {row["person"]: row["name"] for row in await stored.known(call.db)}
+
+
+async def person_named(call: Call, typed: str) -> str:
+    """By their name in the config, `platform:id`, or their id on this platform."""
+    typed, everyone = typed.lstrip("@"), await _everyone(call)
+    for candidate in (typed, typed.lower(), f"{call.origin.address.platform}:{typed}"):
+        if (person := call.access.person(candidate)) in everyone or call.access.is_machine(person):
+            return person
+    if typed.partition(":")[0] in call.config.platforms and typed.partition(":")[2]:
+        return typed
+    raise Refused(
+        f"I do not know {code(typed)}.{did_you_mean(typed, everyone)} Give `platform:id`, as `/whoami` shows it."
+    )
+
+
+async def people(call: Call) -> Answer:
+    page, text = parsing.page_of(call.text)
+    match text.split():
+        case []:
+            shown = sorted((await _everyone(call)).items())[page * PAGE :][: PAGE + 1]
+            lines = [
+                f"{code(person)} {literal(name)}: {(await call.access.role(call.db, person)).name}"
+                for person, name in shown
+            ]
+            return paged("/people", page, lines, "", private_place(call))
+        case [action, typed, word] if action.lower() == "set":
+            person, role = await person_named(call, typed), _role(word)
+        case [action, typed] if action.lower() == "remove":
+            person, role = await person_named(call, typed), Role.stranger
+        case _:
+            raise Usage()
+    await _set_role(call, person, role)
+    paused = await book.pause_all_of(call.tx, person, "its owner is no longer a member") if role < Role.member else 0
+    return Answer(
+        f"{code(person)} is now {role.phrase}." + f" {plural(paused, 'schedule')} of theirs stopped." * bool(paused)
+    )

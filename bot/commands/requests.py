@@ -1,0 +1,61 @@
+"""Answering, approving and denying, and seeing what waits."""
+
+from agents.board import decisions
+from agents.wording import duration, one_line, plural
+from bot.commands import parsing
+from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.parsing import Usage
+from router import inbox as letters
+from router.markdown.quoting import literal
+
+RECENT = 8
+
+
+async def answer(call: Call) -> Answer:
+    number, text = parsing.first_word(call.text)
+    if not text:
+        raise Usage()
+    task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+    understood = await decisions.answer(call.tx, call.viewer, task, request, text)
+    return Answer(f"{literal(call.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}")
+
+
+async def approve(call: Call) -> Answer:
+    if not call.text:
+        raise Usage("Which request? `/inbox` lists them.")
+    task, request = await decisions.numbered(call.db, call.access, call.viewer, parsing.first_word(call.text)[0])
+    missing = await decisions.approve(call.tx, call.viewer, task, request)
+    more = f" It needs {plural(missing, 'more approval')}." if missing else ""
+    return Answer(f"{literal(call.origin.label)} approved request {request.number}.{more}")
+
+
+async def deny(call: Call) -> Answer:
+    number, reason = parsing.first_word(call.text)
+    if not number:
+        raise Usage("Which request? `/inbox` lists them.")
+    task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+    await decisions.deny(call.tx, call.viewer, task, request, reason)
+    return Answer(f"{literal(call.origin.label)} denied request {request.number}.")
+
+
+async def inbox(call: Call) -> Answer:
+    page, _ = parsing.page_of(call.text)
+    space, now = None if call.viewer.sees_all else call.origin.space, call.db.now()
+    lines = [
+        f"**{request.number}** {request.kind}, {duration(now - request.created_at)} old: {literal(task.title)}"
+        for task, request in await decisions.waiting_for(call.db, call.access, call.viewer)
+    ]
+    lines.insert(0, "Waiting for you; `/show N` has each in full:" if lines else "Nothing waits for you.")
+    recent = [
+        letter
+        for letter in await letters.latest(call.db, space, 100)
+        if letter.mailbox != "command" and letter.kind != "note"
+    ]
+    if recent:
+        lines.append(f"\nThe latest messages, with {await letters.unread_count(call.db, space)} unread in all:")
+    for letter in recent[:RECENT]:
+        state = "" if letter.state == "read" else f" ({letter.state.replace('_', ' ')})"
+        lines.append(
+            literal(f"[{letter.channel}] {letter.sender} → {letter.mailbox}: {one_line(letter.content, 60)}{state}")
+        )
+    return paged("/inbox", page, lines[page * PAGE :], "", "asker")

@@ -1,0 +1,40 @@
+"""Listing and starting runbooks."""
+
+from agents.board import posting
+from agents.runbooks import compiling, params
+from agents.settings import CrewSettings
+from bot.commands import parsing
+from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.tasks import posted
+from router.access import Role
+from router.errors import Refused
+from router.markdown.quoting import code, literal
+
+
+def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
+    """A runbook's name and its checked arguments, given by name or in order."""
+    name, rest = parsing.first_word(text)
+    runbook = compiling.find(settings, name := name.lower())
+    try:
+        typed = parsing.words(rest)
+        proper = {key.lower(): key for key in runbook.params}
+        given = {proper.get(key.lower(), key): value for key, value in typed if key}
+        unnamed, free = [value for key, value in typed if not key], [key for key in runbook.params if key not in given]
+        if len(unnamed) > len(free) or len(given) + len(unnamed) < len(typed):
+            raise Refused("There are too many arguments. Put quotes round a value that has spaces.")
+        return name, params.checked(runbook, given | dict(zip(free, unnamed, strict=False)))
+    except Refused as refusal:
+        raise Refused(f"{literal(str(refusal))}\nUsage: {code(params.usage(name, runbook))}") from None
+
+
+async def run(call: Call) -> Answer:
+    page, rest = parsing.page_of(call.text)
+    if not rest:
+        lines = [
+            f"{code(params.usage(name, runbook))} {literal(runbook.description)}"
+            for name, runbook in call.config.all_runbooks.items()
+            if call.viewer.role >= Role[runbook.role]
+        ]
+        return paged("/run", page, lines[page * PAGE :], "There are no runbooks.", "asker")
+    draft = compiling.draft(call.config, *invocation(call.config, call.text), call.viewer.role)
+    return await posted(call, await posting.post(call.tx, call.poster, draft))

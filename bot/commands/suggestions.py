@@ -1,0 +1,39 @@
+"""Completions for commands' typed options."""
+
+from agents import roster
+from agents.board import decisions, views
+from agents.board.views import Filter, Viewer
+from agents.schedules import book
+from bot.config.schema import Config
+from router.access import Access, Role
+from router.platform import Subject
+from router.store.database import Reader
+
+MOST, LOOKED_AT = 25, 200
+
+
+async def suggest(
+    db: Reader, config: Config, access: Access, viewer: Viewer, subject: Subject, typed: str
+) -> list[tuple[str, str]]:
+    found: list[tuple[str, str]] = []
+    match subject if viewer.role > Role.stranger else "text":
+        case "task":
+            found = [(views.line(task), str(task.id)) for task in await views.listing(db, viewer, Filter(), LOOKED_AT)]
+        case "request":
+            waiting = await decisions.waiting_for(db, access, viewer)
+            found = [(f"{request.number} {request.kind}: {task.title}", request.number) for task, request in waiting]
+        case "teammate":
+            team = [
+                mate for mate in await roster.serving(db, viewer.origin.space) if mate.source in ("config", "spawned")
+            ]
+            found = [(f"{mate.name} ({mate.settings.role})", mate.name) for mate in team]
+        case "runbook":
+            allowed = {
+                name: runbook for name, runbook in config.all_runbooks.items() if viewer.role >= Role[runbook.role]
+            }
+            found = [(f"{name} {runbook.description}".strip(), name) for name, runbook in allowed.items()]
+        case "schedule":
+            found = [
+                (f"{entry.id} {entry.title}", str(entry.id)) for entry in await book.listing(db, viewer, LOOKED_AT)
+            ]
+    return [(label, value) for label, value in found if typed.strip().lower() in label.lower()][:MOST]

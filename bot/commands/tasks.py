@@ -1,0 +1,109 @@
+"""Posting, listing, showing, cancelling and retrying tasks."""
+
+from dataclasses import replace
+
+from agents import hindrances, roster
+from agents.board import cards, notices, orders, posting, requests, task_files, views
+from agents.board.task import STATES, UNFINISHED, Task, dependencies
+from agents.board.views import Filter
+from agents.schedules import times
+from agents.wording import clipped, moment
+from bot.commands import parsing
+from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.parsing import Usage
+from router.markdown.quoting import literal
+
+STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} | {
+    "all": STATES,
+    "open": UNFINISHED,
+    "blocked": ("pending",),
+    "running": ("in_progress",),
+    "done": ("completed",),
+    "canceled": ("cancelled",),
+}
+
+
+async def task(call: Call) -> Answer:
+    options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo"))
+    if not text:
+        raise Usage("What is the task?")
+    at, after = options.pop("at", ""), [parsing.number(n) for n in options.pop("after", "").split(",") if n]
+    zone = call.config.team.timezone
+    draft = await orders.draft(call.db, call.config, call.viewer, text, after=after, **options)
+    due_at = times.once(at, zone, call.db.now()) if at else None
+    when = moment(due_at, zone) if due_at else ""
+    draft = replace(draft, due_at=due_at, files=call.files, spec=replace(draft.spec, starts=when))
+    return await posted(call, await posting.post(call.tx, call.poster, draft))
+
+
+async def posted(call: Call, new: Task) -> Answer:
+    text = f"Posted #{new.id}: {literal(new.title)}" + (f"\nIt starts on {new.spec.starts}." if new.due_at else "")
+    if hindrance := await hindrances.current(call.db, needs_model=new.kind == "agent"):
+        text += f"\n{hindrance.text}"
+    return Answer(text, posted=new)
+
+
+def filter_of(text: str, person: str) -> Filter:
+    wanted, words = Filter(), []
+    for word in text.lower().replace("in progress", "in_progress").split():
+        key, _, value = word.partition(":")
+        if word in STATE_WORDS:
+            wanted = replace(wanted, states=STATE_WORDS[word], blocked=word == "blocked")
+        elif word == "mine":
+            wanted = replace(wanted, requester=person)
+        elif key == "tag" and value:
+            wanted = replace(wanted, tag=roster.as_tag(value))
+        elif key in ("to", "owner") and value:
+            wanted = replace(wanted, owner=roster.as_tag(value))
+        else:
+            words.append(word)
+    return replace(wanted, words=" ".join(words))
+
+
+async def tasks(call: Call) -> Answer:
+    page, text = parsing.page_of(call.text)
+    wanted = filter_of(text, call.origin.person)
+    if wanted != Filter(wanted.states):
+        call.leave_the_transaction()
+    found = await views.listing(call.db, call.viewer, wanted, PAGE + 1, page * PAGE)
+    empty = "No task matches." if text else "The board is empty. Post a task with `/task TEXT`."
+    return paged(f"/tasks {text}".strip(), page, [literal(views.line(found_task)) for found_task in found], empty)
+
+
+async def show(call: Call) -> Answer:
+    shown = await views.visible(call.db, call.viewer, parsing.number(call.text))
+    card, buttons = await cards.card_of(call.db, shown)
+    facts = [
+        *card.fields,
+        ("Asked by", shown.origin.label),
+        ("Asked", moment(shown.created_at, call.config.team.timezone)),
+    ]
+    if needed := await dependencies(call.db, shown.id):
+        facts.append(("After", ", ".join(f"#{other.id} ({other.status})" for other in needed[:20])))
+    if kept := await task_files.of(call.db, [shown.id], "input", "output", "sent"):
+        facts.append(("Files", ", ".join(row["name"] for row in kept[:20])))
+    facts += [
+        (f"Failed for {row['teammate']}", clipped(row["reason"], 300))
+        for row in (await views.attempts(call.db, shown.id))[-5:]
+    ]
+    lines = [*(f"{label}: {value}" for label, value in facts), *card.checklist]
+    sections = [f"**{literal(card.title)}**\n{literal(chr(10).join(lines))}"]
+    if shown.text != shown.title:
+        sections.append(literal(clipped(shown.text, 1500)))
+    if (request := await requests.open_on(call.db, shown.id)) and request.kind in requests.FOR_PEOPLE:
+        sections.append(request.prompt)
+        buttons = request.buttons
+    if shown.finished:
+        sections.append(notices.shown_result(shown))
+    return Answer("\n\n".join(sections), buttons=buttons)
+
+
+async def cancel(call: Call) -> Answer:
+    return Answer(
+        f"Cancelled #{(await orders.cancel(call.tx, call.access, call.viewer, parsing.number(call.text))).id}."
+    )
+
+
+async def retry(call: Call) -> Answer:
+    revived = await orders.retry(call.tx, call.access, call.config, call.viewer, parsing.number(call.text))
+    return Answer(f"#{revived.id} is back on the board.")

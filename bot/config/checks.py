@@ -1,0 +1,112 @@
+"""Checks across the config's tables: every name that one of them uses must exist."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from fnmatch import filter as matching
+
+from agents import roster
+from agents.runbooks import compiling, params
+from agents.schedules import times
+from agents.settings import WorkSettings
+from agents.tools.names import TEAMMATE_TOOLS
+from agents.wording import did_you_mean
+from bot.config.schema import Config
+from router.access import Role
+from router.errors import Refused
+from router.settings import PLATFORMS
+
+
+def cross_check(config: Config) -> Iterator[str]:
+    for check in (_team, _approvals, _runbooks, _schedules, _sharing):
+        yield from check(config)
+    for name, hook in config.webhooks.items():
+        yield from _work(config, f"[webhooks.{name}]", hook)
+    if config.web and config.webhooks and config.web.port == config.webhook_listener.port:
+        yield "[webhook_listener] port: it must differ from the dashboard's."
+
+
+def _unknown(place: str, value: str, known: Collection[str], what: str) -> Iterator[str]:
+    if value and not matching(known, value):
+        yield f"{place}: there is no {what} {value}.{did_you_mean(value, known)}"
+
+
+def _tools(config: Config, place: str, globs: Collection[str], *extra: str) -> Iterator[str]:
+    known = [*TEAMMATE_TOOLS, *extra, *(f"runbook_{name}" for name in config.all_runbooks)]
+    for glob in globs:
+        # A server's tools are known only once it runs.
+        of_a_server = glob.startswith(tuple(f"mcp_{name}_" for name in config.mcp)) or (
+            config.mcp and glob.startswith("mcp_*")
+        )
+        if not of_a_server:
+            yield from _unknown(place, glob, known, "tool")
+
+
+def _takers(config: Config) -> list[str]:
+    return [word for name, mate in config.teammates.items() for word in (name, roster.as_tag(mate.role))]
+
+
+def _team(config: Config) -> Iterator[str]:
+    yield from _tools(config, "[team] tools", config.team.tools, "default")
+    for name, teammate in config.teammates.items():
+        if roster.is_reserved(name):
+            yield f"[teammates.{name}]: that name is kept for the lead or for generalists. Choose another."
+        yield from _tools(config, f"[teammates.{name}] tools", teammate.tools or (), "default")
+
+
+def _approvals(config: Config) -> Iterator[str]:
+    for name, rule in config.approvals.items():
+        yield from _tools(config, f"[approvals.{name}] tools", rule.tools)
+        for glob in rule.runbooks:
+            yield from _unknown(f"[approvals.{name}] runbooks", glob, config.all_runbooks, "runbook")
+        for approver in rule.approvers:
+            if not approver.startswith(tuple(f"{platform}:" for platform in PLATFORMS)):
+                known = ["admin", "member", *config.people]
+                yield from _unknown(f"[approvals.{name}] approvers", approver, known, 'role, person or "platform:id"')
+
+
+def _runbooks(config: Config) -> Iterator[str]:
+    for name, runbook in config.runbooks.items():
+        for step in runbook.steps:
+            place = f"[runbooks.{name}] step {step.name}"
+            yield from _unknown(place, step.policy, config.approvals, "approval policy")
+            yield from _unknown(place, step.repo, config.repos, "repository")
+            yield from _unknown(place, roster.as_tag(step.to), _takers(config), "teammate or role")
+        for key, param in runbook.params.items():
+            try:
+                if param.default is not None:
+                    params.checked_value(key, param, param.default)
+            except Refused as refusal:
+                yield f"[runbooks.{name}.params.{key}] default: {refusal}"
+
+
+def _work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:
+    platform = work.chat.partition(":")[0]
+    if platform != "terminal" and platform not in config.platforms:
+        yield f"{table} chat: {platform} is not set up."
+    yield from _unknown(f"{table} repo", work.repo, config.repos, "repository")
+    yield from _unknown(f"{table} to", roster.as_tag(work.to), _takers(config), "teammate or role")
+
+
+def _schedules(config: Config) -> Iterator[str]:
+    for name, entry in config.schedules.items():
+        yield from _work(config, table := f"[schedules.{name}]", entry)
+        try:
+            if bool(entry.task) == bool(entry.runbook):
+                raise Refused("give it either a task or a runbook.")
+            if entry.runbook:
+                compiling.draft(config, entry.runbook, entry.params, Role[entry.role])
+            if not times.timing(entry.when, entry.timezone or config.team.timezone, time.time()).cron:
+                raise Refused('`when` must recur, as "every weekday 9am" and "0 9 * * 1-5" do.')
+        except Refused as refusal:
+            yield f"{table}: {refusal}"
+
+
+def _sharing(config: Config) -> Iterator[str]:
+    accounts = Counter(account for person in config.people.values() for account in set(person.accounts))
+    chats = Counter(chat for space in config.spaces.values() for chat in set(space.chats))
+    for table, counts in (("people", accounts), ("spaces", chats)):
+        yield from (f"[{table}]: {key} is listed under two names." for key, count in counts.items() if count > 1)
+    yield from (
+        f"[people.{name}]: that name is a role. Choose another." for name in config.people if name in Role.__members__
+    )

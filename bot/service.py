@@ -1,0 +1,138 @@
+"""The running service: wiring its parts together, and stopping them in order."""
+
+import asyncio
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from agents import conversations
+from agents.board import cards, moves
+from agents.heartbeat import Heartbeat
+from agents.kit import Kit
+from agents.worker import Worker
+from bot.config.schema import Config
+from bot.platforms import adapters
+from bot.switchboard import SLOW_COMMANDS, Switchboard
+from router import presence
+from router.errors import Misconfigured, StoreError
+from router.gateway import Gateway
+from router.outbox import queue as outbox
+from router.outbox.channel import Channel
+from router.pacing import Pacer
+from router.platform import Platform
+from router.store import leases
+from router.store.database import Database
+from router.store.node import Node
+from router.store.opening import sqlite_path
+from router.store.signals import persist
+
+log = structlog.get_logger()
+FLUSH_SECONDS = 3.0
+HAND_BACK_SECONDS = 5.0
+
+
+class Service:
+    def __init__(self, db: Database, config: Config, config_path: Path | None) -> None:
+        self.db, self.config = db, config
+        db.signals.heartbeat = config.team.heartbeat_seconds
+        database = sqlite_path(config.store.url)
+        hidden = [config_path, *(Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm") if database)]
+        self.kit = Kit(db, config.access(), config, [path for path in hidden if path])
+        try:
+            self.node = Node(config.team.workspace / "nodes")
+        except OSError as error:
+            raise Misconfigured(
+                f"[team] workspace: cannot write to {config.team.workspace}: {error.strerror}."
+            ) from None
+        self._switchboard = Switchboard(db, config, self.kit.access)
+        self._heartbeat = Heartbeat(self.kit, self.node)
+        self._worker = Worker(self.kit, self.node.name)
+        self.gateways: list[Gateway] = []
+        self._stopping = asyncio.Event()
+        self._drain_seconds = config.node.drain_seconds
+        for name, settings in config.platforms.items() if config.node.gateway else ():
+            self.add_platform(name, *adapters.build(name, settings))
+
+    def add_platform(self, name: str, platform: Platform, pacer: Pacer) -> None:
+        channel = Channel(self.db, name, platform, pacer)
+        self.gateways.append(Gateway(self.db, self.kit.access, channel, self._switchboard, cards.describe))
+
+    def stop(self, drain_seconds: float | None = None) -> None:
+        self._drain_seconds = self._drain_seconds if drain_seconds is None else drain_seconds
+        self._stopping.set()
+
+    async def run(self) -> None:
+        """Until `stop` is called. Killing the process instead loses nothing."""
+        try:
+            await persist(self._prepare)
+            async with asyncio.TaskGroup() as group:
+                loops = [group.create_task(loop) for loop in self._loops()]
+                log.info("started", node=self.node.name, platforms=[gateway.channel.name for gateway in self.gateways])
+                await self._stopping.wait()
+                await self._drain()
+                for loop in loops:
+                    loop.cancel()
+        except* Misconfigured as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            await self._close()
+
+    async def _prepare(self) -> None:
+        await self._heartbeat.start()
+        if self.config.node.worker:
+            async with self.db.transaction() as tx:
+                await self.kit.health.start(tx)
+
+    def _loops(self) -> Iterator[Coroutine[Any, Any, object]]:
+        db, config, node = self.db, self.config, self.node.name
+        yield from (gateway.run(node) for gateway in self.gateways)
+        yield db.watch()
+        yield db.signals.repeat(self._heartbeat.beat)
+        yield db.signals.repeat(self._switchboard.answer_slow_commands, SLOW_COMMANDS)
+        if self.gateways:
+            yield self._give_up_if_every_token_is_rejected()
+        if config.node.worker:
+            yield self._worker.run()
+            yield self.kit.mcp.run()
+            yield leases.hold(db, f"{presence.WORKER}{node}", node, lambda _: self._warm_up())
+
+    async def _warm_up(self) -> None:
+        if self.config.model.configured:
+            await self.kit.model.load()
+        if problem := await self.kit.sandbox.problem():
+            log.warning(
+                "bash runs only with approval" if self.config.sandbox.allow_unsandboxed else "bash is off", why=problem
+            )
+
+    async def _give_up_if_every_token_is_rejected(self) -> None:
+        rejections = await asyncio.gather(*(gateway.rejected for gateway in self.gateways))
+        raise Misconfigured("\n".join(map(str, rejections)))
+
+    async def _drain(self) -> None:
+        for gateway in self.gateways:
+            gateway.stop_listening()
+        with suppress(TimeoutError, StoreError):
+            async with asyncio.timeout(self._drain_seconds + FLUSH_SECONDS):
+                await self._worker.drain(self._drain_seconds)
+                deadline = time.monotonic() + min(FLUSH_SECONDS, self._drain_seconds)
+                for name in (gateway.channel.name for gateway in self.gateways if gateway.serving):
+                    while time.monotonic() < deadline and await outbox.has_pending(self.db, name):
+                        await asyncio.sleep(0.02)
+
+    async def _close(self) -> None:
+        """Hand back every lease, so that another node, or the next start, goes on at once."""
+        mine = [self.node.name]
+        with suppress(TimeoutError, StoreError):
+            async with asyncio.timeout(HAND_BACK_SECONDS), self.db.transaction() as tx:
+                await moves.take_back(tx, mine)
+                await conversations.take_back(tx, mine)
+                await leases.release(tx, mine)
+        for gateway in self.gateways:
+            await gateway.channel.platform.close()
+        await self.kit.model.close()
+        self.node.close()
+        log.info("stopped")
