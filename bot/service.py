@@ -95,6 +95,14 @@ class Service:
         yield db.signals.repeat(self._switchboard.answer_slow_commands, SLOW_COMMANDS)
         if self.gateways:
             yield self._give_up_if_every_token_is_rejected()
+        if config.web:
+            from bot.web.server import serve_dashboard
+
+            yield serve_dashboard(self.kit, config)
+        if config.webhooks and config.node.gateway:
+            from bot.webhooks.server import serve_webhooks
+
+            yield serve_webhooks(self.kit, config)
         if config.node.worker:
             yield self._worker.run()
             yield self.kit.mcp.run()

@@ -133,7 +133,7 @@ async def test_shortcut_makes_a_task_of_a_message_in_its_thread(chat, inlet):
     said = chat.reply(2, "see the log", root, files={"build.log": b"red"})
     chat.shortcut(3, said)
     task = await inlet.wait_for("/task")
-    assert (task.text, task.sender.id, task.source) == ("/task see the log", chat.user(3), "command")
+    assert (task.text, task.sender.id, task.source) == ("/task -- see the log", chat.user(3), "command")
     assert (task.address.thread, [file.name for file in task.attachments]) == (root.id, ["build.log"])
     assert task.id != said.id
 
@@ -143,7 +143,7 @@ async def test_shortcut_reads_an_alerts_attachments(chat, inlet):
     said = chat.say(9, chat.room(0), "", bot=True, attachments=alert)
     chat.shortcut(3, said)
     task = await inlet.wait_for("/task")
-    assert (task.text, task.sender.bot, task.address.thread) == ("/task DiskFull\ndb-1 > 90%", False, said.id)
+    assert (task.text, task.sender.bot, task.address.thread) == ("/task -- DiskFull\ndb-1 > 90%", False, said.id)
 
 
 async def test_press_on_a_top_level_card_belongs_to_the_thread_it_opens(chat, adapter, inlet):

@@ -134,7 +134,8 @@ async def test_person_has_the_id_that_the_config_gives_and_can_be_answered(chat,
         chat.dm(1, "hello")
         chat.dm(2, "a stranger")
         known, stranger = await drained(chat, inlet)
-        assert (known.sender.id, known.address.chat, stranger.sender.id) == (str(typed), str(typed), chat.user(2))
+        listed = typed if typed == "US.9000000001" else "15550100001"
+        assert (known.sender.id, known.address.chat, stranger.sender.id) == (listed, listed, chat.user(2))
         await adapter.send(answer(known, "hi"))
         assert chat.shown[0].chat == chat.dm_chat(1)
 
@@ -239,7 +240,7 @@ async def test_closed_window_reported_late_invites_once_across_a_restart(chat, n
     chat.fail_late, inlet = True, RecordingInlet()
     for key in ("first", "second"):
         async with listening(adapter := new_adapter(template="answer_ready"), chat, inlet):
-            await adapter.send(Part(key, Address("whatsapp", "", "+1 555 010 0001"), "late"))
+            await adapter.send(Part(key, Address("whatsapp", "", "15550100001"), "late"))
             await drained(chat, inlet)
     assert [(key, type(error)) for key, error in inlet.failures] == [("first", Held), ("second", Held)]
     assert (chat.templates, chat.shown) == ([(chat.dm_chat(1), "answer_ready")], [])

@@ -1,0 +1,97 @@
+"""Fixtures for the whole suite.
+
+`store` and `platform` default to SQLite and Slack. `@on_both_stores` and `@on_every_platform` widen them.
+"""
+
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from router.store.opening import open_database
+from tests.standins.model import ModelStandIn
+from tests.support import postgres
+from tests.support.clock import Clock
+from tests.support.crew import Crew, CrewProcess, stand_in
+from tests.support.marks import need
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    need(postgres.programs(), "PostgreSQL")
+    with postgres.PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def store():
+    return "sqlite"
+
+
+@pytest.fixture
+def platform():
+    return "slack"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock().install(monkeypatch.setattr)
+
+
+@pytest.fixture
+def server(request, store):
+    return request.getfixturevalue("postgres_server") if store == "postgres" else None
+
+
+@pytest.fixture
+async def store_url(server, tmp_path, clock):
+    if server is None:
+        yield f"sqlite:///{tmp_path / 'crewline.db'}"
+    else:
+        yield (url := await server.new_database())
+        await server.drop_database(url)
+
+
+@pytest.fixture
+async def db(store_url):
+    database = await open_database(store_url)
+    yield database
+    await database.close()
+
+
+@pytest.fixture
+async def model():
+    async with ModelStandIn() as server:
+        yield server
+    assert server.violations == []
+
+
+@pytest.fixture
+async def chat(platform):
+    async with stand_in(platform) as server:
+        yield server
+    assert server.violations == []
+
+
+@pytest.fixture
+async def crew(tmp_path, store_url, model, chat, clock):
+    """Not yet started: `await crew.start(**config)`."""
+    yield (made := Crew(tmp_path, store_url, model, [chat], clock))
+    await made.close()
+
+
+@pytest.fixture
+async def real(tmp_path, store_url, model, chat, clock):
+    """The same, as a process that can be killed."""
+    yield (made := CrewProcess(tmp_path, store_url, model, [chat], clock))
+    await made.close()
+
+
+@pytest.fixture
+def bubblewrap():
+    need(shutil.which("bwrap"), "bubblewrap")

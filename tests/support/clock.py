@@ -1,0 +1,28 @@
+"""Moving the database's clock, which is the only one that crewline's stored times come from.
+
+`python -m tests.support.clock SECONDS ARGUMENTS…` is the `crewline` command with the clock that far ahead.
+"""
+
+import sys
+
+from router.store.database import Database
+
+
+class Clock:
+    def __init__(self, offset=0.0):
+        self.offset = offset
+
+    def install(self, setattr=setattr):
+        real = Database._clock
+        setattr(Database, "_clock", lambda database: real(database) + self.offset)
+        return self
+
+    def advance(self, seconds=0, *, hours=0, days=0):
+        self.offset += seconds + hours * 3600 + days * 86400
+
+
+if __name__ == "__main__":
+    from bot.cli.main import main
+
+    Clock(float(sys.argv.pop(1))).install()
+    main()
