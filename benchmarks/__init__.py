@@ -1,0 +1,1 @@
+"""How fast crewline is, beside its peers and as its data grows. Run `python -m benchmarks --help`."""
