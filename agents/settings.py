@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, StrictBool
 
 from agents.runbooks.settings import RunbookSettings, built_in_runbooks
 from agents.workspace.settings import McpSettings, RepoSettings, SandboxSettings
@@ -121,7 +121,7 @@ class ScheduleSettings(WorkSettings):
     timezone: Zone | None = Field(None, description="Unset: the one in `[team]`.")
     task: str = Field("", description="Work for a teammate.")
     runbook: str = Field("", description="Or a runbook to run.")
-    params: dict[str, bool | str] = Field({}, description="That runbook's parameters.")
+    params: dict[str, StrictBool | str] = Field({}, description="That runbook's parameters.")
     quiet: bool = Field(False, description="Post only when there is something to report.")
     role: RoleName = Field("member", description="The rights that its work has.")
 

@@ -91,6 +91,12 @@ class Setup:
     async def listening(self):
         await until(lambda: all(chat.listening() for chat in self.chats if chat.name in self.tables), 60)
 
+    async def disconnected(self):
+        for chat in self.chats:
+            if chat.name == "whatsapp":  # It keeps no connection that could tell it.
+                chat.drop_connections()
+        await until(lambda: not any(chat.listening() for chat in self.chats))
+
     async def operator(self, command):
         """Run `/name arguments` as the command line does, and return its Answer."""
         name, _, text = command.removeprefix("/").partition(" ")
@@ -154,7 +160,7 @@ class Crew(Setup):
                 await running
             finally:
                 await self.service.db.close()
-            await until(lambda: not any(chat.listening() for chat in self.chats))
+            await self.disconnected()
 
     async def restart(self, **changes):
         await self.stop()
@@ -213,7 +219,7 @@ class CrewProcess(Setup):
         if self.process and self.process.returncode is None:
             self.process.send_signal(number)
             await self.process.wait()
-            await until(lambda: not any(chat.listening() for chat in self.chats))
+            await self.disconnected()
 
     async def close(self):
         if self.process and self.process.returncode is None:
