@@ -10,45 +10,71 @@ from router.origin import Origin
 from router.store.database import Tx
 
 MAX_BOT_TURNS = 3
-WINDOW_SECONDS = 60
+STRANGER_REPLIES_AN_HOUR = 5
 SWEEP_FROM = 5000
 
 
-class Doorman:
-    """Each check gives None to let the message in, or else what to tell its sender, which may be nothing."""
+class Tally:
+    """Counts each person's messages in fixed windows.
 
-    def __init__(self, messages_per_minute: int) -> None:
-        self._allowed = messages_per_minute
+    It goes by the time of sending, so that messages read back after downtime do not count as a flood.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self._windows: dict[str, tuple[float, int]] = {}
-        self._bot_turns: dict[str, int] = {}
         self._sweep_at = SWEEP_FROM
 
-    def too_fast(self, message: Message, origin: Origin) -> str | None:
-        """By the time of sending, so that messages read back after downtime do not count as a flood."""
-        started, count = self._windows.get(origin.person, (-math.inf, 0))
-        if abs(message.time - started) >= WINDOW_SECONDS:
-            started, count = message.time, 0
-        self._windows[origin.person] = started, count + 1
+    def add(self, person: str, at: float) -> tuple[int, float]:
+        """The count with this one, and the seconds that its window has left."""
+        started, count = self._windows.get(person, (-math.inf, 0))
+        if abs(at - started) >= self._seconds:
+            started, count = at, 0
+        self._windows[person] = started, count + 1
         if len(self._windows) > self._sweep_at:
-            self._windows = {who: seen for who, seen in self._windows.items() if seen[0] > started - WINDOW_SECONDS}
+            self._windows = {who: seen for who, seen in self._windows.items() if seen[0] > started - self._seconds}
             self._sweep_at = SWEEP_FROM + len(self._windows)
-        if count < self._allowed:
-            return None
-        wait = duration(max(started + WINDOW_SECONDS - message.time, 1))
-        text = f"That is over {self._allowed} messages a minute. I set this one aside, and any in the next {wait}."
-        return f"{text} Send them again after that." if count == self._allowed or message.respond else ""
+        return count + 1, started + self._seconds - at
 
-    def bot_loop(self, message: Message) -> str | None:
+
+class Doorman:
+    def __init__(self, messages_per_minute: int) -> None:
+        self._allowed = messages_per_minute
+        self._messages, self._stranger_replies = Tally(60), Tally(3600)
+        self._bot_turns: dict[str, int] = {}
+
+    def refusal(self, message: Message, origin: Origin) -> str | None:
+        """None lets the message in. Otherwise this is what to tell its sender, which may be nothing."""
+        if self._in_a_bot_loop(message):
+            return ""
+        count, left = self._messages.add(origin.person, message.time)
+        if count <= self._allowed or message.address.platform == "terminal":
+            return None
+        if count > self._allowed + 1 and not message.respond:
+            return ""
+        return (
+            f"That is over {self._allowed} messages a minute. I set this one aside, and any in the next "
+            f"{duration(max(left, 1))}. Send them again after that."
+        )
+
+    def _in_a_bot_loop(self, message: Message) -> bool:
         place = message.address.place
         if not message.sender.bot:
             self._bot_turns.pop(place, None)
-            return None
+            return False
         turns = self._bot_turns[place] = self._bot_turns.get(place, 0) + 1
-        return None if turns <= MAX_BOT_TURNS else ""
+        return turns > MAX_BOT_TURNS
 
-    @staticmethod
-    async def for_stranger(tx: Tx, message: Message, origin: Origin) -> str:
-        if message.direct and not message.sender.outsider and (given := await people.pairing_code(tx, origin)):
+    async def for_stranger(self, tx: Tx, message: Message, origin: Origin, *, guessed: bool) -> str:
+        """What to tell a stranger, if anything. `guessed`: they sent `/pair` with a code that is not theirs to use."""
+        may_pair = message.direct and not message.sender.outsider
+        if may_pair and not guessed and (given := await people.pairing_code(tx, origin)):
             return f"I only work for people I know. Ask an admin to send me {code(f'/pair {given}')} within a day."
         # A command or a press left unanswered shows as a fault of the bot.
-        return "You do not have access. Send me a DM to get a pairing code." if message.respond else ""
+        if not (message.respond or (may_pair and guessed)):
+            return ""
+        if self._stranger_replies.add(origin.person, message.time)[0] > STRANGER_REPLIES_AN_HOUR:
+            return ""
+        if guessed:
+            return people.NOT_THE_FIRST_CODE
+        return "You do not have access." + " Send me a DM to get a pairing code." * (not message.sender.outsider)

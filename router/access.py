@@ -11,6 +11,9 @@ from router.settings import PersonSettings, PlatformAccess, SpaceSettings
 from router.store.database import Reader, Tx
 from router.store.driver import Row
 
+SOME_MEMBER = "crewline:member"
+"""Among a run's actors, it stands for members whose words the run has read, and caps its rights at theirs."""
+
 PERSON = "SELECT role, via FROM people WHERE person = :person"
 SEEN = """
     INSERT INTO people (person, name, via) VALUES (:person, :name, :via)
@@ -42,7 +45,7 @@ class Access:
         self._person_of = {account: name for name, person in people.items() for account in person.accounts}
         self._space_of = {chat: name for name, space in spaces.items() for chat in space.chats}
         self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
-        self._machines = machines
+        self._machines = {**machines, SOME_MEMBER: Role.member}
         self._doors: set[str] = set()
         for platform, rules in platforms.items():
             for role, users in (
@@ -73,13 +76,16 @@ class Access:
     def origin(self, message: Message) -> Origin:
         address, sender = message.address, message.sender
         person = self.person(f"{address.platform}:{sender.id}")
+        private = message.direct and address.place not in self._space_of
+        # A DM's space is its person's. Its chat id may not be: on Slack, a command can come from a DM of two people.
+        own_space = private and address.platform != "terminal"
         return Origin(
             address,
-            self.space(address),
+            f"{address.platform}:{sender.id}" if own_space else self.space(address),
             person,
             user=sender.id,
             name=person if person in self._people else redact(sender.name)[:80],
-            private=message.direct and address.place not in self._space_of,
+            private=private,
             message_id="" if message.respond else message.id,
             in_thread=message.in_thread,
         )

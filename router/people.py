@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from router.access import Role
+from router.access import Access, Role
 from router.errors import Refused
 from router.origin import Origin
 from router.store import facts
@@ -14,6 +14,7 @@ CODE_SECONDS = 24 * 3600
 MAX_OPEN_CODES = 100
 ALPHABET = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
 FIRST_ADMIN = "first_admin_code"
+NOT_THE_FIRST_CODE = "That is not the code shown at start-up. A pairing code is for an admin to enter."
 
 NEW_CODE = """
     INSERT INTO people (person, name, code, code_at) VALUES (:person, :name, :code, :now)
@@ -74,9 +75,8 @@ async def first_admin_code(tx: Tx) -> str:
     return code
 
 
-async def claim_first_admin(tx: Tx, person: str, typed: str) -> bool:
-    code = await facts.get(tx, FIRST_ADMIN)
-    if code is None or not secrets.compare_digest(code.encode(), _as_issued(typed).encode()):
-        return False
-    await set_role(tx, person, Role.admin)
-    return True
+async def is_first_admin_code(db: Reader, access: Access, typed: str) -> bool:
+    """The code may linger in a log, so it is void once there is an admin, even one that the config has added."""
+    code = await facts.get(db, FIRST_ADMIN)
+    right = code is not None and secrets.compare_digest(code.encode(), _as_issued(typed).encode())
+    return right and not await access.admins(db)

@@ -1,7 +1,9 @@
 """The one filter for text on its way into the database, a transcript, a chat or a log."""
 
+import json
 import re
 from collections.abc import Iterable
+from urllib.parse import quote
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 8
@@ -13,7 +15,11 @@ _secrets: list[str] = []
 
 
 def protect(secrets: Iterable[str]) -> None:
-    known = {*_secrets, *(secret for secret in secrets if len(secret) >= SHORTEST_SECRET)}
+    """Mask these from now on, also as they would be written inside JSON or a URL."""
+    known = set(_secrets)
+    for secret in secrets:
+        if len(secret) >= SHORTEST_SECRET:
+            known |= {secret, json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="", errors="replace")}
     _secrets[:] = sorted(known, key=len, reverse=True)
 
 

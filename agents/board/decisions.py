@@ -4,13 +4,13 @@ import re
 
 from agents.board import endings, moves, notices, requests
 from agents.board.requests import Request
-from agents.board.task import Task, fetch, get
+from agents.board.task import Task, fetch, get, select
 from agents.board.views import Viewer
 from agents.settings import TeamSettings
 from agents.wording import duration, one_line
 from router import audit
 from router.access import Access, Role
-from router.codec import dump
+from router.codec import dump, load
 from router.errors import Refused
 from router.markdown.quoting import literal
 from router.origin import OPERATOR
@@ -19,12 +19,15 @@ from router.store.database import Reader, Tx
 
 NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,6}))?[.,:]?")
 DUE = "SELECT * FROM requests WHERE state = 'open' AND {when} LIMIT 200"
-OPEN_FOR_PEOPLE = "SELECT * FROM requests WHERE state = 'open' AND reminded_at >= 0 ORDER BY created_at LIMIT 2000"
+OPEN_FOR_PEOPLE = """
+    SELECT requests.* FROM requests JOIN tasks ON id = task_id
+    WHERE requests.state = 'open' AND reminded_at >= 0 AND ({visible}) ORDER BY requests.created_at LIMIT 2000
+"""
 
 
 def _named_approver(access: Access, viewer: Viewer, request: Request) -> bool:
     person = viewer.origin.person
-    return viewer.role > Role.stranger and any(
+    return viewer.role >= Role.member and any(
         viewer.role >= Role[entry] if entry in ("admin", "member") else access.person(entry) == person
         for entry in request.policy.approvers
     )
@@ -65,12 +68,12 @@ async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> t
 
 
 async def waiting_for(db: Reader, access: Access, viewer: Viewer) -> list[tuple[Task, Request]]:
-    found = []
-    for request in map(Request.of, await db.all(OPEN_FOR_PEOPLE)):
-        task = await fetch(db, request.task_id)
-        if _may_see(access, viewer, task, request) and not _why_not(access, viewer, task, request):
-            found.append((task, request))
-    return found
+    visible = viewer.condition + " OR requests.kind = 'approval'" * viewer.origin.private
+    asked = [Request.of(row) for row in await db.all(OPEN_FOR_PEOPLE.format(visible=visible), **viewer.params)]
+    ids = [request.task_id for request in asked]
+    tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)}
+    pairs = [(tasks[request.task_id], request) for request in asked if request.task_id in tasks]
+    return [pair for pair in pairs if _may_see(access, viewer, *pair) and not _why_not(access, viewer, *pair)]
 
 
 async def question_in(db: Reader, place: str) -> Request | None:
@@ -88,9 +91,8 @@ async def answer(tx: Tx, viewer: Viewer, task: Task, request: Request, text: str
     if viewer.role < (needed := Role[request.spec.get("role", "member")]):
         raise Refused(f"Only {needed.phrase} can answer this.")
     by_name = {choice.casefold(): choice for choice in request.choices}
-    by_number = {str(n): choice for n, choice in enumerate(request.choices, 1)}
     typed = text.strip().rstrip(".!").casefold()
-    chosen = by_name.get(typed) or by_number.get(typed)
+    chosen = request.numbered_choices.get(typed) or by_name.get(typed)
     if request.spec.get("choices_only") and not chosen:
         raise Refused(f"Please answer with one of: {', '.join(request.choices)}.")
     await moves.instruct(tx, task, [viewer.origin.person])
@@ -99,12 +101,18 @@ async def answer(tx: Tx, viewer: Viewer, task: Task, request: Request, text: str
     return chosen or text
 
 
+async def _who_asked(db: Reader, task: Task) -> set[str]:
+    """In a plan or a runbook, whoever has steered any step has had a hand in the whole."""
+    steps = await db.column("SELECT actors FROM tasks WHERE parent_id = :plan", plan=task.parent_id or task.id)
+    return set(task.actors).union(*map(load, steps))
+
+
 async def approve(tx: Tx, viewer: Viewer, task: Task, request: Request) -> int:
     """Returns how many more people must approve."""
     person = viewer.origin.person
     if request.kind == "question":
         raise Refused(f"Request {request.number} is a question. Send `/answer {request.number} …`.")
-    if request.policy.not_requester and person in task.actors:
+    if request.policy.not_requester and person in await _who_asked(tx, task):
         raise Refused("Someone other than the people who asked for this work must approve it.")
     if person in request.approvers:
         raise Refused("You have approved it already. It waits for someone else.")
@@ -175,7 +183,7 @@ async def _ask_elsewhere(tx: Tx, access: Access, task: Task, request: Request) -
     named = [access.person(entry) for entry in request.policy.approvers if entry not in ("admin", "member")]
     by_role = await access.admins(tx) if len(named) < len(request.policy.approvers) else []
     for approver in [*by_role, *access.direct_chats(named)]:
-        if approver.person != task.requester:
+        if approver.person != task.requester and await access.role(tx, approver.person) >= Role.member:
             # One notice is enough for all the tasks that reach the same daily cap.
             about = f"{request.resumes_at}:{task.requester}" if request.resumes_at else request.number
             text = f"For {literal(task.origin.label)}: {literal(task.title)}\n{request.prompt}"

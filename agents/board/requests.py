@@ -85,19 +85,26 @@ class Request:
         return choices
 
     @property
+    def numbered_choices(self) -> dict[str, str]:
+        """Among choices such as 2, 3 and 5, a typed 2 is not the second, so their numbers then take a `#`."""
+        mark = "#" if any(choice.lstrip()[:1].isdigit() for choice in self.choices) else ""
+        return {f"{mark}{n}": choice for n, choice in enumerate(self.choices, 1)}
+
+    @property
     def policy(self) -> ApprovalSettings:
         return ApprovalSettings.model_validate(self.spec["policy"] or {})
 
     @property
     def buttons(self) -> tuple[Button, ...]:
         if self.kind == "question":
-            return tuple(Button(choice, f"/answer {self.number} {n}") for n, choice in enumerate(self.choices, 1))
+            return tuple(Button(choice, f"/answer {self.number} {n}") for n, choice in self.numbered_choices.items())
         return Button("Approve", f"/approve {self.number}"), Button("Deny", f"/deny {self.number}")
 
     @property
     def prompt(self) -> str:
         if self.kind == "question":
-            listed = "".join(f"\n{n}. {literal(choice)}" for n, choice in enumerate(self.choices, 1))
+            choices = self.numbered_choices.items()
+            listed = "".join(f"\n{f'{n}.' if n.isdigit() else '-'} {literal(choice)}" for n, choice in choices)
             how = f"Reply here, or send `/answer {self.number} …`."
             return f"**#{self.task_id} has a question.** {how}\n\n{self.text}\n{listed}".rstrip()
         policy = self.policy

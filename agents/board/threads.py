@@ -29,7 +29,7 @@ class Effect:
 async def effect(db: Reader, viewer: Viewer, subjects: list[int]) -> Effect:
     """`subjects` are the thread's tasks, the newest first."""
     found = [await get(db, number) for number in subjects]
-    tasks = [task for task in found if task and task.kind != "message" and viewer.sees(task.space, task.requester)]
+    tasks = [task for task in found if task and viewer.sees(task.space, task.requester)]
     groups = [
         [task, *await select(db, OPEN_STEPS, id=task.id, limit=MAX_STEERED)] if task.kind == "plan" else [task]
         for task in tasks
@@ -45,6 +45,6 @@ async def effect(db: Reader, viewer: Viewer, subjects: list[int]) -> Effect:
     for group in sorted(groups, key=lambda group: group[0].parent_id is not None):
         if steered := tuple(task for task in group if task.kind == "agent"):
             return Effect(steers=steered, undecided=undecided)
-    latest = next((task for task in tasks if not task.parent_id and not task.spec.caller), None)
+    latest = next((task for task in tasks if task.kind != "message" and not (task.parent_id or task.spec.caller)), None)
     resumable = latest and latest.kind == "agent" and latest.finished and not latest.skip
     return Effect(continues=latest if resumable else None, undecided=undecided)

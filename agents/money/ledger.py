@@ -100,7 +100,7 @@ class Ledger:
                 cap = dollars(max(budget.per_task_usd, allowance))
                 return Cap(f"This task has spent {dollars(cost)}, and its next step could pass its cap of {cap}.", more)
         today = await self.today(tx, payer.person, day)
-        for person, whose in ((EVERYONE, "The team's"), (payer.person, "Your")):
+        for person, whose in ((EVERYONE, "The team's"), (payer.person, "The personal")):
             spent, cap_usd = today[person]
             if spent + usd > cap_usd:
                 text = f"{whose} cap of {dollars(cap_usd)} for today is reached: {dollars(spent)} is spent."

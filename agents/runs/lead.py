@@ -16,7 +16,8 @@ from agents.tools import catalog
 from agents.tools.team import settle_review
 from agents.tools.tool import Caller
 from router import files
-from router.codec import Json
+from router.access import SOME_MEMBER, Role
+from router.codec import Json, dump
 from router.inbox import Letter, tag
 from router.markdown.quoting import literal
 from router.outbox import queue as outbox
@@ -24,6 +25,8 @@ from router.store.database import Tx
 
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000
+SHARED = tag("crewline", "Members speak here, so this conversation has no admin rights until /new.")
+"""Said once in a transcript, which makes it the record too: a member's words stay there for an admin's later turn."""
 
 
 class LeadRun(Run):
@@ -37,6 +40,8 @@ class LeadRun(Run):
         self.on_text = self._stream if letter.kind == "person" else None
         self._attached: list[Json] = []
         self._next_draft: float | None = None
+        said = dump(SHARED)
+        self._shared = any(step.kind == "input" and said in step.content for step in transcript.steps)
 
     @property
     def _is_new(self) -> bool:
@@ -45,6 +50,20 @@ class LeadRun(Run):
     async def fence(self, tx: Tx) -> None:
         self._conversation = await conversations.held(tx, self._conversation)
         self.caller.role = await self._kit.access.lowest(tx, self.caller.actors)
+        self._withhold_admin_rights()
+
+    def _withhold_admin_rights(self) -> None:
+        """As an actor, the cap passes to the tasks and schedules that this turn posts."""
+        if self._shared and self.caller.role is Role.admin:
+            self.caller.actors, self.caller.role = [*self.caller.actors, SOME_MEMBER], Role.member
+
+    async def _first_heard_from_a_member(self, tx: Tx, news_of_tasks: list[Letter]) -> bool:
+        if self._shared or self._letter.origin.private:
+            return False
+        if self.caller.role < Role.admin:
+            return True
+        others = {person for note in news_of_tasks for person in note.actors} - set(self.caller.actors)
+        return bool(others) and await self._kit.access.lowest(tx, others) < Role.admin
 
     async def gather(self) -> None:
         if self._is_new and self._letter.extra.get("files"):
@@ -55,7 +74,12 @@ class LeadRun(Run):
         if not self._is_new:
             return []
         conversation = self._conversation
-        texts = [note.tagged() for note in await conversations.take_notes(tx, conversation.key)]
+        news_of_tasks = await conversations.take_notes(tx, conversation.key)
+        texts = [note.tagged() for note in news_of_tasks]
+        if await self._first_heard_from_a_member(tx, news_of_tasks):
+            self._shared = True
+            self._withhold_admin_rights()
+            texts.insert(0, SHARED)
         if (known := await notes.for_model(tx, self._letter.origin.space)) != conversation.notes_seen:
             texts.insert(0, known or tag("crewline", "This space's notes have all been deleted."))
         conversation.turn, conversation.notes_seen = self._letter.id, known
@@ -68,7 +92,7 @@ class LeadRun(Run):
             f"You are the lead of {self._kit.settings.team.name}. This conversation was summarised to make room. "
             "The message that you are answering comes last."
         )
-        texts = [tag("crewline", identity), *([known] if known else [])]
+        texts = [tag("crewline", identity), *[SHARED] * self._shared, *([known] if known else [])]
         return [*map(text_block, texts), *self._attached, text_block(self._letter.tagged())]
 
     async def _next_transcript(self, tx: Tx, notes_seen: str = "") -> None:

@@ -10,7 +10,9 @@ import structlog
 from agents.board import requests
 from agents.board.requests import Need, Waiting
 from agents.runs.run import Run
+from agents.settings import ApprovalSettings
 from agents.tools.outside import call_as_text
+from agents.tools.team import plan_review
 from agents.tools.tool import Result, Tool
 from router import audit
 from router.codec import Json, dump
@@ -23,6 +25,9 @@ MAX_IDENTICAL_FAILURES = 3
 INTERRUPTED = (
     "Interrupted: the service stopped while this call ran, so it may or may not have taken effect. "
     "Find out before you repeat it."
+)
+LEAD_CANNOT_WAIT = (
+    "Not run: {} needs a person's approval, and you cannot wait for one. A teammate can, so tell them to use /task."
 )
 
 
@@ -48,6 +53,8 @@ class ToolUse:
             if tool.transact:
                 async with self._db.transaction() as tx:
                     await self._permitted(tx, tool)
+                    if caller.approved:
+                        await self._record(tx, call)
                     return await self._save(tx, call, _as_result(await tool.transact(caller, tx, args)))
             result = await self._act(tool, call, args)
         except Waiting as waiting:
@@ -75,30 +82,41 @@ class ToolUse:
         """Return only if the call needs no approval, or a person has approved exactly this."""
         caller = self._run.caller
         caller.approved = None
+        policy = self._policy(tool)
         if caller.task is None:
+            if policy:
+                raise Refused(LEAD_CANNOT_WAIT.format(tool.name))
             return
         self._check_role(tool)
-        need = await tool.approval(caller, args) if tool.approval else None
-        policy = None if tool.name.startswith("runbook_") else caller.kit.settings.approval_of_tool(tool.name)
-        if need is None and policy:
-            need = Need("", "approval", call_as_text(tool.name, call["input"]), policy=policy)
-        if need:
+        own = await tool.approval(caller, args) if tool.approval else None
+        for need in _needs(own, policy, call):
             key = f"{caller.key}:{hashlib.sha256(need.text.encode()).hexdigest()}"
             request = await requests.require(self._db, caller.task, replace(need, key=key))
             if request.state != "granted":
                 raise Refused(f"Not approved, and not run. {request.answer}")
-            caller.approved = request
+            caller.approved = caller.approved or request
+
+    def _policy(self, tool: Tool) -> ApprovalSettings | None:
+        # A runbook asks for itself, and the lead's verdict on a plan only answers a teammate's call of the same name.
+        if tool.name.startswith("runbook_") or tool is plan_review:
+            return None
+        policy_of = self._run.caller.kit.settings.approval_of_tool
+        return policy_of(tool.name) or (policy_of("post_task") if tool.name == "post_plan" else None)
+
+    async def _record(self, tx: Tx, call: Json) -> None:
+        caller = self._run.caller
+        detail = f"{caller.name}: {call['name']} {redact(dump(call['input']))[:1000]}"
+        await audit.record(tx, caller.origin.person, "ran", caller.origin.space, detail, caller.own_task.id)
 
     async def _act(self, tool: Tool, call: Json, args: Any) -> Result:
         run, caller = self._run, self._run.caller
         assert tool.act
         async with self._db.transaction() as tx:
             await self._permitted(tx, tool)
-            await run.starting(tx, call)
+            await run.starting(tx, call | {"input": _redacted(call["input"])})
             await run.transcript.mark(tx, "started", call["id"])
             if caller.approved or not tool.harmless:
-                detail = f"{caller.name}: {tool.name} {dump(call['input'])[:1000]}"
-                await audit.record(tx, caller.origin.person, "ran", caller.origin.space, detail, caller.own_task.id)
+                await self._record(tx, call)
         try:
             return _as_result(await tool.act(caller, args))
         except (Refused, StoreError, LeaseLost):
@@ -127,6 +145,20 @@ class ToolUse:
         reason = f"Stopped, because {call['name']} failed the same way {MAX_IDENTICAL_FAILURES} times: {text[:300]}"
         await run.fail(tx, reason, final=True)
         return True
+
+
+def _needs(own: Need | None, policy: ApprovalSettings | None, call: Json) -> list[Need]:
+    """A tool's own demand and the operator's policy must both be met: by one request, if they ask the same people."""
+    if policy is None:
+        return [own] if own else []
+    if own and own.policy and own.policy.approvers == policy.approvers:
+        return [replace(own, policy=policy)]
+    by_policy = Need("", "approval", call_as_text(call["name"], call["input"]), policy=policy)
+    return [own, by_policy] if own else [by_policy]
+
+
+def _redacted(arguments: Json) -> Json:
+    return {name: redact(value) if isinstance(value, str) else value for name, value in arguments.items()}
 
 
 def _as_result(outcome: str | Result) -> Result:

@@ -10,6 +10,7 @@ from router import files, inbox
 from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import code
+from router.store.database import Tx
 
 
 async def help(call: Call) -> Answer:
@@ -30,9 +31,12 @@ async def help(call: Call) -> Answer:
 
 async def confirm(call: Call) -> Answer:
     letter = await inbox.get(call.db, parsing.number(call.text))
-    if letter is None or letter.state != "unconfirmed" or letter.origin.person != call.origin.person:
-        raise Refused("You have no such command waiting to be confirmed.")
-    await inbox.mark(call.tx, [letter.id])
+    # The answer goes to this chat, so the command must not run with the view that another chat has.
+    here = (call.origin.person, call.origin.address.place)
+    if letter is None or letter.state != "unconfirmed" or (letter.origin.person, letter.origin.address.place) != here:
+        raise Refused("You have no such command waiting to be confirmed in this chat.")
+    if isinstance(call.db, Tx):  # One that takes long is run again outside, and only reads.
+        await inbox.mark(call.db, [letter.id])
     name, text = parsing.split_command(letter.content) or ("", "")
     attached = await files.of_message(call.db, letter.id)
     return await running.run(

@@ -29,7 +29,9 @@ async def cost(call: Call) -> Answer:
     days, ledger, now = days_in(call.text), call.ledger, call.db.now()
     call.leave_the_transaction()
     report = await reports.report(call.db, call.viewer, ledger.midnight(now, 1 - days))
-    period = ("today" if days == 1 else f"in {days} days") + ("" if call.origin.private else " in this space")
+    period = "today" if days == 1 else f"in {days} days"
+    if not call.origin.private:  # The totals against the caps include other spaces.
+        return Answer(report.markdown(f"{period} in this space"), "asker")
     today = await ledger.today(call.db, call.origin.person, ledger.day(now))
     whose = [("You", call.origin.person), *[("The team", EVERYONE)] * (call.viewer.role is Role.admin)]
     caps = [f"{label} today: {dollars(today[person][0])} of {dollars(today[person][1])}." for label, person in whose]

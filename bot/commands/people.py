@@ -33,11 +33,12 @@ async def pair(call: Call) -> Answer:
     if not typed:
         raise Usage()
     person = call.origin.person
-    if call.origin.user and await stored.claim_first_admin(call.tx, person, typed):
+    if call.origin.user and await stored.is_first_admin_code(call.db, call.access, typed):
+        await stored.set_role(call.tx, person, Role.admin)
         await audit.record(call.tx, person, "became the first admin", call.origin.space)
         return Answer("You are now an admin. `/help` lists what you can do.", "asker")
     if call.viewer.role < Role.admin:
-        raise Refused("That is not the code shown at start-up. A pairing code is for an admin to enter.")
+        raise Refused(stored.NOT_THE_FIRST_CODE)
     holder = await stored.holder_of(call.db, typed)
     await _set_role(call, holder["person"], role)
     for welcome in call.access.direct_chats([holder["person"]]):
@@ -65,9 +66,8 @@ async def person_named(call: Call, typed: str) -> str:
             return person
     if typed.partition(":")[0] in call.config.platforms and typed.partition(":")[2]:
         return typed
-    raise Refused(
-        f"I do not know {code(typed)}.{did_you_mean(typed, everyone)} Give `platform:id`, as `/whoami` shows it."
-    )
+    hint = did_you_mean(typed, everyone) if call.origin.private else ""
+    raise Refused(f"I do not know {code(typed)}.{hint} Give `platform:id`, as `/whoami` shows it.")
 
 
 async def people(call: Call) -> Answer:

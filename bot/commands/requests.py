@@ -1,21 +1,32 @@
 """Answering, approving and denying, and seeing what waits."""
 
-from agents.board import decisions
+from agents.board import decisions, moves
+from agents.board.requests import Request
+from agents.board.task import Task
 from agents.wording import duration, one_line, plural
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, paged
 from bot.commands.parsing import Usage
 from router import inbox as letters
+from router.errors import Refused
 from router.markdown.quoting import literal
 
 RECENT = 8
+
+
+async def _open_request(call: Call, number: str) -> tuple[Task, Request]:
+    task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+    # After downtime, a decision can come before the heartbeat has expired its request.
+    if request.created_at < call.db.now() - call.config.team.expire_days * 86400:
+        raise Refused(f"Request {request.number} ran out of time.")
+    return task, request
 
 
 async def answer(call: Call) -> Answer:
     number, text = parsing.first_word(call.text)
     if not text:
         raise Usage()
-    task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+    task, request = await _open_request(call, number)
     understood = await decisions.answer(call.tx, call.viewer, task, request, text)
     return Answer(f"{literal(call.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}")
 
@@ -23,7 +34,7 @@ async def answer(call: Call) -> Answer:
 async def approve(call: Call) -> Answer:
     if not call.text:
         raise Usage("Which request? `/inbox` lists them.")
-    task, request = await decisions.numbered(call.db, call.access, call.viewer, parsing.first_word(call.text)[0])
+    task, request = await _open_request(call, parsing.first_word(call.text)[0])
     missing = await decisions.approve(call.tx, call.viewer, task, request)
     more = f" It needs {plural(missing, 'more approval')}." if missing else ""
     return Answer(f"{literal(call.origin.label)} approved request {request.number}.{more}")
@@ -33,7 +44,10 @@ async def deny(call: Call) -> Answer:
     number, reason = parsing.first_word(call.text)
     if not number:
         raise Usage("Which request? `/inbox` lists them.")
-    task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+    task, request = await _open_request(call, number)
+    # The teammate reads the reason, so it must not carry more weight than its author has.
+    if reason and call.viewer.role < await call.access.lowest(call.db, task.actors):
+        await moves.instruct(call.tx, task, [call.origin.person])
     await decisions.deny(call.tx, call.viewer, task, request, reason)
     return Answer(f"{literal(call.origin.label)} denied request {request.number}.")
 
@@ -46,11 +60,10 @@ async def inbox(call: Call) -> Answer:
         for task, request in await decisions.waiting_for(call.db, call.access, call.viewer)
     ]
     lines.insert(0, "Waiting for you; `/show N` has each in full:" if lines else "Nothing waits for you.")
-    recent = [
-        letter
-        for letter in await letters.latest(call.db, space, 100)
-        if letter.mailbox != "command" and letter.kind != "note"
-    ]
+    # The chat never saw a slash command, and what was set aside may be one.
+    hidden = ("command",) if call.viewer.sees_all else ("command", "none")
+    latest = await letters.latest(call.db, space, 100)
+    recent = [letter for letter in latest if letter.mailbox not in hidden and letter.kind != "note"]
     if recent:
         lines.append(f"\nThe latest messages, with {await letters.unread_count(call.db, space)} unread in all:")
     for letter in recent[:RECENT]:

@@ -1,0 +1,72 @@
+"""One message on its way into the inbox, and the answer that it gets at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import structlog
+
+from agents.board.posting import MAX_TEXT
+from agents.board.views import Viewer
+from bot.commands.call import Answer
+from router import files, inbox
+from router.access import Role
+from router.inbox import Letter, Mailbox, State
+from router.intake import Routed
+from router.messages import Attachment, Message
+from router.origin import Origin
+from router.outbox import queue as outbox
+from router.store.database import Tx
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Arrival:
+    tx: Tx
+    message: Message
+    dedupe: str | None
+    origin: Origin
+    role: Role
+
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.origin, self.role)
+
+    async def file(
+        self, mailbox: Mailbox, recipient: str = "", state: State = "unread", attachments: Sequence[Attachment] = ()
+    ) -> int:
+        message, origin = self.message, self.origin
+        extra = {"files": bool(attachments), "quoted": message.quoted}
+        extra = {key: value for key, value in extra.items() if value}
+        letter = Letter(
+            mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, extra
+        )
+        letter_id = await inbox.add(self.tx, letter, self.dedupe)
+        await files.expect(self.tx, letter_id, message.address.platform, attachments)
+        if self.dedupe:
+            self.dedupe, self.origin = None, replace(origin, trace=letter_id)
+            log.info("received", trace=letter_id, platform=message.address.platform, to=mailbox, state=state)
+        return letter_id
+
+    async def reply(self, answer: Answer) -> Routed:
+        return await send_answer(self.tx, self.origin, answer, self.message.respond)
+
+    async def turn_away(self, why: str) -> Routed:
+        if self.dedupe:
+            await self.file("none", state="set_aside")
+        return await self.reply(Answer(why, "asker")) if why else Routed()
+
+    def with_history(self) -> Sequence[Attachment]:
+        message = self.message
+        return (files.thread_history(message), *message.attachments) if message.in_thread else message.attachments
+
+
+async def send_answer(tx: Tx, origin: Origin, answer: Answer, respond: str) -> Routed:
+    if answer.posted and answer.posted.card_id:
+        return Routed("chat")
+    audience = "asker" if answer.posted else answer.audience
+    reply = origin.reply(answer.text, buttons=answer.buttons, audience=audience, respond=respond)
+    await outbox.add(
+        tx, origin, replace(reply, reply_to=origin.message_id) if audience == "asker" and not origin.private else reply
+    )
+    return Routed(audience)

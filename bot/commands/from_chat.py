@@ -1,0 +1,100 @@
+"""Commands that come from a chat: recognising them, holding back late ones, and finishing slow ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import structlog
+
+from agents.board.views import Viewer
+from agents.wording import duration, one_line
+from bot.arrival import Arrival, send_answer
+from bot.commands import parsing, running
+from bot.commands.call import Answer, Call, TakesLong
+from bot.commands.table import Command
+from bot.config.schema import Config
+from router import files, inbox
+from router.access import Access, Role
+from router.errors import StoreError
+from router.inbox import Letter
+from router.intake import Routed
+from router.markdown.quoting import code
+from router.messages import Attachment, Button, Message
+from router.store.database import Database
+
+log = structlog.get_logger()
+LATE_SECONDS = 3600
+SLOW_COMMANDS = "commands"
+FOR_BOTS = ("task", "tasks", "show")
+
+
+def command_in(message: Message) -> tuple[str, str] | None:
+    """`/tmp is full` and `!important` are talk, unless they look like a mistyped command."""
+    command = parsing.split_command(message.text)
+    if command is None or running.lookup(command[0]) or message.source != "message":
+        return command
+    bare_slash = not command[1] and message.text.lstrip().startswith("/")
+    return command if message.addressed and (bare_slash or running.suggestion(command[0])) else None
+
+
+class ChatCommands:
+    def __init__(self, db: Database, config: Config, access: Access) -> None:
+        self._db, self._config, self._access = db, config, access
+
+    async def take(self, arrival: Arrival, name: str, text: str) -> Routed:
+        tx, message, command = arrival.tx, arrival.message, running.lookup(name)
+        if message.sender.bot and command and command.name not in FOR_BOTS:
+            return await arrival.turn_away("Only a person can use that command.")
+        attachments: Sequence[Attachment] = ()
+        if command and command.name == "task":
+            attachments = message.attachments if message.respond else arrival.with_history()
+        if command and _came_too_late(arrival, command, text):
+            return await _ask_to_confirm(arrival, attachments)
+        number = await arrival.file("command", state="read", attachments=attachments)
+        attached = await files.of_message(tx, number) if attachments else []
+        call = Call(tx, self._config, self._access, arrival.viewer, text, message.respond, attached)
+        try:
+            answer = await running.run(name, call)
+        except TakesLong:
+            await inbox.put_off(tx, number, respond=message.respond, role=arrival.role.name)
+            tx.notify(SLOW_COMMANDS)
+            return Routed("asker")
+        return await arrival.reply(answer)
+
+    async def answer_slow_ones(self) -> None:
+        """Those that read too much to hold up the transaction that stored them."""
+        while letters := await inbox.unread(self._db, "command", "", limit=1):
+            (letter,) = letters
+            answer = replace(await self._slow_answer(letter), audience="asker")
+            async with self._db.transaction() as tx:
+                if (current := await inbox.get(tx, letter.id)) and current.state == "unread":
+                    await inbox.mark(tx, [letter.id])
+                    await send_answer(tx, letter.origin, answer, letter.extra["respond"])
+
+    async def _slow_answer(self, letter: Letter) -> Answer:
+        name, text = parsing.split_command(letter.content) or ("", "")
+        viewer = Viewer(letter.origin, Role[letter.extra["role"]])
+        try:
+            return await running.run(name, Call(self._db.slow, self._config, self._access, viewer, text))
+        except StoreError:
+            raise
+        except Exception:  # Left unread, it would hold up all that come after it.
+            log.exception("a command broke", command=name, trace=letter.id)
+            return Answer(f"{code(f'/{name}')} broke. The service's log has the cause, under trace {letter.id}.")
+
+
+def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:
+    """Only what is typed can wait out a downtime and have been overtaken. A press names its exact request."""
+    message, needed = arrival.message, Role[command.role]
+    typed = message.source != "button" and not message.respond
+    may_change_things = needed > Role.viewer or bool(text)
+    allowed = arrival.role >= max(needed, Role.viewer)
+    return typed and may_change_things and allowed and arrival.tx.now() - message.time > LATE_SECONDS
+
+
+async def _ask_to_confirm(arrival: Arrival, attachments: Sequence[Attachment]) -> Routed:
+    message = arrival.message
+    number = await arrival.file("command", state="unconfirmed", attachments=attachments)
+    sent = f"You sent {code(one_line(message.text, 200))} {duration(arrival.tx.now() - message.time)} ago"
+    button = Button("Run it now", f"/confirm {number}")
+    text = f"{sent}, and I only see it now. If you still want it, send `{button.command}`."
+    return await arrival.reply(Answer(text, buttons=(button,)))

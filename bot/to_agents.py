@@ -1,0 +1,100 @@
+"""Handing a member's message to the agents: it answers, steers or continues a task, or else is for the lead."""
+
+import re
+from collections.abc import Sequence
+
+from agents import conversations, hindrances
+from agents.board import decisions, moves, reviving, threads
+from agents.board.requests import Request
+from agents.board.task import Task
+from agents.board.threads import Effect
+from agents.settings import CrewSettings
+from agents.wording import one_line
+from bot.arrival import Arrival
+from bot.commands.call import Answer
+from router import audit, links
+from router.access import Access, Role
+from router.errors import Refused
+from router.intake import Routed
+
+VERDICT = re.compile(r"\W*(?:approved?|deny|denied|yes|no|lgtm|go ahead)\W*", re.IGNORECASE)
+
+
+async def effect_of(arrival: Arrival, subjects: list[int]) -> Effect:
+    tx, message = arrival.tx, arrival.message
+    if message.sender.bot or arrival.role < Role.member:
+        return Effect()
+    if not subjects and message.direct and (question := await decisions.question_in(tx, message.address.place)):
+        subjects = [question.task_id]
+    return await threads.effect(tx, arrival.viewer, subjects) if subjects else Effect()
+
+
+async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: CrewSettings) -> Routed:
+    tx, message = arrival.tx, arrival.message
+    if effect.answers:
+        return await _answer(arrival, *effect.answers)
+    if (request := effect.undecided) and VERDICT.fullmatch(message.text):
+        return await arrival.turn_away(
+            f"A reply cannot decide this. Use `/approve {request.number}` or `/deny {request.number}`."
+        )
+    if effect.steers:
+        return await _steer(arrival, effect.steers, settings)
+    if not message.addressed:
+        return Routed()
+    if task := effect.continues:
+        attachments = message.attachments if message.direct else arrival.with_history()
+        await arrival.file("task", str(task.id), attachments=attachments)
+        await reviving.carry_on(tx, task, arrival.origin.person)
+        await _record(arrival, "continued", task)
+    else:
+        key = access.conversation(arrival.origin)
+        knows_it_all = await conversations.call_lead(tx, key) and message.direct
+        await arrival.file("lead", key, attachments=message.attachments if knows_it_all else arrival.with_history())
+    if hindrance := await hindrances.current(tx):
+        await hindrance.announce(tx, arrival.origin)
+    return Routed(awaited=arrival.origin.trace)
+
+
+async def _steer(arrival: Arrival, tasks: Sequence[Task], settings: CrewSettings) -> Routed:
+    # What a runbook's teammate writes can become the arguments of its commands, which run with the starter's rights.
+    name = tasks[0].spec.runbook
+    if (runbook := settings.runbooks.get(name)) and arrival.role < (needed := Role[runbook.role]):
+        return await _refuse(arrival, f"Only {needed.phrase} can steer {name}.")
+    for task in tasks:
+        await moves.instruct(arrival.tx, task, [arrival.origin.person])
+        await arrival.file("task", str(task.id), attachments=arrival.message.attachments)
+    await _record(arrival, "steered", tasks[0])
+    return Routed(awaited=arrival.origin.trace)
+
+
+async def _answer(arrival: Arrival, task: Task, request: Request) -> Routed:
+    message = arrival.message
+    try:
+        await decisions.answer(arrival.tx, arrival.viewer, task, request, message.text or "See the attachment.")
+    except Refused as refusal:
+        return await _refuse(arrival, str(refusal))
+    # With files, the teammate also reads it as a letter, which brings them into its folder.
+    attachments = message.attachments if task.kind == "agent" else ()
+    await arrival.file("task", str(task.id), "unread" if attachments else "read", attachments)
+    await _join_chain(arrival, task)
+    if message.direct and not message.reply_to and not message.in_thread:
+        return await arrival.reply(Answer(f"I passed that to #{task.id} as your answer."))
+    return Routed(awaited=arrival.origin.trace)
+
+
+async def _refuse(arrival: Arrival, why: str) -> Routed:
+    """People who were only talking in the thread are not corrected."""
+    return await arrival.turn_away(why) if arrival.message.addressed else Routed()
+
+
+async def _record(arrival: Arrival, action: str, task: Task) -> None:
+    said = one_line(arrival.message.text, 500)
+    await audit.record(arrival.tx, arrival.origin.person, action, task.space, said, task.parent_id or task.id)
+    await _join_chain(arrival, task)
+
+
+async def _join_chain(arrival: Arrival, task: Task) -> None:
+    """Where a thread is only a chain of replies, a reply to this message must reach the task too."""
+    message = arrival.message
+    if not message.in_thread:
+        await links.link(arrival.tx, message.address.place, message.id, task.parent_id or task.id)
