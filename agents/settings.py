@@ -38,6 +38,9 @@ class ModelSettings(Table):
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(None, description="How hard it thinks.")
     max_tokens: int = Field(16_000, ge=1, description="The output limit. It is raised for an answer that reaches it.")
     compact_at_tokens: int = Field(100_000, ge=1000, description="A context this large is summarised.")
+    compact_chat_at_tokens: int = Field(
+        30_000, ge=1000, description="The lead's is summarised sooner, since its cache expires between messages."
+    )
     timeout_seconds: float = Field(180, gt=0, description="A call that is silent for this long is tried again.")
 
     @property

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 OnText = Callable[[list[str]], Awaitable[None]]
 """Is given all the pieces of text so far, each time that one more has come."""
 LONGEST_RETRY_AFTER = 600.0
+LONGEST_CALL = 3600.0
+"""Pings keep a stalled stream from ever timing out by silence."""
 DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
@@ -103,14 +105,14 @@ class Model:
                 "/v1/messages", cast_to=object, content=request, stream=True, stream_cls=anthropic.AsyncStream[object]
             )
             began = True
-            async with stream:
+            async with stream, asyncio.timeout(LONGEST_CALL):
                 return await _assemble(aiter(stream), on_text)
         except anthropic.APIStatusError as error:
             failure = self._meaning_of(error)
         except anthropic.APIConnectionError as error:
             failure = Outage(f"The model cannot be reached: {error.message}", passing=True)
-        except (EOFError, ValueError, LookupError) as error:
-            failure = Outage(f"The model's answer was cut short or garbled ({error}).", passing=True)
+        except (EOFError, TimeoutError, ValueError, LookupError) as error:
+            failure = Outage(f"The model's answer was cut short or garbled ({error!r}).", passing=True)
         failure.began = began
         raise failure
 

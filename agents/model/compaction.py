@@ -20,9 +20,11 @@ MAX_REQUEST_BYTES = 20 << 20
 
 
 def is_due(transcript: Transcript, limit: int) -> bool:
-    if transcript.tokens < limit and sum(len(step.content) for step in transcript.steps) < MAX_REQUEST_BYTES:
-        return False
-    return transcript.count("reply") > 0
+    # The opening comes back after each summary, so a large one must not set off summary after summary.
+    opening = transcript.steps[1].tokens if len(transcript.steps) > 1 else 0
+    large = transcript.tokens >= max(limit, opening + limit // 2)
+    heavy = sum(len(step.content) for step in transcript.steps) >= MAX_REQUEST_BYTES
+    return (large or heavy) and transcript.count("reply") > 0
 
 
 def request_fields(transcript: Transcript, characters: int) -> dict[str, Any]:

@@ -29,7 +29,10 @@ class Loop:
     def __init__(self, run: Run) -> None:
         self._run, self._kit = run, run.caller.kit
         self._tools = ToolUse(run)
-        self._max_tokens = self._kit.settings.model.max_tokens
+        settings = self._kit.settings.model
+        self._max_tokens, self._compact_at = settings.max_tokens, settings.compact_at_tokens
+        if run.caller.task is None:
+            self._compact_at = min(self._compact_at, settings.compact_chat_at_tokens)
         self._rounds = self._retries = self._summarise_from = 0
         self._overflowed = False
         self._record_characters = compaction.RECORD_CHARACTERS
@@ -59,7 +62,7 @@ class Loop:
         if booking is None:
             return True
         self._rounds += 1
-        due = compaction.is_due(run.transcript, self._kit.settings.model.compact_at_tokens)
+        due = compaction.is_due(run.transcript, self._compact_at)
         if self._overflowed or (due and self._rounds >= self._summarise_from):
             return await self._compact(booking)
         request = model.request(run.model, self._max_tokens, **run.transcript.request_fields())

@@ -83,3 +83,11 @@ async def test_large_tool_output_is_cut_and_kept_whole_in_a_file(crew, chat, mod
     await chat.wait_for("100000 lines are kept.")
     shown = model.requests[1].result
     assert (len(shown) < 17_000, shown.startswith("1\n2\n"), "\n100000\n" in shown) == (True, True, True)
+
+
+async def test_a_large_task_text_does_not_set_off_summary_after_summary(crew, chat, model):
+    model.on("job", *(Call("write_file", path="a", content=str(number)) for number in range(4)), "Done.")
+    await crew.start(model={"compact_at_tokens": 8000})
+    await crew.operator(f"/task job {'words ' * 6000}")
+    await crew.task(1, "completed")
+    assert [request.agent for request in model.requests] == ["teammate"] * 5
