@@ -275,6 +275,7 @@ CREATE TABLE steps (
     content TEXT NOT NULL,
     PRIMARY KEY (transcript, generation, position)
 );
+CREATE INDEX steps_by_prompt ON steps (content) WHERE kind = 'prompt';
 
 CREATE TABLE ledger (
     id {id},
