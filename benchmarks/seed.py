@@ -80,9 +80,9 @@ BESIDE_EACH_TASK = (
 BESIDE_PENDING_TASKS = (
     """INSERT INTO dependencies (task_id, needs_id)
     SELECT id, id - 1 FROM tasks WHERE state = 'pending' AND blockers = 1 AND id > :after""",
-    """INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at)
-    SELECT queue, route, 0, space, 1, priority, min(created_at) FROM tasks
-    WHERE state = 'pending' AND blockers = 0 AND id > :after GROUP BY queue, route, space, priority
+    """INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at, requester)
+    SELECT queue, route, 0, space, 1, priority, min(created_at), requester FROM tasks
+    WHERE state = 'pending' AND blockers = 0 AND id > :after GROUP BY queue, route, space, priority, requester
     ON CONFLICT (key) DO NOTHING""",
 )
 

@@ -1,0 +1,1 @@
+"""crewline side by side with nanobot, and with a floor bot that stores nothing."""

@@ -1,0 +1,50 @@
+"""Every command of the command line that ends by itself, as a process from start to exit."""
+
+import asyncio
+import shlex
+import statistics
+import sys
+import time
+
+from agents import roster
+from benchmarks.harness import Timings, crew_on
+from benchmarks.process import CREWLINE, bare_environment
+from benchmarks.wide import samples
+from bot.cli.main import ONLY_IN_CHAT
+from router.origin import operator_at
+from tests.support.crew import Crew
+
+TITLE = "Command"
+RENAMED = {"task": "post", "run": "runbook"}
+MEDIANS = (("--help", ""), ("tasks", ""))
+"""Starting the process is most of any command's time, so these are repeated and the others run once."""
+OWN = (("--version", ""), ("tasks", "--json"), ("show", "{task} --json"), ("cost", "month --csv"))
+
+
+async def measure(url: str, runs: int) -> Timings:
+    async with crew_on(url, **samples.CONFIG) as crew:
+        async with crew.db.transaction() as tx:
+            await roster.match_config(tx, crew.config.teammates)
+        timings: Timings = {"Python itself": [await _process(crew, sys.executable, "-c", "")]}
+        first_samples = {name: text for name, text in reversed(samples.SAMPLES) if name not in ONLY_IN_CHAT}
+        for name, text in dict.fromkeys([*MEDIANS, *reversed(first_samples.items()), *OWN]):
+            times = [await _once(crew, name, text) for _ in range(runs if (name, text) in MEDIANS else 1)]
+            timings[f"`crewline {samples.label(RENAMED.get(name, name), text)}`"] = [statistics.median(times)]
+    return timings
+
+
+async def _once(crew: Crew, name: str, text: str) -> float:
+    words = shlex.split(await samples.prepared(crew.db, operator_at("cli"), name, text))
+    config = [] if name.startswith("-") else ["--config", str(crew.path)]
+    return await _process(crew, *CREWLINE, RENAMED.get(name, name), *words, *config)
+
+
+async def _process(crew: Crew, *argv: str) -> float:
+    started, streams = time.perf_counter(), asyncio.subprocess
+    process = await asyncio.create_subprocess_exec(
+        *argv, cwd=crew.folder, env=bare_environment(crew.folder), stdout=streams.DEVNULL, stderr=streams.PIPE
+    )
+    _, errors = await process.communicate()
+    if process.returncode:
+        raise RuntimeError(f"{shlex.join(argv)} failed: {errors.decode()}")
+    return (time.perf_counter() - started) * 1000

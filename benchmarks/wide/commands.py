@@ -1,0 +1,48 @@
+"""Every chat command, from its text to its committed answer."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+from agents import roster
+from agents.board.views import Viewer
+from benchmarks.harness import IN_A_GROUP, Timings, crew_on, stopwatch, typical
+from benchmarks.wide import samples
+from bot.commands.running import run_directly
+from bot.commands.table import COMMANDS
+from router.access import Role
+from router.messages import Address
+from tests.support.crew import Crew
+
+TITLE = "As a member in a group / a member in a DM / an admin in a DM"
+IN_A_DM = replace(IN_A_GROUP, address=Address("slack", "", "D0"), space=IN_A_GROUP.person, private=True)
+ADMIN = replace(IN_A_DM, space="slack:U000000", person="slack:U000000", user="U000000")
+VIEWERS = (Viewer(IN_A_GROUP, Role.member), Viewer(IN_A_DM, Role.member), Viewer(ADMIN, Role.admin))
+
+
+def _needs_an_admin(name: str, text: str) -> bool:
+    return COMMANDS[name].role == "admin" or name == "pair" or (name == "team" and bool(text))
+
+
+async def measure(url: str, runs: int) -> Timings:
+    timings: Timings = {}
+    async with crew_on(url, **samples.CONFIG) as crew:
+        async with crew.db.transaction() as tx:
+            await roster.match_config(tx, crew.config.teammates)
+        for name, text in samples.SAMPLES:
+            timings[f"`/{samples.label(name, text)}`"] = [
+                await typical(runs, partial(_once, crew, viewer, name, text))
+                if viewer.role is Role.admin or not _needs_an_admin(name, text)
+                else None
+                for viewer in VIEWERS
+            ]
+    return timings
+
+
+async def _once(crew: Crew, viewer: Viewer, name: str, text: str) -> float:
+    text, access = await samples.prepared(crew.db, viewer.origin, name, text), crew.config.access()
+    running = asyncio.ensure_future(run_directly(crew.db, crew.config, access, viewer, name, text))
+    took = await stopwatch(running)
+    if running.result().refused:
+        raise RuntimeError(f"/{name} {text} was refused, so its work was not timed: {running.result().text}")
+    return took

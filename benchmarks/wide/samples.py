@@ -1,0 +1,73 @@
+"""For each command in the table, arguments that make it do its work."""
+
+import itertools
+
+from agents import hindrances, notes
+from agents.board import endings, posting, requests
+from agents.board.posting import Draft, Poster
+from agents.board.requests import Need
+from agents.settings import ApprovalSettings
+from bot.commands.table import COMMANDS
+from router import inbox, people
+from router.inbox import Letter
+from router.origin import Origin
+from router.store import facts
+from router.store.database import Database, Tx
+
+ARGUMENTS = {
+    "task": ("p:high tag:ops Check the deploy", 'at:"tomorrow 9am" Check the deploy'),
+    "tasks": ("", "open", "failed", "mine", "tag:ops", "tag:unused", "unheard-of", "page:100"),
+    "show": ("{task}",),
+    "cancel": ("{task}",),
+    "retry": ("{failed}",),
+    "run": ("", "health"),
+    "schedule": ("every weekday 9am Summarise the alerts",),
+    "answer": ("{question} staging",),
+    "approve": ("{approval}",),
+    "deny": ("{approval} not today",),
+    "team": ("", "stop ada", "start ada"),
+    "notes": ("", "delete {note}"),
+    "cost": ("", "month"),
+    "lift": ("20",),
+    "pair": ("{code}",),
+    "confirm": ("{late}",),
+}
+SAMPLES = [(name, text) for name in COMMANDS for text in ARGUMENTS.get(name, ("",))]
+CONFIG = {"teammates": {"ada": {"role": "ops"}}, "web": {"token": "a-made-up-dashboard-token"}}
+_strangers = itertools.count()
+
+
+def label(name: str, text: str) -> str:
+    return f"{name} {text}".strip().replace("{", "<").replace("}", ">")
+
+
+async def prepared(db: Database, origin: Origin, name: str, text: str) -> str:
+    """The arguments, after making whatever the command is to act on."""
+    async with db.transaction() as tx:
+        await facts.drop(tx, hindrances.PAUSE)
+        await tx.run("DELETE FROM schedules")
+        if name == "resume":
+            await hindrances.record(tx, hindrances.Hindrance(hindrances.PAUSE, tx.now(), "Paused."))
+        start, _, rest = text.partition("{")
+        wanted, _, end = rest.partition("}")
+        return f"{start}{await _make(tx, origin, wanted)}{end}" if wanted else text
+
+
+async def _make(tx: Tx, origin: Origin, wanted: str) -> object:
+    match wanted:
+        case "note":
+            return await notes.add(tx, origin.space, origin.label, "Staging is in eu-west.")
+        case "code":
+            return await people.pairing_code(tx, Origin(origin.address, origin.space, f"slack:UX{next(_strangers)}"))
+        case "late":
+            return await inbox.add(tx, Letter("command", "", origin, "", "/whoami", tx.now(), state="unconfirmed"))
+    task = await posting.post(tx, Poster(origin, [origin.person]), Draft("Check the deploy."))
+    if wanted == "failed":
+        await endings.end(tx, task, "failed", "It broke.")
+    elif wanted == "question":
+        await requests.wait(tx, task, Need("asked", "question", "Where?"))
+    elif wanted == "approval":
+        await requests.wait(
+            tx, task, Need("asked", "approval", "Deploy.", policy=ApprovalSettings(approvers=("member",)))
+        )
+    return task.id

@@ -1,0 +1,169 @@
+"""Every built-in tool in the running service: from the model's call until its next turn, or the end of the run."""
+
+import asyncio
+import re
+import statistics
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from agents.board.posting import Draft
+from agents.board.task import Spec, Task
+from agents.tools.catalog import BUILT_IN
+from benchmarks.harness import Timings, crew_on, post, soon
+from tests.standins.model import Call, Request
+from tests.support.crew import ADMIN, Crew
+
+TITLE = "Tool"
+WORKING = "SELECT id FROM tasks WHERE lease_until IS NOT NULL AND owner = 'ada'"
+
+
+class Player:
+    """Plays the model by hand for one agent. Any other is told OK."""
+
+    def __init__(self, crew: Crew, times: dict[str, list[float]], is_mine: Callable[[Request], bool]) -> None:
+        self._crew, self._times, self.is_mine = crew, times, is_mine
+        self._turns: asyncio.Queue[tuple[Request, asyncio.Future[object]]] = asyncio.Queue()
+
+    def asked(self, request: Request) -> Awaitable[object]:
+        self._turns.put_nowait((request, reply := asyncio.get_running_loop().create_future()))
+        return reply
+
+    async def turn(self) -> Request:
+        request, self._reply = await asyncio.wait_for(self._turns.get(), 60)
+        return request
+
+    def say(self, text: str = "Done.") -> None:
+        self._reply.set_result(text)
+
+    async def call(self, tool: str, /, **arguments: object) -> str:
+        started = self._send(tool, arguments)
+        request = await self.turn()
+        self._note("plan_review" if "request_id" in arguments and tool == "plan_approval" else tool, started)
+        if request.results[-1].get("is_error"):
+            raise RuntimeError(f"{tool} failed, so its work was not timed: {request.result}")
+        result: str = request.result
+        return result
+
+    async def last_call(self, tool: str, /, **arguments: object) -> None:
+        """For a tool that makes the teammate let go of its task."""
+        held = await self._crew.db.value(WORKING)
+
+        async def let_go() -> bool:
+            return bool(await self._crew.db.value(WORKING) != held)
+
+        started = self._send(tool, arguments)
+        await soon(let_go, 30)
+        self._note(tool, started)
+
+    def _send(self, tool: str, arguments: dict[str, object]) -> float:
+        self._reply.set_result(Call(tool, **arguments))
+        return time.perf_counter()
+
+    def _note(self, tool: str, started: float) -> None:
+        self._times[tool].append((time.perf_counter() - started) * 1000)
+
+
+class Scene:
+    def __init__(self, crew: Crew) -> None:
+        self.crew = crew
+        self.times: dict[str, list[float]] = defaultdict(list)
+        self.lead = Player(crew, self.times, lambda request: request.agent == "lead")
+        self.ada = Player(crew, self.times, lambda request: "Timed work" in request.text)
+        crew.model.everything = lambda request: next(
+            (player.asked(request) for player in (self.lead, self.ada) if player.is_mine(request)), "OK"
+        )
+
+    async def give_ada_a_task(self, repo: str = "") -> Task:
+        task = await post(self.crew.db, Draft("Timed work", route="@ada", spec=Spec(repo=repo)))
+        await self.ada.turn()
+        return task
+
+    async def write_to_the_lead(self) -> None:
+        self.crew.chats[0].mention(ADMIN, "Hello", room=1)
+        await self.lead.turn()
+
+    async def cancel(self, task: Task) -> None:
+        await self.crew.operator(f"/cancel {task.id}")
+
+    async def work_in_a_folder(self) -> None:
+        ada, task = self.ada, await self.give_ada_a_task(repo="app")
+        await ada.call("write_file", path="notes.txt", content="one\n" * 100 + "two\n")
+        await ada.call("edit_file", path="notes.txt", old_text="two", new_text="three")
+        await ada.call("read_file", path="notes.txt")
+        await ada.call("attach_file", path="notes.txt")
+        if not await self.crew.service.kit.sandbox.problem():
+            await ada.call("bash", command="wc -l notes.txt")
+        await ada.call("read_inbox")
+        await ada.call("list_tasks")
+        await ada.call("show_task", number=task.id)
+        await ada.call("list_teammates")
+        await ada.last_call("push_branch")
+        await self.cancel(task)
+
+    async def let_tasks_go(self) -> None:
+        for tool, arguments in (("give_back", {"reason": "I cannot."}), ("ask_person", {"question": "Where?"})):
+            task = await self.give_ada_a_task()
+            await self.ada.last_call(tool, **arguments)
+            await self.cancel(task)
+
+    async def review_a_plan(self) -> None:
+        task = await self.give_ada_a_task()
+        await self.ada.last_call("plan_approval", plan="First look, then act.")
+        await self.lead.turn()
+        await self.lead.call("plan_approval", request_id=f"{task.id}.1", approve=True)
+        self.lead.say()
+        await self.ada.turn()
+        await self.write_to_the_lead()
+        number = _number(await self.lead.call("shutdown_request", teammate="ada"))
+        self.lead.say()
+        await self.ada.call("shutdown_response", request_id=str(number), approve=False)
+        self.ada.say()
+        await self.crew.task(task.id, "completed")
+
+    async def lead_the_team(self, number: int) -> None:
+        lead, ada = self.lead, self.ada
+        await self.write_to_the_lead()
+        await lead.call("save_note", text=f"Staging {number} is in eu-west.")
+        await lead.call("schedule_task", when="every weekday 9am", text="Summarise the alerts.")
+        await lead.call("send_message", to="ada", content="Timed work: rest.")
+        await ada.turn()
+        await ada.last_call("idle")
+        await lead.call("send_message", to="ada", content="Timed work: take a task.")
+        await ada.turn()
+        posted = _number(await lead.call("post_task", text="Check the deploy.", to="ada"))
+        steps = [{"key": key, "text": f"Do {key}.", "to": "ada", "after": ["a"] * (key != "a")} for key in "abcd"]
+        plan = _number(await lead.call("post_plan", title="Release", tasks=steps))
+        await lead.call("cancel_task", number=plan)
+        await ada.last_call("claim_task", number=posted)
+        await lead.call("spawn_teammate", name=f"helper{number}", role="tester")
+        await lead.call("broadcast", content="The deploy is frozen.")
+        lead.say()
+        await self.crew.quiet()
+        await self.crew.operator(f"/team stop helper{number}")
+
+
+def _number(result: str) -> int:
+    return int(re.findall(r"\d+", result)[0])
+
+
+def _repository(folder: Path) -> str:
+    git = ["git", "-C", str(folder), "-c", "user.name=Bench", "-c", "user.email=bench@example.com"]
+    folder.mkdir()
+    for arguments in (["init", "-q"], ["commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "Begin"]):
+        subprocess.run([*git, *arguments], check=True)
+    return str(folder)
+
+
+async def measure(url: str, runs: int) -> Timings:
+    async with crew_on(url, teammates={"ada": {"role": "ops"}}) as crew:
+        await crew.start(repos={"app": {"url": _repository(crew.folder / "app")}})
+        scene = Scene(crew)
+        for number in range(runs):
+            await scene.work_in_a_folder()
+            await scene.let_tasks_go()
+            await scene.review_a_plan()
+            await scene.lead_the_team(number)
+    return {f"`{name}`": [statistics.median(scene.times[name]) if scene.times[name] else None] for name in BUILT_IN}
