@@ -28,6 +28,7 @@ async def task(call: Call) -> Answer:
     if not text:
         raise Usage("What is the task?")
     at, after = options.pop("at", ""), [parsing.number(n) for n in options.pop("after", "").split(",") if n]
+    times.check_whole(call.text, at, text)
     zone = call.config.team.timezone
     draft = await orders.draft(call.db, call.config, call.viewer, text, after=after, **options)
     due_at = times.once(at, zone, call.db.now()) if at else None

@@ -184,8 +184,10 @@ CREATE TABLE queues (
     space TEXT NOT NULL,
     needs_model INTEGER NOT NULL,
     priority INTEGER NOT NULL,
-    served_at DOUBLE PRECISION NOT NULL
+    served_at DOUBLE PRECISION NOT NULL,
+    requester TEXT NOT NULL DEFAULT ''
 );
+CREATE INDEX queues_by_requester ON queues (requester, served_at);
 CREATE INDEX queues_in_turn ON queues (pinned, priority, served_at);
 CREATE INDEX queues_by_route ON queues (route, priority, served_at);
 
