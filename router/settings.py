@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +13,7 @@ from pydantic import (
     SecretStr,
     StringConstraints,
     ValidationInfo,
+    field_validator,
 )
 
 RoleName = Literal["viewer", "member", "admin"]
@@ -31,13 +32,47 @@ class Table(BaseModel):
         str_strip_whitespace=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
+        hide_input_in_errors=True,
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_type_it(cls, value: Any, info: ValidationInfo) -> Any:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        kinds = (annotation, *get_args(annotation))
+        if isinstance(value, bool) and (int in kinds or float in kinds):
+            raise ValueError("it should be a number")
+        is_choice = annotation is bool or any(get_origin(kind) is Literal for kind in kinds)
+        return value.strip().lower() if is_choice and isinstance(value, str) else value
 
 
 def _listed(value: Any) -> Any:
     if isinstance(value, str):
         return [item for item in value.split(",") if item.strip()]
     return [value] if isinstance(value, int) else value
+
+
+def _ids(value: Any) -> Any:
+    """No id holds a comma, a semicolon or a line end, so each of those parts two."""
+    items = value if isinstance(value, list | tuple) else [value]
+    parted = (re.split(r"[,;\n]", item) if isinstance(item, str) else [item] for item in items)
+    return [part for parts in parted for part in parts if str(part).strip()]
+
+
+def _secret(value: Any) -> Any:
+    value = str(value).strip() if type(value) in (str, int) else value
+    if value == "":
+        raise ValueError("it is empty")
+    if isinstance(value, str) and re.fullmatch(r"\$\{\w+\}|\$[A-Z][A-Z0-9]*_[A-Z0-9_]+", value):
+        raise ValueError('to read it from a variable, write "env:NAME"')
+    return value
+
+
+def expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("no user has the name after its ~; your own home is ~/") from None
 
 
 def bare_number(person: str) -> str:
@@ -55,15 +90,17 @@ def _on_a_platform(value: str) -> str:
 
 def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    return folder / expanded(path)
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 """A list, which may also be written as one value or with commas."""
-Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
+Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$", strip_whitespace=False)]
+"""Stripping it could make one table silently replace another."""
 PlatformId = Annotated[str, AfterValidator(_on_a_platform)]
-PlatformIds = Annotated[tuple[PlatformId, ...], BeforeValidator(_listed)]
-Secret = Annotated[SecretStr, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)]
+PlatformIds = Annotated[tuple[PlatformId, ...], BeforeValidator(_ids)]
+Secret = Annotated[SecretStr, BeforeValidator(_secret)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_config)]
 """A relative path starts at the config file's folder."""
 Url = Annotated[str, StringConstraints(pattern=r"^(https?|wss?)://\S+$")]
@@ -72,12 +109,12 @@ Url = Annotated[str, StringConstraints(pattern=r"^(https?|wss?)://\S+$")]
 class PlatformAccess(Table):
     """The keys that every platform's table has."""
 
-    allow: Words = Field((), description="User ids of members.")
-    admins: Words = Field((), description="User ids of admins.")
-    viewers: Words = Field((), description="User ids of people who may look but not ask for work.")
-    allow_chats: Words = Field((), description="Chats in which everyone is a member.")
-    allow_groups: Words = Field((), description="Slack user groups or Discord roles whose people are members.")
-    allow_bots: Words = Field((), description="Other bots that may ask for work, a few turns at a time.")
+    allow: Ids = Field((), description="User ids of members.")
+    admins: Ids = Field((), description="User ids of admins.")
+    viewers: Ids = Field((), description="User ids of people who may look but not ask for work.")
+    allow_chats: Ids = Field((), description="Chats in which everyone is a member.")
+    allow_groups: Ids = Field((), description="Slack user groups or Discord roles whose people are members.")
+    allow_bots: Ids = Field((), description="Other bots that may ask for work, a few turns at a time.")
     sends_per_second: float | None = Field(None, gt=0, description="Replaces the platform's documented rate limits.")
 
 

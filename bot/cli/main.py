@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import board, serving
+from bot.cli import board, serving, setup, upkeep
 from bot.commands.table import COMMANDS
 from router.errors import Misconfigured, Refused, StoreError
 from router.redaction import redact
 
-ONLY_IN_CHAT = ("new", "confirm", "help", "web")
+ONLY_IN_CHAT = ("new", "confirm", "web")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -32,7 +32,8 @@ def crewline(
 
 
 def _register() -> None:
-    for function in (serving.chat, serving.run, board.post, board.runbook, board.tasks, board.cost):
+    running = (setup.init, setup.doctor, serving.chat, serving.run, upkeep.backup, upkeep.restore, upkeep.move)
+    for function in (*running, board.post, board.runbook, board.tasks, board.cost):
         app.command()(function)
     app.command("task", hidden=True)(board.post)
     app.command("show")(board.show_task)

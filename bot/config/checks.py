@@ -1,9 +1,12 @@
 """Checks across the config's tables: every name that one of them uses must exist."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 from fnmatch import filter as matching
+
+from pydantic import SecretStr
 
 from agents import roster
 from agents.runbooks import compiling, params
@@ -18,12 +21,23 @@ from router.settings import PLATFORMS
 
 
 def cross_check(config: Config) -> Iterator[str]:
-    for check in (_team, _approvals, _runbooks, _schedules, _sharing):
+    for check in (_pasted, _team, _approvals, _runbooks, _schedules, _sharing):
         yield from check(config)
     for name, hook in config.webhooks.items():
         yield from _work(config, f"[webhooks.{name}]", hook)
     if config.web and config.webhooks and config.web.port == config.webhook_listener.port:
         yield "[webhook_listener] port: it must differ from the dashboard's."
+
+
+def _pasted(config: Config) -> Iterator[str]:
+    """What comes along with a copied token or id would otherwise fail much later, and far less plainly."""
+    for name, table in {"model": config.model, **config.platforms}.items():
+        for key, value in table:
+            is_token = isinstance(value, SecretStr) and key != "verify_token"
+            if is_token and not re.fullmatch(r"[!#-&(-~]+", value.get_secret_value()):
+                yield f"[{name}] {key}: it holds a space, a quote or a character that no token has. Copy it again."
+            if isinstance(value, tuple) and not all(re.fullmatch(r"[!-~]+", entry) for entry in value):
+                yield f"[{name}] {key}: an id holds a space or an unusual character. List ids, with commas between."
 
 
 def _unknown(place: str, value: str, known: Collection[str], what: str) -> Iterator[str]:
@@ -52,6 +66,9 @@ def _team(config: Config) -> Iterator[str]:
         if roster.is_reserved(name):
             yield f"[teammates.{name}]: that name is kept for the lead or for generalists. Choose another."
         yield from _tools(config, f"[teammates.{name}] tools", teammate.tools or (), "default")
+    for name, server in config.mcp.items():
+        for mate in server.no_approval_for:
+            yield from _unknown(f"[mcp.{name}] no_approval_for", mate, config.teammates, "teammate")
 
 
 def _approvals(config: Config) -> Iterator[str]:

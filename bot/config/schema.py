@@ -1,13 +1,14 @@
 """The whole config."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import unquote
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, ValidationInfo
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationInfo
 
 from agents.settings import CrewSettings
 from agents.upkeep.settings import RetentionSettings
@@ -15,18 +16,29 @@ from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSetting
 from bot.config.web import WebSettings
 from bot.config.webhooks import WebhookListenerSettings, WebhookSettings
 from router.access import Access, Role
-from router.settings import Name, PersonSettings, PlatformAccess, SpaceSettings, Table
-from router.store.opening import SQLITE, sqlite_path
+from router.settings import Name, PersonSettings, PlatformAccess, SpaceSettings, Table, expanded
+from router.store.opening import SQLITE
 
 CHAT_PLATFORMS = ("slack", "telegram", "discord", "whatsapp")
+HOST = r"(?:\[[0-9a-fA-F:.]+\]|[\w.%-]*)(?::[0-9]{1,5})?"
+POSTGRES_URL = re.compile(rf"\w+://(?:[^@/?#\[\]]*@)?{HOST}(?:,{HOST})*(?:/[^@?#]*)?(?:\?\w+=[^#]*)?")
+PASSWORD = re.compile(r"://[^:/@]*:([^/]*)@|[?&]password=([^&]*)")
 
 
 def store_url(url: str, folder: Path) -> str:
-    if (path := sqlite_path(url)) and path.name not in ("", ":memory:"):
-        return f"{SQLITE}{folder / path}"
+    if url.startswith(SQLITE) and (path := Path(url.removeprefix(SQLITE))).name not in ("", ":memory:"):
+        return f"{SQLITE}{folder / expanded(path)}"
     if not url.startswith(("postgresql://", "postgres://")):
         raise ValueError("write sqlite:///relative.db, sqlite:////absolute.db or postgresql://user@host/database")
+    # A driver would take a piece of such a password for the host or the port, and quote it in its error.
+    if not POSTGRES_URL.fullmatch(url):
+        raise ValueError("write postgresql://user:password@host:port/database, with a password's @ / ? # [ ] %-encoded")
     return url
+
+
+def passwords_in(url: str) -> list[str]:
+    found = PASSWORD.findall(url)
+    return [form for password in found for form in ("".join(password), unquote("".join(password)))]
 
 
 def _beside_the_config(url: str, info: ValidationInfo) -> str:
@@ -47,9 +59,7 @@ class NodeSettings(Table):
 
 
 class LogSettings(Table):
-    level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())] = Field(
-        "info", description="The least level that is logged."
-    )
+    level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level that is logged.")
     format: Literal["auto", "json", "text"] = Field("auto", description="`auto` is text on a terminal, else JSON.")
 
 
@@ -82,15 +92,14 @@ class Config(CrewSettings):
         for runbook in self.runbooks.values():
             for command in (runbook, *runbook.steps):
                 yield from (os.environ.get(name, "") for name in command.secrets)
-        for url in (self.store.url, self.model.base_url or ""):
-            parts = urlsplit(url)
-            yield from (parts.password or "", unquote(parts.password or ""), *parse_qs(parts.query).get("password", []))
 
 
 def _secrets_in(value: Any) -> Iterator[str]:
     if isinstance(value, SecretStr):
         secret = value.get_secret_value()
         yield from (secret, secret.removeprefix("Bearer "))
+    elif isinstance(value, str):
+        yield from passwords_in(value)
     elif isinstance(value, BaseModel | dict):
         for inner in dict(value).values():
             yield from _secrets_in(inner)

@@ -1,0 +1,87 @@
+"""Pruning, in the background.
+
+What is old is found by slow reads, which hold up no one. It is deleted in short transactions that check each row again,
+since a task can be revived at any moment. The search starts from what is left, so history adds nothing to its cost.
+"""
+
+import asyncio
+import time
+from collections import Counter, deque
+from pathlib import Path
+from typing import Any, NoReturn
+
+import structlog
+
+from agents.upkeep import folders
+from agents.upkeep.rules import RULES, Rule
+from agents.upkeep.settings import RetentionSettings
+from router.links import PLACES_DAYS
+from router.store import leases
+from router.store.database import Database, Reader
+
+log = structlog.get_logger()
+LEASE = "retention"
+DAY = 86400
+FIRST_PASS_SECONDS = 600.0
+"""After long downtime, catch-up must first meet the old messages that tell it what has been answered."""
+EVERY_SECONDS = 6 * 3600.0
+PAGE = 1000
+TURN_SECONDS, REST_SECONDS = 0.005, 0.02
+
+
+async def run(db: Database, settings: RetentionSettings, workspace: Path, node: str) -> NoReturn:
+    async def keep_pruning(_: leases.Lease) -> NoReturn:
+        while True:
+            try:
+                log.info("pruned", **await prune(db, settings, workspace))
+            except Exception:
+                log.exception("pruning failed, and will be tried again")
+            await asyncio.sleep(EVERY_SECONDS)
+
+    await asyncio.sleep(FIRST_PASS_SECONDS)
+    await leases.hold(db, LEASE, node, keep_pruning)
+
+
+async def prune(db: Database, settings: RetentionSettings, workspace: Path) -> Counter[str]:
+    """One pass. Returns how much went, of each kind."""
+    days = {
+        "transcripts": settings.transcript_days,
+        "folders": settings.folder_days,
+        "messages": settings.message_days,
+        "threads": settings.thread_days,
+        "places": PLACES_DAYS,
+    }
+    cutoffs = {kind: db.now() - count * DAY for kind, count in days.items()}
+    pruned: Counter[str] = Counter()
+    for rule in RULES:
+        pruned[rule.table] += await _sweep(db, rule, cutoffs)
+    pruned["folders"] = await folders.prune(db, workspace, cutoffs["folders"])
+    return +pruned
+
+
+async def _sweep(db: Database, rule: Rule, cutoffs: dict[str, float]) -> int:
+    async def given(reader: Reader) -> dict[str, Any]:
+        return cutoffs | ({"spared": await rule.spared(reader)} if rule.spared else {})
+
+    slots = ", ".join(f":{column}" for column in rule.key.split(", "))
+    delete = f"DELETE FROM {rule.table} WHERE ({rule.key}) = ({slots}) AND {rule.expired} RETURNING {rule.owner}"
+    key: dict[str, Any] = {}
+    deleted = 0
+    while True:
+        onward = f"({rule.key}) > ({slots}) AND" if key else ""
+        find = f"SELECT {rule.key} FROM {rule.table} WHERE {onward} {rule.expired} ORDER BY {rule.key} LIMIT {PAGE}"
+        found = deque(await db.slow.all(find, **key, **await given(db.slow)))
+        if not found:
+            return deleted
+        while found:
+            async with db.transaction() as tx:
+                params, ends = await given(tx), time.monotonic() + TURN_SECONDS
+                while found:
+                    key = {**found.popleft()}
+                    for (owner,) in await tx.all(delete, **key, **params):
+                        deleted += 1
+                        if rule.then:
+                            await tx.run(rule.then, **key, owner=owner)
+                    if time.monotonic() > ends:
+                        break
+            await asyncio.sleep(REST_SECONDS)

@@ -1,0 +1,145 @@
+"""Which rows have outlived their use.
+
+`:transcripts`, `:folders`, `:messages`, `:threads` and `:places` are the times before which each kind is old.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from router.codec import load_reply
+from router.presence import WORKER
+from router.store.database import Reader
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    table: str
+    key: str
+    """The columns of its primary key."""
+    expired: str
+    then: str = ""
+    """A statement that goes with each deletion. Its parameters are the key and `owner`."""
+    owner: str = "NULL"
+    spared: Callable[[Reader], Awaitable[list[int]]] | None = None
+    """Gives `:spared`, for what SQL cannot see."""
+
+
+def in_use(task_id: str, since: str) -> str:
+    """SQL: the task, its plan or a task that depends on it is unfinished, or ended after `since`."""
+    recent = f"(user_task.ended_at IS NULL OR user_task.ended_at > {since})"
+    return f"""(
+        EXISTS (SELECT 1 FROM tasks user_task WHERE user_task.id = {task_id} AND {recent})
+        OR EXISTS (
+            SELECT 1 FROM tasks step JOIN tasks user_task ON user_task.id = step.parent_id
+            WHERE step.id = {task_id} AND {recent}
+        )
+        OR EXISTS (
+            SELECT 1 FROM dependencies edge JOIN tasks user_task ON user_task.id = edge.task_id
+            WHERE edge.needs_id = {task_id} AND {recent}
+        )
+    )"""
+
+
+def _of_unsent(column: str) -> str:
+    """In two halves, so that each uses its partial index."""
+    halves = (f"SELECT {column} FROM outbox WHERE state = '{state}'" for state in ("pending", "dead"))
+    return f"SELECT {column} FROM ({' UNION ALL '.join(halves)}) unsent WHERE {column} IS NOT NULL"
+
+
+async def _files_of_unsent_replies(db: Reader) -> list[int]:
+    replies = await db.column(f"""{_of_unsent("reply")} AND reply NOT LIKE '%"files":[]%'""")
+    return [file_id for reply in replies for file_id in load_reply(reply).files]
+
+
+# Each CASE keeps PostgreSQL from casting a name that is not a number.
+TASK_OF_STEP = "CASE WHEN transcript LIKE 'task:%' THEN CAST(substr(transcript, 6) AS BIGINT) END"
+TASK_OF_LETTER = "CASE WHEN mailbox = 'task' THEN CAST(recipient AS BIGINT) END"
+QUIET = "active_at < :transcripts AND due_at IS NULL AND lease_until IS NULL"
+
+# A transcript's owner moves on to a new one as its first step goes, so that no run ever resumes from half of one.
+TASK_STEPS = Rule(
+    "steps",
+    "transcript, generation, position",
+    f"transcript LIKE 'task:%' AND at < :transcripts AND NOT {in_use(TASK_OF_STEP, ':transcripts')}",
+    then="UPDATE tasks SET generation = generation + 1 WHERE id = :owner AND generation = :generation",
+    owner=TASK_OF_STEP,
+)
+LEAD_STEPS = Rule(
+    "steps",
+    "transcript, generation, position",
+    f"""transcript LIKE 'lead:%' AND at < :transcripts AND NOT EXISTS (
+        SELECT 1 FROM conversations
+        WHERE key = substr(transcript, 6) AND conversations.generation = steps.generation AND NOT ({QUIET})
+    )""",
+    then="""
+        UPDATE conversations SET generation = generation + 1, notes_seen = ''
+        WHERE key = :owner AND generation = :generation
+    """,
+    owner="substr(transcript, 6)",
+)
+FILES = Rule(
+    "files",
+    "id",
+    f"""created_at < :folders AND state <> 'pending' AND id NOT IN :spared
+    AND NOT EXISTS (SELECT 1 FROM inbox WHERE inbox.id = inbox_id AND inbox.state IN ('unread', 'unconfirmed'))
+    AND NOT EXISTS (SELECT 1 FROM task_files WHERE file_id = files.id AND {in_use("task_files.task_id", ":folders")})
+    """,
+    then="DELETE FROM task_files WHERE file_id = :id",
+    spared=_files_of_unsent_replies,
+)
+INBOX = Rule(
+    "inbox",
+    "id",
+    f"""received_at < :messages AND CASE state
+        WHEN 'unread' THEN mailbox = 'lead' AND kind = 'note' AND received_at < :transcripts
+        WHEN 'unconfirmed' THEN received_at < :threads
+        ELSE NOT {in_use(TASK_OF_LETTER, ":messages")}
+    END""",
+)
+# A card's row is what puts a later answer in the task's thread.
+OUTBOX = Rule(
+    "outbox",
+    "id",
+    f"""coalesce(sent_at, created_at) < :messages AND state IN ('sent', 'resent') AND stale = 0 AND CASE
+        WHEN {in_use("subject", ":messages")} THEN FALSE
+        WHEN draft = 1 THEN id NOT IN ({_of_unsent("replaces")}) AND id NOT IN (
+            SELECT coalesce(draft_id, 0) FROM conversations WHERE due_at IS NOT NULL AND lease_until IS NULL
+            UNION ALL SELECT coalesce(draft_id, 0) FROM conversations WHERE lease_until IS NOT NULL
+        )
+        WHEN NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = subject AND card_id = outbox.id) THEN TRUE
+        WHEN {in_use("subject", ":threads")} THEN FALSE
+        ELSE id NOT IN ({_of_unsent("root")}) AND id NOT IN (
+            SELECT coalesce(card_id, 0) FROM tasks WHERE state IN ('scheduled', 'pending', 'in_progress', 'waiting')
+        )
+    END""",
+)
+# A schedule's next run is shown the result of its last finished one.
+TICKS = Rule(
+    "ticks",
+    "schedule_id, due_at",
+    f"""due_at < :messages AND NOT {in_use("ticks.task_id", ":messages")} AND (
+        NOT EXISTS (SELECT 1 FROM schedules WHERE id = ticks.schedule_id)
+        OR EXISTS (
+            SELECT 1 FROM ticks later LEFT JOIN tasks ON tasks.id = later.task_id
+            WHERE later.schedule_id = ticks.schedule_id AND later.due_at > ticks.due_at
+                AND (ticks.task_id IS NULL OR tasks.ended_at IS NOT NULL)
+        )
+    )""",
+)
+
+RULES = (
+    TASK_STEPS,
+    LEAD_STEPS,
+    Rule("conversations", "key", f"{QUIET} AND NOT EXISTS (SELECT 1 FROM steps WHERE transcript = 'lead:' || key)"),
+    Rule("prompts", "digest", "NOT EXISTS (SELECT 1 FROM steps WHERE kind = 'prompt' AND content = digest)"),
+    INBOX,
+    OUTBOX,
+    FILES,
+    TICKS,
+    Rule("alerts", "webhook, fingerprint", f"seen_at < :messages AND NOT {in_use('alerts.task_id', ':messages')}"),
+    Rule("links", "place, key, subject", f"NOT {in_use('subject', ':threads')}"),
+    Rule("places", "platform, chat, thread", "seen_at < :places"),
+    Rule("logins", "digest", "expires_at < :now"),
+    # A worker's lease has a name that is never used again, so its epoch cannot repeat.
+    Rule("leases", "name", f"name LIKE '{WORKER}%' AND expires_at < :messages"),
+)

@@ -1,0 +1,62 @@
+"""`crewline backup`, `restore` and `move`."""
+
+from collections.abc import Coroutine
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bot.cli.shell import ConfigOption
+from router.errors import Refused
+
+
+def _store(config: Path | None) -> str:
+    from bot.config import loading
+
+    return loading.load(loading.find(config)).store.url
+
+
+def _copied(copying: Coroutine[Any, Any, dict[str, int]]) -> str:
+    import asyncio
+
+    from agents.wording import plural
+
+    counts = asyncio.run(copying)
+    return f"{plural(counts['tasks'], 'task')}, {sum(counts.values()):,} rows in all, verified"
+
+
+def backup(
+    path: Annotated[Path, typer.Argument(metavar="[FILE|FOLDER]", show_default=False)] = Path(),
+    config: ConfigOption = None,
+) -> None:
+    """Copy the database to a private file, even while running."""
+    from router.store import copying
+
+    if path.is_dir():
+        path /= f"crewline-{datetime.now(UTC):%Y%m%d-%H%M%S}.db"
+    print(f"Backed up to {path}: {_copied(copying.back_up(_store(config), path.absolute()))}.")
+
+
+def restore(path: Annotated[Path, typer.Argument(metavar="FILE")], config: ConfigOption = None) -> None:
+    """Fill a new, empty database from a backup."""
+    from router.store import copying
+    from router.store.opening import SQLITE
+
+    print(f"Restored {_copied(copying.copy(f'{SQLITE}{path.absolute()}', _store(config)))}.")
+    print("What was unfinished at the backup will be carried on. To look first, run `crewline pause` before starting.")
+
+
+def move(url: Annotated[str, typer.Argument(metavar="URL")], config: ConfigOption = None) -> None:
+    """Move the SQLite database to an empty PostgreSQL one."""
+    from bot.config.schema import passwords_in, store_url
+    from router import redaction
+    from router.store import copying
+
+    try:
+        target = store_url(url.strip(), Path.cwd())
+    except ValueError as error:
+        raise Refused(f"That is not a database's address: {error}.") from None
+    redaction.protect(passwords_in(target))
+    print(f"Moved {_copied(copying.move(_store(config), target))}.")
+    print("Now set [store] url to the new address, and start crewline. The SQLite file is kept, as a backup.")

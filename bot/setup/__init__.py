@@ -1,0 +1,1 @@
+"""Setting crewline up, and checking that it is."""

@@ -1,0 +1,69 @@
+"""The config that `crewline init` is putting together."""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bot.config import loading
+from bot.config.schema import Config
+from bot.setup import services
+from router.codec import Json
+from router.errors import Misconfigured, Refused
+from router.platform import Finding
+
+HEADING = "# Written by `crewline init`. Keep it private. After a change, run `crewline doctor` and restart crewline.\n"
+
+
+class Draft:
+    def __init__(self, path: Path, settings: Sequence[str], *, checked: bool) -> None:
+        """`settings` are `table.key=value`. What the environment holds stays there, and is referred to."""
+        if os.path.lexists(path):
+            raise Refused(f"{path} exists already, and was left as it is. Edit it, or name another with --config.")
+        self.path, self.checked = path, checked
+        self.tables: dict[str, Json] = {}
+        for variable, (table, key) in loading.VARIABLES.items():
+            if os.environ.get(variable, "").strip():
+                self.tables.setdefault(table, {})[key] = f"env:{variable}"
+        for setting in settings:
+            if not (found := re.fullmatch(r"\s*(\w+)\.(\w+)\s*=(.*)", setting, re.DOTALL)):
+                raise Refused("--set takes TABLE.KEY=VALUE, such as --set slack.admins=U0123.")
+            self.tables.setdefault(found[1], {})[found[2]] = found[3].strip()
+
+    def config(self, tables: Json | None = None) -> Config:
+        tables = self.tables if tables is None else tables
+        # Only the variables that these tables name, or the others would switch their own platforms on.
+        named = {found[1] for found in loading.REFERENCE.finditer(json.dumps(tables))}
+        return loading.parse(tables, self.path, {name: os.environ.get(name, "") for name in named})
+
+    def check(self, table: str, **stand_ins: str) -> list[Finding]:
+        """Try one table out. `stand_ins` fill the keys that have not been asked for yet."""
+        try:
+            config = self.config({table: stand_ins | self.tables.get(table, {})})
+        except Misconfigured as error:
+            faults = str(error).replace(f"{self.path}: ", "").splitlines()
+            return [Finding("Not accepted", "failed", fault) for fault in faults]
+        if not self.checked:
+            return []
+        if table != "model":
+            return asyncio.run(services.check_platform(table, config.platforms[table]))
+        return [asyncio.run(services.check_model(config.model, config.model.name))] if config.model.configured else []
+
+    def write(self) -> Config:
+        config = self.config()
+        # A JSON string or list of strings is valid TOML.
+        text = HEADING + "".join(
+            f"\n[{name}]\n"
+            + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
+            for name, keys in self.tables.items()
+            if keys
+        )
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with open(self.path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(text)
+        except OSError as error:
+            raise Refused(f"Cannot write {self.path}: {error.strerror}.") from None
+        return config

@@ -1,0 +1,106 @@
+"""What `crewline doctor` checks on this machine and in the database. It creates and upgrades nothing."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from agents.money.prices import Prices, Usage
+from agents.workspace.sandbox import Sandbox
+from bot.config.schema import Config
+from router.errors import Refused, StoreError
+from router.platform import Finding
+from router.store import bulk, copying
+from router.store.opening import FORMAT, sqlite_path
+
+
+def config_file(config: Config, path: Path | None) -> Finding:
+    if path is None:
+        return Finding("Config", "warning", "There is no file, so the defaults apply.", "Run `crewline init`.")
+    text = path.read_text(encoding="utf-8")
+    if path.stat().st_mode & 0o077 and any(secret and secret in text for secret in config.secrets()):
+        return Finding("Config", "warning", f"{path} holds secrets, and others can read it.", f"chmod 600 {path}")
+    return Finding("Config", "ok", str(path))
+
+
+def _nearest(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if os.path.exists(place))
+
+
+def _can_fill(folder: Path) -> bool:
+    return _nearest(folder).is_dir() and os.access(_nearest(folder), os.W_OK | os.X_OK)
+
+
+async def database(url: str) -> Finding:
+    path, fix = sqlite_path(url), "Correct [store] url"
+    if path and not (_can_fill(path.parent) and os.access(_nearest(path), os.W_OK)):
+        return Finding("Database", "failed", f"{path} cannot be written.", f"{fix}, or its owner and permissions.")
+    if path and not path.exists():
+        return Finding("Database", "ok", f"{path} will be made at the first start.")
+    try:
+        async with bulk.opened(url) as tables:
+            version = await copying.format_of(tables)
+            moved = version and await tables.all(f"SELECT 1 FROM facts WHERE key = '{copying.MOVED}'")
+    except (StoreError, Refused) as error:
+        return Finding("Database", "failed", str(error), f"{fix}, or {'restore a backup' if path else 'the server'}.")
+    if moved:
+        return Finding("Database", "failed", f"{path} was moved to PostgreSQL.", f"{fix} to name the new one.")
+    if 0 < version < FORMAT:
+        return Finding("Database", "warning", "The next start upgrades its format.", "Run `crewline backup` first.")
+    return Finding("Database", "ok", f"{path or 'PostgreSQL'}, {f'format {version}' if version else 'still empty'}")
+
+
+def workspace(config: Config) -> Finding:
+    folder = config.team.workspace
+    if not _can_fill(folder):
+        return Finding("Workspace", "failed", f"{folder} cannot be written.", "Correct [team] workspace, or its owner.")
+    free = shutil.disk_usage(_nearest(folder)).free
+    detail = f"{folder}, {free / (1 << 30):.1f} GB free"
+    if free >> 20 < config.sandbox.min_free_disk_mb:
+        return Finding("Workspace", "failed", detail, "Free some space: less is left than [sandbox] min_free_disk_mb.")
+    return Finding("Workspace", "ok", detail)
+
+
+async def sandbox(config: Config) -> Finding:
+    if not (problem := await Sandbox(config.sandbox, []).problem()):
+        return Finding("Sandbox", "ok", "Commands run under bubblewrap.")
+    if config.sandbox.allow_unsandboxed:
+        return Finding("Sandbox", "warning", "None works, so each command runs on the host after approval.", problem)
+    return Finding("Sandbox", "failed", "None works, so bash is off.", problem)
+
+
+def price(config: Config, model: str) -> Finding:
+    rate = config.budget.unpriced_tokens_per_usd
+    if Prices(config.prices, rate).cost(model, Usage(input_tokens=1))[1] == "priced":
+        return Finding(f"Price of {model}", "ok", "It is known.")
+    detail = f"It is unknown, so budgets count {rate:,} tokens as a dollar."
+    return Finding(f"Price of {model}", "warning", detail, f'Set input and output under [prices."{model}"].')
+
+
+def programs(config: Config) -> Iterator[Finding]:
+    """Those that runbooks, repositories and MCP servers need, and runbooks' secrets."""
+    for name, runbook in config.runbooks.items():
+        subject, faults = f"Runbook {name}", []
+        for command in filter(None, map(runbook.command_of, ("", *(step.name for step in runbook.steps)))):
+            if command.cwd and not command.cwd.is_dir():
+                faults.append(Finding(subject, "failed", f"{command.cwd} is not a folder.", "Make it, or correct cwd."))
+            faults += _missing(subject, command.command[0], command.cwd, command.env.get("PATH"))
+            faults += [
+                Finding(subject, "failed", f"The variable {secret} is not set.", "Set it for the service.")
+                for secret in command.secrets
+                if secret not in os.environ
+            ]
+        yield from dict.fromkeys(faults) or [Finding(subject, "ok", "Its programs and secrets are here.")]
+    if config.repos:
+        yield from _missing("Repositories", "git") or [Finding("Repositories", "ok", "git is here.")]
+    for name, server in config.mcp.items():
+        if server.command:
+            subject = f"MCP server {name}"
+            yield from _missing(subject, server.command) or [Finding(subject, "ok", "Its program is here.")]
+
+
+def _missing(subject: str, program: str, cwd: Path | None = None, path: str | None = None) -> list[Finding]:
+    # With no `cwd`, a runbook's command starts in an empty folder, where a relative path finds nothing.
+    if shutil.which(str((cwd or Path(os.devnull)) / program) if "/" in program else program, path=path):
+        return []
+    return [Finding(subject, "failed", f"{program} cannot be run.", "Install it, or give its absolute path.")]

@@ -1,0 +1,27 @@
+"""Printing findings."""
+
+from collections.abc import Iterable
+
+import typer
+
+from router.platform import Finding
+from router.redaction import redact
+
+COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def show(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        state = typer.style(f"{finding.state:7}", fg=COLOURS[finding.state])
+        typer.echo(f"{state} {_plain(f'{finding.subject}: {finding.detail}')}")
+        if finding.fix:
+            typer.echo(f"{'':7} Fix: {_plain(finding.fix)}")
+
+
+def _plain(text: str) -> str:
+    """Names come from the platforms, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in redact(text))
+
+
+def any_failed(findings: Iterable[Finding]) -> bool:
+    return any(finding.state == "failed" for finding in findings)
