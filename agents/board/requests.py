@@ -109,6 +109,7 @@ class Request:
             return f"**#{self.task_id} has a question.** {how}\n\n{self.text}\n{listed}".rstrip()
         policy = self.policy
         who = " or ".join({"admin": "an admin", "member": "a member"}.get(a, literal(a)) for a in policy.approvers)
+        who = who or "the operator"
         who += f", {policy.people} people in all" * (policy.people > 1)
         who += ", other than whoever asked" * policy.not_requester
         how = f"`/approve {self.number}` or `/deny {self.number} REASON`; on the host, `crewline approve {self.number}`"

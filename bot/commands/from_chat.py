@@ -15,7 +15,6 @@ from bot.config.schema import Config
 from router import files, inbox
 from router.access import Access, Role
 from router.errors import StoreError
-from router.inbox import Letter
 from router.intake import Routed
 from router.markdown.quoting import code
 from router.messages import Attachment, Button, Message
@@ -53,7 +52,7 @@ class ChatCommands:
         attached = await files.of_message(tx, number) if attachments else []
         call = Call(tx, self._config, self._access, arrival.viewer, text, message.respond, attached)
         try:
-            answer = await running.run(name, call)
+            answer = await _answer(name, call)
         except TakesLong:
             await inbox.put_off(tx, number, respond=message.respond, role=arrival.role.name)
             tx.notify(SLOW_COMMANDS)
@@ -64,22 +63,25 @@ class ChatCommands:
         """Those that read too much to hold up the transaction that stored them."""
         while letters := await inbox.unread(self._db, "command", "", limit=1):
             (letter,) = letters
-            answer = replace(await self._slow_answer(letter), audience="asker")
+            name, text = parsing.split_command(letter.content) or ("", "")
+            viewer = Viewer(letter.origin, Role[letter.extra["role"]])
+            call = Call(self._db.slow, self._config, self._access, viewer, text)
+            answer = replace(await _answer(name, call), audience="asker")
             async with self._db.transaction() as tx:
                 if (current := await inbox.get(tx, letter.id)) and current.state == "unread":
                     await inbox.mark(tx, [letter.id])
                     await send_answer(tx, letter.origin, answer, letter.extra["respond"])
 
-    async def _slow_answer(self, letter: Letter) -> Answer:
-        name, text = parsing.split_command(letter.content) or ("", "")
-        viewer = Viewer(letter.origin, Role[letter.extra["role"]])
-        try:
-            return await running.run(name, Call(self._db.slow, self._config, self._access, viewer, text))
-        except StoreError:
-            raise
-        except Exception:  # Left unread, it would hold up all that come after it.
-            log.exception("a command broke", command=name, trace=letter.id)
-            return Answer(f"{code(f'/{name}')} broke. The service's log has the cause, under trace {letter.id}.")
+
+async def _answer(name: str, call: Call) -> Answer:
+    """The edge of one command. A broken one must neither go unanswered nor hold up the slow ones behind it."""
+    try:
+        return await running.run(name, call)
+    except (TakesLong, StoreError):
+        raise
+    except Exception:
+        log.exception("a command broke", command=name, trace=call.origin.trace)
+        return Answer(f"{code(f'/{name}')} broke. The log has the cause, under trace {call.origin.trace}.", "asker")
 
 
 def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:

@@ -49,9 +49,10 @@ async def run(name: str, call: Call) -> Answer:
 
 async def run_directly(db: Database, config: Config, access: Access, viewer: Viewer, name: str, text: str) -> Answer:
     """For the command line and the dashboard, which show the answer themselves."""
+    text = redact(text)
     try:
         async with db.transaction() as tx:
-            return await run_recorded(Call(tx, config, access, viewer, redact(text)), name)
+            return await run_recorded(Call(tx, config, access, viewer, text), name)
     except TakesLong:
         return await run(name, Call(db.slow, config, access, viewer, text))
 
