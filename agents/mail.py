@@ -39,32 +39,34 @@ async def claim_turns(tx: Tx, node: str, room: int, model_works: bool) -> list[C
     return claims
 
 
-async def for_task(tx: Tx, task: Task, *, whole_space: bool = False) -> list[Letter]:
+async def for_task(tx: Tx, task: Task) -> list[Letter]:
     """What a working teammate reads now: letters to its task, and those to itself that share the task's origin.
 
     Its other letters wait until it is free, so that they spend their own budget and answer in their own thread.
     """
     letters = await inbox.unread(tx, "task", str(task.id))
     for letter in await inbox.unread(tx, "teammate", task.owner):
-        related = letter.origin.space == task.space and (whole_space or letter.origin.trace == task.origin.trace)
         if letter.kind == "shutdown" and not letter.extra.get("shown"):
             await inbox.amend(tx, letter, shown=True)
             letters.append(letter)
-        elif letter.kind == "agent" and related:
+        elif letter.kind == "agent" and letter.origin == task.origin:
             letters.append(letter)
     return letters
 
 
 async def take(tx: Tx, task: Task, letters: list[Letter]) -> None:
     """A request to shut down stays unread until it is answered."""
-    read = [letter for letter in letters if letter.kind != "shutdown"]
+    if not (read := [letter for letter in letters if letter.kind != "shutdown"]):
+        return
     await inbox.mark(tx, [letter.id for letter in read])
-    hops = max((letter.extra.get("hops", 0) for letter in read), default=0)
+    hops = max(letter.extra.get("hops", 0) for letter in read)
     await moves.instruct(tx, task, [person for letter in read for person in letter.actors], hops)
 
 
 async def set_stopped(tx: Tx, name: str, stopped: bool, person: str, space: str) -> None:
     await roster.set_stopped(tx, name, stopped)
+    # Or a request that is still open would stop it again as soon as it is started.
+    await inbox.mark(tx, [ask.id for ask in await inbox.unread(tx, "teammate", name) if ask.kind == "shutdown"])
     await moves.hand_on(tx, name)
     await audit.record(tx, person, "stopped" if stopped else "started", space, name)
 

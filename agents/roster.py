@@ -16,11 +16,19 @@ GENERALIST = "mate-"
 Source = Literal["config", "spawned", "generalist", "relief"]
 """A relief is a copy of a busy teammate that takes one urgent task."""
 
+# One that a node with another config took off the roster may still hold a task.
 ENLIST = """
     INSERT INTO teammates (name, source, state, space, idle_since, spec)
-    VALUES (:name, :source, 'idle', :space, :now, :spec)
+    VALUES (
+        :name, :source, coalesce((SELECT 'work' FROM tasks WHERE owner = :name AND lease_until IS NOT NULL), 'idle'),
+        :space, :now, :spec
+    )
     ON CONFLICT (name) DO UPDATE SET source = excluded.source, space = excluded.space, spec = excluded.spec
     RETURNING *
+"""
+DISMISS_RELIEF = """
+    DELETE FROM teammates WHERE source = 'relief' AND state <> 'work'
+        AND name NOT IN (SELECT recipient FROM inbox WHERE state = 'unread' AND mailbox = 'teammate')
 """
 SERVING = """
     SELECT * FROM teammates WHERE space = '' OR space = :space OR :everywhere = 1
@@ -69,7 +77,7 @@ def _settings(spec: str) -> TeammateSettings:
 
 
 def as_tag(word: str) -> str:
-    return "-".join(word.lower().lstrip("@#").split())
+    return "-".join(word.lower().split()).lstrip("@#-")
 
 
 def is_reserved(name: str) -> bool:
@@ -142,6 +150,6 @@ async def set_stopped(tx: Tx, name: str, stopped: bool) -> None:
 
 
 async def time_out(tx: Tx, idle_seconds: float) -> None:
-    await tx.run("DELETE FROM teammates WHERE source = 'relief' AND state <> 'work'")
+    await tx.run(DISMISS_RELIEF)
     sql = "UPDATE teammates SET state = 'shutdown' WHERE state = 'idle' AND idle_since < :since"
     await tx.run(sql, since=tx.now() - idle_seconds)

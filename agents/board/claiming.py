@@ -109,8 +109,10 @@ class Claimer:
             return None
         await tx.run("UPDATE queues SET served_at = :now WHERE key = :key", key=queue["key"])
         avoided = await _who_failed(tx, head["id"]) if head["attempts"] else []
-        if candidates:
-            teammate = next((mate for mate in candidates if mate.name not in avoided), candidates[0])
+        others = [mate for mate in self._free if mate.space in ("", queue["space"])] if avoided else []
+        fresh = [mate for mate in (*candidates, *(() if queue["pinned"] else others)) if mate.name not in avoided]
+        if fresh or queue["pinned"] or self._settings.teammates:
+            teammate = (fresh or candidates)[0]
             self._free.pop(teammate, None)
         else:
             teammate = await self._generalist(avoided)
@@ -122,7 +124,8 @@ class Claimer:
         count = await self._tx.value("SELECT count(*) FROM teammates WHERE source = 'generalist'")
         if count >= self._settings.team.max_active and (row := await self._tx.one(FREE_GENERALIST, avoided=[])):
             return Teammate.of(row)
-        return await roster.enlist(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
+        new = await roster.enlist(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
+        return await self._generalist(avoided) if new.state == "work" else new
 
 
 async def claim_on(db: Reader, task_id: int) -> Claim:

@@ -56,7 +56,8 @@ async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
     if task.spec.when == "success" and broken:
         how = "never started" if broken[0]["skip"] else f"ended as {broken[0]['state']}"
         return "upstream", f"It needs #{broken[0]['id']}, which {how}. Retrying that revives this one."
-    if (task.spec.when == "success" and unmet) or (task.spec.when == "failure" and not broken):
+    # A step that never started did nothing that needs undoing.
+    if (task.spec.when == "success" and unmet) or (task.spec.when == "failure" and all(row["skip"] for row in unmet)):
         return "unneeded", "It was not needed."
     return None
 

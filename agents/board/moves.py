@@ -68,11 +68,11 @@ async def let_go(tx: Tx, task: Task, state: State = "pending", *, delay: float =
     """End any claim on the task, and leave it pending or waiting.
 
     Its transcript was written with one teammate's prompt and tools, so it is kept for that teammate while there is
-    one, unless it starts `afresh`.
+    one, unless it starts `afresh`. A message stays with the teammate that it was for.
     """
     if task.lease_until is not None:
         await roster.set_free(tx, task.owner)
-    owner, route = "" if afresh else task.owner, task.route
+    owner, route = "" if afresh and task.kind != "message" else task.owner, task.route
     began_it = await roster.get(tx, owner.partition("+")[0]) if owner and task.kind in ("agent", "message") else None
     if began_it and began_it.source != "generalist" and not began_it.stopped:
         route = f"@{began_it.name}"
@@ -109,10 +109,13 @@ async def wake_due(tx: Tx) -> None:
 
 
 async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> None:
-    """Record who has instructed the task. It holds the lowest of their rights from now on."""
-    actors = list(dict.fromkeys([*task.actors, *people]))
-    if actors != task.actors or hops > task.spec.hops:
-        task.actors, task.spec = actors, replace(task.spec, hops=max(hops, task.spec.hops))
+    """Record who has instructed the task. It holds the lowest of their rights from now on.
+
+    An agent's message comes with `hops`. A person's comes with none, and starts the count again.
+    """
+    actors, hops = list(dict.fromkeys([*task.actors, *people])), hops and max(hops, task.spec.hops)
+    if actors != task.actors or hops != task.spec.hops:
+        task.actors, task.spec = actors, replace(task.spec, hops=hops)
         sql = "UPDATE tasks SET actors = :actors, spec = :spec WHERE id = :id"
         await tx.run(sql, id=task.id, actors=dump(actors), spec=dump(task.spec))
 

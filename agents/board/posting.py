@@ -64,7 +64,7 @@ def at_priority(draft: Draft, priority: int) -> Draft:
     return replace(draft, priority=priority, steps=[replace(step, priority=priority) for step in draft.steps])
 
 
-async def delegated(tx: Tx, by: Task, draft: Draft) -> Draft:
+async def delegated(tx: Tx, by: Task, draft: Draft, hops: int = 0) -> Draft:
     """Work that a teammate posts, counted against the caps that keep tasks from multiplying."""
     depth, source = by.spec.depth + 1, by.spec.payer or by.id
     if depth > MAX_DELEGATION_DEPTH:
@@ -72,8 +72,8 @@ async def delegated(tx: Tx, by: Task, draft: Draft) -> Draft:
     if sum(row["action"] == "delegated" for row in await audit.of_task(tx, source)) >= MAX_DELEGATED:
         raise Refused(f"A task can post {MAX_DELEGATED} others.")
     await audit.record(tx, by.owner, "delegated", by.space, one_line(draft.text), source)
-    steps = [replace(step, spec=replace(step.spec, depth=depth)) for step in draft.steps]
-    return replace(draft, spec=replace(draft.spec, depth=depth), steps=steps)
+    steps = [replace(step, spec=replace(step.spec, depth=depth, hops=hops)) for step in draft.steps]
+    return replace(draft, spec=replace(draft.spec, depth=depth, hops=hops), steps=steps)
 
 
 async def post(tx: Tx, poster: Poster, draft: Draft, root: int | None = None) -> Task:
@@ -83,7 +83,8 @@ async def post(tx: Tx, poster: Poster, draft: Draft, root: int | None = None) ->
     for needed in draft.after:
         if needed.state in ("failed", "cancelled"):
             raise Refused(f"#{needed.id} is {needed.status}, so nothing can follow it. `/retry {needed.id}` first.")
-    draft = replace(draft, spec=replace(draft.spec, conversation=poster.conversation, follows=bool(draft.after)))
+    spec = replace(draft.spec, conversation=poster.conversation, follows=bool(draft.after), starts_at=draft.due_at)
+    draft = replace(draft, spec=spec)
     task = await _insert(tx, poster, draft, len(steps) + sum(not needed.finished for needed in draft.after))
     for needed in draft.after:
         await _depend(tx, task.id, needed.id)

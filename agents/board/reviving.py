@@ -51,7 +51,9 @@ async def _reopen(tx: Tx, first: list[int], person: str, *, afresh: bool) -> Non
         if task.id in first:
             await moves.instruct(tx, task, [person])
         (task,) = await select(tx, REOPEN, id=task.id, state="pending", started=None, afresh=int(afresh))
-        reopened.append((await moves.let_go(tx, task, afresh=afresh)).id)
+        wait = max((task.spec.starts_at or 0) - tx.now(), 0)
+        await moves.let_go(tx, task, "scheduled" if wait else "pending", delay=wait, afresh=afresh)
+        reopened.append(task.id)
         todo += await _block_dependants(tx, task.id)
         if task.parent_id:
             plans.add(task.parent_id)

@@ -38,6 +38,8 @@ class Spec:
     when: When = "success"
     starts: str = ""
     """Its start time as the requester was shown it."""
+    starts_at: float | None = None
+    """The same as a moment, which still holds if it is revived."""
     follows: bool = False
     """It was posted to come after other tasks."""
     evidence: str = ""

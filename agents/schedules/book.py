@@ -142,7 +142,8 @@ async def resume(tx: Tx, schedule: Schedule) -> None:
     next_at = (
         next(times.runs_after(schedule.cron, schedule.zone, tx.now()), None) if schedule.cron else schedule.next_at
     )
-    await tx.run("UPDATE schedules SET paused = '', next_at = :next_at WHERE id = :id", id=schedule.id, next_at=next_at)
+    sql = "UPDATE schedules SET paused = '', next_at = :next_at WHERE id = :id AND paused <> ''"
+    await tx.run(sql, id=schedule.id, next_at=next_at)
 
 
 async def pause_all_of(tx: Tx, person: str, why: str) -> int:

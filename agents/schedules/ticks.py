@@ -5,7 +5,9 @@ downtime there is one run for all that were missed. A tick is skipped while the 
 recorded.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice, takewhile
 
 from agents.board import orders, posting
 from agents.board.posting import Draft, Poster
@@ -15,7 +17,7 @@ from agents.runbooks import compiling
 from agents.schedules import book, times
 from agents.schedules.book import Job, Schedule
 from agents.settings import CrewSettings
-from agents.wording import plural
+from agents.wording import duration, plural
 from router.access import Access, Role
 from router.errors import Refused
 from router.markdown.quoting import literal
@@ -25,6 +27,8 @@ from router.store.driver import Row
 
 BATCH = 50
 MAX_COUNTED = 1000
+LATE_SECONDS = 60
+FIRED = "SELECT 1 FROM ticks WHERE schedule_id = :id AND due_at = :due_at"
 DUE = "SELECT * FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
 RECORD = """
     INSERT INTO ticks (schedule_id, due_at, outcome, note, task_id) VALUES (:id, :due_at, :outcome, :note, :task_id)
@@ -48,23 +52,30 @@ async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
     """Returns whether more may be due."""
     due = [Schedule.of(row) for row in await tx.all(DUE, limit=BATCH)]
     for schedule in due:
-        now, missed = tx.now(), 0
-        assert schedule.next_at is not None
+        due_at, now = schedule.next_at, tx.now()
+        assert due_at is not None
         if schedule.cron:
-            for later in times.runs_after(schedule.cron, schedule.zone, schedule.next_at):
-                if later > now or (missed := missed + 1) >= MAX_COUNTED:
-                    break
             next_at = next(times.runs_after(schedule.cron, schedule.zone, now), None)
             await tx.run("UPDATE schedules SET next_at = :next_at WHERE id = :id", id=schedule.id, next_at=next_at)
         else:
             await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
-        note = f"one catch-up run for {plural(missed + 1, 'missed tick')}" if missed else ""
+        if await tx.all(FIRED, id=schedule.id, due_at=due_at):
+            continue  # The database's clock was set back.
         try:
             async with tx.undone_on_error():
-                await run(tx, access, settings, schedule, schedule.next_at, note)
+                await run(tx, access, settings, schedule, due_at, _missed(schedule, due_at, now))
         except Refused as refusal:
-            await _could_not_run(tx, access, schedule, schedule.next_at, str(refusal))
+            await _could_not_run(tx, access, schedule, due_at, str(refusal))
     return len(due) == BATCH
+
+
+def _missed(schedule: Schedule, due_at: float, now: float) -> str:
+    if now - due_at < LATE_SECONDS:
+        return ""
+    later = times.runs_after(schedule.cron, schedule.zone, due_at) if schedule.cron else ()
+    count = 1 + sum(1 for _ in islice(takewhile(lambda at: at <= now, later), MAX_COUNTED))
+    ticks = f"over {plural(MAX_COUNTED, 'missed tick')}" if count > MAX_COUNTED else plural(count, "missed tick")
+    return f"one catch-up run for {ticks}, {duration(now - due_at)} late"
 
 
 async def run(
@@ -73,7 +84,7 @@ async def run(
     """Post the schedule's work, unless its last run is unfinished."""
     last = await select(tx, LAST_RUN, id=schedule.id, before=2**62)
     if last and not last[0].finished:
-        note = f"#{last[0].id} was still {last[0].status}"
+        note = f"#{last[0].id} was still {last[0].status}" + (f" (it would have been {note})" if note else "")
         await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
         return None
     origin, job = schedule.origin, schedule.job
@@ -96,8 +107,14 @@ async def _could_not_run(tx: Tx, access: Access, schedule: Schedule, due_at: flo
         await outbox.add(tx, schedule.origin, schedule.origin.reply(text))
 
 
+async def history(db: Reader, schedule_id: int, limit: int, offset: int = 0) -> Sequence[Row]:
+    """The newest first."""
+    sql = "SELECT * FROM ticks WHERE schedule_id = :id ORDER BY due_at DESC LIMIT :limit OFFSET :offset"
+    return await db.all(sql, id=schedule_id, limit=limit, offset=offset)
+
+
 async def last_tick(db: Reader, schedule_id: int) -> Row | None:
-    return await db.one("SELECT * FROM ticks WHERE schedule_id = :id ORDER BY due_at DESC LIMIT 1", id=schedule_id)
+    return next(iter(await history(db, schedule_id, 1)), None)
 
 
 async def previous_run(db: Reader, task: Task) -> Task | None:

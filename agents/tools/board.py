@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from agents import roster
 from agents.board import claiming, endings, moves, orders, posting, views
 from agents.board.posting import Draft
-from agents.board.task import CLAIMS, Spec, Task
+from agents.board.task import CLAIMS, Spec, Task, get
 from agents.board.views import Filter
 from agents.settings import Priority
 from agents.tools.tool import Arguments, Caller, Result, tool
@@ -48,12 +49,15 @@ async def _files(caller: Caller, tx: Tx, earlier: list[int]) -> list[int]:
     return [*earlier, *attached]
 
 
+async def counted(caller: Caller, tx: Tx, draft: Draft) -> Draft:
+    """Work that no person asked for counts against the task that led to it, even if that went through the lead."""
+    by = caller.task or (await get(tx, caller.payer) if caller.payer else None)
+    return await posting.delegated(tx, by, draft, caller.hops) if by else draft
+
+
 async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
-    if caller.task:
-        return await posting.post(
-            tx, caller.poster, await posting.delegated(tx, caller.task, draft), root=caller.task.card_id
-        )
-    return await posting.post(tx, caller.poster, draft)
+    root = caller.task.card_id if caller.task else caller.letter.extra.get("root") if caller.letter else None
+    return await posting.post(tx, caller.poster, await counted(caller, tx, draft), root=root)
 
 
 @tool(Role.member)
@@ -126,8 +130,8 @@ def _check_free(caller: Caller) -> Task:
 async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
     """Take a pending task by its number, when you hold none."""
     turn, wanted = _check_free(caller), await views.visible(tx, caller.viewer, args.number)
-    assert caller.teammate and turn.node
-    claiming.check_claimable(wanted, caller.teammate)
+    assert turn.node
+    claiming.check_claimable(wanted, await roster.named(tx, caller.name, None))
     await endings.end(tx, turn, "completed", "")
     taken = await moves.take(tx, wanted.id, caller.name, turn.node)
     tx.notify(CLAIMS)  # The worker then starts it, from a clean context.

@@ -8,6 +8,7 @@ from agents import notes
 from agents.board import orders, posting, requests
 from agents.board.requests import Need
 from agents.schedules import book, times
+from agents.tools.board import counted
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.access import Role
 from router.errors import Refused
@@ -40,7 +41,7 @@ async def save_note(caller: Caller, tx: Tx, args: Note) -> str:
 
 class Schedule(Arguments):
     when: str = Field(description='"in 2 hours", "fri 9am", "every weekday 9am" or cron')
-    text: str = Field(min_length=1)
+    text: str = Field(min_length=1, max_length=posting.MAX_TEXT)
     timezone: str = ""
     quiet: bool = Field(False, description="Post only if there is something to report")
 
@@ -49,11 +50,10 @@ class Schedule(Arguments):
 async def schedule_task(caller: Caller, tx: Tx, args: Schedule) -> str:
     """Have a task posted later, once or repeatedly."""
     settings, task = caller.kit.settings, caller.task
-    timing = times.timing(args.when, args.timezone or settings.team.timezone, tx.now())
+    zone = times.typed_zone(args.timezone) if args.timezone else settings.team.timezone
+    timing = times.timing(args.when, zone, tx.now())
     if task and task.schedule_id and timing.cron:
         raise Refused("A scheduled task cannot start another recurring schedule.")
-    draft = await orders.draft(tx, settings, caller.viewer, args.text)
-    if task:
-        draft = await posting.delegated(tx, task, draft)
+    draft = await counted(caller, tx, await orders.draft(tx, settings, caller.viewer, args.text))
     job = book.Job(args.text, quiet=args.quiet, actors=list(caller.actors), depth=draft.spec.depth)
     return (await book.add(tx, caller.viewer, timing, job)).confirmation(tx.now())

@@ -64,6 +64,8 @@ async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
 @tool(Role.member)
 async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
     """Write to every teammate."""
+    if (caller.task and caller.task.kind == "message") or (caller.letter and caller.letter.kind != "person"):
+        raise Refused("Answering an agent with a broadcast would multiply the messages. Use send_message.")
     team = [mate for mate in await roster.serving(tx, caller.origin.space) if mate.name != caller.name]
     # A generalist with no task remembers nothing, so waking it would only cost money.
     names = [m.name for m in team if not m.stopped and (m.source in ("config", "spawned") or m.state == "work")]
@@ -75,10 +77,10 @@ async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
 @tool(Role.viewer)
 async def read_inbox(caller: Caller, tx: Tx, args: Arguments) -> str:
     """Read your unread messages."""
-    letters = await mail.for_task(tx, caller.own_task, whole_space=True)
+    letters = await mail.for_task(tx, caller.own_task)
     letters = [letter for letter in letters if not letter.extra.get("files")]  # Those come with their files, next step.
     await mail.take(tx, caller.own_task, letters)
-    return "\n".join(letter.tagged() for letter in letters) or "Nothing is unread."
+    return "\n".join(letter.tagged() for letter in letters) or "Nothing is unread for this task."
 
 
 @tool(Role.viewer)
@@ -104,7 +106,10 @@ async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
     known = await roster.get(tx, name)
     if known and not (known.space == space and known.stopped):
         raise Refused(f"The name {name} is taken.")
-    if sum(mate.source == "spawned" and not mate.stopped for mate in await roster.serving(tx, space)) >= most:
+    others = [mate for mate in await roster.serving(tx, space) if mate.name != name]
+    if any(f"@{name}" in mate.pins or roster.as_tag(args.role) == mate.name for mate in others):
+        raise Refused("A name cannot be another teammate's role, nor a role another's name: `to:` takes either.")
+    if sum(mate.source == "spawned" and not mate.stopped for mate in others) >= most:
         raise Refused(f"This space has {most} spawned teammates, the most it can. Shut one down first.")
     await roster.enlist(
         tx, name, "spawned", TeammateSettings(role=args.role, prompt=args.prompt, tags=tuple(args.tags)), space
@@ -160,7 +165,10 @@ async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
     task = caller.own_task
     if review := await requests.find(tx, task.id, caller.key):
         return Result(f"The lead {'approves' if review.state == 'granted' else 'rejects'} it. {review.answer}".strip())
-    number = f"{task.id}.{len(await requests.of_task(tx, task.id)) + 1}"
+    earlier = await requests.of_task(tx, task.id)
+    if sum(request.kind == "review" and request.state == "denied" for request in earlier) >= mail.MAX_HOPS:
+        raise Refused(f"The lead has rejected {mail.MAX_HOPS} plans. Ask a person, or finish with what you have.")
+    number = f"{task.id}.{len(earlier) + 1}"
     text = f"Review my plan for #{task.id} ({task.title}) with plan_approval, request_id {number}:\n{args.plan}"
     await mail.send(tx, _letter(caller, tx, roster.LEAD, text, "review", review=[task.id, caller.key, number]))
     return Result("", waits_for=Need(caller.key, "review", args.plan))

@@ -1,6 +1,8 @@
 """Making and managing schedules."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from agents.runbooks.params import TRUTHS
 from agents.schedules import book, ticks, times
@@ -14,35 +16,26 @@ from router import audit
 from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import code, literal
+from router.store.driver import Row
 
 OPTIONS = ("at", "every", "timezone", "quiet", "priority", "tag", "to", "repo")
 QUOTED_TIME = re.compile(parsing.QUOTED)
-PLAIN_TIME = re.compile(
-    rf"in \d+ \w+|(?:(?:today|tomorrow|(?:on |next )?{times.DAY}|\d{{4}}-\d\d-\d\d) (?:at )?|at ){times.CLOCK}",
-    re.IGNORECASE,
-)
-MORE_TIME = re.compile(
-    rf"(?:and|or|at|on|from|between|until|except) +(?:the +)?(?:\d|{times.DAY}|week(?:day|end)|noon)"
-    r"|(?:UTC|GMT|[ECMP][SD]?T|CES?T|(?:Europe|America|Asia|Africa|Australia|Pacific)/\w+)\b"
-)
 
 
 def _when_and_what(text: str) -> tuple[dict[str, str], str]:
     options, rest = parsing.leading_options(text, OPTIONS)
+    times.check_whole(text, options.get("at", ""), rest)
+    if "every" in options and "at" in options:
+        options["every"] += f" at {options['at']}"
     if "every" in options:
         options["at"] = f"every {options.pop('every')}"
     if "at" not in options:
-        if found := QUOTED_TIME.match(rest):
-            options["at"] = found["double"] or found["single"] or ""
-        elif found := times.EVERY.match(rest) or times.CRON.match(rest) or PLAIN_TIME.match(rest):
-            options["at"] = found[0]
-        else:
+        quoted = QUOTED_TIME.match(rest)
+        when, rest = (quoted["double"] or quoted["single"], rest[quoted.end() :]) if quoted else times.split(rest)
+        if not when:
             raise Usage('When? Start with a time such as `every weekday 9am`, `at:"tomorrow 9am"` or `"0 9 * * 1"`.')
-        later, rest = parsing.leading_options(rest[found.end() :].lstrip(" \n,:"), OPTIONS[2:])
-        if more := MORE_TIME.match(rest):
-            how = 'Use cron or `tz:`, or put the whole time in `at:"…"`.'
-            raise Usage(f'I read the time as "{options["at"]}". Is "{more[0]}…" part of it? {how}')
-        options |= later
+        later, rest = parsing.leading_options(rest.lstrip(" \n,:"), OPTIONS[2:])
+        options |= later | {"at": when}
     return options, rest
 
 
@@ -50,7 +43,8 @@ async def schedule(call: Call) -> Answer:
     options, text = _when_and_what(call.text)
     if not text:
         raise Usage("What should be done then?")
-    timing = times.timing(options.pop("at"), options.pop("timezone", call.config.team.timezone), call.db.now())
+    zone = times.typed_zone(options.pop("timezone")) if "timezone" in options else call.config.team.timezone
+    timing = times.timing(options.pop("at"), zone, call.db.now())
     if (quiet := options.pop("quiet", "no").lower()) not in TRUTHS:
         raise Usage("`quiet:` is yes or no.")
     command = parsing.split_command(text)
@@ -60,22 +54,41 @@ async def schedule(call: Call) -> Answer:
     return Answer((await book.add(call.tx, call.viewer, timing, job)).confirmation(call.db.now()))
 
 
-async def _line(call: Call, entry: Schedule) -> str:
+def _tick(entry: Schedule, tick: Row) -> str:
+    outcome = f"#{tick['task_id']}" if tick["task_id"] else tick["outcome"]
+    return f"{moment(tick['due_at'], entry.zone)}: {outcome}" + (f", {tick['note']}" if tick["note"] else "")
+
+
+def _line(entry: Schedule, last: Sequence[Row] = ()) -> str:
     state = f"paused: {entry.paused}" if entry.paused else f"next {moment(entry.next_at or 0, entry.zone)}"
-    if last := await ticks.last_tick(call.db, entry.id):
-        outcome = f"#{last['task_id']}" if last["task_id"] else last["outcome"]
-        state += f"; last {moment(last['due_at'], entry.zone)}: {outcome}" + (
-            f", {last['note']}" if last["note"] else ""
-        )
+    state += "".join(f"; last {_tick(entry, tick)}" for tick in last)
     return f"**{entry.id}** {literal(entry.title)} {code(entry.cron or 'once')} ({literal(state)})"
+
+
+async def _history(call: Call, number: int, page: int) -> Answer:
+    entry = await book.visible(call.db, call.viewer, number)
+    lines = [literal(_tick(entry, tick)) for tick in await ticks.history(call.db, entry.id, PAGE + 1, page * PAGE)]
+    answer = paged(f"/schedules {entry.id}", page, lines, "It has not run yet.")
+    return replace(answer, text=f"{_line(entry)}\n{answer.text}")
+
+
+async def _run_now(call: Call, entry: Schedule) -> Answer:
+    if not (started := await ticks.run(call.tx, call.access, call.config, entry, call.db.now(), "run by hand")):
+        raise Refused(f"The last run of schedule {entry.id} is not finished.")
+    if not entry.cron:
+        await book.delete(call.tx, entry)
+    return Answer(f"Schedule {entry.id} has posted #{started.id}{'' if entry.cron else ', and will not run again'}.")
 
 
 async def schedules(call: Call) -> Answer:
     page, text = parsing.page_of(call.text)
     if not text:
-        lines = [await _line(call, entry) for entry in await book.listing(call.db, call.viewer, PAGE + 1, page * PAGE)]
+        entries = await book.listing(call.db, call.viewer, PAGE + 1, page * PAGE)
+        lines = [_line(entry, await ticks.history(call.db, entry.id, 1)) for entry in entries]
         return paged("/schedules", page, lines, "There are no schedules. Try `/schedule every weekday 9am TEXT`.")
     action, rest = parsing.first_word(text.lower())
+    if action.lstrip("#").isdecimal() and not rest:
+        return await _history(call, parsing.number(action), page)
     if action not in ("pause", "resume", "run", "delete"):
         raise Usage()
     entry = await book.visible(call.db, call.viewer, parsing.number(rest))
@@ -90,7 +103,5 @@ async def schedules(call: Call) -> Answer:
         case "delete":
             await book.delete(call.tx, entry)
         case _:
-            if not (started := await ticks.run(call.tx, call.access, call.config, entry, call.db.now(), "run by hand")):
-                raise Refused(f"The last run of schedule {entry.id} is not finished.")
-            return Answer(f"Schedule {entry.id} has posted #{started.id}.")
+            return await _run_now(call, entry)
     return Answer(f"Schedule {entry.id} is {action}d.")

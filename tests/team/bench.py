@@ -1,0 +1,78 @@
+"""The board without a service around it, for tests that make each move themselves."""
+
+from agents import heartbeat, mail, roster
+from agents.board import endings, moves, posting, reviving
+from agents.board.claiming import Claimer
+from agents.board.posting import Draft, Poster
+from agents.board.task import Spec, fetch, held
+from agents.settings import CrewSettings
+from router.messages import Address
+from router.origin import Origin
+
+
+def poster(person="ann", space="slack:C1"):
+    return Poster(Origin(Address("slack", "", space.partition(":")[2]), space, person), [person])
+
+
+def plan(**needs):
+    steps = [Draft(key, spec=Spec(label=key), needs=list(after)) for key, after in needs.items()]
+    return Draft("plan", "plan", steps=steps)
+
+
+class Bench:
+    def __init__(self, db, clock=None, node="node", **teammates):
+        self.db, self.clock, self.node = db, clock, node
+        self.settings = CrewSettings.model_validate({"teammates": teammates})
+
+    async def enlist(self):
+        async with self.db.transaction() as tx:
+            await roster.match_config(tx, self.settings.teammates)
+        return self
+
+    async def post(self, draft, by="ann", space="slack:C1", after=(), **fields):
+        async with self.db.transaction() as tx:
+            if isinstance(draft, str):
+                draft = Draft(draft, after=[await fetch(tx, number) for number in after], **fields)
+            return (await posting.post(tx, poster(by, space), draft)).id
+
+    async def claim(self, room=8):
+        """The tasks that were claimed."""
+        async with self.db.transaction() as tx:
+            claims = await mail.claim_turns(tx, self.node, room, True)
+            claims += await Claimer(tx, self.settings, self.node, True).claim(room - len(claims))
+        return [claim.task for claim in claims]
+
+    async def finish(self, claimed, result="done"):
+        async with self.db.transaction() as tx:
+            await endings.end(tx, await held(tx, claimed), "completed", result)
+
+    async def fail(self, claimed, reason="it broke", final=False):
+        async with self.db.transaction() as tx:
+            await endings.fail_attempt(tx, await held(tx, claimed), reason, final=final)
+
+    async def cancel(self, number):
+        async with self.db.transaction() as tx:
+            await endings.cancel(tx, await fetch(tx, number), "cancelled")
+
+    async def retry(self, number):
+        async with self.db.transaction() as tx:
+            await reviving.retry(tx, await fetch(tx, number), "ann")
+
+    async def wait(self, seconds):
+        """Let time pass, and have another node's heartbeat look at the board."""
+        self.clock.advance(seconds)
+        async with self.db.transaction() as tx:
+            await heartbeat.release_expired(tx)
+            await moves.wake_due(tx)
+
+    async def drain(self):
+        """Do every claimable task, one at a time. Returns their texts in order."""
+        done = []
+        while claimed := await self.claim(1):
+            for task in claimed:
+                done.append(task.text)
+                await self.finish(task)
+        return done
+
+    def task(self, number):
+        return fetch(self.db, number)
