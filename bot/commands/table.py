@@ -82,7 +82,7 @@ COMMANDS = {
         ),
         Command(
             "schedules",
-            "[pause|resume|run|delete N] [page:2]",
+            "[N] [pause|resume|run|delete N] [page:2]",
             "List or change schedules",
             "viewer",
             "schedules",
