@@ -16,6 +16,7 @@ from router.store.database import Reader
 from router.store.driver import Row
 
 LARGEST_NUMBER = 2**62
+ELSEWHERE = " AND space <> :my_space"
 BUSY = """
     SELECT 1 FROM tasks
     WHERE state IN ('pending', 'in_progress') AND platform = :platform AND blockers = 0
@@ -48,7 +49,7 @@ class Viewer:
             return ["1 = 0"]
         if self.sees_all:
             return ["1 = 1"]
-        return ["space = :my_space", *(["requester = :me AND space <> :my_space"] if self.origin.private else [])]
+        return ["space = :my_space", *([f"requester = :me{ELSEWHERE}"] if self.origin.private else [])]
 
     @property
     def condition(self) -> str:
@@ -74,7 +75,7 @@ class Filter:
         equal = {"requester": self.requester, "space": self.space, "platform": self.platform, "owner": self.owner}
         params = {column: value for column, value in (equal | {"route": self.tag}).items() if value}
         found = ["kind <> 'message'", *(f"{column} = :{column}" for column in params)]
-        found += ["blockers > 0"] * self.blocked
+        found += ["blockers > 0"] * self.blocked + ["route <> ''"] * bool(self.tag)  # Spelt as `tasks_by_route` has it.
         if self.words:
             found.append("lower(title) LIKE lower(:words) ESCAPE '!'")
             params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
@@ -92,16 +93,20 @@ async def visible(db: Reader, viewer: Viewer, task_id: int) -> Task:
 async def listing(db: Reader, viewer: Viewer, wanted: Filter, limit: int, offset: int = 0) -> list[Task]:
     """Unfinished tasks first, then the newest first. Each branch of the query walks one index from its end."""
     conditions, params = wanted.conditions()
+    # The branches may overlap. Keeping them apart would mean stepping over every task in the viewer's own space.
+    scopes = [scope.removesuffix(ELSEWHERE) for scope in viewer.scopes]
+    if wanted.requester == viewer.origin.person and viewer.origin.private:
+        scopes = scopes[-1:]  # It has all of their own.
     branches = [
         f"SELECT * FROM (SELECT id, {int(state not in STATES[:4])} AS done FROM tasks "
         f"WHERE state = '{state}' AND {scope} AND {conditions} ORDER BY id DESC LIMIT :reach) AS branch"
         for state in STATES
         if state in wanted.states
-        for scope in viewer.scopes
+        for scope in scopes
     ]
     sql = f"""
         SELECT tasks.* FROM (
-            SELECT * FROM ({" UNION ALL ".join(branches)}) AS found ORDER BY done, id DESC LIMIT :limit OFFSET :offset
+            SELECT * FROM ({" UNION ".join(branches)}) AS found ORDER BY done, id DESC LIMIT :limit OFFSET :offset
         ) AS page JOIN tasks ON tasks.id = page.id ORDER BY done, page.id DESC
     """
     return await select(db, sql, reach=limit + offset, limit=limit, offset=offset, **params, **viewer.params)

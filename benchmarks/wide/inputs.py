@@ -66,7 +66,7 @@ async def plan(crew: Crew, size: int) -> Figures:
     """One task fans out to all but the last, which needs them all."""
     await _start(crew)
     middle = [f"t{number}" for number in range(size - 2)]
-    needs = {"first": [], **dict.fromkeys(middle, ["first"]), "last": middle}
+    needs = {"first": [], **{key: ["first"] for key in middle}, "last": middle}
     steps = [{"key": key, "text": f"Do {key}.", "after": after} for key, after in needs.items()]
     crew.model.on("Make a plan", Call("post_plan", title="Big", tasks=steps), "Posted.", agent="lead")
     crew.chats[0].dm(ANN, "Make a plan")

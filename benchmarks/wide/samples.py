@@ -28,6 +28,7 @@ ARGUMENTS = {
     "team": ("", "stop ada", "start ada"),
     "notes": ("", "delete {note}"),
     "cost": ("", "month"),
+    "audit": ("", "page:9999"),
     "lift": ("20",),
     "pair": ("{code}",),
     "confirm": ("{late}",),

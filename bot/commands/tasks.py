@@ -64,7 +64,7 @@ def filter_of(text: str, person: str) -> Filter:
 async def tasks(call: Call) -> Answer:
     page, text = parsing.page_of(call.text)
     wanted = filter_of(text, call.origin.person)
-    if wanted != Filter(wanted.states):
+    if page or wanted != Filter(wanted.states):
         call.leave_the_transaction()
     found = await views.listing(call.db, call.viewer, wanted, PAGE + 1, page * PAGE)
     empty = "No task matches." if text else "The board is empty. Post a task with `/task TEXT`."

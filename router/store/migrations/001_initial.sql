@@ -172,8 +172,10 @@ CREATE UNIQUE INDEX tasks_one_run_at_a_time ON tasks (exclusive) WHERE exclusive
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX tasks_by_schedule ON tasks (schedule_id, id) WHERE schedule_id IS NOT NULL;
 CREATE INDEX tasks_by_state ON tasks (state, id);
-CREATE INDEX tasks_by_space ON tasks (space, state, id);
-CREATE INDEX tasks_by_requester ON tasks (requester, state, id);
+-- Only listings repeat these conditions, so no other query that names a space is tempted to walk all of its tasks.
+CREATE INDEX tasks_by_space ON tasks (space, state, id) WHERE kind <> 'message';
+CREATE INDEX tasks_by_requester ON tasks (requester, state, id) WHERE kind <> 'message';
+CREATE INDEX tasks_by_route ON tasks (route, state, id) WHERE route <> '';
 CREATE INDEX tasks_by_end ON tasks (ended_at) WHERE ended_at IS NOT NULL;
 
 -- One row for each group of claimable tasks that share all that decides who may take them, and when.
