@@ -1,0 +1,20 @@
+"""A private link to the dashboard."""
+
+from dataclasses import replace
+
+from bot.commands.call import Answer, Call, private_place
+from router import logins
+from router.errors import Refused
+from router.messages import Address
+
+
+async def web(call: Call) -> Answer:
+    if (settings := call.config.web) is None:
+        raise Refused("The dashboard is off. The operator turns it on with a `[web]` table in the config.")
+    # The browser is as private as a DM, and also shows the space in which the link was asked for.
+    address = Address("web", "", call.origin.person)
+    origin = replace(call.origin, address=address, private=True, message_id="", in_thread=False, trace=0)
+    link = await logins.link(call.tx, settings.login_key, origin, settings.url)
+    minutes = logins.SECONDS["link"] // 60
+    text = f"This link signs you in to the dashboard. It works once, within {minutes} minutes. Keep it to yourself."
+    return Answer(f"{text}\n{link}", private_place(call))

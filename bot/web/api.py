@@ -1,0 +1,118 @@
+"""The JSON API, for CI jobs and scripts. It acts as the operator."""
+
+import asyncio
+import hashlib
+import re
+from contextlib import suppress
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from agents.board import requests, views
+from agents.board.task import Task, fetch
+from agents.insights import mailroom, story
+from bot.commands.call import Answer, Call
+from bot.commands.running import run_directly, run_recorded
+from bot.web.actions import task_arguments
+from bot.web.board import filter_of
+from bot.web.site import PAGE, TASK, context, page_number, requested_task, whole_number, window
+from router import inbox
+from router.codec import dump
+from router.redaction import redact
+
+routes = web.RouteTableDef()
+KEY = re.compile(r"[ -~]{1,200}")
+LONGEST_WAIT = 300
+MARKDOWN_ESCAPE = re.compile(r"\\([^\w\s]|_)")
+
+
+class NewTask(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, str_strip_whitespace=True)
+
+    text: str = Field(min_length=1)
+    priority: str = ""
+    tag: str = ""
+    to: str = ""
+    after: list[int] = []
+    at: str = ""
+    repo: str = ""
+
+    @property
+    def arguments(self) -> str:
+        options = self.model_dump(exclude={"text"}) | {"after": ",".join(map(str, self.after))}
+        return task_arguments(self.text, options)
+
+
+def _check(answer: Answer) -> None:
+    if answer.refused:
+        raise web.HTTPUnprocessableEntity(text=MARKDOWN_ESCAPE.sub(r"\1", answer.text.partition("\nUsage:")[0]))
+
+
+async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Response:
+    site, _ = context(request)
+    path = f"/tasks/{task.id}"
+    files = [
+        {"name": row["name"], "size": row["size"], "path": f"/api{path}/files/{row['id']}"}
+        for row in await story.files_of(site.db, task)
+    ]
+    waiting = [
+        {"number": asked.number, "kind": asked.kind, "text": asked.text}
+        for asked in await requests.open_under(site.db, task.id)
+    ]
+    body = views.exported(task) | {"url": site.settings.url + path, "files": files, "waiting_for": waiting}
+    return web.json_response(body, status=status, headers={"Location": f"/api{path}"} if status == 201 else {})
+
+
+@routes.post("/api/tasks")
+async def post(request: web.Request) -> web.Response:
+    site, viewer = context(request)
+    try:
+        arguments = NewTask.model_validate_json(await request.read()).arguments
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
+        raise web.HTTPBadRequest(text=" ".join(faults)) from None
+    key = request.headers.get("Idempotency-Key")
+    if key is not None and not KEY.fullmatch(key):
+        raise web.HTTPBadRequest(text="An Idempotency-Key is 1 to 200 printable ASCII characters.")
+    dedupe, digest = key and f"api:{key}", hashlib.sha256(arguments.encode()).hexdigest()
+    # A refusal leaves the block by raising, which frees the key again.
+    async with site.db.transaction() as tx:
+        if dedupe and (earlier := await mailroom.by_key(tx, dedupe)):
+            if earlier.extra["digest"] != digest:
+                raise web.HTTPConflict(text=f"This Idempotency-Key posted #{earlier.extra['task']}, with another body.")
+            task, status = await fetch(tx, earlier.extra["task"]), 200
+        else:
+            answer = await run_recorded(Call(tx, site.config, site.access, viewer, redact(arguments)), "task", dedupe)
+            _check(answer)
+            assert answer.posted
+            task, status = answer.posted, 201
+            if dedupe and (letter := await mailroom.by_key(tx, dedupe)):
+                await inbox.amend(tx, letter, task=task.id, digest=digest)
+    return await _shown(request, task, status)
+
+
+@routes.get("/api/tasks")
+async def listing(request: web.Request) -> web.Response:
+    site, viewer = context(request)
+    found = await views.listing(site.db.slow, viewer, filter_of(request), *window(request))
+    next_page = page_number(request) + 2 if len(found) > PAGE else None
+    return web.json_response({"tasks": list(map(views.exported, found[:PAGE])), "next_page": next_page}, dumps=dump)
+
+
+@routes.get(f"/api{TASK}")
+async def read(request: web.Request) -> web.Response:
+    signals, seconds = context(request)[0].db.signals, whole_number(request, "wait", 0, 0, LONGEST_WAIT)
+    with signals.listening("board") as wakeup, suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while seconds and not (await requested_task(request)).finished:
+                await asyncio.sleep(0.05)  # A busy board would otherwise wake it at every commit.
+                await wakeup.wait(signals.heartbeat)
+    return await _shown(request, await requested_task(request))
+
+
+@routes.post(f"/api{TASK}/{{command:cancel|retry}}")
+async def change(request: web.Request) -> web.Response:
+    site, viewer = context(request)
+    number = str((await requested_task(request)).id)
+    _check(await run_directly(site.db, site.config, site.access, viewer, request.match_info["command"], number))
+    return await _shown(request, await requested_task(request))

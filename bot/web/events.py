@@ -1,0 +1,34 @@
+"""Live updates. An event says only that something changed; the page then fetches itself, with its viewer's rights."""
+
+import asyncio
+from contextlib import suppress
+
+from aiohttp import web
+
+from bot.web import guard
+from bot.web.site import SITE
+from router.errors import StoreError
+
+routes = web.RouteTableDef()
+TOPICS = ("board", "inbox", "outbox", "sent")
+GAP_SECONDS, QUIET_SECONDS = 0.25, 15.0
+MOST_STREAMS = 500
+
+
+@routes.get("/events", allow_head=False)
+async def events(request: web.Request) -> web.StreamResponse:
+    site = request.app[SITE]
+    if site.streams >= MOST_STREAMS:
+        raise web.HTTPServiceUnavailable(text=f"{MOST_STREAMS} live pages are open already.")
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+    site.streams += 1
+    try:
+        with site.db.signals.listening(*TOPICS) as wakeup, suppress(ConnectionError, StoreError):
+            await response.prepare(request)
+            while await guard.viewer_now(request):
+                await response.write(b"data: changed\n\n")
+                await asyncio.sleep(GAP_SECONDS)
+                await wakeup.wait(QUIET_SECONDS)
+    finally:
+        site.streams -= 1
+    return response

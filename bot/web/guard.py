@@ -1,0 +1,136 @@
+"""Who gets in. A route needs a session unless it is named here."""
+
+import hashlib
+import hmac
+from ipaddress import ip_address
+from urllib.parse import urlencode
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import SecretStr
+
+from agents.board.views import Viewer
+from bot.web.site import SITE, VIEWER
+from router import logins
+from router.access import Role
+from router.origin import operator_at
+from router.redaction import redact
+
+PROBES = ("/healthz", "/readyz")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Server": "crewline",
+}
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+    response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"
+
+
+def is_for_programs(request: web.Request) -> bool:
+    return request.path.startswith("/api/") or request.path == "/metrics"
+
+
+@web.middleware
+async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if request.path in PROBES:  # A load balancer uses whatever name it has.
+        return await handler(request)
+    _check_host(request)
+    changes = request.method not in ("GET", "HEAD")
+    if changes:
+        _check_origin(request)
+    if is_for_programs(request):
+        _check_bearer(request)
+        request[VIEWER] = Viewer(operator_at("api"), Role.admin)
+    elif request.path != "/login" and not request.path.startswith("/static/"):
+        request[VIEWER] = await _signed_in(request)
+        if changes and not _same((await form_of(request)).get("csrf", ""), csrf_token(request)):
+            raise web.HTTPForbidden(text="This form is from an earlier session. Reload the page and try again.")
+    return await handler(request)
+
+
+async def form_of(request: web.Request) -> dict[str, str]:
+    if request.content_type != "application/x-www-form-urlencoded":
+        raise web.HTTPUnsupportedMediaType(text="Send a URL-encoded form.")
+    try:
+        return {name: str(value) for name, value in (await request.post()).items()}
+    except (ValueError, LookupError):
+        raise web.HTTPBadRequest(text="The form is not UTF-8 text.") from None
+
+
+def _check_host(request: web.Request) -> None:
+    """Another site can point its own name at this address, but the browser then sends that name."""
+    host = request.host.lower()
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    reached_at = request.get_extra_info("sockname", ("",))[0]
+    if name != reached_at and name not in request.app[SITE].settings.names:
+        raise web.HTTPMisdirectedRequest(
+            text="The dashboard does not answer to this name. The operator can set [web] public_url or allowed_hosts."
+        )
+
+
+def _check_origin(request: web.Request) -> None:
+    own = (f"http://{request.host}", f"https://{request.host}", request.app[SITE].settings.public_url)
+    if request.headers.get("Origin", own[0]) not in own:
+        raise web.HTTPForbidden(text="This request came from another site. Behind a proxy, set [web] public_url.")
+
+
+def _check_bearer(request: web.Request) -> None:
+    settings, for_metrics = request.app[SITE].settings, request.path == "/metrics"
+    tokens = [token for token in (settings.token, settings.metrics_token if for_metrics else None) if token]
+    keys = "[web] metrics_token or token" if for_metrics else "[web] token"
+    scheme, _, offered = request.headers.get("Authorization", "").partition(" ")
+    if not (tokens and scheme.lower() == "bearer" and is_token(request, offered, *tokens)):
+        fix = f"Send `Authorization: Bearer TOKEN`, with {keys}." if tokens else f"Set {keys} in the config first."
+        raise web.HTTPUnauthorized(text=fix, headers={"WWW-Authenticate": "Bearer"})
+
+
+def is_token(request: web.Request, offered: str, *tokens: SecretStr) -> bool:
+    guesses, client = request.app[SITE].guesses, _client(request)
+    guesses.check(client, "wrong tokens")
+    if not (right := any(_same(offered.strip(), token.get_secret_value()) for token in tokens)):
+        guesses.use(client)
+    return right
+
+
+def _client(request: web.Request) -> str:
+    """Behind a proxy, the address that the proxy saw, so that one guesser does not lock everyone out."""
+    peer = request.remote or "127.0.0.1"
+    if request.app[SITE].settings.public_url and ip_address(peer).is_private:
+        return request.headers.get("X-Forwarded-For", peer).rpartition(",")[2].strip()[:50]
+    return peer
+
+
+def _same(offered: str, expected: str) -> bool:
+    return hmac.compare_digest(ascii(offered), ascii(expected))
+
+
+def session_secret(request: web.Request) -> str:
+    return request.cookies.get(request.app[SITE].cookie, "")
+
+
+def csrf_token(request: web.Request) -> str:
+    return hashlib.sha256(f"csrf:{redact(session_secret(request))}".encode()).hexdigest()
+
+
+async def viewer_now(request: web.Request) -> Viewer | None:
+    """The role is looked up each time, so a removed person is out at once."""
+    site = request.app[SITE]
+    if origin := await logins.holder(site.db, site.settings.login_key, "session", session_secret(request)):
+        role = await site.access.role(site.db, origin.person)
+        return Viewer(origin, role) if role > Role.stranger else None
+    return None
+
+
+async def _signed_in(request: web.Request) -> Viewer:
+    if viewer := await viewer_now(request):
+        return viewer
+    if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
+        raise web.HTTPSeeOther("/login" if request.path == "/" else f"/login?{urlencode({'next': request.raw_path})}")
+    raise web.HTTPUnauthorized(text="You are signed out. Sign in again at /login.")

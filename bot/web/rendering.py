@@ -1,0 +1,89 @@
+"""Turning templates into pages. Everything is escaped, and Markdown gives emphasis and layout but no links or HTML."""
+
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from agents import hindrances, wording
+from agents.board.task import PRIORITIES
+from agents.insights import mailroom
+from bot.web.guard import csrf_token
+from bot.web.site import PAGE, SITE, context, page_number
+from router.access import Role
+from router.logins import without_links
+
+HERE = Path(__file__).parent
+MARKDOWN = (
+    MarkdownIt("commonmark", {"html": False, "breaks": True})
+    .enable(["table", "strikethrough"])
+    .disable(["link", "image", "autolink", "reference"])
+)
+for cell in ("th", "td"):  # Without their `style`, which the content security policy forbids.
+    MARKDOWN.add_render_rule(f"{cell}_open", lambda _, tokens, n, *__: f"<{tokens[n].tag}>")
+
+
+@lru_cache(maxsize=256)
+def markdown(text: str) -> Markup:
+    return Markup(MARKDOWN.render(text))
+
+
+def size(count: int) -> str:
+    return f"{count / 2**20:.1f} MB" if count >= 2**20 else f"{count / 1024:.0f} kB" if count >= 1024 else f"{count} B"
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(HERE / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+for helper in (wording.dollars, wording.duration, wording.plural, wording.one_line, wording.clipped, without_links):
+    TEMPLATES.filters[helper.__name__] = helper
+TEMPLATES.filters |= {"markdown": markdown, "size": size}
+TEMPLATES.globals |= {"PRIORITIES": PRIORITIES, "PAGE": PAGE, "Role": Role}
+
+
+def render(request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:
+    site = request.app[SITE]
+    zone = site.config.team.timezone
+
+    def url(path: str = request.path, **changes: object) -> str:
+        """With this page's filters, some changed."""
+        query = {key: str(value) for key, value in {**request.query, "page": "", **changes}.items() if value}
+        return str(request.rel_url.with_path(path).with_query(query))
+
+    html = TEMPLATES.get_template(template).render(
+        team_name=site.config.team.name,
+        now=site.db.now(),
+        moment=lambda at, zone=zone: wording.moment(at, zone),
+        clock=lambda at: f"{datetime.fromtimestamp(at, ZoneInfo(zone)):%d %b %H:%M:%S}",
+        url=url,
+        **values,
+    )
+    return web.Response(text=html, status=status, content_type="text/html")
+
+
+async def page(request: web.Request, name: str, **values: Any) -> web.Response:
+    """A page inside the frame that signed-in people see."""
+    site, viewer = context(request)
+    return render(
+        request,
+        f"{name}.html",
+        viewer=viewer,
+        csrf=csrf_token(request),
+        page=page_number(request) + 1,
+        hindrance=await hindrances.current(site.db),
+        dead_count=await mailroom.dead_letter_count(site.db) if viewer.sees_all else 0,
+        teammates=list(site.config.teammates),
+        repos=list(site.config.repos),
+        **values,
+    )

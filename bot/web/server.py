@@ -1,0 +1,85 @@
+"""The dashboard's listener. Webhooks have their own, so exposing them exposes nothing here."""
+
+import asyncio
+import sys
+from contextlib import suppress
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from agents.kit import Kit
+from bot.config.schema import Config
+from bot.web import actions, api, board, charts, events, guard, health, lists, signin, task
+from bot.web.rendering import HERE, render
+from bot.web.site import SITE, Site
+from router import logins
+from router.errors import Misconfigured, StoreError
+from router.markdown.quoting import literal
+from router.origin import operator_at
+from router.store.signals import persist
+
+log = structlog.get_logger()
+MAX_BODY_BYTES = 2 << 20
+TREND_SECONDS = 3600
+
+
+@web.middleware
+async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Errors as a page for people, and as JSON for programs."""
+    try:
+        return await handler(request)
+    except StoreError as error:
+        log.warning("the dashboard cannot reach the database", error=str(error))
+        problem: web.HTTPError = web.HTTPServiceUnavailable(text="The database is out of reach. Try again shortly.")
+    except web.HTTPError as error:
+        problem = error
+    text = problem.text or problem.reason
+    if guard.is_for_programs(request):
+        response = web.json_response({"error": text}, status=problem.status)
+    else:
+        text = "There is nothing at this address." if text.startswith("404") else text
+        response = render(request, "notice.html", problem.status, title=problem.reason.capitalize(), text=literal(text))
+    response.headers.update({name: value for name, value in problem.headers.items() if name != "Content-Type"})
+    return response
+
+
+def application(site: Site) -> web.Application:
+    app = web.Application(middlewares=[explain, guard.guard], client_max_size=MAX_BODY_BYTES)
+    app[SITE] = site
+    app.on_response_prepare.append(guard.add_headers)
+    for module in (signin, board, task, lists, charts, actions, events, api, health):
+        app.add_routes(module.routes)
+    app.router.add_static("/static", HERE / "static")
+    return app
+
+
+async def serve_dashboard(kit: Kit, config: Config) -> None:
+    """Until cancelled."""
+    site = Site(kit.db, kit.access, config)
+    host, port = site.settings.host, site.settings.port
+    runner = web.AppRunner(application(site), access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            why = f"cannot listen on {host}:{port}: {error.strerror}"
+            raise Misconfigured(f"[web] host and port: {why}. Choose another, or stop what is using it.") from None
+        print(await persist(lambda: _greeting(site)), file=sys.stderr, flush=True)
+        while True:
+            with suppress(StoreError):  # So that no visitor waits for weeks of history to be added up.
+                await site.trends.catch_up()
+            await asyncio.sleep(TREND_SECONDS)
+    finally:
+        await runner.cleanup()
+
+
+async def _greeting(site: Site) -> str:
+    settings = site.settings
+    if settings.token:
+        return f"The dashboard is at {settings.url}. Sign in with [web] token, or send /web in chat."
+    async with site.db.transaction() as tx:
+        link = await logins.link(tx, settings.login_key, operator_at("web"), settings.url)
+    minutes = logins.SECONDS["link"] // 60
+    return f"The dashboard has no [web] token. This link signs you in, once, within {minutes} minutes: {link}"

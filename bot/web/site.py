@@ -1,0 +1,88 @@
+"""What every handler works with."""
+
+import time
+from collections import Counter
+
+from aiohttp import web
+
+from agents.board import views
+from agents.board.task import Task
+from agents.board.views import Viewer
+from agents.insights.trends import Trends
+from agents.money.ledger import Ledger
+from bot.config.schema import Config
+from router.access import Access
+from router.errors import Refused
+from router.redaction import redact
+from router.store.database import Database
+
+PAGE, MOST_PAGES = 50, 2000
+WRONG_TOKENS_A_MINUTE = 20
+
+
+class Allowance:
+    """So many times a minute for each key."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._since = most, time.monotonic()
+        self._used: Counter[str] = Counter()
+
+    def check(self, key: str, what: str) -> None:
+        if time.monotonic() - self._since > 60:
+            self._since, self._used = time.monotonic(), Counter()
+        if self._used[key] >= self._most:
+            raise web.HTTPTooManyRequests(text=f"Too many {what}. Wait a minute.", headers={"Retry-After": "60"})
+
+    def use(self, key: str) -> None:
+        self._used[key] += 1
+
+
+class Site:
+    def __init__(self, db: Database, access: Access, config: Config) -> None:
+        assert config.web
+        self.db, self.access, self.config, self.settings = db, access, config, config.web
+        self.ledger = Ledger(config)
+        self.trends = Trends(db.slow, self.ledger)
+        self.guesses, self.actions = Allowance(WRONG_TOKENS_A_MINUTE), Allowance(config.team.messages_per_minute)
+        self.streams = 0
+        # Browsers share cookies between the ports of one host.
+        self.cookie = f"crewline_{self.settings.port}"
+
+
+SITE = web.AppKey("site", Site)
+VIEWER = web.RequestKey("viewer", Viewer)
+NUMBER = "[0-9]{1,15}"
+TASK = f"/tasks/{{number:{NUMBER}}}"
+
+
+def context(request: web.Request) -> tuple[Site, Viewer]:
+    return request.app[SITE], request[VIEWER]
+
+
+def parameter(request: web.Request, name: str) -> str:
+    return redact(request.query.get(name, "").strip()[:200])
+
+
+def whole_number(request: web.Request, name: str, default: int, least: int, most: int) -> int:
+    typed = parameter(request, name) or str(default)
+    if not (typed.isdecimal() and least <= int(typed) <= most):
+        raise web.HTTPBadRequest(text=f"{name} takes a whole number from {least} to {most}.")
+    return int(typed)
+
+
+def page_number(request: web.Request) -> int:
+    """Counted from 0."""
+    return whole_number(request, "page", 1, 1, MOST_PAGES) - 1
+
+
+def window(request: web.Request) -> tuple[int, int]:
+    """The limit and offset of a page's rows, with one more that tells whether another page follows."""
+    return PAGE + 1, page_number(request) * PAGE
+
+
+async def requested_task(request: web.Request) -> Task:
+    site, viewer = context(request)
+    try:
+        return await views.visible(site.db, viewer, int(request.match_info["number"]))
+    except Refused as refusal:
+        raise web.HTTPNotFound(text=str(refusal)) from None

@@ -1,0 +1,74 @@
+"""One task's page, and its files."""
+
+from urllib.parse import quote
+
+from aiohttp import web
+
+from agents.board import decisions, notices, requests
+from agents.board.task import Task, children, get
+from agents.insights import story
+from bot.web import graph
+from bot.web.rendering import page
+from bot.web.site import NUMBER, TASK, context, page_number, requested_task
+from router import files
+from router.access import Role
+from router.errors import Refused
+
+routes = web.RouteTableDef()
+FILE = f"{TASK}/files/{{file:{NUMBER}}}"
+MOST_REQUESTS = 20
+
+
+async def _open_requests(request: web.Request, task: Task) -> list[tuple[requests.Request, str]]:
+    """Each with the reason why the viewer cannot decide it, if there is one."""
+    site, viewer = context(request)
+    found = []
+    for asked in (await requests.open_under(site.db, task.id))[:MOST_REQUESTS]:
+        try:
+            await decisions.numbered(site.db, site.access, viewer, asked.number)
+            found.append((asked, ""))
+        except Refused as refusal:
+            found.append((asked, str(refusal)))
+    return found
+
+
+@routes.get(TASK)
+async def show(request: web.Request) -> web.Response:
+    site, viewer = context(request)
+    db, task = site.db, await requested_task(request)
+    plan = await get(db, task.parent_id) if task.parent_id else task if task.kind == "plan" else None
+    steps = await children(db.slow, plan.id) if plan else []
+    events, more = await story.timeline(db.slow, task, page_number(request))
+    before, after = await story.neighbours(db, viewer, task)
+    own = task.requester == viewer.origin.person or site.access.is_machine(task.requester)
+    return await page(
+        request,
+        "task",
+        task=task,
+        plan=plan,
+        graph=plan and graph.lay_out(steps, await story.edges(db, plan.id)),
+        cost=task.cost + sum(step.cost for step in steps if plan is task),
+        result=notices.shown_result(task) if task.finished and task.result else "",
+        asks=await _open_requests(request, task),
+        files=await story.files_of(db, task),
+        may_change=viewer.role >= (Role.member if own else Role.admin),
+        events=events,
+        more=more,
+        before=before,
+        after=after,
+    )
+
+
+@routes.get(FILE)
+@routes.get(f"/api{FILE}")
+async def download(request: web.Request) -> web.Response:
+    """Never under its own media type, so that no browser shows or runs it."""
+    site, _ = context(request)
+    wanted, kept = int(request.match_info["file"]), await story.files_of(site.db, await requested_task(request))
+    file = await files.get(site.db.slow, wanted) if any(row["id"] == wanted for row in kept) else None
+    if file is None:
+        raise web.HTTPNotFound(text="This task has no such file, or it is no longer kept.")
+    disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+    return web.Response(
+        body=file.data, content_type="application/octet-stream", headers={"Content-Disposition": disposition}
+    )
