@@ -1,11 +1,46 @@
 """The config tables of webhooks."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from agents.board.posting import MAX_TEXT
 from agents.settings import WorkSettings
+from router.redaction import SHORTEST_SECRET
 from router.settings import RoleName, Secret, Table
+
+FIELD = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
+TRIAGE = "Find the likely cause of this, and say how urgent it is and what should be done."
+FOR_ALERTMANAGER = {
+    "title": "{labels.alertname} {labels.instance} {annotations.summary}",
+    "fingerprint": "{fingerprint}",
+    "resolved_when": {"status": "resolved"},
+}
+FAILED_WORKFLOW = {"event": "workflow_run", "workflow_run.conclusion": ["failure", "timed_out", "startup_failure"]}
+FOR_WORKFLOWS = {
+    "title": "{workflow_run.name} failed on {workflow_run.head_branch} of {repository.full_name}",
+    "fingerprint": "{workflow_run.head_repository.full_name} {workflow_run.workflow_id} {workflow_run.head_branch}",
+    "details": "{workflow_run}",
+    "resolved_when": {"event": "workflow_run", "workflow_run.conclusion": "success"},
+}
+
+
+def _flat(table: Any, prefix: str = "") -> Any:
+    """TOML reads an unquoted `labels.severity` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            values = value if isinstance(value, list) else [value]
+            flat[prefix + key] = [str(one).lower() if isinstance(one, bool) else one for one in values]
+    return flat
+
+
+Condition = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_flat)]
 
 
 class WebhookListenerSettings(Table):
@@ -17,3 +52,32 @@ class WebhookSettings(WorkSettings):
     kind: Literal["alertmanager", "github", "json"] = Field(description="Who sends it.")
     secret: Secret = Field(description="The bearer token or, for GitHub, the signing secret.")
     role: RoleName = Field("viewer", description="The rights that its tasks have. A viewer's are read-only.")
+    task: str = Field(TRIAGE, min_length=1, max_length=MAX_TEXT, description="What the teammate is to do.")
+    title: str = Field("", description="A template for the task's title, such as `{service} is down`.")
+    details: str = Field("", description="A template for what the teammate is shown. Unset: the whole payload.")
+    fingerprint: str = Field("", description="A template that is equal for repeats. Unset: the title, or the payload.")
+    when: Condition = Field({}, description="Fields, with the values they must have to make a task.")
+    resolved_when: Condition = Field({}, description="Fields, with the values that say the alert is over.")
+    urgent_when: Condition = Field({}, description="Fields, with the values that make the task urgent.")
+    max_tasks_per_hour: int = Field(30, ge=1, le=1000, description="More get 429. Urgent ones count apart.")
+    forget_hours: float = Field(12, gt=0, description="An alert that returns after this much silence is news again.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_senders_defaults(cls, given: Any) -> Any:
+        kind = given.get("kind") if isinstance(given, dict) else None
+        if kind == "alertmanager":
+            return FOR_ALERTMANAGER | given
+        if kind == "github" and isinstance(when := _flat(given.get("when", {})), dict) and "event" not in when:
+            return FOR_WORKFLOWS | given | {"when": FAILED_WORKFLOW | when}
+        return given
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if len(self.secret.get_secret_value()) < SHORTEST_SECRET:
+            raise ValueError(f"`secret` needs at least {SHORTEST_SECRET} characters; `openssl rand -hex 32` makes one")
+        if field := re.search(rf"(?<![\w$]){FIELD.pattern}", self.task):
+            raise ValueError(
+                f"`task` is not a template, or a sender could give orders; move {field[0]} to `title` or `details`"
+            )
+        return self

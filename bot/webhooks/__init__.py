@@ -1,0 +1,1 @@
+"""Tasks from other systems: Alertmanager, GitHub and any sender of JSON."""

@@ -1,0 +1,100 @@
+"""Reading the alerts in a delivery. A template is plain substitution: `{a.b.0}` is a field of the payload."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+import orjson
+
+from agents.alerts import Alert
+from agents.wording import clipped, one_line
+from bot.config.webhooks import FIELD, Condition, WebhookSettings
+from router.errors import Refused
+from router.redaction import redact
+
+MAX_ALERTS = 10_000
+EVIDENCE_CHARACTERS = 20_000
+FORM = b"payload="
+
+
+def alerts_in(name: str, hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> list[Alert]:
+    """One for each fingerprint, leaving out what the operator's conditions do."""
+    found: dict[str, Alert] = {}
+    # GitHub's own delivery id is not signed, so the body stands for it.
+    key = body if hook.kind == "github" else headers.get("Idempotency-Key", "").encode(errors="replace")
+    delivery = _digest(key) if key else ""
+    try:
+        for payload in _payloads(hook, headers, body):
+            alert = _alert(name, hook, payload, delivery)
+            # Alerts that share a fingerprint are over only when all are.
+            if alert and not (alert.fingerprint in found and found[alert.fingerprint].firing):
+                found[alert.fingerprint] = alert
+    except orjson.JSONDecodeError as error:
+        raise Refused(f"The body is not JSON: {error}.") from None
+    except orjson.JSONEncodeError:
+        raise Refused("The body is nested too deeply.") from None
+    return list(found.values())
+
+
+def _payloads(hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> list[Any]:
+    if hook.kind == "github" and body.startswith(FORM):
+        body = unquote_to_bytes(body.removeprefix(FORM).replace(b"+", b" "))
+    payload = orjson.loads(body)
+    if hook.kind == "json":
+        return [payload]
+    if not isinstance(payload, dict):
+        raise Refused("The body must be a JSON object.")
+    if hook.kind == "github":
+        event = headers.get("X-GitHub-Event", "")
+        return [] if event == "ping" else [payload | {"event": redact(event)}]
+    alerts = payload.get("alerts")
+    if not isinstance(alerts, list) or len(alerts) > MAX_ALERTS:
+        raise Refused(f"The body must have `alerts`, a list of at most {MAX_ALERTS:,}.")
+    return alerts
+
+
+def _alert(name: str, hook: WebhookSettings, payload: Any, delivery: str) -> Alert | None:
+    resolved = _meets(payload, hook.resolved_when)
+    if not resolved and hook.when and not _meets(payload, hook.when):
+        return None
+    identity = hook.fingerprint or hook.title
+    fields = FIELD.findall(identity)
+    values = [_field(payload, path) for path in fields] if identity else [_as_text(payload)]
+    if fields and not any(values):
+        raise Refused(f"The payload has no {fields[0]}, by which [webhooks.{name}] tells alerts apart.")
+    details = _fill(hook.details, payload) if hook.details else _as_text(payload)
+    return Alert(
+        fingerprint=_digest(orjson.dumps(values)),
+        title=one_line(redact(_fill(hook.title, payload))) or f"An alert from {name}",
+        evidence=clipped(redact(details), EVIDENCE_CHARACTERS),
+        firing=not resolved,
+        urgent=_meets(payload, hook.urgent_when),
+        delivery=delivery,
+    )
+
+
+def _meets(payload: Any, condition: Condition) -> bool:
+    return bool(condition) and all(_field(payload, path) in values for path, values in condition.items())
+
+
+def _fill(template: str, payload: Any) -> str:
+    return FIELD.sub(lambda found: _field(payload, found[1]), template)
+
+
+def _field(value: Any, path: str) -> str:
+    """Empty if the payload lacks it."""
+    for key in path.split("."):
+        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return "" if value is None else _as_text(value)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
