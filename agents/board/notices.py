@@ -44,7 +44,7 @@ async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
     workers = {step.id for step in steps if step.kind in ("agent", "command")} & done
     built_on = {row["needs_id"] for row in await db.all(EDGES, id=plan.id) if row["task_id"] in workers}
     broken = [step for step in steps if step.id not in done and not step.skip]
-    last = [step for step in steps if step.id in (workers or done) - built_on and step.result != NOTHING_TO_REPORT]
+    last = [step for step in steps if step.id in (workers or done) - built_on and not says_nothing(step.result)]
     sections = [f"**#{step.id} {literal(step.title)}**: {step.state}\n{shown_result(step)}" for step in broken]
     if never_started := [f"#{step.id}" for step in steps if step.skip == "upstream"]:
         sections.append(f"Not started because of that: {one_line(', '.join(never_started), 300)}.")
@@ -71,7 +71,11 @@ async def announce_end(tx: Tx, task: Task) -> None:
 
 
 def _has_news(quiet: Task) -> bool:
-    return quiet.kind == "agent" and quiet.result.strip(" \n.`*") != NOTHING_TO_REPORT
+    return quiet.kind == "agent" and not says_nothing(quiet.result)
+
+
+def says_nothing(answer: str) -> bool:
+    return answer.strip(" \n.`*") == NOTHING_TO_REPORT
 
 
 async def brief_lead(tx: Tx, task: Task) -> None:

@@ -1,7 +1,7 @@
 """Turning a runbook into ordinary board tasks."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agents import roster
@@ -32,15 +32,21 @@ def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: 
     values = params.checked(runbook, given)
     title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
     spec = Spec(runbook=name, params=values, argv=list(runbook.command), report=runbook.report)
-    if policy := settings.approval_of_runbook(name):
+    # A viewer's work is read-only, so any change that it asks for needs a person's word.
+    fallback = ApprovalSettings() if role < Role.member and runbook.has_effects else None
+    if policy := settings.approval_of_runbook(name) or fallback:
         spec = replace(spec, policy=policy.model_dump(), gate=_in_full(name, runbook, values))
     steps = [_step(settings, spec, step, runbook.needs[step.name]) for step in runbook.steps]
     exclusive = name if runbook.one_at_a_time else None
     return Draft(title, "plan" if steps else "command", exclusive=exclusive, spec=spec, steps=steps)
 
 
+def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSettings:
+    return settings.approvals.get(approval.policy, ApprovalSettings())
+
+
 def _step(settings: CrewSettings, whole: Spec, step: StepSettings, needs: Sequence[str]) -> Draft:
-    policy = settings.approvals.get(step.policy, ApprovalSettings()).model_dump() if step.approval else None
+    policy = policy_of(settings, step).model_dump() if step.approval else None
     spec = Spec(
         runbook=whole.runbook,
         params=whole.params,
@@ -72,22 +78,32 @@ def _fill(template: str, values: Mapping[str, str]) -> str:
     return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
 
 
-async def _values(db: Reader, task: Task, templates: Sequence[str], shape: Callable[[str, str], str]) -> dict[str, str]:
+async def steps_named_in(db: Reader, task: Task, templates: Sequence[str]) -> dict[str, Task]:
+    """By their placeholders."""
     used = {name for template in templates for name in PLACEHOLDER.findall(template) if name.startswith("steps.")}
     siblings = await children(db, task.parent_id) if used and task.parent_id else []
-    outputs = {f"steps.{step.spec.label}": "" if step.skip else step.result.strip() for step in siblings}
-    return task.spec.params | {name: shape(name, output) for name, output in outputs.items() if name in used}
+    return {name: step for step in siblings if (name := f"steps.{step.spec.label}") in used}
 
 
-async def fill_text(db: Reader, task: Task, quote: Callable[[str], str] = str) -> str:
-    values = await _values(db, task, [task.text], lambda _, output: clipped(output, OUTPUT_IN_TEXT))
-    return _fill(task.text, {name: quote(value) for name, value in values.items()})
+async def _outputs(db: Reader, task: Task, templates: Sequence[str]) -> dict[str, str]:
+    steps = await steps_named_in(db, task, templates)
+    return {name: "" if step.skip else step.result.strip() for name, step in steps.items()}
+
+
+async def text_for_people(db: Reader, task: Task) -> str:
+    outputs = await _outputs(db, task, [task.text])
+    values = task.spec.params | {name: clipped(output, OUTPUT_IN_TEXT) for name, output in outputs.items()}
+    return _fill(task.text, {name: literal(value) for name, value in values.items()})
+
+
+def text_for_a_teammate(task: Task, steps: Mapping[str, Task]) -> str:
+    """Outputs are shown apart, as untrusted, so that a line in a log cannot pass for the operator's instruction."""
+    pointers = {name: f"[the result of #{step.id}, above]" for name, step in steps.items()}
+    return _fill(task.text, task.spec.params | pointers)
 
 
 async def fill_argv(db: Reader, task: Task) -> list[str]:
-    def plain(name: str, output: str) -> str:
+    outputs = await _outputs(db, task, task.spec.argv)
+    for name, output in outputs.items():
         params.check_plain(f"To be an argument, {{{name}}}", output)
-        return output
-
-    values = await _values(db, task, task.spec.argv, plain)
-    return [_fill(word, values) for word in task.spec.argv]
+    return [_fill(word, task.spec.params | outputs) for word in task.spec.argv]

@@ -41,8 +41,7 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
     if not isinstance(given, str | int):
         raise Refused(f"{key} is missing." if given is None else f"{key} must be a single {param.type}.")
     value = str(given)
-    if len(value) > MAX_CHARACTERS:
-        raise Refused(f"{key} can be {MAX_CHARACTERS} characters long.")
+    _check_length(key, value)
     if param.type == "boolean":
         if value.lower() not in TRUTHS:
             raise Refused(f"{key} is yes or no.")
@@ -51,7 +50,7 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
         if not re.fullmatch(r"[+-]?[0-9]{1,18}", value):
             raise Refused(f"{key} must be a whole number.")
         value = str(number := int(value))
-        if param.min is not None and number < param.min:
+        if number < param.min:
             raise Refused(f"{key} must be at least {param.min}.")
         if param.max is not None and number > param.max:
             raise Refused(f"{key} must be at most {param.max}.")
@@ -69,7 +68,13 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
 
 def check_plain(key: str, value: str) -> None:
     """A value is one plain argument: no program may take it for an option, and an approver sees all of it."""
-    if value.startswith("-"):
+    _check_length(key, value)
+    if value.lstrip().startswith("-"):
         raise Refused(f"{key} cannot start with a dash.")
     if not value.isprintable():
         raise Refused(f"{key} cannot hold a line break or an invisible character.")
+
+
+def _check_length(key: str, value: str) -> None:
+    if len(value) > MAX_CHARACTERS:
+        raise Refused(f"{key} can be {MAX_CHARACTERS} characters long.")

@@ -2,19 +2,16 @@
 
 import re
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
-from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
+from agents.runbooks import scripts
 from agents.workspace.settings import VariableName
 from router.settings import LocalPath, Name, RoleName, Table, Words
 
 # `${HOME}` and `{{.Id}}` belong to other programs, and pass through.
 PLACEHOLDER = re.compile(r"(?<![{$%])\{(steps\.[\w-]+|[A-Za-z_]\w*)\}(?!\})")
-INTERPRETERS = re.compile(r"(?:ba|da|z|k|fi|a)?sh|python[\d.]*|perl|ruby|node")
-SCRIPT_FLAG = re.compile(r"-[a-z]*[ce]")
 MAX_STEPS = 100
 
 Report = Literal["full", "line", "quiet"]
@@ -35,14 +32,14 @@ class ParamSettings(Table):
     description: str = Field("", description="Shown in the usage line and to teammates.")
     choices: Words = Field((), description="The only values allowed.")
     pattern: re.Pattern[str] | None = Field(None, description="A regular expression that the whole value must match.")
-    min: int | None = Field(None, description="The least integer allowed.")
+    min: int = Field(0, description="The least integer allowed. A negative one starts with a dash.")
     max: int | None = Field(None, description="The greatest integer allowed.")
-    default: bool | str | None = Field(None, description="Without one, the parameter is required.")
+    default: StrictBool | str | None = Field(None, description="Without one, the parameter is required.")
 
 
 class CommandSettings(Table):
     command: Argv = Field((), description="A program and its arguments, run on the host without a shell.")
-    cwd: LocalPath | None = Field(None, description="Where it runs. Unset: a new, empty folder.")
+    cwd: LocalPath | None = Field(None, description="Where it runs. Unset: a new folder for each run.")
     env: dict[VariableName, str] = Field({}, description="Its variables, beside `PATH`, `HOME` and `LANG`.")
     secrets: Words = Field((), description="Variables of the service to pass on to it. They are redacted everywhere.")
     timeout_seconds: float = Field(1800, gt=0, description="It is stopped after this long.")
@@ -54,7 +51,7 @@ class StepSettings(CommandSettings):
     agent: str = Field("", description="Instead of a command: work for a teammate.")
     question: str = Field("", description="Instead of a command: a question for a person.")
     approval: str = Field("", description="Instead of a command: something that must be approved.")
-    after: Words | None = Field(None, description="The steps it waits for. Unset: the one before it.")
+    after: Words | None = Field(None, description="The steps it waits for. Unset: the last ordinary step before it.")
     when: When = Field("success", description="Run if all of those succeeded, if any failed, or either way.")
     choices: Words = Field((), max_length=4, description="For a question: answers to offer as buttons.")
     policy: str = Field("", description="For an approval: the `[approvals.NAME]` that says who. Unset: an admin.")
@@ -97,8 +94,25 @@ class RunbookSettings(CommandSettings):
     @property
     def needs(self) -> dict[str, tuple[str, ...]]:
         """Each step's name, with the steps that it waits for."""
-        previous = [(), *((step.name,) for step in self.steps)]
-        return {step.name: previous[i] if step.after is None else step.after for i, step in enumerate(self.steps)}
+        needs: dict[str, tuple[str, ...]] = {}
+        ordinary: tuple[str, ...] = ()
+        since: list[StepSettings] = []
+        for step in self.steps:
+            # Waiting for a rollback would skip a step, and waiting for a clean-up alone would hide a failure.
+            also = {"success": ("always",), "failure": (), "always": ("failure", "always")}[step.when]
+            implied = (*ordinary, *(other.name for other in since if other.when in also))
+            needs[step.name] = implied if step.after is None else step.after
+            ordinary, since = ((step.name,), []) if step.when == "success" else (ordinary, [*since, step])
+        return needs
+
+    @property
+    def has_effects(self) -> bool:
+        commands = map(self.command_of, ["", *(step.name for step in self.steps)])
+        return any(command and command.effects for command in commands)
+
+    def approvals_before(self, step_name: str) -> list[StepSettings]:
+        earlier = self._earlier_steps().get(step_name, set())
+        return [step for step in self.steps if step.approval and step.name in earlier]
 
     def command_of(self, step_name: str) -> CommandSettings | None:
         """A step's command settings, with the runbook's own as their defaults."""
@@ -143,12 +157,17 @@ class RunbookSettings(CommandSettings):
                 raise ValueError(f"{where} uses {{{name}}}, but there is no parameter {name}")
         if argv and PLACEHOLDER.search(argv[0]):
             raise ValueError(f"{where} takes its program from a parameter; only arguments may vary")
-        interpreted = any(INTERPRETERS.fullmatch(PurePath(word).name) for word in argv)
-        for flag, script in pairwise(argv):
-            if interpreted and SCRIPT_FLAG.fullmatch(flag) and PLACEHOLDER.search(script):
+        if any(map(PLACEHOLDER.search, scripts.inline(argv))):
+            raise ValueError(
+                f"{where} puts a value inside a script, where it would run as code; pass it as an argument, "
+                'as in ["sh", "-c", "echo \\"$1\\"", "sh", "{name}"]'
+            )
+        for name in PLACEHOLDER.findall(" ".join(scripts.for_a_remote_shell(argv))):
+            param = self.params.get(name)
+            if not (param and (param.type != "string" or param.choices or param.pattern)):
                 raise ValueError(
-                    f"{where} puts a value inside a script, where it would run as code; pass it as an argument, "
-                    'as in ["sh", "-c", "echo \\"$1\\"", "sh", "{name}"]'
+                    f"{where} gives {{{name}}} to ssh, whose far end runs its arguments in a shell; "
+                    "use a parameter that has `choices` or a `pattern`"
                 )
 
 

@@ -1,10 +1,10 @@
 """What a teammate is told at the start of a task, and again after each compaction."""
 
 from agents import notes
-from agents.board import task_files, views
+from agents.board import requests, task_files, views
 from agents.board.claiming import Claim
 from agents.board.notices import NOTHING_TO_REPORT
-from agents.board.task import Task, dependencies
+from agents.board.task import Task, dependencies, get
 from agents.runbooks import compiling
 from agents.schedules import ticks
 from agents.wording import clipped
@@ -37,6 +37,8 @@ async def assignment(db: Reader, task: Task) -> list[str]:
     """The background, the task itself, and what people added that an earlier transcript held."""
     texts = [await notes.for_model(db, task.space)]
     needed = await dependencies(db, task.id) if task.parent_id or task.spec.follows else []
+    named = await compiling.steps_named_in(db, task, [task.text]) if task.spec.runbook else {}
+    needed += [step for step in named.values() if step.id not in {other.id for other in needed}]
     share = max(RESULTS_CHARACTERS // max(len(needed), 1), LEAST_CHARACTERS)
     texts += [_result_of(other, f"#{other.id} ({other.title}), which yours depends on", share) for other in needed]
     if task.schedule_id and (previous := await ticks.previous_run(db, task)):
@@ -44,14 +46,22 @@ async def assignment(db: Reader, task: Task) -> list[str]:
     if task.generation and (failed := await views.attempts(db, task.id)):
         reasons = "\n".join(f"{row['teammate']}: {row['reason']}" for row in failed[-5:])
         texts.append(tag("untrusted", reasons, source="why earlier attempts failed; their files are still here"))
+    if task.generation and (called := await _runbooks_called(db, task)):
+        texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
     if task.spec.evidence:
         texts.append(tag("untrusted", task.spec.evidence, source=task.requester))
-    text = await compiling.fill_text(db, task) if task.spec.runbook else task.text
+    text = compiling.text_for_a_teammate(task, named) if task.spec.runbook else task.text
     if task.kind != "message":
         text = tag(f"channel:{task.platform}", text, sender=task.origin.label, time=timestamp(task.created_at))
     said_since = await inbox.of_task(db, task.id, 10) if task.generation else []
     later = [letter.tagged() for letter in said_since if letter.kind == "person" and letter.state == "read"]
     return [text for text in (*texts, text, *later) if text]
+
+
+async def _runbooks_called(db: Reader, task: Task) -> str:
+    asked = await requests.of_task(db, task.id)
+    called = [await get(db, request.spec["task"]) for request in asked if request.kind == "subtask"]
+    return "\n".join(f"#{other.id} {other.title}: {other.status}" for other in called if other)
 
 
 def _result_of(task: Task, source: str, characters: int) -> str:

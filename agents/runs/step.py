@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from agents.board import endings, moves, requests
 from agents.board.requests import Need, Waiting
-from agents.board.task import Task, held
+from agents.board.task import Task, fetch, held
 from agents.kit import Kit
-from agents.model.transcript import Transcript
+from agents.model.transcript import Transcript, used_tools
 from agents.runbooks import compiling
 from agents.runbooks.built_in import BUILT_IN
 from agents.runbooks.settings import CommandSettings, RunbookSettings
@@ -19,7 +19,7 @@ from agents.workspace.process import run_process
 from router import audit, files
 from router.access import Role
 from router.errors import Refused
-from router.markdown.quoting import fenced, literal
+from router.markdown.quoting import fenced
 from router.messages import File
 from router.redaction import redact
 
@@ -53,7 +53,7 @@ class StepRun:
 
     async def _ask(self) -> None:
         task, runbook = self._task, compiling.find(self._kit.settings, self._task.spec.runbook)
-        text, key = await compiling.fill_text(self._db, task, literal), f"step:{task.generation}"
+        text, key = await compiling.text_for_people(self._db, task), f"step:{task.generation}"
         if task.kind == "question":
             need = Need(key, "question", text, tuple(task.spec.choices), extra=_answered_by(runbook))
         else:
@@ -79,12 +79,15 @@ class StepRun:
                 return await self._end(
                     decision == DONE, "" if decision == DONE else "It was interrupted, and given up."
                 )
+        if command.effects and await used_tools(self._db, record.name):
+            await self._approved_again(runbook, argv, record.count("started"))
         environment = _environment(command)
         async with self._db.transaction() as tx:
             await moves.show_step(tx, await held(tx, task), one_line(shlex.join(argv)))
             await record.mark(tx, "started", "command")
             await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
-        folder = command.cwd or self._kit.folder(task.id, task.created_at).ensure()
+        whole = await fetch(self._db, task.parent_id or task.id)
+        folder = command.cwd or self._kit.folder(whole.id, whole.created_at).ensure()
         outcome = await run_process(
             argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
         )
@@ -95,14 +98,27 @@ class StepRun:
         )
 
     async def _after_interruption(self, runbook: RunbookSettings, argv: list[str], starts: int) -> str:
-        text = f"This command was interrupted, so it may or may not have taken effect:\n{fenced(shlex.join(argv))}"
+        text = (
+            "This command was interrupted. It may or may not have taken effect, and may even be running still:\n"
+            f"{fenced(shlex.join(argv))}"
+        )
         extra = _answered_by(runbook) | {"choices_only": True}
-        if self._kit.settings.approval_of_runbook(self._task.spec.runbook):
-            extra["role"] = "admin"  # The approval covered one run.
         need = Need(
             f"interrupted:{self._task.generation}:{starts}", "question", text, (AGAIN, DONE, GIVE_UP), extra=extra
         )
         return (await requests.require(self._db, self._task, need)).answer
+
+    async def _approved_again(self, runbook: RunbookSettings, argv: list[str], starts: int) -> None:
+        """An approval covers one run. `/retry` asks for the whole runbook's anew, but not for a step's."""
+        task = self._task
+        whole, steps = await fetch(self._db, task.parent_id or task.id), runbook.approvals_before(task.spec.label)
+        policies = [ApprovalSettings.model_validate(whole.spec.policy)] if whole.spec.gate and starts else []
+        policies += [compiling.policy_of(self._kit.settings, step) for step in steps]
+        text = f"Run this once more:\n{fenced(shlex.join(argv))}"
+        for position, policy in enumerate(dict.fromkeys(policies)):
+            need = Need(f"again:{task.generation}:{starts}:{position}", "approval", text, policy=policy)
+            if (request := await requests.require(self._db, task, need)).state != "granted":
+                raise Refused(f"Not run again. {request.answer}")
 
 
 def _answered_by(runbook: RunbookSettings) -> dict[str, object]:

@@ -1,35 +1,31 @@
 """A teammate at work on a task."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Self
 
 from agents import mail
-from agents.board import endings, moves, requests, task_files
+from agents.board import endings, moves, notices, requests, task_files
 from agents.board.claiming import Claim
-from agents.board.requests import Need
+from agents.board.requests import Need, Waiting
 from agents.board.task import Task, held
 from agents.hindrances import Hindrance
 from agents.kit import Kit
 from agents.model.transcript import Transcript, text_block, used_tools
 from agents.money.ledger import Cap, Payer
-from agents.runs import brief, prompts
+from agents.runs import brief, checking, prompts
 from agents.runs.run import Run
 from agents.runs.workplace import Workplace, present_files
 from agents.settings import ApprovalSettings
 from agents.tools import catalog
 from agents.tools.folder import keep_output
-from agents.tools.outside import patch_file
 from agents.tools.tool import Caller
-from agents.wording import dollars, one_line
+from agents.wording import clipped, dollars, one_line
 from router import files, inbox
-from router.access import Role
 from router.codec import Json
 from router.inbox import Letter, tag
-from router.markdown.quoting import code, fenced
 from router.store.database import Reader, Tx
 
 MAX_CHECKS = 3
+UNCHECKED_CHARACTERS = 1500
 OUTAGE_DELAY_SECONDS = 0.5
 FOLDER_LOST = (
     "Your folder was lost while this task was not running. Its inputs and checkout are back, but the files that you "
@@ -59,6 +55,7 @@ class TeammateRun(Run):
         kit, task, place, db = self._kit, self._task, self._place, self._kit.db
         self.transcript = await Transcript.load(db, f"task:{task.id}", task.generation)
         self.caller.role = await kit.access.lowest(db, task.actors)
+        await checking.ensure_checkable(self.caller)
         self.tools = await catalog.of_teammate(kit, self._settings, bool(task.spec.repo))
         self.prompt = prompts.for_teammate(kit.settings, self._settings, self.tools)
         resumed = bool(self.transcript.steps)
@@ -121,14 +118,8 @@ class TeammateRun(Run):
     async def shortened(self, output: str, call_id: str) -> str:
         return await self._place.shortened(output, call_id)
 
-    @property
-    def _checks(self) -> list[str]:
-        repo = self._kit.settings.repos.get(self._task.spec.repo)
-        named = (self._task.spec.check, repo.check if repo else "", self._settings.check)
-        return [] if self._task.kind == "message" else [check for check in dict.fromkeys(named) if check]
-
     async def finish(self, tx: Tx, answer: str) -> bool:
-        return not (self._checks or self._task.spec.repo) and await self._complete(tx, answer)
+        return not (checking.checks_of(self.caller) or self._task.spec.repo) and await self._complete(tx, answer)
 
     async def _complete(self, tx: Tx, result: str) -> bool:
         if await inbox.unread(tx, "task", str(self._task.id), limit=1):
@@ -139,46 +130,36 @@ class TeammateRun(Run):
         return True
 
     async def verify(self, answer: str) -> bool:
-        place, task = self._place, self._task
-        for check in self._checks:
-            if await self._kit.sandbox.problem():
-                # What a teammate wrote would run on the host with nobody's approval.
-                return await self._in_transaction(partial(self._give_up, f"The check {check} needs a sandbox."))
-            await self._in_transaction(partial(moves.show_step, task=task, step=one_line(f"checking: {check}")))
-            outcome = await place.run(check, read_only=self.caller.role < Role.member)
-            if not outcome.ok:
-                output = await place.shortened(outcome.describe(), f"check-{len(self.transcript.steps)}")
-                return await self._in_transaction(partial(self._check_failed, check, output))
-        changes = await place.repo.changes(place.folder.ensure(), place.branch, task.title) if place.repo else None
-        facts = [f"Checked: {code(check)} passed." for check in self._checks]
-        if changes:
-            facts.append(f"Branch {code(changes.branch)} at {code(changes.commit[:12])}:\n{fenced(changes.summary)}")
-        elif place.repo:
-            facts.append("Nothing in the repository was changed.")
-        async with self._kit.db.transaction() as tx:
+        db, key = self._kit.db, f"{self.transcript.generation}-{len(self.transcript.steps)}"
+        try:
+            found = await checking.inspect(self.caller, key)
+        except Waiting as waiting:
+            async with db.transaction() as tx:
+                await self.fence(tx)
+                await self.wait(tx, waiting.need)
+            return True
+        fault = await self._place.shortened(found.fault, f"check-{key}")
+        async with db.transaction() as tx:
             await self.fence(tx)
-            if changes and not await inbox.unread(tx, "task", str(task.id), limit=1):
-                await keep_output(task.id, patch_file(changes), tx)
-            return await self._complete(tx, "\n\n".join([answer, *facts]))
+            if fault and not await self._gives_up(tx, fault, found.hopeless):
+                return False
+            if found.changes and (fault or not await inbox.unread(tx, "task", str(self._task.id), limit=1)):
+                await keep_output(self._task.id, checking.patch_file(found.changes), tx)
+            if not fault:
+                silent = notices.says_nothing(answer) and not found.changes
+                return await self._complete(tx, answer if silent else f"{answer}\n\n{found.markdown}".rstrip())
+            tries = "" if found.hopeless else f"Not done after {MAX_CHECKS} tries. "
+            fault, answer = (clipped(text, UNCHECKED_CHARACTERS) for text in (found.fault, answer))
+            await self.fail(tx, f"{tries}{fault}\n\nIts answer, which is not verified:\n{answer}", final=True)
+            return True
 
-    async def _in_transaction(self, change: Callable[[Tx], Awaitable[bool | None]]) -> bool:
-        async with self._kit.db.transaction() as tx:
-            await self.fence(tx)
-            return bool(await change(tx))
-
-    async def _give_up(self, reason: str, tx: Tx) -> bool:
-        await self.fail(tx, reason, final=True)
-        return True
-
-    async def _check_failed(self, check: str, output: str, tx: Tx) -> bool:
+    async def _gives_up(self, tx: Tx, fault: str, hopeless: bool) -> bool:
+        """Either way the teammate is told, since a reply can bring it back to work."""
         self._failed_checks += 1
-        verdict = tag("crewline", f"Your answer was not sent, because the check failed: {check}. Mend that.")
-        await self.transcript.append(
-            tx, "check", [text_block(verdict), text_block(tag("untrusted", output, source="its output"))]
-        )
-        if self._failed_checks < MAX_CHECKS:
-            return False
-        return await self._give_up(f"The check {check} failed {MAX_CHECKS} times. It last said:\n{output[-1500:]}", tx)
+        verdict = tag("crewline", "Your answer was not sent, because your work did not pass its check. Mend that.")
+        blocks = [text_block(verdict), text_block(tag("untrusted", fault, source="the check"))]
+        await self.transcript.append(tx, "check", blocks)
+        return hopeless or self._failed_checks >= MAX_CHECKS
 
     async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
         if spoiled and (final or self._task.attempts + 1 >= endings.MAX_ATTEMPTS):

@@ -73,15 +73,15 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
     media_bytes = 0
     for row in await files.once_fetched(db, ids) if ids else ():
         if (file := await files.get(db, row["id"])) is None:
-            blocks.append(text_block(tag("crewline", f"{row['name']} could not be fetched: {row['note']}.")))
+            missing = f"{row['name']} could not be fetched: {row['note']}."
+            blocks.append(text_block(tag("untrusted", missing, source="an attachment")))
         elif file.media_type == files.THREAD_HISTORY:
-            blocks.append(text_block(tag("untrusted", file.data.decode(), source="earlier messages in this thread")))
+            history = file.data.decode(errors="replace")
+            blocks.append(text_block(tag("untrusted", history, source="earlier messages in this thread")))
         else:
             about = f"File {row['id']}: {file.name}, {len(file.data):,} bytes."
             if folder:
-                path = f"/workspace/inputs/{row['id']}/{safe_name(file.name)}"
-                await asyncio.to_thread(folder.write_bytes, path, file.data)
-                about += f" It is at {path}."
+                about += await _put(folder, f"/workspace/inputs/{row['id']}/{safe_name(file.name)}", file.data)
             shown = await asyncio.to_thread(blocks_for, file)
             media_bytes += sum(len(block.get("source", {}).get("data", "")) for block in shown)
             if shown and media_bytes > MEDIA_BYTES:
@@ -90,3 +90,11 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
                 about += f"\n{file.data.decode(errors='replace')}"
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
     return blocks
+
+
+async def _put(folder: Folder, path: str, data: bytes) -> str:
+    try:
+        await asyncio.to_thread(folder.write_bytes, path, data)
+    except Refused as refusal:
+        return f" It could not be put in your folder: {refusal}"
+    return f" It is at {path}."

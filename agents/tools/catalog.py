@@ -30,5 +30,6 @@ async def of_teammate(kit: Kit, teammate: TeammateSettings, has_repo: bool) -> d
         if matches(f"runbook_{name}", wanted):
             tools.append(outside.runbook_tool(name, runbook))
     if settings.mcp and any(glob.startswith(("mcp", "*")) for glob in wanted):
-        tools += [outside.mcp_tool(found) for found in await kit.mcp.tools() if matches(found.full_name, wanted)]
+        offered = [found for found in await kit.mcp.tools() if matches(found.full_name, wanted)]
+        tools += [outside.mcp_tool(found, settings.mcp[found.server]) for found in offered]
     return {tool.name: tool for tool in tools}

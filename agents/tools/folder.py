@@ -3,19 +3,18 @@
 import asyncio
 import mimetypes
 from functools import partial
-from pathlib import PurePosixPath
 
 from pydantic import Field
 
 from agents.board import task_files
 from agents.board.requests import Need
 from agents.media import blocks_for
-from agents.settings import ApprovalSettings
+from agents.tools.approvals import on_the_host
 from agents.tools.tool import Arguments, Caller, Result, tool
+from agents.workspace.folder import safe_name
 from router import files
 from router.access import Role
 from router.errors import Refused
-from router.markdown.quoting import fenced
 from router.messages import File
 from router.store.database import Tx
 
@@ -31,8 +30,7 @@ async def _outside_a_sandbox(caller: Caller, args: Bash) -> Need | None:
     if problem := await caller.kit.sandbox.problem():
         if not caller.kit.settings.sandbox.allow_unsandboxed:
             raise Refused(f"bash is off: {problem}")
-        text = f"Run this on the host, with **no sandbox**:\n{fenced(args.command, 'bash')}"
-        return Need("", "approval", text, policy=ApprovalSettings())
+        return on_the_host(caller, args.command)
     return None
 
 
@@ -89,7 +87,10 @@ async def attach_file(caller: Caller, args: Path) -> Result:
     task = caller.own_task
     if len(await task_files.of(caller.kit.db, [task.id], "output")) >= MAX_ATTACHED:
         raise Refused(f"An answer can carry {MAX_ATTACHED} files. Put them in one archive.")
-    return Result("It will go with your answer.", then=partial(keep_output, task.id, await _file(caller, args.path)))
+    file = await _file(caller, args.path)
+    if not file.data:
+        raise Refused(f"{args.path} is empty, and chats refuse empty files.")
+    return Result("It will go with your answer.", then=partial(keep_output, task.id, file))
 
 
 async def keep_output(task_id: int, file: File, tx: Tx) -> None:
@@ -98,5 +99,5 @@ async def keep_output(task_id: int, file: File, tx: Tx) -> None:
 
 async def _file(caller: Caller, path: str) -> File:
     data = await asyncio.to_thread(caller.place.folder.read_bytes, caller.place.path(path), files.MAX_BYTES)
-    name = PurePosixPath(path).name
+    name = safe_name(path)
     return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)

@@ -3,34 +3,23 @@
 from dataclasses import replace
 from functools import partial
 
-import orjson
-
 from agents.board import posting, requests
 from agents.board.requests import Need
 from agents.mcp_servers import McpTool
 from agents.runbooks import compiling, params
 from agents.runbooks.settings import RunbookSettings
+from agents.runs import checking
+from agents.runs.workplace import OUTPUT_CHARACTERS
 from agents.settings import ApprovalSettings, matches
+from agents.tools.approvals import call_as_text as call_as_text
 from agents.tools.tool import Arguments, Caller, Result, Tool, tool
-from agents.workspace.repos import Changes
-from router import files
+from agents.wording import clipped
+from agents.workspace.settings import McpSettings
 from router.access import Role
 from router.codec import Json
 from router.errors import Refused
 from router.markdown.quoting import code, fenced
-from router.messages import File
 from router.store.database import Tx
-
-
-def call_as_text(name: str, arguments: Json) -> str:
-    """A call in full, as an approver sees it."""
-    if list(arguments) == ["command"] and isinstance(arguments["command"], str):
-        return f"Call {code(name)} with:\n{fenced(arguments['command'])}"
-    return f"Call {code(name)} with:\n{fenced(orjson.dumps(arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
-
-
-def patch_file(changes: Changes) -> File:
-    return File(f"{changes.commit[:12]}.patch", "text/x-diff", changes.patch[: files.MAX_BYTES])
 
 
 async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
@@ -38,12 +27,16 @@ async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
     if place.repo is None:
         raise Refused("This task has no repository.")
     changes = await place.repo.stage(place.folder.ensure(), place.branch, caller.own_task.title)
+    asked = await requests.of_task(caller.kit.db, caller.own_task.id)
+    if all(request.spec.get("commit") != changes.commit for request in asked):
+        await checking.run_checks(caller)
     text = (
         f"Push commit {code(changes.commit)} to the branch {code(changes.branch)} of {caller.own_task.spec.repo}:\n"
-        f"{fenced(changes.summary)}"
+        f"{fenced(changes.summary)}\n{checking.Findings(checking.checks_of(caller), None, False).markdown}"
     )
     policy = caller.kit.settings.approval_of_tool("push_branch") or ApprovalSettings()
-    return Need("", "approval", text, policy=policy, extra={"commit": changes.commit}, file=patch_file(changes))
+    patch = checking.patch_file(changes)
+    return Need("", "approval", text.rstrip(), policy=policy, extra={"commit": changes.commit}, file=patch)
 
 
 @tool(Role.member, approval=_commit_to_push, harmless=True)
@@ -73,22 +66,29 @@ async def _approved_on_its_own_task(caller: Caller, args: Json) -> None:
 async def _call_runbook(name: str, caller: Caller, tx: Tx, args: Json) -> Result:
     task = caller.own_task
     if ended := await requests.find(tx, task.id, caller.key):
-        return Result(ended.answer or "It printed nothing.", is_error=ended.state != "granted")
+        output = clipped(ended.answer, OUTPUT_CHARACTERS) or "It printed nothing."
+        return Result(output, is_error=ended.state != "granted")
     draft = compiling.draft(caller.kit.settings, name, args, caller.role)
     draft = posting.at_priority(replace(draft, spec=replace(draft.spec, caller=task.id)), task.priority)
     called = await posting.post(tx, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id)
     return Result("", waits_for=Need(caller.key, "subtask", f"#{called.id}", extra={"task": called.id}))
 
 
-def mcp_tool(found: McpTool) -> Tool:
+def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
+    read_only = matches(found.name, server.read_only)
+
     async def approval(caller: Caller, args: Json) -> Need | None:
-        settings = caller.kit.settings
-        policy = settings.approval_of_tool(found.full_name)
-        if policy is None and matches(found.name, settings.mcp[found.server].no_approval):
+        policy = caller.kit.settings.approval_of_tool(found.full_name)
+        own = server.no_approval_for.get(caller.name.partition("+")[0], ())  # `ada+1` is a copy of ada.
+        # A viewer's run acts on text from outside, so it may change nothing unasked.
+        trusted = caller.role >= Role.member and matches(found.name, server.no_approval + own)
+        if policy is None and (read_only or trusted):
             return None
         return Need("", "approval", call_as_text(found.full_name, args), policy=policy or ApprovalSettings())
 
     async def act(caller: Caller, args: Json) -> Result:
         return Result(*await caller.kit.mcp.call(found, args))
 
-    return Tool(found.full_name, found.description, found.schema, Role.viewer, act=act, approval=approval)
+    return Tool(
+        found.full_name, found.description, found.schema, Role.viewer, act=act, harmless=read_only, approval=approval
+    )

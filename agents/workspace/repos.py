@@ -60,6 +60,7 @@ PACK = f"""
         git pack-objects --quiet --revs --stdout > ../{OUTGOING}
     echo "packed $(git rev-parse HEAD) $(git rev-parse refs/base)"
 """
+DISCARD = "git -C repo reset --quiet --hard && git -C repo clean --quiet --force -d"
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +122,11 @@ class Repo:
                 (folder / OUTGOING).unlink(missing_ok=True)
                 summary, patch = await self._mirror.compare(commit)
         return Changes(branch, commit, summary, patch) if patch else None
+
+    async def discard_leftovers(self, folder: Path) -> None:
+        """Go back to the last commit, so that what a check wrote does not pass for the teammate's work."""
+        async with locked(folder):
+            await self._script("The checkout could not be tidied", DISCARD, folder)
 
     async def stage(self, folder: Path, branch: str, message: str) -> Changes:
         """As `changes`, and keep that commit for `push`, whatever becomes of the folder."""

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from router.settings import LocalPath, Secret, Table, Words
+from router.settings import LocalPath, Name, Secret, Table, Words
 
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -51,7 +51,9 @@ class McpSettings(Table):
     url: str = Field("", pattern=r"^(https?://\S+)?$", description="The address of a streamable HTTP server.")
     headers: dict[str, Secret] = Field({}, description="Headers for that address, such as `Authorization`.")
     timeout_seconds: float = Field(60, gt=0, description="The longest that one call may take.")
-    no_approval: Words = Field((), description='The server\'s tools that need no approval, such as `"get_*"`.')
+    read_only: Words = Field((), description='Tools that change nothing, such as `"get_*"`. They need no approval.')
+    no_approval: Words = Field((), description="Other tools that need none, except in a viewer's or a webhook's work.")
+    no_approval_for: dict[Name, Words] = Field({}, description="The same, for single teammates, by name.")
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:

@@ -1,0 +1,31 @@
+"""What an approver is shown of a call: all of it, with nothing hidden."""
+
+import re
+
+import orjson
+
+from agents.board.requests import Need
+from agents.settings import ApprovalSettings
+from agents.tools.tool import Caller
+from router.codec import Json
+from router.markdown.quoting import code, fenced
+
+UNUSUAL = re.compile(r"[^\t\n -~]")
+
+
+def call_as_text(name: str, arguments: Json) -> str:
+    if list(arguments) == ["command"] and isinstance(arguments["command"], str):
+        return f"Call {code(name)} with:\n{_in_full(arguments['command'])}"
+    return f"Call {code(name)} with:\n{_in_full(orjson.dumps(arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
+
+
+def on_the_host(caller: Caller, command: str, key: str = "") -> Need:
+    text = f"Run this on the host, with **no sandbox**:\n{_in_full(command, 'bash')}"
+    return Need(key, "approval", text, policy=caller.kit.settings.approval_of_tool("bash") or ApprovalSettings())
+
+
+def _in_full(text: str, language: str = "") -> str:
+    """Invisible characters are spelt out, since they can make text read as something that it is not."""
+    return fenced(
+        UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text), language
+    )
