@@ -57,7 +57,7 @@ class Gateway:
     async def _serve(self, lease: Lease) -> None:
         db, channel = self._db, self.channel
         await persist(channel.holds.load)
-        await self._intake.start()
+        await self._intake.start(lease)
         async with asyncio.TaskGroup() as group:
             self._listener = group.create_task(self._listen())
             self._sender = group.create_task(Sender(db, self._access, channel, lease).run())
@@ -101,6 +101,7 @@ class Gateway:
             with suppress(Exception):  # A courtesy: the answer itself does not depend on it.
                 letter = await inbox.get(self._db, letter_id)
                 waiting = letter and (letter.state == "unread" or letter.mailbox == "task")
-                if waiting and self.channel.take_spare("acknowledge", message.address):
-                    async with asyncio.timeout(5):
-                        await platform.acknowledge(message)
+                if waiting and self.channel.has_spare("acknowledge", message.address):
+                    with self.channel.calling("acknowledge", message.address):
+                        async with asyncio.timeout(5):
+                            await platform.acknowledge(message)

@@ -20,6 +20,7 @@ from router.platform import Gap, Held, MenuEntry, NotSent, SendError, Subject, T
 from router.redaction import redact
 from router.store import facts
 from router.store.database import Database, Tx
+from router.store.leases import Lease
 from router.store.signals import persist
 
 log = structlog.get_logger()
@@ -57,8 +58,10 @@ class Intake:
         self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
         self._storing: dict[object, float] = {}
         self._watermark = self._first_start = 0.0
+        self._lease: Lease | None = None
 
-    async def start(self) -> None:
+    async def start(self, lease: Lease | None = None) -> None:
+        self._lease = lease
         if (first := await self.recall("first_start")) is None:
             await self.remember("first_start", first := repr(self._db.now()))
         self._first_start = float(first)
@@ -139,6 +142,8 @@ class Intake:
         return Gap(self._watermark, await persist(lambda: links.places(self._db.slow, self._channel.name)))
 
     async def caught_up(self, until: float) -> None:
+        if self._lease and self._lease.lapsed:
+            return  # Events may have gone to a successor, so this node's connection vouches for nothing.
         until = min(until, min(self._storing.values(), default=until + 1) - 1)
         if until > self._watermark + WATERMARK_SECONDS:
             self._watermark = until

@@ -3,11 +3,9 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-
-# Calls reach the platform a little unevenly, so each window is taken to be this much longer.
-MARGIN = 1.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,33 +26,49 @@ class Pacer:
             count = max(1, int(per_second))
             self._override = (Limit("all", count, count / per_second),)
         self._expiries: dict[Limit, deque[float]] = {}
+        self._in_flight: dict[Limit, int] = {}
         self._sweep_at = 1000
 
-    async def wait(self, limits: Sequence[Limit]) -> None:
-        """Return when a call fits every limit, and count it."""
-        limits = self._override or limits
-        while delay := max((self._delay(limit, limit.count) for limit in limits), default=0):
+    async def room(self, limits: Sequence[Limit]) -> None:
+        """Return when a call fits every limit. Enter `calling` before the next await."""
+        while delay := max((self._delay(limit, limit.count) for limit in self._override or limits), default=0):
             await asyncio.sleep(delay)
-        self._count(limits)
 
-    def take_spare(self, limits: Sequence[Limit]) -> bool:
-        """Count a call that can be skipped, if it leaves half of each limit to the calls that cannot."""
+    def has_spare(self, limits: Sequence[Limit]) -> bool:
+        """Whether a call that can be skipped would leave half of each limit to the calls that cannot."""
+        return not any(self._delay(limit, max(1, limit.count // 2)) for limit in self._override or limits)
+
+    @contextmanager
+    def calling(self, limits: Sequence[Limit]) -> Iterator[None]:
+        """A call may reach the platform at any moment until it ends, so its window starts only then."""
         limits = self._override or limits
-        if any(self._delay(limit, max(1, limit.count // 2)) for limit in limits):
-            return False
-        self._count(limits)
-        return True
+        for limit in limits:
+            self._in_flight[limit] = self._in_flight.get(limit, 0) + 1
+        try:
+            yield
+        finally:
+            for limit in limits:
+                if others := self._in_flight.pop(limit) - 1:
+                    self._in_flight[limit] = others
+            self._count(limits)
+
+    async def wait(self, limits: Sequence[Limit]) -> None:
+        """Wait for room and count a call at once, for a limit of our own that need not be exact."""
+        await self.room(limits)
+        self._count(self._override or limits)
 
     def _delay(self, limit: Limit, allowed: int) -> float:
         expiries, now = self._expiries.get(limit), time.monotonic()
         while expiries and expiries[0] <= now:
             expiries.popleft()
+        if (allowed := allowed - self._in_flight.get(limit, 0)) <= 0:
+            return limit.seconds
         return expiries[-allowed] - now if expiries and len(expiries) >= allowed else 0
 
     def _count(self, limits: Sequence[Limit]) -> None:
         now = time.monotonic()
         for limit in limits:
-            self._expiries.setdefault(limit, deque()).append(now + limit.seconds * MARGIN)
+            self._expiries.setdefault(limit, deque()).append(now + limit.seconds)
         if len(self._expiries) > self._sweep_at:
             self._expiries = {limit: left for limit, left in self._expiries.items() if left and left[-1] > now}
             self._sweep_at = 1000 + 2 * len(self._expiries)

@@ -8,6 +8,7 @@ import aiohttp
 from yarl import URL
 
 from router.platform import NotSent, Rejected, SendError, UnknownOutcome
+from router.store.leases import sending_under
 
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, OSError)
 # The total leaves room for a large file on a slow line; a silent server is given up on much sooner.
@@ -37,12 +38,21 @@ def new_session() -> aiohttp.ClientSession:
         request.proxy = request.proxy or proxy_for(request.is_ssl(), request.url.host_port_subcomponent or "")
         return await send(request)
 
+    before_writing = aiohttp.TraceConfig()
+    before_writing.on_request_chunk_sent.append(_refuse_if_lapsed)  # Despite its name, it runs before the write.
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=256, ttl_dns_cache=60),
         timeout=TIMEOUT,
         cookie_jar=aiohttp.DummyCookieJar(),
         middlewares=(through_proxy,) if proxies.keys() & {"http", "https"} else (),
+        trace_configs=[before_writing],
     )
+
+
+async def _refuse_if_lapsed(*_: object) -> None:
+    """A process that was frozen in the middle of a send must not finish it after its successor has."""
+    if (lease := sending_under.get()) and lease.lapsed:
+        raise ConnectionAbortedError("this node's lease has lapsed")
 
 
 def outcome_of(error: BaseException) -> SendError:

@@ -1,6 +1,7 @@
 """A platform's adapter, with what all calls to it must respect."""
 
 import asyncio
+from contextlib import AbstractContextManager
 from weakref import WeakValueDictionary
 
 from router.messages import Address
@@ -21,8 +22,19 @@ class Channel:
         """Keeps a slow edit of a draft from landing on top of the final answer."""
         return self._locks.setdefault(entry_id, asyncio.Lock())
 
-    def take_spare(self, action: Action, address: Address) -> bool:
+    def has_spare(self, action: Action, address: Address) -> bool:
         """Whether a call that can be skipped may be made now, without costing an answer its turn."""
         if self.holds.seconds_left(address.chat):
             return False
-        return self.pacer.take_spare(self.platform.limits(action, address))
+        return self.pacer.has_spare(self.platform.limits(action, address))
+
+    async def room(self, action: Action, address: Address) -> None:
+        """Return when the chat is not held and the call fits the rate limits."""
+        while True:
+            await self.holds.wait(address.chat)
+            await self.pacer.room(self.platform.limits(action, address))
+            if not self.holds.seconds_left(address.chat):
+                return
+
+    def calling(self, action: Action, address: Address) -> AbstractContextManager[None]:
+        return self.pacer.calling(self.platform.limits(action, address))

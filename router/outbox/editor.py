@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 
 import structlog
@@ -16,7 +17,7 @@ from router.outbox.parts import Parts
 from router.platform import Forbidden, Gone, Rejected, Throttled
 from router.store.database import Database, Reader
 from router.store.driver import Row
-from router.store.leases import Lease
+from router.store.leases import Lease, sending_under
 
 log = structlog.get_logger()
 Describe = Callable[[Reader, int], Awaitable[tuple[Card, tuple[Button, ...]]]]
@@ -42,6 +43,7 @@ class Editor:
         self._db, self._channel, self._lease, self._describe = db, channel, lease, describe
 
     async def run(self) -> None:
+        sending_under.set(self._lease)
         await self._db.signals.repeat(self._round, every=ROUND_SECONDS / 2)
 
     async def _round(self) -> None:
@@ -56,11 +58,12 @@ class Editor:
             receipt = load(row["receipt"] or "{}")
             editable = bool(receipt.get("message_id") and self._channel.edits)
             address = Address(self._channel.name, "", receipt.get("chat", ""), receipt.get("thread", ""))
-            if editable and (self._lease.lapsed or not self._channel.take_spare("edit", address)):
+            if editable and (self._lease.lapsed or not self._channel.has_spare("edit", address)):
                 continue
             try:
-                async with self._channel.editing(row["id"]):
-                    await self._update(row["id"], editable)
+                with self._channel.calling("edit", address) if editable else nullcontext():
+                    async with self._channel.editing(row["id"]):
+                        await self._update(row["id"], editable)
             except StoreError:
                 return
 

@@ -12,16 +12,17 @@ from router import links
 from router.access import Access
 from router.codec import dump
 from router.errors import LeaseLost, Misconfigured, StoreError
+from router.markdown.quoting import literal
 from router.messages import Address, Reply
 from router.outbox import dead_letters, queue
 from router.outbox.channel import Channel
 from router.outbox.holds import EVERYWHERE
 from router.outbox.parts import Parts
 from router.outbox.queue import Entry
-from router.platform import Forbidden, Gone, Held, NotSent, Part, Receipt, Rejected, Throttled, UnknownOutcome
+from router.platform import Action, Forbidden, Gone, Held, NotSent, Part, Receipt, Rejected, Throttled, UnknownOutcome
 from router.redaction import redact
 from router.store.database import Database, Tx
-from router.store.leases import Lease
+from router.store.leases import Lease, sending_under
 from router.store.signals import persist
 
 log = structlog.get_logger()
@@ -31,7 +32,7 @@ FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 0.5, 15.0
 HELD_SECONDS = 3600.0
 MAX_SURPRISES = 5
 """Tries for a failure that no adapter explains. Failures known to pass are tried without end."""
-ELSEWHERE = "I may not post where you asked, so this comes to you directly.\n\n"
+ELSEWHERE = "\n\nI may not post where you asked, so this comes to you directly."
 
 NEW = "SELECT id, lane FROM outbox WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id"
 BEGIN_TRY = "UPDATE outbox SET unsure_since = coalesce(unsure_since, :now) WHERE id = :id"
@@ -40,6 +41,7 @@ PART_SENT = """
         receipt = coalesce(:receipt, receipt)
     WHERE id = :id AND state = 'pending'
 """
+READDRESS = "UPDATE outbox SET reply = :reply, root = :root WHERE id = :id"
 TRY_FAILED = """
     UPDATE outbox SET attempts = attempts + :used, error = :error,
         unsure_since = CASE WHEN :unsure = 1 THEN unsure_since END
@@ -54,6 +56,7 @@ class Sender:
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def run(self) -> None:
+        sending_under.set(self._lease)
         seen = 0
 
         async def start_new() -> None:
@@ -85,7 +88,7 @@ class Sender:
             if entry.sent_parts >= len(parts) or (entry.draft and not self._channel.edits):
                 await self._record(entry, parts, len(parts), None)
             for index in range(entry.sent_parts, len(parts)):
-                receipt = await self._send(entry, await parts.build(self._db, index), index)
+                receipt = await self._deliver(entry, await parts.build(self._db, index), index)
                 await persist(partial(self._record, entry, parts, index + 1, receipt))
         except (StoreError, LeaseLost):
             raise
@@ -107,26 +110,39 @@ class Sender:
         in_own_thread = reply.address.thread and not reply.reply_to
         return reply if in_own_thread else replace(reply, reply_to=root.receipt.message_id)
 
+    async def _deliver(self, entry: Entry, part: Part, index: int) -> Receipt:
+        """A file that the platform will never take becomes a note, and the rest of the reply goes on."""
+        try:
+            return await self._send(entry, part, index)
+        except Rejected as error:
+            if not part.file:
+                raise
+            note = literal(redact(f"({part.file.name} could not be attached: {error})"))
+        return await self._send(entry, replace(part, file=None, text=self._channel.platform.split(note)[0]), index)
+
     async def _send(self, entry: Entry, part: Part, index: int) -> Receipt:
         channel = self._channel
         draft = await queue.get(self._db, entry.replaces) if entry.replaces and index == 0 else None
         overwritten = draft.receipt if draft and draft.receipt and draft.receipt.message_id and not part.file else None
-        await channel.holds.wait(part.address.chat)
-        await channel.pacer.wait(channel.platform.limits("edit" if overwritten else "send", part.address))
-        await channel.holds.wait(part.address.chat)
-        async with self._slots:
-            # Stored first, so that whoever finds this row after a crash knows that it may have gone out.
-            async with self._db.transaction() as tx:
-                await self._lease.fence(tx)
-                await tx.run(BEGIN_TRY, id=entry.id)
-            if self._lease.lapsed:
-                raise NotSent("this node's lease has lapsed")
-            async with asyncio.timeout(SEND_TIMEOUT):
-                if draft and overwritten and channel.edits:
-                    async with channel.editing(draft.id):
-                        await channel.edits.edit(overwritten, part)
-                    return overwritten
-                return await channel.platform.send(part)
+        action: Action = "edit" if overwritten else "send"
+        await channel.room(action, part.address)
+        with channel.calling(action, part.address):
+            async with self._slots:
+                await self._begin_try(entry)
+                async with asyncio.timeout(SEND_TIMEOUT):
+                    if draft and overwritten and channel.edits:
+                        async with channel.editing(draft.id):
+                            await channel.edits.edit(overwritten, part)
+                        return overwritten
+                    return await channel.platform.send(part)
+
+    async def _begin_try(self, entry: Entry) -> None:
+        """Stored first, so that whoever finds this row after a crash knows that it may have gone out."""
+        async with self._db.transaction() as tx:
+            await self._lease.fence(tx)
+            await tx.run(BEGIN_TRY, id=entry.id)
+        if self._lease.lapsed:
+            raise NotSent("this node's lease has lapsed")
 
     async def _record(self, entry: Entry, parts: Parts, sent: int, receipt: Receipt | None) -> None:
         async with self._db.transaction() as tx:
@@ -173,16 +189,16 @@ class Sender:
 
     async def _divert(self, tx: Tx, entry: Entry, error: Exception) -> None:
         """Find the next best place: a new message for an edit, the chat for a thread, a DM for a chat."""
-        reply = entry.reply
+        reply, root = entry.reply, None
         if entry.replaces:
             await tx.run("UPDATE outbox SET replaces = NULL WHERE id = :id", id=entry.id)
             return
         if isinstance(error, Gone) and (entry.root or reply.address.thread or reply.reply_to):
             reply = replace(reply, address=replace(reply.address, thread=""), reply_to="")
         elif isinstance(error, Gone | Forbidden) and reply.user and reply.audience != "direct":
-            text = ELSEWHERE + reply.text if reply.text and not entry.sent_parts and not entry.draft else reply.text
+            text = reply.text + ELSEWHERE if reply.text and not entry.sent_parts and not entry.draft else reply.text
             reply = replace(reply, address=replace(reply.address, thread=""), reply_to="", audience="direct", text=text)
         else:
             await dead_letters.set_aside(tx, self._access, entry, error)
-            return
-        await tx.run("UPDATE outbox SET reply = :reply, root = NULL WHERE id = :id", id=entry.id, reply=dump(reply))
+            reply, root = replace(reply, text=reply.text.removesuffix(ELSEWHERE)), entry.root
+        await tx.run(READDRESS, id=entry.id, reply=dump(reply), root=root)

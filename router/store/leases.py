@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -39,6 +40,10 @@ class Lease:
     async def fence(self, tx: Tx) -> None:
         if await tx.value("SELECT epoch FROM leases WHERE name = :name", name=self.name) != self.epoch:
             raise LeaseLost(self.name)
+
+
+sending_under: ContextVar[Lease | None] = ContextVar("sending_under", default=None)
+"""No platform can fence a call, so the HTTP client checks this lease at the last moment before it writes."""
 
 
 async def take(db: Database, name: str, node: str) -> Lease | None:

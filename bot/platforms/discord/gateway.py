@@ -22,7 +22,7 @@ from router.platform import Inlet
 
 log = structlog.get_logger()
 # At DEBUG it prints whole events, with their text and interaction tokens.
-logging.getLogger("discord.gateway").setLevel(logging.INFO)
+logging.getLogger("discord.gateway").setLevel(logging.WARNING)
 
 # Discord resets the token after 1,000 sessions in a day. This allows 400 at once and 500 more a day.
 IDENTIFY_BURST, IDENTIFY_SECONDS = 400, 86_400 / 500

@@ -24,7 +24,7 @@ PAGE = 100
 OVERALL = Limit("discord", 50, 1)
 BAD_TOKEN = (
     "Discord rejected the bot token. Reset it on the Bot page of the developer portal, "
-    "and set `token` under [discord] or DISCORD_BOT_TOKEN."
+    "and set discord.token, or DISCORD_BOT_TOKEN, to the new one."
 )
 LASTING = (Gone, Forbidden, Rejected)
 
@@ -70,8 +70,14 @@ class Rest(HTTPClient):
 
     async def request(self, route: Route, **arguments: Any) -> Any:
         # Calls made with an interaction's token do not count against the overall limit.
-        if not route.webhook_token and route.key not in _COUNTED_BY_THE_ROUTER:
-            await self._pacer.wait(limits_of(route.key, str(route.channel_id)) if route.channel_id else (OVERALL,))
+        if route.webhook_token or route.key in _COUNTED_BY_THE_ROUTER:
+            return await self._try(route, arguments)
+        limits = limits_of(route.key, str(route.channel_id)) if route.channel_id else (OVERALL,)
+        await self._pacer.room(limits)
+        with self._pacer.calling(limits):
+            return await self._try(route, arguments)
+
+    async def _try(self, route: Route, arguments: Json) -> Any:
         try:
             async with self.session.request(
                 route.method,

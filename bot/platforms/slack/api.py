@@ -140,8 +140,9 @@ class Api:
 
     async def paced(self, method: str, **arguments: str | int | None) -> AsyncSlackResponse:
         """Call a method that takes a form, as soon as its rate limit allows."""
-        await self.pacer.wait([limit_of(method)])
-        return await self._try("bot_token", method, data=arguments)
+        await self.pacer.room(limits := [limit_of(method)])
+        with self.pacer.calling(limits):
+            return await self._try("bot_token", method, data=arguments)
 
     async def identity(self) -> Identity:
         if self._identity is None:

@@ -118,6 +118,7 @@ async def _whisper(api: Api, part: Part) -> Receipt:
     # A response URL works where the bot is not a member, but only five times and for half an hour.
     in_place = body | {"response_type": "ephemeral", "replace_original": False}
     if not part.respond or await api.post(part.respond, json=in_place) != 200:
-        await api.pacer.wait([limit_of("chat.postEphemeral")])
-        await api.call("chat.postEphemeral", channel=chat, user=part.user, **body)
+        await api.pacer.room(limits := [limit_of("chat.postEphemeral")])
+        with api.pacer.calling(limits):
+            await api.call("chat.postEphemeral", channel=chat, user=part.user, **body)
     return Receipt("", chat, thread)
