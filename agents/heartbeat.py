@@ -1,6 +1,5 @@
 """What must happen as time passes, whether or not any notification arrives. None of it calls the model."""
 
-import time
 from collections.abc import Collection
 
 import structlog
@@ -36,7 +35,7 @@ class Heartbeat:
         kit = self._kit
         await self._bury_neighbours()
         async with self._db.transaction() as tx:
-            if time.monotonic() - self._db.troubled_at > GRACE_SECONDS:
+            if self._db.untroubled_seconds > GRACE_SECONDS:
                 await release_expired(tx, spare=self._node.name)
             await moves.wake_due(tx)
             await roster.time_out(tx, kit.settings.team.idle_seconds)

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine, Set
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import structlog
 
@@ -28,6 +29,9 @@ log = structlog.get_logger()
 RENEW_SECONDS = moves.LEASE_SECONDS / 5
 CARD_CLOCK_SECONDS = 30.0
 BATCH = 100
+Key = tuple[int | str, int]
+"""A task's number or a conversation's key, and the epoch of the claim on it."""
+Runs = dict[Key, asyncio.Task[None]]
 
 RENEW_TASKS = """
     UPDATE tasks SET lease_until = :until WHERE lease_until IS NOT NULL AND node = :node RETURNING id, epoch
@@ -40,8 +44,8 @@ RENEW_CONVERSATIONS = """
 class Worker:
     def __init__(self, kit: Kit, node: str) -> None:
         self._kit, self._node, self._db = kit, node, kit.db
-        self._tasks: dict[tuple[int, int], asyncio.Task[None]] = {}
-        self._turns: dict[tuple[str, int], asyncio.Task[None]] = {}
+        self._tasks: Runs = {}
+        self._turns: Runs = {}
         self._group = asyncio.TaskGroup()
         self._lead_prompt = prompts.for_lead(kit.settings)
         self._reckoning = asyncio.Lock()
@@ -76,12 +80,21 @@ class Worker:
                 if max(len(turns), len(claims)) >= BATCH:
                     tx.notify(WORK)
             for turn in turns:
-                self._turns[turn.key, turn.epoch] = self._group.create_task(self._take_turn(turn))
+                self._launch(self._turns, (turn.key, turn.epoch), self._take_turn(turn))
             for claim in claims:
                 self._start(claim)
 
     def _start(self, claim: Claim) -> None:
-        self._tasks[claim.task.id, claim.task.epoch] = self._group.create_task(self._do_task(claim))
+        self._launch(self._tasks, (claim.task.id, claim.task.epoch), self._do_task(claim))
+
+    def _launch(self, runs: Runs, key: Key, work: Coroutine[Any, Any, None]) -> None:
+        def ended(_: object) -> None:
+            del runs[key]
+            self._db.signals.fire([WORK])
+
+        # A callback, because a run that is cancelled before its first step never reaches a `finally`.
+        runs[key] = self._group.create_task(work)
+        runs[key].add_done_callback(ended)
 
     async def _renew(self) -> None:
         """Extend this node's leases, and make its runs match them.
@@ -100,10 +113,12 @@ class Worker:
                 await self._wind_cards(tx, [task_id for task_id, _ in tasks])
             for claim in unstarted:
                 self._start(claim)
-        for lost in [ran_tasks[key] for key in ran_tasks.keys() - tasks] + [
-            ran_turns[k] for k in ran_turns.keys() - turns
-        ]:
-            lost.cancel()
+        self._stop_lost(ran_tasks, tasks)
+        self._stop_lost(ran_turns, turns)
+
+    def _stop_lost(self, runs: Runs, renewed: Set[object]) -> None:
+        for key in runs.keys() - renewed:
+            runs[key].cancel()
 
     async def _wind_cards(self, tx: Tx, task_ids: list[int]) -> None:
         """So that elapsed time and cost move during a long step."""
@@ -128,11 +143,7 @@ class Worker:
             await endings.fail_attempt(tx, await held(tx, task), reason, final=task.kind == "command")
 
         log.info("claimed", teammate=claim.teammate.name)
-        try:
-            await self._guard(attempt, fail)
-        finally:
-            del self._tasks[task.id, task.epoch]
-            self._db.signals.fire([WORK])
+        await self._guard(attempt, fail)
 
     async def _take_turn(self, claimed: Conversation) -> None:
         async def prepare() -> LeadRun | None:
@@ -155,11 +166,7 @@ class Worker:
                 await run.fence(tx)
                 await run.fail(tx, reason, final=True)
 
-        try:
-            await self._guard(attempt, fail)
-        finally:
-            del self._turns[claimed.key, claimed.epoch]
-            self._db.signals.fire([WORK])
+        await self._guard(attempt, fail)
 
     async def _guard(self, attempt: Callable[[], Awaitable[None]], fail: Callable[[Tx, str], Awaitable[None]]) -> None:
         """The edge of one run. After a database fault it starts again from what is stored."""

@@ -13,6 +13,7 @@ from agents import conversations
 from agents.board import cards, moves
 from agents.heartbeat import Heartbeat
 from agents.kit import Kit
+from agents.upkeep import retention
 from agents.worker import Worker
 from bot.config.schema import Config
 from bot.platforms import adapters
@@ -106,6 +107,7 @@ class Service:
         if config.node.worker:
             yield self._worker.run()
             yield self.kit.mcp.run()
+            yield retention.run(db, config.retention, config.team.workspace, node)
             yield leases.hold(db, f"{presence.WORKER}{node}", node, lambda _: self._warm_up())
 
     async def _warm_up(self) -> None:
@@ -121,11 +123,13 @@ class Service:
         raise Misconfigured("\n".join(map(str, rejections)))
 
     async def _drain(self) -> None:
-        for gateway in self.gateways:
-            gateway.stop_listening()
+        """Listening goes on meanwhile: no other node can listen yet, and a slash command is never offered twice."""
+        log.info("draining", seconds=self._drain_seconds)
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(self._drain_seconds + FLUSH_SECONDS):
                 await self._worker.drain(self._drain_seconds)
+                for gateway in self.gateways:
+                    gateway.stop_listening()
                 deadline = time.monotonic() + min(FLUSH_SECONDS, self._drain_seconds)
                 for name in (gateway.channel.name for gateway in self.gateways if gateway.serving):
                     while time.monotonic() < deadline and await outbox.has_pending(self.db, name):

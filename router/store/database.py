@@ -103,6 +103,11 @@ class Database(Reader):
     def _clock(self) -> float:
         return time.time() + self.driver.skew
 
+    @property
+    def untroubled_seconds(self) -> float:
+        """For how long every node has been able to write, as far as this one can tell."""
+        return time.monotonic() - max(self.troubled_at, self.driver.started_at)
+
     def transaction(self) -> Tx:
         """Leaving the block returns only after the commit, or raises `StoreError`."""
         return Tx(self)

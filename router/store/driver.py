@@ -22,6 +22,8 @@ class Driver(Protocol):
     tables_query: str
     skew: float
     """How far the database's clock is ahead of this machine's."""
+    started_at: float
+    """When the database's server last started, on the monotonic clock."""
 
     async def begin(self) -> None:
         """Start a transaction that no other writer, in any process, overlaps."""

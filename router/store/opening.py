@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from router.errors import Misconfigured
+from router.store import facts
 from router.store.database import Database, Reader
 from router.store.driver import Driver
 
@@ -21,6 +22,8 @@ async def open_database(url: str) -> Database:
     try:
         if await _format(database, database.driver) < FORMAT:
             await _migrate(database)
+        if await facts.get(database, "moved"):  # Or a stale config would split the work over two databases.
+            raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")
     except BaseException:
         await database.close()
         raise

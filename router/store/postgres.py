@@ -29,7 +29,10 @@ BEGIN = f"""
     SET LOCAL idle_in_transaction_session_timeout = '3s';
     SELECT pg_advisory_xact_lock({WRITER_LOCK})
 """
-CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+CLOCK = """
+    SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision),
+        CAST(extract(epoch FROM pg_postmaster_start_time()) AS double precision)
+"""
 CLOCK_CHECK_SECONDS = 1.0
 PASSING_FAULTS = (
     OSError,
@@ -84,7 +87,7 @@ class Postgres:
 
     def __init__(self, url: str, writer: asyncpg.Connection, readers: asyncpg.Pool) -> None:
         self.url, self._writer, self._readers = url, writer, readers
-        self.skew = 0.0
+        self.skew = self.started_at = 0.0
         self._clock_checked = 0.0
         self._name = uuid.uuid4().hex
 
@@ -102,8 +105,9 @@ class Postgres:
 
     async def _check_clock(self) -> None:
         asked = time.time()
-        theirs = await _guarded(self._writer.fetchval(CLOCK))
+        ((theirs, started),) = await _guarded(self._writer.fetch(CLOCK))
         round_trip = time.time() - asked
+        self.started_at = time.monotonic() - (theirs - started)
         if round_trip < 0.5 or not self._clock_checked:  # A slow answer says little about when it was given.
             self.skew, self._clock_checked = theirs - asked - round_trip / 2, time.monotonic()
 
@@ -113,7 +117,8 @@ class Postgres:
             try:
                 if self._writer.is_closed():
                     self._writer = await _guarded(asyncpg.connect(self.url, **OPTIONS))
-                if time.monotonic() - self._clock_checked > CLOCK_CHECK_SECONDS:
+                    await self._check_clock()
+                elif time.monotonic() - self._clock_checked > CLOCK_CHECK_SECONDS:
                     await self._check_clock()
                 return await self.control(BEGIN)
             except StoreError:

@@ -65,7 +65,7 @@ class Sqlite:
         "refuse": "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END",
     }
     tables_query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    skew = 0.0
+    skew, started_at = 0.0, float("-inf")
 
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < OLDEST_VERSION:
