@@ -31,9 +31,10 @@ class SlackStandIn(SlackApi):
         super().__init__()
         self.outsiders = set()
         """People, by number, who belong to another organisation."""
-        self.connections = 0
+        self.connections = self.pings = 0
         self.acks = []
         """The ids of acknowledged envelopes."""
+        self.last_envelope = ""
         self._sockets = []
         self._used_tickets = set()
         self._unacked = {}
@@ -199,6 +200,7 @@ class SlackStandIn(SlackApi):
 
     def offer(self, kind, payload):
         envelope = {"envelope_id": f"e{next(self._ids)}", "type": kind, "payload": payload}
+        self.last_envelope = envelope["envelope_id"]
         if kind == "events_api":
             self._unacked[envelope["envelope_id"]] = envelope | {"retry_attempt": -1}
             self._try(envelope["envelope_id"])
@@ -261,6 +263,7 @@ class SlackStandIn(SlackApi):
         try:
             async for frame in stream:
                 if frame.type is WSMsgType.PING and not socket.silent:
+                    self.pings += 1
                     await stream.pong(frame.data)
                 elif frame.type is WSMsgType.TEXT and not socket.silent:
                     self.acks.append(frame.json()["envelope_id"])

@@ -250,22 +250,22 @@ class SlackApi(ChatStandIn):
         return {"channel": {"id": self._chat_of(arguments["users"])}}
 
     def _conversations_history(self, chat, arguments):
-        found = [m for m in self._between(chat, arguments) if m.get("thread_ts", m["ts"]) == m["ts"]]
+        found = self._between(chat, arguments, lambda m: m.get("thread_ts", m["ts"]) == m["ts"])
         return self._page("messages", found[::-1], arguments)
 
     def _conversations_replies(self, chat, arguments):
         root = arguments["ts"]
-        replies = [m for m in self._between(chat, arguments) if m.get("thread_ts") == root != m["ts"]]
+        replies = self._between(chat, arguments, lambda m: m.get("thread_ts") == root != m["ts"])
         if root not in self.history[chat]:
             raise Refusal("thread_not_found")
         return self._page("messages", replies, arguments, first=[self.history[chat][root]])
 
-    def _between(self, chat, arguments):
+    def _between(self, chat, arguments, wanted):
         self._enter(arguments["channel"])
         self.need(f"{HISTORY_SCOPES[self.kind(chat)]}:history")
         oldest, latest = Decimal(arguments.get("oldest", 0)), Decimal(arguments.get("latest", "inf"))
         ends = (oldest, latest) if arguments.get("inclusive") in ("1", "true") else ()
-        times = sorted((Decimal(ts), ts) for ts in self.history[chat])
+        times = sorted((Decimal(ts), ts) for ts, message in self.history[chat].items() if wanted(message))
         return [self.history[chat][ts] for at, ts in times if oldest < at < latest or at in ends]
 
     def _page(self, field, items, arguments, first=()):

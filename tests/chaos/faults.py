@@ -1,0 +1,129 @@
+"""The faults. Each is a coroutine that strikes, lasts a while, and puts back what it took."""
+
+import asyncio
+import signal
+import sqlite3
+from collections import Counter
+from contextlib import closing, suppress
+
+from agents.board.moves import LEASE_SECONDS
+from router.errors import StoreError
+from router.store.opening import sqlite_path
+
+PASSING = ("500", "429", "drop", "drop-after")
+
+
+def plan(random, messages, kills):
+    """For each message's number, the faults that start with it. Every kind comes at least once."""
+    rare = max(1, kills // 20)
+    counts = {"kill": kills, "freeze": rare, "lose_a_machine": max(1, kills // 40), "upset_the_database": rare}
+    counts |= {"cut_sockets": kills // 3 + 1, "fail_sends": kills + 1, "fail_reads": kills // 5 + 1}
+    counts |= {"fail_the_model": kills // 3 + 1, "redeliver": kills // 3 + 1}
+    planned = {}
+    for name, count in counts.items():
+        for _ in range(count):
+            planned.setdefault(random.randrange(messages), []).append(name)
+    return planned
+
+
+class Faults:
+    def __init__(self, cluster, traffic, server, random):
+        self._cluster, self._traffic, self._server, self._random = cluster, traffic, server, random
+        self._past_a_lease = LEASE_SECONDS * 1.3 * cluster.options["lease_scale"]
+        self._struck, self._database = set(), asyncio.Lock()
+        self.counts = Counter()
+        self.exits = []
+        """Nodes that ended by themselves."""
+
+    async def strike(self, name, tasks):
+        """Returns once the fault has begun. What is left of it runs in `tasks`."""
+        self.counts[name] += 1
+        if rest := await getattr(self, name)():
+            tasks.create_task(rest)
+
+    async def _victim(self):
+        """A node that is up and at work. Half the time, one that listens to a platform."""
+        cluster = self._cluster
+        while True:
+            free = [node for node in cluster.nodes if node not in self._struck]
+            self.revive(free)
+            with suppress(StoreError):
+                working = await cluster.db.column("SELECT node FROM leases WHERE expires_at > :now")
+                listener = await cluster.listener(self._random.choice(cluster.chats).name)
+                if ready := [node for node in free if any(map(node.is_named, working))]:
+                    node = listener if listener in ready and self._random.random() < 0.5 else self._random.choice(ready)
+                    self._struck.add(node)
+                    return node
+            await asyncio.sleep(0.1)
+
+    def revive(self, nodes):
+        """As a supervisor would. Only a start without a database is a reason to have ended."""
+        for node in nodes:
+            if not node.alive:
+                if "cannot reach the PostgreSQL server" not in (last := node.log.read_text()[-300:]):
+                    self.exits.append(f"{node.machine} ended by itself: {last}")
+                node.start()
+
+    async def kill(self, down=None):
+        node = await self._victim()
+        await node.kill()
+
+        async def restart():
+            await asyncio.sleep(down or self._random.uniform(0, 0.5))
+            self._struck.remove(node.start())
+
+        return restart()
+
+    async def lose_a_machine(self):
+        return await self.kill(self._past_a_lease)
+
+    async def freeze(self):
+        (node := await self._victim()).send(signal.SIGSTOP)
+
+        async def thaw():
+            await asyncio.sleep(self._past_a_lease)
+            node.send(signal.SIGCONT)
+            self._struck.remove(node)
+
+        return thaw()
+
+    async def upset_the_database(self):
+        """PostgreSQL is stopped, cleanly or not, and started again. SQLite is locked by another process."""
+        seconds, mode = self._random.uniform(0.1, 0.4) * self._past_a_lease, self._random.choice(["fast", "immediate"])
+
+        async def outage():
+            async with self._database:
+                if self._server:
+                    await asyncio.to_thread(self._server.stop, mode)
+                    await asyncio.sleep(seconds)
+                    await asyncio.to_thread(self._server.start)
+                    return
+                path = sqlite_path(self._cluster.config.store.url)
+                with closing(sqlite3.connect(path, timeout=120, check_same_thread=False)) as other:
+                    await asyncio.to_thread(other.execute, "BEGIN IMMEDIATE")
+                    await asyncio.sleep(seconds)
+
+        return outage()
+
+    async def cut_sockets(self):
+        chat = self._random.choice(self._cluster.chats)
+        if chat.name == "discord":
+            chat.gateway.refuse_resume = self._random.random() < 0.5
+        if chat.name == "slack" and self._random.random() < 0.3:
+            chat.give_up_on_events()
+        chat.drop_connections()
+
+    async def fail_sends(self):
+        faults = self._random.choice(self._cluster.chats).faults
+        faults.start(self._random.choice(PASSING), seconds=3, count=self._random.randint(1, 8))
+
+    async def fail_reads(self):
+        faults = self._random.choice([chat for chat in self._cluster.chats if chat.name != "telegram"]).read_faults
+        faults.start(self._random.choice(PASSING), seconds=3, count=self._random.randint(1, 3))
+
+    async def fail_the_model(self):
+        self._cluster.model.faults.start(self._random.choice(PASSING), count=self._random.randint(1, 3))
+
+    async def redeliver(self):
+        ask = self._random.choice(self._traffic.asks[-50:])
+        ask.chat.redeliver(ask.said)

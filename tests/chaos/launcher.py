@@ -1,0 +1,106 @@
+"""What runs in a node's process: `crewline run`, watched, and if asked sabotaged, from the outside."""
+
+import asyncio
+import os
+import re
+import socket
+import sys
+import uuid
+from contextvars import ContextVar
+
+from agents import conversations, heartbeat, worker
+from agents.board import endings, moves, task
+from bot.cli.main import main
+from router.intake import Intake
+from router.store import facts, leases
+from router.store.database import Tx
+from tests.support.clock import Clock
+
+# A call is paid for even if its claim is lost, so a task's cost is left out.
+GUARDED = re.compile(r"\s*(INSERT INTO|UPDATE|DELETE FROM) (tasks(?! SET cost)|steps|inbox|outbox|conversations)\b")
+claim = ContextVar("claim", default=None)
+
+
+def launch(config, log, machine, *, clock=0.0, lease_scale=1.0, sabotage=None):
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), stream)
+    bare = {"PATH": os.environ["PATH"], "HOME": str(config.parent), "LANG": "C.UTF-8"}
+    os.environ.clear()
+    os.environ.update(bare)
+    socket.gethostname = lambda: machine
+    Clock(clock).install()
+    leases.SECONDS *= lease_scale
+    moves.LEASE_SECONDS = conversations.LEASE_SECONDS = moves.LEASE_SECONDS * lease_scale
+    worker.RENEW_SECONDS *= lease_scale
+    heartbeat.GRACE_SECONDS *= lease_scale
+    witness()
+    if sabotage:
+        SABOTAGE[sabotage]()
+    sys.argv = ["crewline", "run", "--config", str(config)]
+    main()
+
+
+def witness():
+    """Note each ending of a task, and each write under a stale claim, in the transaction that makes it.
+
+    So a note survives exactly if the write does. None of this relies on crewline's own fences.
+    """
+    do_task, take_turn, begin = worker.Worker._do_task, worker.Worker._take_turn, Tx.__init__
+
+    async def doing_task(self, claimed):
+        claim.set(("tasks", "id", claimed.task.id, claimed.task.epoch))
+        await do_task(self, claimed)
+
+    async def taking_turn(self, claimed):
+        claim.set(("conversations", "key", claimed.key, claimed.epoch))
+        await take_turn(self, claimed)
+
+    def beginning(tx, database):
+        begin(tx, database)
+        query, unchecked = tx._query, claim.get()
+
+        async def watched(sql, params):
+            nonlocal unchecked
+            if unchecked and GUARDED.match(sql):
+                (table, column, key, epoch), unchecked = unchecked, None
+                if await tx.value(f"SELECT epoch FROM {table} WHERE {column} = :key", key=key) != epoch:
+                    await facts.put(tx, f"witness:stale:{uuid.uuid4()}", f"{table} {key}: {' '.join(sql.split())[:60]}")
+            if sql is endings.END:
+                await facts.put(tx, f"witness:ended:{uuid.uuid4()}", str(params["id"]))
+            return await query(sql, params)
+
+        tx._query = watched
+
+    worker.Worker._do_task, worker.Worker._take_turn, Tx.__init__ = doing_task, taking_turn, beginning
+
+
+def remove_fencing():
+    """Whoever once had a claim goes on as if it still stood."""
+    fence, turn_fence = task.held, conversations.held
+
+    async def any_epoch(db, claimed):
+        return await task.fetch(db, claimed.id)
+
+    async def any_turn(db, claimed):
+        claimed.epoch = await db.value("SELECT epoch FROM conversations WHERE key = :key", key=claimed.key)
+        return await turn_fence(db, claimed)
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("agents.") and vars(module).get("held") is fence:
+            module.held = any_epoch
+    conversations.held = any_turn
+    worker.Worker._stop_lost = lambda *_: None
+
+
+def acknowledge_first():
+    accept, storing = Intake.accept, set()
+
+    async def hasty(self, message):
+        storing.add(started := asyncio.create_task(accept(self, message)))
+        started.add_done_callback(storing.discard)
+        return "chat"
+
+    Intake.accept = hasty
+
+
+SABOTAGE = {"fencing": remove_fencing, "store-before-acknowledge": acknowledge_first}

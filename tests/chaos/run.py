@@ -1,0 +1,98 @@
+"""One run: start the nodes, send the messages through the faults, let it all settle, and check."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from random import Random
+
+from router.errors import StoreError
+from tests.chaos import faults, traffic
+from tests.chaos.history import History
+from tests.chaos.nodes import Cluster
+from tests.standins.base import until
+from tests.standins.model import ModelStandIn
+from tests.support.clock import Clock
+from tests.support.crew import stand_in
+
+PLATFORMS = ("slack", "telegram", "discord")
+PLENTY = dict.fromkeys(("per_task_usd", "per_person_daily_usd", "daily_usd"), 1e9)
+IN_FLIGHT, GIVEN_UP_SECONDS = 100, 10
+BUSY = """
+    SELECT 1 FROM tasks WHERE lease_until IS NOT NULL OR (state = 'pending' AND blockers = 0)
+    UNION ALL SELECT 1 FROM conversations WHERE due_at IS NOT NULL
+    UNION ALL SELECT 1 FROM outbox WHERE state = 'pending' LIMIT 1
+"""
+
+
+@asynccontextmanager
+async def started(folder, url, *, seed=1, nodes=1, people=3, think_seconds=0.2, server=None, **options):
+    """A Run whose nodes are up, and know each person's DM: a first DM during downtime cannot be given back."""
+    async with AsyncExitStack() as stack:
+        model = await stack.enter_async_context(ModelStandIn())
+        chats = [await stack.enter_async_context(stand_in(name)) for name in PLATFORMS]
+        cluster = Cluster(folder, url, model, chats, Clock(), **{"lease_scale": 1.0} | options)
+        stack.push_async_callback(cluster.close)
+        run = Run(cluster, server, seed, people, think_seconds)
+        await cluster.configure(
+            team={"max_active": 32, "heartbeat_seconds": 2 * cluster.options["lease_scale"]},
+            budget=PLENTY,
+            runbooks={"release": traffic.runbook(run.effects)},
+            log={"level": "warning"},
+            **{chat.name: {"allow": [chat.user(person) for person in range(1, people + 1)]} for chat in chats},
+        )
+        for _ in range(nodes):
+            cluster.add()
+        await cluster.listening()
+        await until(lambda: chats[-1].commands, 60)
+        first = [run.traffic.ask("dm", chat, person) for chat in chats for person in range(1, people + 1)]
+        await until(lambda: all(ask.done for ask in first), 60 + people)
+        yield run
+
+
+class Run:
+    def __init__(self, cluster, server, seed, people, think_seconds):
+        self.cluster, self.effects, self._plan = cluster, cluster.folder / "effects", Random(f"plan {seed}")
+        self.effects.touch()
+        self.traffic = traffic.Traffic(cluster.chats, cluster.model, Random(f"traffic {seed}"), people, think_seconds)
+        self.faults = faults.Faults(cluster, self.traffic, server, Random(f"faults {seed}"))
+
+    async def send(self, messages, kills=None, *, per_second=40, mix=traffic.MIX, each=lambda number: None):
+        """With `kills` unset there is no fault of any kind. Sending slows down when the answers fall behind."""
+        planned = {} if kills is None else faults.plan(self._plan, messages, kills)
+        async with asyncio.TaskGroup() as tasks:
+            for number, kind in enumerate(self._plan.choices(list(mix), list(mix.values()), k=messages)):
+                await asyncio.sleep(1 / per_second if per_second else 0)
+                while self.traffic.in_flight(GIVEN_UP_SECONDS) >= IN_FLIGHT:
+                    await asyncio.sleep(0.05)
+                self.traffic.ask(kind)
+                for name in planned.get(number, ()):
+                    await self.faults.strike(name, tasks)
+                each(number + 1)
+
+    async def check(self, patience=90):
+        """Wait until all is answered and idle, or nothing new has shown for `patience` seconds. Then judge."""
+        cluster, self.traffic.progress_at = self.cluster, time.monotonic()
+        history = History(cluster, self.traffic, self.effects)
+        while time.monotonic() - self.traffic.progress_at < patience:
+            await asyncio.sleep(0.5 + len(self.traffic.asks) / 4000)
+            self.faults.revive(cluster.nodes)
+            with suppress(StoreError):
+                idle = not await cluster.db.all(BUSY)
+                if idle and not (await history.read()).outcomes()["lost"] and not await cluster.db.all(BUSY):
+                    break
+        for node in cluster.nodes:
+            await node.kill()
+        await history.read()
+        refused = [
+            f"malformed call: {call}" for server in (*cluster.chats, cluster.model) for call in server.violations
+        ]
+        return {
+            "messages": len(self.traffic.asks),
+            "outcomes": history.outcomes(),
+            "faults": self.faults.counts,
+            "calls_failed": {chat.name: chat.faults.hits for chat in cluster.chats}
+            | {"model": cluster.model.faults.hits},
+            "attempts_used": await cluster.db.value("SELECT count(*) FROM attempts"),
+            "marked_as_possible_repeats": len(self.traffic.marked),
+            "violations": history.violations() + refused + self.faults.exits,
+        }
