@@ -25,12 +25,17 @@ OPEN_FOR_PEOPLE = """
 """
 
 
-def _named_approver(access: Access, viewer: Viewer, request: Request) -> bool:
-    person = viewer.origin.person
-    return viewer.role >= Role.member and any(
-        viewer.role >= Role[entry] if entry in ("admin", "member") else access.person(entry) == person
+def _is_approver(access: Access, person: str, role: Role, request: Request) -> bool:
+    named = any(
+        role >= Role[entry] if entry in ("admin", "member") else access.person(entry) == person
         for entry in request.policy.approvers
     )
+    return person == OPERATOR or (named and role >= Role.member)
+
+
+async def standing_approvals(db: Reader, access: Access, request: Request) -> list[str]:
+    """Those who have approved it and still may. A request can wait for days, and people are removed."""
+    return [who for who in request.approvers if _is_approver(access, who, await access.role(db, who), request)]
 
 
 def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bool:
@@ -40,11 +45,10 @@ def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bo
 
 
 def _why_not(access: Access, viewer: Viewer, task: Task, request: Request) -> str:
-    person = viewer.origin.person
     if request.kind == "question":
         needed = Role[request.spec.get("role", "member")]
         return f"Only {needed.phrase} can answer this." if viewer.role < needed else ""
-    if person != OPERATOR and not _named_approver(access, viewer, request):
+    if not _is_approver(access, viewer.origin.person, viewer.role, request):
         return f"You are not an approver for #{task.id}. The request stays open."
     return ""
 

@@ -11,7 +11,7 @@ from agents.board import requests
 from agents.board.requests import Need, Waiting
 from agents.runs.run import Run
 from agents.settings import ApprovalSettings
-from agents.tools.outside import call_as_text
+from agents.tools.approvals import call_as_text
 from agents.tools.team import plan_review
 from agents.tools.tool import Result, Tool
 from router import audit

@@ -35,6 +35,7 @@ async def approve(call: Call) -> Answer:
     if not call.text:
         raise Usage("Which request? `/inbox` lists them.")
     task, request = await _open_request(call, parsing.first_word(call.text)[0])
+    request.approvers = await decisions.standing_approvals(call.db, call.access, request)
     missing = await decisions.approve(call.tx, call.viewer, task, request)
     more = f" It needs {plural(missing, 'more approval')}." if missing else ""
     return Answer(f"{literal(call.origin.label)} approved request {request.number}.{more}")
