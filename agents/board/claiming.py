@@ -36,6 +36,15 @@ MATCHED, UNPINNED = NEXT_QUEUE.format(which="route IN :routes"), NEXT_QUEUE.form
 URGENT_QUEUES = """
     SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model <= :model ORDER BY served_at
 """
+# A person has one turn however many tags and chats they use: all their queues go to the back, in the order they had.
+TO_THE_BACK = """
+    UPDATE queues SET served_at = CAST(:now AS DOUBLE PRECISION) - theirs.ahead * 0.000001
+    FROM (
+        SELECT key, row_number() OVER (ORDER BY key <> :key, served_at DESC) - 1 AS ahead FROM queues
+        WHERE requester = :requester AND priority = :priority
+    ) AS theirs
+    WHERE queues.key = theirs.key
+"""
 NEXT_TASK = """
     SELECT id, attempts FROM tasks WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND queue = :queue
     ORDER BY blocks DESC, id LIMIT 1
@@ -107,7 +116,7 @@ class Claimer:
         if head is None:
             await tx.run("DELETE FROM queues WHERE key = :key", key=queue["key"])
             return None
-        await tx.run("UPDATE queues SET served_at = :now WHERE key = :key", key=queue["key"])
+        await tx.run(TO_THE_BACK, key=queue["key"], requester=queue["requester"], priority=queue["priority"])
         avoided = await _who_failed(tx, head["id"]) if head["attempts"] else []
         others = [mate for mate in self._free if mate.space in ("", queue["space"])] if avoided else []
         fresh = [mate for mate in (*candidates, *(() if queue["pinned"] else others)) if mate.name not in avoided]

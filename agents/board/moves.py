@@ -14,8 +14,8 @@ BOARD = "board"
 """The topic for any change that someone watching the board would see."""
 
 OPEN_QUEUE = """
-    INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at)
-    VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :now)
+    INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at, requester)
+    VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :now, :requester)
     ON CONFLICT (key) DO NOTHING
 """
 TAKE = """
@@ -47,6 +47,7 @@ async def offer(tx: Tx, task: Task) -> None:
             space=space,
             needs_model=needs_model,
             priority=priority,
+            requester=task.requester,
         )
         tx.notify(WORK)
 

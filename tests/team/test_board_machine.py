@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import settings
@@ -53,7 +53,7 @@ class Board(RuleBasedStateMachine):
         needed = {self._pick(pick) for pick in after} - {None}
         route = route if self.bench.settings.teammates else route.lstrip("@")
         dead = any(self.tasks[number].state in ("failed", "cancelled") for number in needed)
-        with pytest.raises(Refused) if dead else suppress():
+        with pytest.raises(Refused) if dead else nullcontext():
             self.run(self.bench.post("work", by, after=needed, priority=priority, route=route))
 
     @rule(graph=st.lists(st.sets(st.integers(0, 2), max_size=2), min_size=1, max_size=4))
@@ -75,7 +75,7 @@ class Board(RuleBasedStateMachine):
     def report(self, pick, how):
         claim = self.claims.pop(pick % len(self.claims))
         stands = self.tasks[claim.id].epoch == claim.epoch
-        with suppress() if stands else pytest.raises(LeaseLost):
+        with nullcontext() if stands else pytest.raises(LeaseLost):
             self.run(self.bench.finish(claim) if how == "finish" else self.bench.fail(claim, final=how != "fail"))
 
     @rule(seconds=st.sampled_from([3, LEASE_SECONDS + 1]))
@@ -91,7 +91,7 @@ class Board(RuleBasedStateMachine):
     def retry(self, pick):
         if number := self._pick(pick, lambda task: task.state in ("failed", "cancelled")):
             held_up = any(needed.state in ("failed", "cancelled") for needed in self._needs(number))
-            with pytest.raises(Refused) if held_up else suppress():
+            with pytest.raises(Refused) if held_up else nullcontext():
                 self.run(self.bench.retry(number))
 
     @invariant()

@@ -179,12 +179,11 @@ def test_minutes_are_minutes_whatever_the_clocks_do(zone, now, minutes):
     assert times.once(f"in {minutes} minutes", zone, now) == now + 60 * minutes
 
 
-@given(st.sampled_from(ZONES), moments, st.integers(1, 300), st.integers(4, 23), st.integers(0, 59))
+@given(st.sampled_from(ZONES), moments, st.integers(1, 300), st.integers(4, 22), st.integers(0, 59))
 def test_a_written_date_reads_back_as_itself(zone, now, days, hour, minute):
     wanted = (datetime.fromtimestamp(now, ZoneInfo(zone)) + timedelta(days)).replace(hour=hour, minute=minute, second=0)
     for form in ("%Y-%m-%d %I:%M%p", "%a %d %b %I:%M %p", "%I:%M %p on %B %d, %Y"):
-        with suppress(Refused) if hour == 23 else suppress():  # Santiago has that hour twice, once a year.
-            assert times.once(wanted.strftime(form), zone, now) == wanted.timestamp()
+        assert times.once(wanted.strftime(form), zone, now) == wanted.timestamp()
 
 
 WORDS = sorted(
