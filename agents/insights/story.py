@@ -55,8 +55,8 @@ async def timeline(db: Reader, task: Task, page: int) -> tuple[list[Event], bool
 
 
 async def _around(db: Reader, task: Task) -> list[Event]:
-    events = [Event("posted", task.created_at, "person", f"{task.origin.label} posted it", f"from {task.space}")]
-    if task.started_at:
+    events = [Event("posted", task.created_at, "person", f"{task.origin.label} posted it", f"in {task.space}")]
+    if task.started_at and task.kind != "plan":
         events.append(Event("started", task.started_at, "start", f"{task.owner} took it" if task.owner else "Started"))
     for row in await audit.of_task(db, task.id):
         if row["action"] in ("approved", "denied", "answered", "cancelled", "retried"):

@@ -40,7 +40,7 @@ async def act(request: web.Request) -> web.Response:
     if (person := viewer.origin.person) != OPERATOR:
         site.actions.check(person, "actions")
         site.actions.use(person)
-    text = (fields.get("choice") or fields.get("text", "")).replace("\r\n", "\n")
+    text = fields.get("text", "").replace("\r\n", "\n")
     if name == "task":
         viewer = _in_their_own_space(viewer)
         text = task_arguments(text, {option: fields.get(option, "") for option in TASK_OPTIONS})

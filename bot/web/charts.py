@@ -28,9 +28,9 @@ class Chart:
     @property
     def top(self) -> float:
         """A round number at or above the tallest bar, whose half is round too."""
-        tallest = max(map(sum, self.bars.values())) or 1
+        tallest = max(map(sum, self.bars.values())) or 2
         scale = 10.0 ** floor(log10(tallest))
-        return next(step * scale for step in (2, 4, 6, 8, 10) if step * scale >= tallest)
+        return next(step * scale for step in (1, 2, 3, 4, 6, 8, 10) if step * scale >= tallest and step * scale not in (1, 3))
 
 
 def _mean_wait(sums: Counter[str]) -> float:

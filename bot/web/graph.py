@@ -7,7 +7,7 @@ from statistics import fmean
 
 from agents.board.task import Task
 
-WIDTH, HEIGHT, GAP_X, GAP_Y = 204, 76, 48, 16
+WIDTH, HEIGHT, GAP_X, GAP_Y = 204, 76, 56, 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def lay_out(tasks: Sequence[Task], edges: Sequence[tuple[int, int]]) -> Graph:
     done = {task.id for task in tasks if task.state == "completed"}
     return Graph(
         max(len(layers), 1) * (WIDTH + GAP_X) - GAP_X,
-        tallest * (HEIGHT + GAP_Y) - GAP_Y,
+        tallest * (HEIGHT + GAP_Y) - GAP_Y // 2,
         [(task, *places[task.id]) for task in tasks],
         [(_curve(places[needed], places[task_id]), needed in done) for task_id, needed in edges],
     )

@@ -14,7 +14,7 @@ from router.origin import operator_at
 
 log = structlog.get_logger()
 routes = web.RouteTableDef()
-OWN_PAGE = re.compile(r"/(?:[a-z][\w/?&=%+.:-]*)?", re.ASCII)
+OWN_PAGE = re.compile(r"/(?:[a-z][\w/?&=%+.,:-]*)?", re.ASCII)
 SPENT_LINK = "That link is used or has expired. Send /web to the bot for a new one."
 
 

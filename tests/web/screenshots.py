@@ -99,11 +99,11 @@ async def play(dashboard, slack, telegram):
     await post(slack, BEN, "/task p:high to:sre Raise the disk alert threshold on the build hosts", "pending", 2)
     slack.mention(ANN, "Ship 2.4 this afternoon, with release notes")
     await crew.task(number + 5, "completed")
-    telegram.forbidden.add(telegram.room(1))
+    telegram.forbidden |= {telegram.room(1), telegram.dm_chat(ANN)}
     telegram.command(ANN, "/team", room=1)
-    await crew.ask("/schedule every weekday 9am Summarise the overnight alerts")
-    await crew.ask("/schedule every monday 8am /run cost_report")
-    await crew.operator("/schedules run 2")
+    await crew.ask("/schedule every weekday 9am to:scribe Summarise the overnight alerts")
+    await crew.ask("/schedule every monday 8am tag:reports Report last week's churn")
+    await crew.operator("/schedules run 1")
     await dashboard.start()  # The charts' totals are kept in memory, and the past has just been rewritten.
     await crew.task(number + 4, "in_progress")
     return {"task": f"/tasks/{done}", "approval": f"/tasks/{done + 2}", "plan": f"/tasks/{number + 1}"}

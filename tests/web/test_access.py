@@ -33,7 +33,7 @@ async def test_without_a_login_every_other_route_refuses(dashboard, crew):
             refused.add(path)
     assert refused >= {*PAGES, "/events", "/metrics", "/do/cancel", "/api/tasks", "/tasks/1/files/1"}
     sent_on = await stranger.get("/tasks/1", headers={"Accept": "text/html"})
-    assert (sent_on.status, sent_on.headers["Location"]) == (303, "/login?next=%2Ftasks%2F1")
+    assert (sent_on.status, sent_on.headers["Location"]) == (303, "/login?next=/tasks/1")
     assert (await (await dashboard.operator()).get("/api/tasks")).status == 401
 
 

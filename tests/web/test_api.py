@@ -80,7 +80,7 @@ async def test_metrics_describe_the_whole_service_and_have_a_token_of_their_own(
     await dashboard.start({"metrics_token": "only-for-metrics"})
     chat.command(ANN, "/task one TOK1")
     await chat.wait_for("DONE1")
-    chat.forbidden.add(chat.room(1))
+    chat.forbidden |= {chat.room(1), chat.dm_chat(ANN)}
     chat.mention(ANN, "hello TOK2", room=1)
     await until(lambda: crew.db.value("SELECT id FROM outbox WHERE state = 'dead'"))
     await crew.operator("/pause")

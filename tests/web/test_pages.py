@@ -155,7 +155,7 @@ def test_markdown_never_yields_a_link_an_image_or_anyones_own_html(text):
 
 async def test_a_dead_letter_is_shown_and_sent_again(dashboard, crew, chat):
     await dashboard.start()
-    chat.forbidden.add(chat.room(0))
+    chat.forbidden |= {chat.room(0), chat.dm_chat(ANN)}
     chat.mention(ANN, "hello TOK1")
     number = await until(lambda: crew.db.value("SELECT id FROM outbox WHERE state = 'dead'"))
     operator = await dashboard.operator()

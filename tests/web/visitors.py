@@ -68,7 +68,8 @@ class Dashboard:
         return self._visitors[-1]
 
     async def operator(self):
-        assert (await (visitor := self.visitor()).sign_in(token=TOKEN)).status == 303
+        visitor = self.visitor()
+        assert (await visitor.sign_in(token=TOKEN)).status == 303
         return visitor
 
     def script(self, token=TOKEN):
@@ -83,7 +84,8 @@ class Dashboard:
         return LINK.search((await until(lambda: chat.showing("/login#")[before:]))[0].text)
 
     async def person(self, person, room=0):
-        assert (await (visitor := self.visitor()).sign_in(link=(await self.link(person, room))[2])).status == 303
+        visitor = self.visitor()
+        assert (await visitor.sign_in(link=(await self.link(person, room))[2])).status == 303
         return visitor
 
     async def close(self):
