@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import resource
+import shutil
 import signal
 import sys
+import textwrap
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -40,10 +42,15 @@ async def serve(session: Session, *, terminal: bool) -> None:
         if terminal:
             await _add_terminal(service)
         for line in await _things_to_know(service, terminal):
-            print(line, file=sys.stderr, flush=True)
+            print(_wrapped(line) if terminal else line, file=sys.stderr, flush=True)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, _stop, service, number)
         await service.run()
+
+
+def _wrapped(line: str) -> str:
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) if sys.stderr.isatty() else line
 
 
 def _stop(service: Service, number: signal.Signals) -> None:
@@ -83,7 +90,7 @@ async def _settled(db: Database) -> bool:
 async def _things_to_know(service: Service, terminal: bool) -> list[str]:
     config, kit, lines = service.config, service.kit, []
     if terminal and sys.stdin.isatty():
-        lines.append("crewline: write to the lead, or try /run health, /task TEXT or /help. Ctrl-D leaves.")
+        lines.append("Write to the lead, or try /run health, /task TEXT or /help. Ctrl-D leaves.")
     if not config.model.configured and config.node.worker:
         lines.append(f"{hindrances.NO_MODEL} Runbooks work without one.")
     if terminal and not config.sandbox.allow_unsandboxed and (problem := await kit.sandbox.problem()):

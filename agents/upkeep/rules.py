@@ -100,7 +100,7 @@ INBOX = Rule(
 OUTBOX = Rule(
     "outbox",
     "id",
-    f"""coalesce(sent_at, created_at) < :messages AND state IN ('sent', 'resent') AND stale = 0 AND CASE
+    f"""coalesce(sent_at, created_at) < :messages AND state IN ('sent', 'resent') AND CASE
         WHEN {in_use("subject", ":messages")} THEN FALSE
         WHEN draft = 1 THEN id NOT IN ({_of_unsent("replaces")}) AND id NOT IN (
             SELECT coalesce(draft_id, 0) FROM conversations WHERE due_at IS NOT NULL AND lease_until IS NULL
