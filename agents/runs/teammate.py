@@ -20,6 +20,7 @@ from agents.tools.folder import keep_output
 from agents.tools.tool import Caller
 from agents.wording import clipped, dollars, one_line
 from router import files, inbox
+from router.access import SOME_MEMBER, Role
 from router.codec import Json
 from router.inbox import Letter, tag
 from router.store.database import Reader, Tx
@@ -81,6 +82,9 @@ class TeammateRun(Run):
         caller.task = task = await held(tx, self._claim.task)
         caller.actors, caller.hops = task.actors, task.spec.hops
         caller.role = await self._kit.access.lowest(tx, task.actors)
+        if self._claim.teammate.space and caller.role is Role.admin:
+            # A spawned teammate's prompt was written on a member's word.
+            caller.actors, caller.role = [*task.actors, SOME_MEMBER], Role.member
 
     async def gather(self) -> None:
         db = self._kit.db

@@ -21,7 +21,9 @@ def call_as_text(name: str, arguments: Json) -> str:
 
 def on_the_host(caller: Caller, command: str, key: str = "") -> Need:
     text = f"Run this on the host, with **no sandbox**:\n{_in_full(command, 'bash')}"
-    return Need(key, "approval", text, policy=caller.kit.settings.approval_of_tool("bash") or ApprovalSettings())
+    named = caller.kit.settings.approval_of_tool("bash")
+    # A policy may ask for more admins, but not for anyone less.
+    return Need(key, "approval", text, policy=named if named and named.approvers == ("admin",) else ApprovalSettings())
 
 
 def _in_full(text: str, language: str = "") -> str:

@@ -11,7 +11,7 @@ from agents.runbooks.settings import RunbookSettings
 from agents.runs import checking
 from agents.runs.workplace import OUTPUT_CHARACTERS
 from agents.settings import ApprovalSettings, matches
-from agents.tools.approvals import call_as_text as call_as_text
+from agents.tools.approvals import call_as_text
 from agents.tools.tool import Arguments, Caller, Result, Tool, tool
 from agents.wording import clipped
 from agents.workspace.settings import McpSettings
