@@ -73,7 +73,8 @@ async def of_message(db: Reader, inbox_id: int) -> list[int]:
 
 
 async def in_space(db: Reader, ids: Collection[int], space: str) -> list[int]:
-    sql = "SELECT files.id FROM files JOIN inbox ON inbox.id = inbox_id WHERE files.id IN :ids AND space = :space"
+    # `|| ''` keeps SQLite from walking the space's whole inbox by its index.
+    sql = "SELECT files.id FROM files JOIN inbox ON inbox.id = inbox_id WHERE files.id IN :ids AND space || '' = :space"
     return await db.column(sql, ids=[number for number in ids if 0 < number < 2**62], space=space)
 
 

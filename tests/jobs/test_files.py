@@ -12,7 +12,7 @@ from tests.jobs.helpers import in_thread_of, sent_file
 from tests.standins.base import until
 from tests.standins.model import Call, blocks_of
 from tests.support.crew import ANN
-from tests.support.marks import on_every_platform
+from tests.support.marks import on_both_stores, on_every_platform
 
 
 def picture(side, kind):
@@ -93,3 +93,17 @@ async def test_a_file_too_large_for_the_chat_is_named_and_the_rest_arrive(crew, 
     chat.command(ANN, "/task dump it")
     await chat.wait_for("big.bin could not be attached")
     assert await sent_file(chat, "small.txt") == b"ok\n"
+
+
+@on_both_stores
+async def test_the_lead_can_hand_on_an_earlier_file_only_within_its_space(crew, chat, model):
+    post = Call("post_task", text="summarise TOK2", files=[1])
+    model.on("use that file", post, lambda request: f"Heard: {request.result}", agent="lead")
+    await crew.start()
+    chat.dm(ANN, "keep this TOK1", files={"pay.txt": b"private"})
+    await chat.wait_for("DONE1")
+    chat.mention(ANN, "use that file")
+    await chat.wait_for("Heard: There is no file 1 here.")
+    chat.dm(ANN, "use that file")
+    await chat.wait_for("DONE2")
+    assert "/workspace/inputs/1/pay.txt" in model.asked("summarise", "teammate")[0].text
