@@ -4,12 +4,13 @@ import asyncio
 import math
 import statistics
 import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
 
-from agents import roster
 from agents.board import endings
 from agents.board.claiming import Claimer
 from agents.board.posting import Draft
-from benchmarks.harness import crew_on, post, stopwatch
+from benchmarks.harness import crew_on, enlist, post
 from router.store.database import Database
 from tests.support.crew import Crew
 
@@ -29,8 +30,12 @@ async def post_to_claim(url: str, count: int) -> dict[str, float]:
 
 async def _p99(crew: Crew, db: Database, count: int) -> float:
     calls: asyncio.Queue[float] = asyncio.Queue()
-    crew.model.everything = lambda request: calls.put_nowait(time.perf_counter()) or "Done."
-    waits = []
+
+    def answer(request: object) -> str:
+        calls.put_nowait(time.perf_counter())
+        return "Done."
+
+    crew.model.everything, waits = answer, []
     for number in range(1 + count):
         started = time.perf_counter()
         await post(db, Draft("Say hello."))
@@ -39,22 +44,24 @@ async def _p99(crew: Crew, db: Database, count: int) -> float:
     return sorted(waits[1:])[math.ceil(count * 0.99) - 1] * 1000
 
 
-async def claim_costs(url: str, count: int) -> dict[str, float]:
-    """The median in milliseconds, without the commit, whose constant cost would hide any growth."""
+async def claim_costs(urls: Sequence[str], count: int) -> dict[str, list[float]]:
+    """On each database, the median in milliseconds. The commit is left out: its constant cost would hide growth."""
     costs = {}
     for team, teammates in TEAMS.items():
-        async with crew_on(url, teammates=teammates) as crew:
-            async with crew.db.transaction() as tx:
-                await roster.match_config(tx, crew.config.teammates)
-            costs[team] = statistics.median([await _claim(crew) for _ in range(count)])
+        async with AsyncExitStack() as stack:
+            crews = [await stack.enter_async_context(crew_on(url, teammates=teammates)) for url in urls]
+            for crew in crews:
+                await enlist(crew)
+            rounds = [[await _claim(crew) for crew in crews] for _ in range(count)]
+        costs[team] = [statistics.median(column) for column in zip(*rounds, strict=True)]
     return costs
 
 
 async def _claim(crew: Crew) -> float:
     await post(crew.db, Draft("Say hello.", route="ops"))
     async with crew.db.transaction() as tx:
-        claiming = asyncio.ensure_future(Claimer(tx, crew.config, "bench", True).claim(1))
-        cost = await stopwatch(claiming)
-        (claim,) = claiming.result()
+        started = time.perf_counter()
+        (claim,) = await Claimer(tx, crew.config, "bench", True).claim(1)
+        cost = (time.perf_counter() - started) * 1000
         await endings.end(tx, claim.task, "completed", "Done.")
     return cost

@@ -80,9 +80,8 @@ async def _board(new: NewDatabase, old: str, scale: float) -> list[list[str]]:
     for where, p99 in (await board.post_to_claim(await new(), count)).items():
         rows.append([f"Post {where} → claim, p99", figure(p99), "", f"< {CLAIM_MS}", verdict(p99 < CLAIM_MS)])
     await fill(old, 0, pending)
-    empty, full = await board.claim_costs(await new(), count), await board.claim_costs(old, count)
-    for team, cost in full.items():
+    for team, (empty, full) in (await board.claim_costs((await new(), old), count)).items():
         label = f"A claim by {team}; full is {pending:,} pending or blocked and {pending * 10:,} finished"
-        met = verdict(cost <= CLAIM_RATIO * empty[team])
-        rows.append([label, figure(empty[team]), figure(cost), f"≤ {CLAIM_RATIO} × empty", met])
+        met = verdict(full <= CLAIM_RATIO * empty)
+        rows.append([label, figure(empty), figure(full), f"≤ {CLAIM_RATIO} × empty", met])
     return rows

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
+from agents import roster
 from agents.board import posting
 from agents.board.posting import Draft, Poster
 from agents.board.task import Task
@@ -42,6 +43,12 @@ async def crew_on(url: str, **config: Any) -> AsyncIterator[Crew]:
                 yield crew
             finally:
                 await crew.close()
+
+
+async def enlist(crew: Crew) -> None:
+    """Put the configured teammates on the roster, as starting the service would."""
+    async with crew.db.transaction() as tx:
+        await roster.match_config(tx, crew.config.teammates)
 
 
 async def post(db: Database, draft: Draft) -> Task:

@@ -17,12 +17,13 @@ from router.store.driver import Row
 
 LARGEST_NUMBER = 2**62
 ELSEWHERE = " AND space <> :my_space"
+# `|| ''` keeps SQLite on the unread messages, and off the index of all that the space has ever had.
 BUSY = """
     SELECT 1 FROM tasks
     WHERE state IN ('pending', 'in_progress') AND platform = :platform AND blockers = 0
         AND (kind IN :kinds OR lease_until IS NOT NULL)
     UNION ALL
-    SELECT 1 FROM inbox WHERE state = 'unread' AND mailbox IN :mailboxes AND kind <> 'note' AND space = :space
+    SELECT 1 FROM inbox WHERE state = 'unread' AND mailbox IN :mailboxes AND kind <> 'note' AND space || '' = :space
     LIMIT 1
 """
 
@@ -75,7 +76,7 @@ class Filter:
         equal = {"requester": self.requester, "space": self.space, "platform": self.platform, "owner": self.owner}
         params = {column: value for column, value in (equal | {"route": self.tag}).items() if value}
         found = ["kind <> 'message'", *(f"{column} = :{column}" for column in params)]
-        found += ["blockers > 0"] * self.blocked + ["route <> ''"] * bool(self.tag)  # Spelt as `tasks_by_route` has it.
+        found += ["blockers > 0"] * self.blocked
         if self.words:
             found.append("lower(title) LIKE lower(:words) ESCAPE '!'")
             params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
@@ -97,6 +98,8 @@ async def listing(db: Reader, viewer: Viewer, wanted: Filter, limit: int, offset
     scopes = [scope.removesuffix(ELSEWHERE) for scope in viewer.scopes]
     if wanted.requester == viewer.origin.person and viewer.origin.private:
         scopes = scopes[-1:]  # It has all of their own.
+    elif wanted.tag and viewer.sees_all and not wanted.space:
+        scopes = ["route <> ''"]  # With nothing narrower to walk, this opens the index of tags.
     branches = [
         f"SELECT * FROM (SELECT id, {int(state not in STATES[:4])} AS done FROM tasks "
         f"WHERE state = '{state}' AND {scope} AND {conditions} ORDER BY id DESC LIMIT :reach) AS branch"

@@ -102,15 +102,15 @@ class Trial:
             await asyncio.sleep(0.005)
 
     def stop(self) -> None:
-        self._sum(lambda process: process.kill() or 0)
+        self._sum(psutil.Process.kill)
         self._bot.wait()
 
-    def _sum(self, each: Callable[[psutil.Process], float]) -> float:
+    def _sum(self, each: Callable[[psutil.Process], float | None]) -> float:
         """Over the bot and its children, any of which may end meanwhile."""
         total = 0.0
         for process in (self._bot, *self._bot.children(recursive=True)) if self._bot.poll() is None else ():
             with suppress(psutil.NoSuchProcess):
-                total += each(process)
+                total += each(process) or 0
         return total
 
     def _cpu_seconds(self) -> float:

@@ -6,8 +6,7 @@ import statistics
 import sys
 import time
 
-from agents import roster
-from benchmarks.harness import Timings, crew_on
+from benchmarks.harness import Timings, crew_on, enlist
 from benchmarks.process import CREWLINE, bare_environment
 from benchmarks.wide import samples
 from bot.cli.main import ONLY_IN_CHAT
@@ -23,8 +22,7 @@ OWN = (("--version", ""), ("tasks", "--json"), ("show", "{task} --json"), ("cost
 
 async def measure(url: str, runs: int) -> Timings:
     async with crew_on(url, **samples.CONFIG) as crew:
-        async with crew.db.transaction() as tx:
-            await roster.match_config(tx, crew.config.teammates)
+        await enlist(crew)
         timings: Timings = {"Python itself": [await _process(crew, sys.executable, "-c", "")]}
         first_samples = {name: text for name, text in reversed(samples.SAMPLES) if name not in ONLY_IN_CHAT}
         for name, text in dict.fromkeys([*MEDIANS, *reversed(first_samples.items()), *OWN]):

@@ -1,12 +1,11 @@
 """Every chat command, from its text to its committed answer."""
 
-import asyncio
+import time
 from dataclasses import replace
 from functools import partial
 
-from agents import roster
 from agents.board.views import Viewer
-from benchmarks.harness import IN_A_GROUP, Timings, crew_on, stopwatch, typical
+from benchmarks.harness import IN_A_GROUP, Timings, crew_on, enlist, typical
 from benchmarks.wide import samples
 from bot.commands.running import run_directly
 from bot.commands.table import COMMANDS
@@ -27,8 +26,7 @@ def _needs_an_admin(name: str, text: str) -> bool:
 async def measure(url: str, runs: int) -> Timings:
     timings: Timings = {}
     async with crew_on(url, **samples.CONFIG) as crew:
-        async with crew.db.transaction() as tx:
-            await roster.match_config(tx, crew.config.teammates)
+        await enlist(crew)
         for name, text in samples.SAMPLES:
             timings[f"`/{samples.label(name, text)}`"] = [
                 await typical(runs, partial(_once, crew, viewer, name, text))
@@ -41,8 +39,9 @@ async def measure(url: str, runs: int) -> Timings:
 
 async def _once(crew: Crew, viewer: Viewer, name: str, text: str) -> float:
     text, access = await samples.prepared(crew.db, viewer.origin, name, text), crew.config.access()
-    running = asyncio.ensure_future(run_directly(crew.db, crew.config, access, viewer, name, text))
-    took = await stopwatch(running)
-    if running.result().refused:
-        raise RuntimeError(f"/{name} {text} was refused, so its work was not timed: {running.result().text}")
+    started = time.perf_counter()
+    answer = await run_directly(crew.db, crew.config, access, viewer, name, text)
+    took = (time.perf_counter() - started) * 1000
+    if answer.refused:
+        raise RuntimeError(f"/{name} {text} was refused, so its work was not timed: {answer.text}")
     return took

@@ -1,6 +1,6 @@
 """For each command in the table, arguments that make it do its work."""
 
-import itertools
+import secrets
 
 from agents import hindrances, notes
 from agents.board import endings, posting, requests
@@ -35,7 +35,6 @@ ARGUMENTS = {
 }
 SAMPLES = [(name, text) for name in COMMANDS for text in ARGUMENTS.get(name, ("",))]
 CONFIG = {"teammates": {"ada": {"role": "ops"}}, "web": {"token": "a-made-up-dashboard-token"}}
-_strangers = itertools.count()
 
 
 def label(name: str, text: str) -> str:
@@ -59,7 +58,7 @@ async def _make(tx: Tx, origin: Origin, wanted: str) -> object:
         case "note":
             return await notes.add(tx, origin.space, origin.label, "Staging is in eu-west.")
         case "code":
-            return await people.pairing_code(tx, Origin(origin.address, origin.space, f"slack:UX{next(_strangers)}"))
+            return await people.pairing_code(tx, Origin(origin.address, origin.space, f"slack:U{secrets.token_hex(4)}"))
         case "late":
             return await inbox.add(tx, Letter("command", "", origin, "", "/whoami", tx.now(), state="unconfirmed"))
     task = await posting.post(tx, Poster(origin, [origin.person]), Draft("Check the deploy."))
