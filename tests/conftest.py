@@ -5,6 +5,7 @@
 
 import shutil
 
+import anthropic  # noqa: F401  Once, here, rather than in a thread during some test's wait.
 import pytest
 from hypothesis import HealthCheck, settings
 
