@@ -102,7 +102,9 @@ async def listing(db: Reader, viewer: Viewer, wanted: Filter, limit: int, offset
         scopes = ["route <> ''"]  # With nothing narrower to walk, this opens the index of tags.
     branches = [
         f"SELECT * FROM (SELECT id, {int(state not in STATES[:4])} AS done FROM tasks "
-        f"WHERE state = '{state}' AND {scope} AND {conditions} ORDER BY id DESC LIMIT :reach) AS branch"
+        # With `=`, PostgreSQL would walk the primary key, stepping over the newer tasks of every other state.
+        f"WHERE state BETWEEN '{state}' AND '{state}' AND {scope} AND {conditions} "
+        "ORDER BY state DESC, id DESC LIMIT :reach) AS branch"
         for state in STATES
         if state in wanted.states
         for scope in scopes

@@ -171,7 +171,7 @@ CREATE UNIQUE INDEX tasks_one_for_each_teammate ON tasks (owner) WHERE lease_unt
 CREATE UNIQUE INDEX tasks_one_run_at_a_time ON tasks (exclusive) WHERE exclusive IS NOT NULL AND ended_at IS NULL;
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX tasks_by_schedule ON tasks (schedule_id, id) WHERE schedule_id IS NOT NULL;
-CREATE INDEX tasks_by_state ON tasks (state, id);
+CREATE INDEX tasks_by_state ON tasks (state, id, kind, title);  -- A search of titles stays within it.
 -- Only listings repeat these conditions, so no other query that names a space is tempted to walk all of its tasks.
 CREATE INDEX tasks_by_space ON tasks (space, state, id) WHERE kind <> 'message';
 CREATE INDEX tasks_by_requester ON tasks (requester, state, id) WHERE kind <> 'message';
