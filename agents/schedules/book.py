@@ -80,8 +80,8 @@ class Schedule:
 
 async def add(tx: Tx, viewer: Viewer, timing: Timing, job: Job) -> Schedule:
     origin = viewer.origin
-    count = await tx.value("SELECT count(*) FROM schedules WHERE requester = :me", me=origin.person)
-    if count >= MAX_FOR_A_PERSON and viewer.role < Role.admin:
+    sql = "SELECT count(*) FROM schedules WHERE requester = :me"
+    if viewer.role < Role.admin and (count := await tx.value(sql, me=origin.person)) >= MAX_FOR_A_PERSON:
         raise Refused(f"You have {count} schedules, the most that a member can. Delete one first.")
     if timing.cron:
         # Each run gets a thread of its own, in the chat or topic where the schedule was made.

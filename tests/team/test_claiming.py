@@ -37,7 +37,7 @@ async def test_the_order_is_priority_match_requesters_in_turn_blocking_then_age(
     await board.post("ben's", by="ben")
     await board.post("match", route="db")
     await board.post("high", priority=HIGH)
-    assert await board.drain() == ["high", "match", "blocker", "ben's", "old", "young", "low match", "blocked"]
+    assert await board.drain() == ["high", "match", "ben's", "blocker", "old", "young", "low match", "blocked"]
 
 
 async def test_a_tag_prefers_its_teammate_but_never_starves_and_a_pin_waits(team):

@@ -109,7 +109,7 @@ async def test_F20_one_of_three_idle_writers_runs_a_task_assigned_to_the_role(cr
 @pytest.mark.parametrize("second", ["ada", "Ada", '"ada "'])
 def test_F20_duplicate_names_are_refused_at_startup(tmp_path, second):
     (path := tmp_path / "crewline.toml").write_text(f"[teammates.ada]\n[teammates.{second}]\n")
-    with pytest.raises(Misconfigured, match="(?i)ada"):
+    with pytest.raises(Misconfigured, match=r"(?i)ada"):
         loading.load(path, {})
 
 
@@ -145,7 +145,7 @@ async def test_F14_an_idle_heartbeat_calls_no_model_and_stores_nothing(crew, cha
 async def test_all_work_is_found_with_every_notification_dropped(crew, chat, model, monkeypatch):
     monkeypatch.setattr(Signals, "fire", lambda self, topics: None)
     tasks = [{"key": "a", "text": "first"}, {"key": "b", "text": "second TOK1", "after": ["a"]}]
-    calls = [Call("post_plan", title="Both", tasks=tasks), Call("send_message", to="ada", content="ping TOK2")]
+    calls = [Call("send_message", to="ada", content="ping TOK2"), Call("post_plan", title="Both", tasks=tasks)]
     model.on("get going", calls, "On it.", agent="lead")
     await crew.start(teammates=PAIR)
     chat.dm(ANN, "get going")

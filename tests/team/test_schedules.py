@@ -18,8 +18,8 @@ pytestmark = on_both_stores
 
 
 def go_to(crew, moment):
-    """The moment is in UTC."""
-    crew.advance(datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp() - time.time() - crew.clock.offset)
+    """Just past a moment in UTC, because the database's clock differs a little from this one."""
+    crew.advance(datetime.fromisoformat(moment).replace(tzinfo=UTC).timestamp() + 2 - time.time() - crew.clock.offset)
 
 
 async def beat(crew, moment, db=None):
