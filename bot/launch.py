@@ -1,7 +1,6 @@
 """Starting the service in the foreground: signals, logs, the terminal, and what a newcomer is told."""
 
 import asyncio
-import gc
 import resource
 import shutil
 import signal
@@ -61,8 +60,6 @@ def _stop(service: Service, number: signal.Signals) -> None:
 
 
 def _tune_the_process() -> None:
-    # Nearly everything is freed by reference counting, so frequent collections would only cost CPU.
-    gc.set_threshold(20_000, 20, 20)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # Each model call in flight holds a socket.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard) if hard > 0 else OPEN_FILES), hard))

@@ -11,6 +11,7 @@ import orjson
 
 from agents.money.prices import Usage
 from agents.settings import ModelSettings
+from router import imports
 from router.codec import Json
 
 if TYPE_CHECKING:
@@ -73,6 +74,8 @@ class Model:
         return self._client.result() if self._client.done() else await asyncio.shield(self._client)
 
     def _connect(self) -> "anthropic.AsyncAnthropic":
+        # The cloud clients and typed streams that the package would bring along weigh 25 MB.
+        imports.in_part("anthropic", "_base_client", "_exceptions", "_client")
         import anthropic
 
         importlib.import_module("genai_prices")

@@ -1,5 +1,6 @@
 """The `crewline` command."""
 
+import gc
 import sys
 import traceback
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from bot.cli import board, serving, setup, upkeep
 from bot.commands.table import COMMANDS
+from router import imports
 from router.errors import Misconfigured, Refused, StoreError
 from router.redaction import redact
 
@@ -29,6 +31,7 @@ def crewline(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Post a task in chat, and a team of Claude agents answers in the thread."""
+    imports.without("structlog", "rich")  # It would load rich and pygments, for tracebacks that are never drawn.
 
 
 def _register() -> None:
@@ -47,6 +50,8 @@ _register()
 
 
 def main() -> None:
+    # Nearly everything is freed by reference counting, so frequent collections would only cost CPU.
+    gc.set_threshold(20_000, 20, 20)
     try:
         app(prog_name="crewline")
     except (Misconfigured, Refused, StoreError) as error:
@@ -54,3 +59,5 @@ def main() -> None:
         sys.exit(2 if isinstance(error, Misconfigured) else 1)
     except Exception:
         sys.exit(redact(traceback.format_exc()))
+    finally:
+        gc.freeze()  # Or the interpreter would go through every object on its way out.
