@@ -61,6 +61,7 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
             "Tasks": "/tasks",
             "Tasks, search": "/tasks?q=deploy",
             "Tasks, search with no match": "/tasks?q=nowhere",
+            "Tasks, the same over all history": "/tasks?q=nowhere&all=1",
             **await long_task_and_plan(crew.db),
             **{name.capitalize(): f"/{name}" for name in ("inbox", "team", "schedules", "outbox", "audit")},
             "Charts, 30 days": "/charts?days=30",

@@ -1,7 +1,8 @@
 """The board, column by column."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from agents.board.task import UNFINISHED, State, Task, select
 from agents.board.views import Filter, Viewer
@@ -11,6 +12,7 @@ MOST_COUNTED = 1000
 RECENT_ENDS = 5000
 """The finished columns look at this many tasks. `views.listing` searches all of them."""
 RECENT_POSTS = 2000
+SEARCHED_FIRST = 25_000
 
 HORIZON = "SELECT ended_at FROM tasks WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET :skipped"
 # `|| ''` keeps both planners on the index of end times, which is the one that bounds the work.
@@ -58,6 +60,23 @@ async def column(db: Reader, viewer: Viewer, wanted: Filter, states: Sequence[St
     found = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids[:shown])}
     tasks = [found[number] for number in ids[:shown] if number in found]
     return Column(tasks, len(ids), len(ids) == MOST_COUNTED or horizon is not None)
+
+
+@dataclass(frozen=True, slots=True)
+class Recent(Filter):
+    after: int = 0
+
+    def conditions(self) -> tuple[str, dict[str, Any]]:
+        conditions, params = Filter.conditions(self)
+        return f"{conditions} AND id > :after", params | {"after": self.after}
+
+
+async def bounded(db: Reader, wanted: Filter) -> Filter:
+    """A filter that no index serves, held to the latest tasks if there are many."""
+    if wanted.words or wanted.platform or wanted.owner:
+        after = await db.value("SELECT coalesce(max(id), 0) FROM tasks") - SEARCHED_FIRST
+        return Recent(**asdict(wanted), after=after) if after > 0 else wanted
+    return wanted
 
 
 async def in_use(db: Reader, viewer: Viewer) -> dict[str, set[str]]:

@@ -4,11 +4,17 @@ from agents.board.views import Viewer
 from router.inbox import Letter
 from router.store.database import Reader
 
+ALL = "SELECT * FROM inbox WHERE 1 = 1"
+# In a space with little but commands, the search for anything else has to stop somewhere.
+OF_SPACE = """
+    SELECT * FROM inbox WHERE space = :space AND mailbox <> 'command'
+        AND id > coalesce((SELECT id FROM inbox WHERE space = :space ORDER BY id DESC LIMIT 1 OFFSET 5000), 0)
+"""
+
 
 async def letters(db: Reader, viewer: Viewer, limit: int, offset: int) -> list[Letter]:
     """As in `/inbox`, people do not see one another's commands, which may be about work elsewhere."""
-    where = "" if viewer.sees_all else "AND space = :space AND mailbox <> 'command'"
-    sql = f"SELECT * FROM inbox WHERE kind <> 'note' {where} ORDER BY id DESC LIMIT :limit OFFSET :offset"
+    sql = f"{ALL if viewer.sees_all else OF_SPACE} AND kind <> 'note' ORDER BY id DESC LIMIT :limit OFFSET :offset"
     return [Letter.of(row) for row in await db.all(sql, space=viewer.origin.space, limit=limit, offset=offset)]
 
 

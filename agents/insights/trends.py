@@ -6,6 +6,7 @@ Totals are kept by space and person, so one set serves every viewer, and each ro
 import asyncio
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 
 from agents.board.views import Viewer
@@ -82,15 +83,18 @@ class Trends:
     async def seen_by(self, viewer: Viewer, days: int) -> Trend:
         totals, day = await self.catch_up(), self._ledger.day
         trend = Trend({day(start): Counter() for start in list(self._kept)[-days:]})
+        sees, spent = cache(viewer.sees), Counter[tuple[str, str]]()
         for start, of_day in totals:
             if (sums := trend.days.get(day(start))) is None:
                 continue
-            for (space, person), counts in of_day.items():
-                if not viewer.sees(space, person):
-                    continue
-                sums.update(counts)
-                trend.spend["person"][person] += counts["usd"]
-                trend.spend["space"][space] += counts["usd"]
+            for key, counts in of_day.items():
+                if sees(*key):
+                    for name, count in counts.items():
+                        sums[name] = sums.get(name, 0) + count
+                    spent[key] += counts.get("usd", 0)
+        for (space, person), usd in spent.items():
+            trend.spend["person"][person] += usd
+            trend.spend["space"][space] += usd
         for sums in trend.days.values():
             trend.spend["model"].update({key[6:]: usd for key, usd in sums.items() if key.startswith("model:")})
         return trend

@@ -1,6 +1,5 @@
 """The board, and the list of all tasks."""
 
-import asyncio
 from dataclasses import replace
 
 from aiohttp import web
@@ -50,9 +49,8 @@ async def _search_form(request: web.Request) -> dict[str, object]:
 async def board(request: web.Request) -> web.Response:
     site, viewer = context(request)
     wanted = replace(filter_of(request), states=STATES)
-    found = await asyncio.gather(
-        *(columns.column(site.db.slow, viewer, wanted, states, CARDS) for states in COLUMNS.values())
-    )
+    # One after another, which leaves the other connections to the team's work.
+    found = [await columns.column(site.db.slow, viewer, wanted, states, CARDS) for states in COLUMNS.values()]
     waits = await columns.waits(site.db, [task.id for column in found for task in column.tasks])
     shown = [(title, states, column) for (title, states), column in zip(COLUMNS.items(), found, strict=True)]
     empty = not any(column.count or column.partial for column in found)
@@ -62,7 +60,9 @@ async def board(request: web.Request) -> web.Response:
 @routes.get("/tasks")
 async def tasks(request: web.Request) -> web.Response:
     site, viewer = context(request)
-    found, form = await asyncio.gather(
-        views.listing(site.db.slow, viewer, filter_of(request), *window(request)), _search_form(request)
-    )
-    return await page(request, "tasks", tasks=found, states=STATES, **form)
+    wanted = filter_of(request)
+    if not parameter(request, "all"):
+        wanted = await columns.bounded(site.db, wanted)
+    found = await views.listing(site.db.slow, viewer, wanted, *window(request))
+    searched = columns.SEARCHED_FIRST if isinstance(wanted, columns.Recent) else 0
+    return await page(request, "tasks", tasks=found, states=STATES, searched=searched, **await _search_form(request))

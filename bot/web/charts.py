@@ -30,7 +30,9 @@ class Chart:
         """A round number at or above the tallest bar, whose half is round too."""
         tallest = max(map(sum, self.bars.values())) or 2
         scale = 10.0 ** floor(log10(tallest))
-        return next(step * scale for step in (1, 2, 3, 4, 6, 8, 10) if step * scale >= tallest and step * scale not in (1, 3))
+        return next(
+            step * scale for step in (1, 2, 3, 4, 6, 8, 10) if step * scale >= tallest and step * scale not in (1, 3)
+        )
 
 
 def _mean_wait(sums: Counter[str]) -> float:

@@ -201,3 +201,18 @@ async def test_a_busy_port_names_the_setting(crew):
 def test_weak_tokens_and_unusable_addresses_are_refused(table, why):
     with pytest.raises(Misconfigured, match=why):
         loading.parse({"web": table}, None, {})
+
+
+async def test_behind_a_proxy_links_and_cookies_are_for_its_address_and_a_guesser_locks_out_no_one_else(dashboard):
+    await dashboard.start({"public_url": "https://Crew.example/"})
+    assert (await dashboard.link(ANN))[1] == "https://crew.example/login"
+    visitor = dashboard.visitor()
+
+    def sign_in(token, client):
+        headers = {"Host": "crew.example", "Origin": "https://crew.example", "X-Forwarded-For": client}
+        return visitor.request("POST", "/login", data={"token": token}, headers=headers)
+
+    for n in range(WRONG_TOKENS_A_MINUTE):
+        await sign_in("wrong", f"192.0.2.{n}, 198.51.100.1")
+    assert (await sign_in(TOKEN, "198.51.100.1")).status == 429
+    assert "Secure" in (await sign_in(TOKEN, "198.51.100.2")).headers["Set-Cookie"]

@@ -1,16 +1,19 @@
 """The files in deploy/, and the pages about them, agree with the product."""
 
 import configparser
+import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import yaml
 
 from bot.config import loading
-from tests.support.crew import ROOT
+from tests.support.crew import ANN, ROOT
 from tests.support.marks import need
 
 DEPLOY = ROOT / "deploy"
@@ -39,3 +42,16 @@ async def test_the_docs_name_exactly_the_metrics_that_there_are(dashboard):
     await dashboard.start()
     served = re.findall(r"# TYPE (\w+)", await dashboard.script().page("/metrics"))
     assert set(re.findall(r"\bcrewline_[a-z_\d]+", (ROOT / "docs/deploy.md").read_text())) == set(served)
+
+
+async def test_one_trace_follows_a_message_from_the_inbox_to_the_outbox_in_the_log(real, chat):
+    await real.start()
+    for number in (1, 2):
+        chat.command(ANN, f"/task TOK{number}")
+        await chat.wait_for(f"DONE{number}")
+    await real.quiet()
+    await real.kill(signal.SIGTERM)
+    trace = (await real.task(2)).origin.trace
+    lines = [json.loads(line) for line in real.log.splitlines() if line.startswith("{")]
+    events = Counter(line["event"] for line in lines if line.get("trace") == trace)
+    assert (events["received"], events["claimed"], events["sent"]) == (1, 1, 2)

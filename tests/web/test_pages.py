@@ -63,16 +63,21 @@ async def test_the_board_and_the_list_filter_alike(dashboard, crew, chat):
         assert numbers(await operator.page(f"/?{query}")) == numbers(await operator.page(f"/tasks?{query}")) == found
 
 
-async def test_a_column_that_leaves_history_out_leads_to_all_of_it(dashboard, crew, monkeypatch):
+@on_both_stores
+async def test_a_search_that_leaves_history_out_leads_to_all_of_it(dashboard, crew, monkeypatch):
     monkeypatch.setattr(columns, "RECENT_ENDS", 1)
+    monkeypatch.setattr(columns, "SEARCHED_FIRST", 1)
     await dashboard.start()
     for number, text in enumerate(("old", "new"), 1):
         await crew.operator(f"/task {text}")
         await crew.task(number, "completed")
     operator = await dashboard.operator()
-    board = await operator.page("/?q=old")
-    assert numbers(board) == []
-    assert numbers(await operator.page(html.unescape(re.search(r'id="all-completed" href="(.*?)"', board)[1]))) == [1]
+    for path in ("/", "/tasks"):
+        assert numbers(await operator.page(f"{path}?q=new")) == [2]
+        page = await operator.page(f"{path}?q=old")
+        assert numbers(page) == []
+        further = re.search(r'href="([^"]*)">Search all history', page)[1]
+        assert numbers(await operator.page(html.unescape(further))) == [1]
 
 
 @on_both_stores
@@ -162,7 +167,7 @@ async def test_a_dead_letter_is_shown_and_sent_again(dashboard, crew, chat):
     assert f'value="resend {number}"' in await operator.page("/outbox?state=dead")
     chat.forbidden.clear()
     await operator.do("outbox", target=f"resend {number}")
-    await until(lambda: [shown for shown in chat.showing("DONE1") if shown.chat == chat.room(0)])
+    await chat.wait_for("DONE1")
     assert f"resent dead letter {number}" in words(await operator.page("/audit"))
 
 
