@@ -60,7 +60,7 @@ class Intake:
         self._watermark = self._first_start = 0.0
         self._lease: Lease | None = None
 
-    async def start(self, lease: Lease | None = None) -> None:
+    async def start(self, lease: Lease) -> None:
         self._lease = lease
         if (first := await self.recall("first_start")) is None:
             await self.remember("first_start", first := repr(self._db.now()))

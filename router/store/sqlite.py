@@ -21,7 +21,7 @@ from router.errors import Misconfigured, StoreError
 from router.store.driver import PATIENCE, Params, Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.
-WATCH_SECONDS = 0.05
+WATCH_SECONDS = 0.02
 LIST = re.compile(r"\bIN :(\w+)")
 PASSING_FAULTS = {
     sqlite3.SQLITE_BUSY,

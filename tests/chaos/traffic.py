@@ -43,10 +43,11 @@ class Ask:
 
 def runbook(effects):
     """Two steps, each of which leaves a line in `effects` that nothing can take back."""
-    script = 'echo "$1" >> "$2"; sleep 0.05; echo "$3"'
+    # The marker is put together by the script, since the question after an interruption quotes the command.
+    script = 'echo "$1 $2" >> "$3"; sleep 0.05; if [ "$1" = ship ]; then echo "DONE$4"; fi'
     steps = [
-        {"name": name, "command": ["sh", "-c", script, "sh", f"{name} {{token}}", str(effects), output]}
-        for name, output in (("build", "built"), ("ship", "DONE{number}"))
+        {"name": name, "command": ["sh", "-c", script, "sh", name, "{token}", str(effects), "{number}"]}
+        for name in ("build", "ship")
     ]
     return {"params": {"number": {"type": "integer"}, "token": {}}, "steps": steps}
 

@@ -320,8 +320,9 @@ async def test_pacing_by_the_stated_limits_is_never_throttled(chat, adapter):
 
     async def send(person):
         address = Address("telegram", "", chat.dm_chat(person))
-        await pacer.wait(adapter.limits("send", address))
-        await adapter.send(Part("key", address, "hello"))
+        await pacer.room(limits := adapter.limits("send", address))
+        with pacer.calling(limits):
+            await adapter.send(Part("key", address, "hello"))
 
     for person in [0] * 4 + list(range(1, 6)):
         await send(person)

@@ -62,10 +62,9 @@ async def test_bad_signature_gets_401_and_creates_nothing(chat, inlet):
     assert await call(chat, body, signed(body)) == 200
 
 
-async def test_empty_secret_lets_no_one_in(chat, new_adapter):
-    async with listening(new_adapter(app_secret=""), chat, RecordingInlet()):
-        body = body_of(chat, "hello")
-        assert await call(chat, body, signed(body, "")) == 401
+async def test_an_empty_secret_with_which_anyone_could_sign_is_refused(chat, new_adapter):
+    with pytest.raises(ValueError, match="it is empty"):
+        new_adapter(app_secret="")
 
 
 async def test_oversized_body_gets_413_with_or_without_a_length(chat, inlet):
