@@ -96,7 +96,7 @@ async def take_back(tx: Tx, nodes: Iterable[str] | None = None) -> None:
 
 async def hand_on(tx: Tx, teammate: str) -> None:
     """Offer to others the tasks that were kept for a teammate who has stopped or left."""
-    sql = "SELECT * FROM tasks WHERE state = 'pending' AND owner = :owner"
+    sql = "SELECT * FROM tasks WHERE state = 'pending' AND owner <> '' AND owner = :owner"
     for task in await select(tx, sql, owner=teammate):
         await let_go(tx, task)
 

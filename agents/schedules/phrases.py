@@ -5,19 +5,24 @@ job at an hour that nobody asked for.
 """
 
 import re
-from calendar import monthrange
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from router.errors import Refused
 
 WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 DAY = r"(?:mon(?:day)?|tue(?:s|sday)?|wed(?:s|nesday)?|thu(?:rs?|rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?)"
-YEAR = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     r"|(?:nov|dec)(?:ember)?)"
+)
+ONE_TO_31 = r"(?:0?[1-9]|[12]\d|3[01])"
+NTH = rf"{ONE_TO_31}(?:st|nd|rd|th)?"
+# A day and a month must both be there, or the parser would supply one, or take a day for a year.
+DATE = re.compile(
+    rf"\d{{4}}/\d\d?/\d\d?|(?:{ONE_TO_31}/{ONE_TO_31}|{NTH}\.?(?: of |[ -])?{MONTH}|{MONTH}\.? {NTH})"
+    r"(?:[ /-]\d{4}|\.)?"
 )
 UNIT = r"(?:mo(?:nths?)?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:(?:ee)?ks?)?)"
 AMOUNT = re.compile(rf"(\d{{1,5}}(?:\.\d{{1,2}})?) ?({UNIT})(?![a-z])")
@@ -99,8 +104,9 @@ def after_span(text: str, here: datetime) -> tuple[datetime, float] | None:
         elif "." in amount:
             return None
         elif unit.startswith("mo"):
-            year, month = divmod(here.year * 12 + here.month - 1 + min(int(amount), 120), 12)
-            here = here.replace(year, month + 1, min(here.day, monthrange(year, month + 1)[1]))
+            from dateutil.relativedelta import relativedelta
+
+            here += relativedelta(months=min(int(amount), 120))
         else:
             here += timedelta(days=min(int(amount), 3660) * (7 if unit[0] == "w" else 1))
     return here, seconds
@@ -129,22 +135,20 @@ def day_of(text: str, clock: time, here: datetime) -> date | None:
 
 
 def _date(typed: str, today: date) -> date | None:
-    text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|^the | of\b", "", typed)
-    tail = r"(?:[ /.-](?P<year>\d{4})|\.)?"
-    if found := re.fullmatch(r"(?P<year>\d{4})[/.-](\d\d?)[/.-](\d\d?)", text):
-        month, day = int(found[2]), int(found[3])
-    elif found := re.fullmatch(rf"(\d\d?)[/.-](\d\d?){tail}", text):
-        month, day = sorted((int(found[1]), int(found[2])))
-        if month < day <= 12:
-            raise Refused(f"Is {typed} day/month or month/day? Send it again as YYYY-MM-DD, or name the month.")
-    elif found := re.fullmatch(rf"(?P<day>\d\d?)\.?[ -]?(?P<month>{MONTH}){tail}", text) or re.fullmatch(
-        rf"(?P<month>{MONTH})\.? (?P<day>\d\d?){tail}", text
-    ):
-        month, day = YEAR.index(found["month"][:3]) + 1, int(found["day"])
-    else:
+    text = typed.removeprefix("the ")
+    if re.fullmatch(r"\d[\d./-]*", text):
+        text = re.sub(r"[.-]", "/", text.rstrip("."))
+    if not DATE.fullmatch(text):
         return None
-    for year in [int(found["year"])] if found["year"] else range(today.year, today.year + 5):
-        with suppress(ValueError):
-            if date(year, month, day) >= today or found["year"]:
-                return date(year, month, day)
+    from dateutil import parser
+
+    for year in range(today.year, today.year + 5):
+        readings = set()
+        for day_first in (False,) if re.match(r"\d{4}", text) else (False, True):
+            with suppress(ValueError):
+                readings.add(parser.parse(text, default=datetime(year, 1, 1, tzinfo=UTC), dayfirst=day_first).date())
+        if len(readings) > 1:
+            raise Refused(f"Is {typed} day/month or month/day? Send it again as YYYY-MM-DD, or name the month.")
+        if readings and ((found := readings.pop()) >= today or re.search(r"\d{4}", text)):
+            return found
     raise Refused(f"There is no such day as {typed}.")

@@ -117,6 +117,7 @@ QUESTIONS = {
         *("every day 9am except sunday", "every 15 minutes between 9 and 5", "every hour on weekdays", "0 0 9 * * *"),
         *("every day 9am for 5 days", "every day 9am starting monday", "every first monday 9am", "every day 9am-5pm"),
         *("every 2 days 9am", "in 2 hours at 9am", "28/01/29 9am", "mon and tue 9am", "every day 9am (CET)"),
+        *("march 32 9am", "45/3 9am"),
     ],
 }
 

@@ -169,6 +169,7 @@ CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_leased ON tasks (lease_until) WHERE lease_until IS NOT NULL;
 CREATE UNIQUE INDEX tasks_one_for_each_teammate ON tasks (owner) WHERE lease_until IS NOT NULL;
 CREATE UNIQUE INDEX tasks_one_run_at_a_time ON tasks (exclusive) WHERE exclusive IS NOT NULL AND ended_at IS NULL;
+CREATE INDEX tasks_kept ON tasks (owner, state) WHERE state = 'pending' AND owner <> '';
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX tasks_by_schedule ON tasks (schedule_id, id) WHERE schedule_id IS NOT NULL;
 CREATE INDEX tasks_by_state ON tasks (state, id, kind, title);  -- A search of titles stays within it.
