@@ -11,7 +11,6 @@ from agents.board.posting import Poster
 from agents.board.task import URGENT, Task, get
 from agents.board.views import Viewer
 from agents.kit import Kit
-from agents.schedules.book import configured_origin
 from agents.settings import WorkSettings
 from agents.wording import plural
 from router import inbox
@@ -93,10 +92,12 @@ async def receive(tx: Tx, kit: Kit, source: Source, alerts: Sequence[Alert]) -> 
 
 
 class _Desk:
+    """Handles the alerts of one delivery, inside its transaction."""
+
     def __init__(self, tx: Tx, kit: Kit, source: Source) -> None:
         self._tx, self._kit, self._source = tx, kit, source
         self._person = f"webhook:{source.name}"
-        self._origin = configured_origin(kit.access, self._person, source.work)
+        self._origin = kit.access.configured_origin(self._person, source.work.chat, source.work.thread)
         self._firings: list[Firing] | None = None
 
     def dedupe(self, alert: Alert) -> str:

@@ -4,7 +4,7 @@ from agents import conversations, roster
 from agents.board import moves, posting
 from agents.board.claiming import Claim
 from agents.board.posting import Draft, Poster
-from agents.board.task import URGENT, Spec, Task
+from agents.board.task import PRIORITIES, WORK, Spec, Task
 from agents.roster import Teammate
 from router import audit, inbox
 from router.inbox import Letter
@@ -12,6 +12,7 @@ from router.store.database import Tx
 
 MAX_HOPS = 6
 """Messages that can follow from one another with no person in between."""
+TURN_PRIORITY = PRIORITIES.index("high")
 
 WITH_MAIL = """
     SELECT * FROM teammates WHERE state <> 'work' AND stopped = 0
@@ -33,7 +34,7 @@ async def claim_turns(tx: Tx, node: str, room: int, model_works: bool) -> list[C
         elif model_works and len(claims) < room:
             extra = letter.extra
             spec = Spec(payer=extra["payer"], hops=extra["hops"], caller=extra["task"], depth=extra["depth"])
-            draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", URGENT + 1, spec=spec)
+            draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", TURN_PRIORITY, spec=spec)
             turn = await posting.post(
                 tx, Poster(letter.origin, letter.actors, extra["conversation"]), draft, root=extra["root"]
             )
@@ -87,4 +88,4 @@ async def send(tx: Tx, letter: Letter) -> None:
         await conversations.write_to_lead(tx, letter)
     else:
         await inbox.add(tx, letter)
-        tx.notify("work")
+        tx.notify(WORK)

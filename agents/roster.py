@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
 
+from agents.board.task import WORK
 from agents.settings import TeammateSettings
 from agents.wording import did_you_mean
 from router.errors import Refused
@@ -30,6 +31,7 @@ DISMISS_RELIEF = """
     DELETE FROM teammates WHERE source = 'relief' AND state <> 'work'
         AND name NOT IN (SELECT recipient FROM inbox WHERE state = 'unread' AND mailbox = 'teammate')
 """
+# Generalists are ordered by length first, so that mate-10 follows mate-9.
 SERVING = """
     SELECT * FROM teammates WHERE space = '' OR space = :space OR :everywhere = 1
     ORDER BY source, length(name) * CASE source WHEN 'generalist' THEN 1 ELSE 0 END, name
@@ -56,9 +58,17 @@ class Teammate:
         return _settings(self.spec)
 
     @property
+    def lasting(self) -> bool:
+        """Named by the config or the lead, rather than made when work needs it."""
+        return self.source in ("config", "spawned")
+
+    def serves(self, space: str) -> bool:
+        return self.space in ("", space)
+
+    @property
     def pins(self) -> list[str]:
         """The routes that `to:` gives it alone, or with the others of its role."""
-        return [f"@{self.name}", f"@{as_tag(self.settings.role)}"]
+        return [pin_to(self.name), pin_to(as_tag(self.settings.role))]
 
     @property
     def routes(self) -> list[str]:
@@ -80,15 +90,37 @@ def as_tag(word: str) -> str:
     return "-".join(word.lower().split()).lstrip("@#-")
 
 
+def pin_to(name_or_role: str) -> str:
+    """The route of a task that no one else may take."""
+    return f"@{name_or_role}"
+
+
+def pinned_to(route: str) -> str:
+    """The name or role in a pin. Empty for any other route."""
+    return route[1:] if route.startswith("@") else ""
+
+
+def relief_name(original: str, number: int) -> str:
+    return f"{original}+{number}"
+
+
+def original_of(name: str) -> str:
+    """The teammate of which a relief is a copy. For anyone else, their own name."""
+    return name.partition("+")[0]
+
+
+def names_and_roles(configured: Mapping[str, TeammateSettings]) -> list[str]:
+    return [word for name, settings in configured.items() for word in (name, as_tag(settings.role))]
+
+
 def is_reserved(name: str) -> bool:
     return name == LEAD or name.startswith(GENERALIST)
 
 
 async def enlist(tx: Tx, name: str, source: Source, settings: TeammateSettings, space: str = "") -> Teammate:
-    tx.notify("work")
-    return Teammate.of(
-        (await tx.all(ENLIST, name=name, source=source, space=space, spec=settings.model_dump_json()))[0]
-    )
+    tx.notify(WORK)
+    (row,) = await tx.all(ENLIST, name=name, source=source, space=space, spec=settings.model_dump_json())
+    return Teammate.of(row)
 
 
 async def match_config(tx: Tx, configured: Mapping[str, TeammateSettings]) -> list[str]:
@@ -113,7 +145,7 @@ async def serving(db: Reader, space: str | None) -> list[Teammate]:
 
 async def named(db: Reader, name: str, space: str | None) -> Teammate:
     teammate = await get(db, as_tag(name))
-    if teammate is None or (space is not None and teammate.space not in ("", space)):
+    if teammate is None or (space is not None and not teammate.serves(space)):
         known = [teammate.name for teammate in await serving(db, space)]
         raise Refused(f"There is no teammate named {name}.{did_you_mean(name, known)}")
     return teammate
@@ -121,11 +153,10 @@ async def named(db: Reader, name: str, space: str | None) -> Teammate:
 
 async def pin(db: Reader, configured: Mapping[str, TeammateSettings], to: str, space: str) -> str:
     """The route for `to:`, which names a teammate or a role."""
-    lasting = [teammate for teammate in await serving(db, space) if teammate.source == "spawned"]
-    known = {pin[1:] for teammate in lasting for pin in teammate.pins}
-    known |= {word for name, settings in configured.items() for word in (name, as_tag(settings.role))}
+    spawned = [teammate for teammate in await serving(db, space) if teammate.source == "spawned"]
+    known = {*names_and_roles(configured), *(pinned_to(pin) for teammate in spawned for pin in teammate.pins)}
     if as_tag(to) in known:
-        return f"@{as_tag(to)}"
+        return pin_to(as_tag(to))
     if not known:
         raise Refused("The team has only generalists, who are all alike. Leave out `to:`, or configure teammates.")
     raise Refused(f"No teammate or role is named {to}.{did_you_mean(to, known)} There are: {', '.join(sorted(known))}.")
@@ -138,7 +169,7 @@ async def set_working(tx: Tx, name: str) -> None:
 async def set_free(tx: Tx, name: str) -> None:
     state = "CASE stopped WHEN 1 THEN 'shutdown' ELSE 'idle' END"
     await tx.run(f"UPDATE teammates SET state = {state}, idle_since = :now WHERE name = :name", name=name)
-    tx.notify("work")
+    tx.notify(WORK)
 
 
 async def set_stopped(tx: Tx, name: str, stopped: bool) -> None:
@@ -146,7 +177,7 @@ async def set_stopped(tx: Tx, name: str, stopped: bool) -> None:
     state = "CASE WHEN state = 'work' THEN 'work' WHEN :stopped = 1 THEN 'shutdown' ELSE 'idle' END"
     sql = f"UPDATE teammates SET stopped = :stopped, state = {state}, idle_since = :now WHERE name = :name"
     await tx.run(sql, name=name, stopped=int(stopped))
-    tx.notify("work")
+    tx.notify(WORK)
 
 
 async def time_out(tx: Tx, idle_seconds: float) -> None:

@@ -13,6 +13,8 @@ from agents.workspace.settings import McpSettings, RepoSettings, SandboxSettings
 from router.settings import LocalPath, Name, PlatformId, RoleName, Secret, Table, Url, Words
 
 Priority = Literal["urgent", "high", "normal", "low"]
+APPROVING_ROLES = ("admin", "member")
+"""Any other entry among a policy's approvers is a person."""
 
 
 def zone_named(name: str) -> str:

@@ -89,7 +89,7 @@ async def _refuse(arrival: Arrival, why: str) -> Routed:
 
 async def _record(arrival: Arrival, action: str, task: Task) -> None:
     said = one_line(arrival.message.text, 500)
-    await audit.record(arrival.tx, arrival.origin.person, action, task.space, said, task.parent_id or task.id)
+    await audit.record(arrival.tx, arrival.origin.person, action, task.space, said, task.top_id)
     await _join_chain(arrival, task)
 
 
@@ -97,4 +97,4 @@ async def _join_chain(arrival: Arrival, task: Task) -> None:
     """Where a thread is only a chain of replies, a reply to this message must reach the task too."""
     message = arrival.message
     if not message.in_thread:
-        await links.link(arrival.tx, message.address.place, message.id, task.parent_id or task.id)
+        await links.link(arrival.tx, message.address.place, message.id, task.top_id)

@@ -47,6 +47,7 @@ class Access:
         self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
         self._machines = {**machines, SOME_MEMBER: Role.member}
         self._doors: set[str] = set()
+        """The allowed chats and groups, each of which makes members of the people in it."""
         for platform, rules in platforms.items():
             for role, users in (
                 (Role.viewer, rules.viewers),
@@ -90,6 +91,12 @@ class Access:
             in_thread=message.in_thread,
         )
 
+    def configured_origin(self, machine: str, place: str, thread: str) -> Origin:
+        """For the work of a webhook or a schedule, which reports where the config says."""
+        platform, chat = place.split(":", 1)
+        address = Address(platform, "", chat, thread)
+        return Origin(address, self.space(address), machine)
+
     async def role_in(self, db: Reader, message: Message) -> Role:
         """The sender's role for this message: an allowed chat or group counts only where it shows."""
         if message.sender.outsider:
@@ -106,6 +113,7 @@ class Access:
         return min([await self.role(db, person) for person in people])
 
     def _role(self, person: str, row: Row | None, doors: set[str]) -> Role:
+        """A role that an admin has set overrides the config, except that the config's admins stay admins."""
         listed = self.listed.get(person) or self._machines.get(person)
         if row and row["role"] and listed is not Role.admin:
             return Role[row["role"]]
@@ -136,7 +144,8 @@ class Access:
         for person in sorted(people):
             accounts = self._people[person].accounts if person in self._people else (person,)
             reachable = [account.split(":", 1) for account in accounts if account.split(":")[0] in self._platforms]
-            for platform, user in reachable[:1]:
+            if reachable:
+                platform, user = reachable[0]
                 found.append(Origin(Address(platform, "", user), f"{platform}:{user}", person, user, private=True))
         return found
 

@@ -22,3 +22,9 @@ async def latest(db: Reader, limit: int, offset: int = 0) -> Sequence[Row]:
 
 async def of_task(db: Reader, task_id: int) -> Sequence[Row]:
     return await db.all("SELECT * FROM audit WHERE task_id = :task_id ORDER BY id", task_id=task_id)
+
+
+async def count(db: Reader, task_id: int, action: str) -> int:
+    sql = "SELECT count(*) FROM audit WHERE task_id = :task_id AND action = :action"
+    times: int = await db.value(sql, task_id=task_id, action=action)
+    return times

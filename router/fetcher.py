@@ -40,7 +40,7 @@ class Fetcher:
                 seen = row["id"]
 
         async with asyncio.TaskGroup() as group:
-            await self._db.signals.repeat(start_new, "fetch")
+            await self._db.signals.repeat(start_new, files.TO_FETCH)
 
     async def _fetch(self, row: Row) -> None:
         attachment = Attachment(row["name"], row["media_type"], row["size"], row["ref"])
@@ -70,6 +70,6 @@ class Fetcher:
             async with self._db.transaction() as tx:
                 state = "failed" if data is None else "ready"
                 await tx.run(SETTLE, id=file_id, state=state, note=note, size=len(data or b""), data=data)
-                tx.notify("fetched")
+                tx.notify(files.FETCHED)
 
         await persist(write)

@@ -8,17 +8,20 @@ from router.messages import Attachment, File, Message
 from router.redaction import redact, redact_bytes
 from router.store.database import Database, Reader, Tx
 from router.store.driver import Row
+from router.store.ids import is_id
 
 MAX_BYTES = 25 << 20
 MAX_ATTACHMENTS = 20
 THREAD_HISTORY = "application/x-crewline-thread"
 """The media type of a thread's earlier messages, which are fetched just as an attachment is."""
+TO_FETCH, FETCHED = "fetch", "fetched"
+"""The topics that wake the fetcher, and those who wait for its files."""
 
 EXPECT = """
     INSERT INTO files (inbox_id, name, media_type, state, platform, ref, note, size, created_at)
     VALUES (:inbox_id, :name, :media_type, :state, :platform, :ref, :note, :size, :now)
 """
-DESCRIBE = "SELECT id, name, media_type, state, note, size FROM files"
+DESCRIBE = "SELECT id, name, media_type, state, note, size FROM files WHERE id IN :ids ORDER BY id"
 
 
 async def save(tx: Tx, file: File) -> int:
@@ -65,7 +68,7 @@ async def expect(tx: Tx, inbox_id: int, platform: str, attachments: Sequence[Att
             note=note,
             size=attachment.size,
         )
-        tx.notify("fetch")
+        tx.notify(TO_FETCH)
 
 
 async def of_message(db: Reader, inbox_id: int) -> list[int]:
@@ -75,16 +78,16 @@ async def of_message(db: Reader, inbox_id: int) -> list[int]:
 async def in_space(db: Reader, ids: Collection[int], space: str) -> list[int]:
     # `|| ''` keeps SQLite from walking the space's whole inbox by its index.
     sql = "SELECT files.id FROM files JOIN inbox ON inbox.id = inbox_id WHERE files.id IN :ids AND space || '' = :space"
-    return await db.column(sql, ids=[number for number in ids if 0 < number < 2**62], space=space)
+    return await db.column(sql, ids=list(filter(is_id, ids)), space=space)
 
 
 async def describe(db: Reader, ids: Collection[int]) -> Sequence[Row]:
-    return await db.all(f"{DESCRIBE} WHERE id IN :ids ORDER BY id", ids=ids)
+    return await db.all(DESCRIBE, ids=ids)
 
 
 async def once_fetched(db: Database, ids: Collection[int]) -> Sequence[Row]:
     """Describe the files when each has arrived or been given up on."""
-    with db.signals.listening("fetched") as wakeup:
+    with db.signals.listening(FETCHED) as wakeup:
         while any(row["state"] == "pending" for row in await describe(db, ids)):
             await wakeup.wait(db.signals.heartbeat)
     return await describe(db, ids)

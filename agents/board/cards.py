@@ -1,6 +1,6 @@
 """A task's card, described once for every platform."""
 
-from agents import hindrances
+from agents import hindrances, roster
 from agents.board import moves
 from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
 from agents.wording import dollars, duration, one_line
@@ -39,8 +39,10 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
     if task.priority != NORMAL:
         fields["Priority"] = PRIORITIES[task.priority]
     if task.due_at:
-        scheduled = task.state == "scheduled" and task.spec.starts
-        fields["Starts" if scheduled else "Goes on"] = scheduled or f"in {duration(task.due_at - now)}"
+        if task.state == "scheduled" and task.spec.starts:
+            fields["Starts"] = task.spec.starts
+        else:
+            fields["Goes on"] = f"in {duration(task.due_at - now)}"
     if task.started_at:
         fields["Elapsed"] = duration((task.ended_at or now) - task.started_at)
     if cost:
@@ -55,8 +57,8 @@ async def _why_not_started(db: Reader, task: Task) -> str:
     needs_model = task.kind == "agent" or (task.kind == "plan" and not task.spec.runbook)
     if hindrance := await hindrances.current(db, needs_model=needs_model):
         return hindrance.text
-    route = moves.route_of(task)
-    return f"Kept for {route[1:]}." if route.startswith("@") else ""
+    taker = roster.pinned_to(moves.route_of(task))
+    return f"Kept for {taker}." if taker else ""
 
 
 def _by(task: Task) -> str:

@@ -6,6 +6,7 @@ large the board is.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agents import roster
 from agents.board import moves
@@ -58,59 +59,69 @@ class Claim:
     teammate: Teammate
 
 
+class _Choice(NamedTuple):
+    queue: Row
+    takers: list[Teammate]
+    """Who may take from it. Empty stands for any generalist."""
+
+
 class Claimer:
     """One round of claiming, inside one transaction."""
 
     def __init__(self, tx: Tx, settings: CrewSettings, node: str, model_works: bool) -> None:
         self._tx, self._settings, self._node, self._model = tx, settings, node, int(model_works)
         self._free: dict[Teammate, list[str]] = {}
+        """The lasting teammates who hold no task, with their routes."""
 
     async def claim(self, room: int) -> list[Claim]:
         """Claim up to `room` tasks, which may be negative, and urgent ones beyond that."""
         self._free = {mate: mate.routes for mate in map(Teammate.of, await self._tx.all(FREE))}
         claims: list[Claim] = []
-        while (left := room - len(claims)) > -URGENT_RESERVE:
-            if choice := await self._choose(len(PRIORITIES) if left > 0 else URGENT):
-                queue, candidates = choice
-            elif relief := await self._relieve():
-                queue, candidates = relief
-            else:
+        while len(claims) < room + URGENT_RESERVE:
+            lowest = len(PRIORITIES) if len(claims) < room else URGENT
+            choice = await self._choose(lowest) or await self._relieve()
+            if choice is None:
                 break
-            if claim := await self._take_from(queue, candidates):
+            if claim := await self._take_from(*choice):
                 claims.append(claim)
         return claims
 
-    async def _choose(self, lowest: int) -> tuple[Row, list[Teammate]] | None:
-        """The queue to serve next, and who may take from it: nobody stands for any generalist."""
-        spaces = {mate.space for mate in self._free} | (set() if self._settings.teammates else {""})
-        options = []
+    async def _choose(self, lowest: int) -> _Choice | None:
+        """The queue to serve next, among those of priority `lowest` or better."""
+        spaces = {mate.space for mate in self._free}
+        if not self._settings.teammates:
+            spaces.add("")  # Generalists serve every space.
+        # At the same priority a match goes first, and for the same queue, the teammates of its own space do.
+        ranked = []
         for space in spaces:
             pool = [mate for mate in self._free if mate.space == space]
             limits = {"lowest": lowest, "model": self._model, "space": space}
             routes = list({route for mate in pool for route in self._free[mate]})
             if routes and (queue := await self._tx.one(MATCHED, routes=routes, **limits)):
                 matching = [mate for mate in pool if queue["route"] in self._free[mate]]
-                options.append(((queue["priority"], 0, queue["served_at"], not space), queue, matching))
+                ranked.append(((queue["priority"], 0, queue["served_at"], not space), _Choice(queue, matching)))
             if queue := await self._tx.one(UNPINNED, **limits):
-                options.append(((queue["priority"], 1, queue["served_at"], not space), queue, pool))
-        return min(options, key=lambda option: option[0])[1:] if options else None
+                ranked.append(((queue["priority"], 1, queue["served_at"], not space), _Choice(queue, pool)))
+        return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
 
-    async def _relieve(self) -> tuple[Row, list[Teammate]] | None:
+    async def _relieve(self) -> _Choice | None:
         """A copy of a busy teammate for an urgent task, so that it gains no tools that the team lacks."""
         queues = await self._tx.all(URGENT_QUEUES, urgent=URGENT, model=self._model)
-        team = await roster.serving(self._tx, None) if queues else []
+        if not queues:
+            return None
+        team = await roster.serving(self._tx, None)
         busy = {mate.name for mate in team if mate.source == "relief" and mate.state == "work"}
-        for queue in queues if len(busy) < URGENT_RESERVE else ():
-            able = [m for m in team if m.source in ("config", "spawned") and m.space in ("", queue["space"])]
-            able = [mate for mate in able if not mate.stopped]
-            for original in [mate for mate in able if queue["route"] in mate.routes] or (
-                [] if queue["pinned"] else able
-            ):
-                name = next(name for n in range(1, URGENT_RESERVE + 1) if (name := f"{original.name}+{n}") not in busy)
-                return queue, [await roster.enlist(self._tx, name, "relief", original.settings, original.space)]
+        if len(busy) >= URGENT_RESERVE:
+            return None
+        for queue in queues:
+            if original := _best_suited(team, queue):
+                names = [roster.relief_name(original.name, number + 1) for number in range(URGENT_RESERVE)]
+                name = next(name for name in names if name not in busy)
+                relief = await roster.enlist(self._tx, name, "relief", original.settings, original.space)
+                return _Choice(queue, [relief])
         return None
 
-    async def _take_from(self, queue: Row, candidates: list[Teammate]) -> Claim | None:
+    async def _take_from(self, queue: Row, takers: list[Teammate]) -> Claim | None:
         tx = self._tx
         head = await tx.one(NEXT_TASK, queue=queue["key"])
         if head is None:
@@ -118,10 +129,12 @@ class Claimer:
             return None
         await tx.run(TO_THE_BACK, key=queue["key"], requester=queue["requester"], priority=queue["priority"])
         avoided = await _who_failed(tx, head["id"]) if head["attempts"] else []
-        others = [mate for mate in self._free if mate.space in ("", queue["space"])] if avoided else []
-        fresh = [mate for mate in (*candidates, *(() if queue["pinned"] else others)) if mate.name not in avoided]
+        fresh = [mate for mate in takers if mate.name not in avoided]
+        if avoided and not queue["pinned"]:
+            # Anyone who has not failed at it yet is better than a match who has.
+            fresh += [mate for mate in self._free if mate.serves(queue["space"]) and mate.name not in avoided]
         if fresh or queue["pinned"] or self._settings.teammates:
-            teammate = (fresh or candidates)[0]
+            teammate = (fresh or takers)[0]
             self._free.pop(teammate, None)
         else:
             teammate = await self._generalist(avoided)
@@ -137,7 +150,16 @@ class Claimer:
         return await self._generalist(avoided) if new.state == "work" else new
 
 
+def _best_suited(team: list[Teammate], queue: Row) -> Teammate | None:
+    able = [mate for mate in team if mate.lasting and mate.serves(queue["space"]) and not mate.stopped]
+    for mate in able:
+        if queue["route"] in mate.routes:
+            return mate
+    return able[0] if able and not queue["pinned"] else None
+
+
 async def claim_on(db: Reader, task_id: int) -> Claim:
+    """The claim that stands on a task. A teammate who has left the roster finishes it with no optional tools."""
     task = await fetch(db, task_id)
     departed = Teammate(task.owner, "generalist", "work", 0, "", 0, TeammateSettings(tools=()).model_dump_json())
     return Claim(task, await roster.get(db, task.owner) or departed)
@@ -152,7 +174,7 @@ def check_claimable(task: Task, teammate: Teammate) -> None:
     if task.state != "pending" or task.blockers or task.due_at is not None:
         raise Refused(f"#{task.id} cannot be claimed: it is {'not due yet' if task.due_at else task.status}.")
     route = moves.route_of(task)
-    if route.startswith("@") and route not in teammate.pins:
-        raise Refused(f"#{task.id} is kept for {route[1:]}.")
-    if teammate.stopped or teammate.space not in ("", task.space):
+    if roster.pinned_to(route) and route not in teammate.pins:
+        raise Refused(f"#{task.id} is kept for {roster.pinned_to(route)}.")
+    if teammate.stopped or not teammate.serves(task.space):
         raise Refused(f"You cannot take #{task.id}: you are stopping, or serve another space.")

@@ -6,7 +6,7 @@ from agents.board import endings, moves, notices, requests
 from agents.board.requests import Request
 from agents.board.task import Task, fetch, get, select
 from agents.board.views import Viewer
-from agents.settings import TeamSettings
+from agents.settings import APPROVING_ROLES, TeamSettings
 from agents.wording import duration, one_line
 from router import audit
 from router.access import Access, Role
@@ -18,16 +18,15 @@ from router.outbox import queue as outbox
 from router.store.database import Reader, Tx
 
 NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,6}))?[.,:]?")
-DUE = "SELECT * FROM requests WHERE state = 'open' AND {when} LIMIT 200"
-OPEN_FOR_PEOPLE = """
-    SELECT requests.* FROM requests JOIN tasks ON id = task_id
-    WHERE requests.state = 'open' AND reminded_at >= 0 AND ({visible}) ORDER BY requests.created_at LIMIT 2000
-"""
+END_OF_TIME = 1e18
+TO_EXPIRE = "SELECT * FROM requests WHERE state = 'open' AND created_at < :before AND reminded_at IS NOT NULL LIMIT 200"
+TO_REMIND = "SELECT * FROM requests WHERE state = 'open' AND reminded_at < :before LIMIT 200"
+WAITING_FOR = requests.OPEN_FOR_PEOPLE + " AND ({visible}) ORDER BY requests.created_at LIMIT 2000"
 
 
 def _is_approver(access: Access, person: str, role: Role, request: Request) -> bool:
     named = any(
-        role >= Role[entry] if entry in ("admin", "member") else access.person(entry) == person
+        role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == person
         for entry in request.policy.approvers
     )
     return person == OPERATOR or (named and role >= Role.member)
@@ -44,21 +43,31 @@ def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bo
     return viewer.sees(task.space, task.requester) or (named and viewer.origin.private)
 
 
+def _why_not_answer(viewer: Viewer, question: Request) -> str:
+    needed = Role[question.spec.get("role", "member")]
+    return f"Only {needed.phrase} can answer this." if viewer.role < needed else ""
+
+
 def _why_not(access: Access, viewer: Viewer, task: Task, request: Request) -> str:
+    """Empty if the viewer may decide it."""
     if request.kind == "question":
-        needed = Role[request.spec.get("role", "member")]
-        return f"Only {needed.phrase} can answer this." if viewer.role < needed else ""
+        return _why_not_answer(viewer, request)
     if not _is_approver(access, viewer.origin.person, viewer.role, request):
         return f"You are not an approver for #{task.id}. The request stays open."
     return ""
+
+
+async def _seen_by(db: Reader, access: Access, viewer: Viewer, task: Task) -> list[Request]:
+    for_people = [request for request in await requests.of_task(db, task.id) if request.kind in requests.FOR_PEOPLE]
+    return [request for request in for_people if _may_see(access, viewer, task, request)]
 
 
 async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> tuple[Task, Request]:
     """The open request with this number, if the viewer may decide it."""
     match = NUMBER.fullmatch(number)
     task = await get(db, int(match[1])) if match else None
-    asked = [r for r in await requests.of_task(db, task.id) if _may_see(access, viewer, task, r)] if task else []
-    if not (match and task and (asked := [request for request in asked if request.kind in requests.FOR_PEOPLE])):
+    asked = await _seen_by(db, access, viewer, task) if task else []
+    if not (match and task and asked):
         raise Refused(f"There is no request {literal(number)} here. `/inbox` lists what waits for you.")
     request = next((request for request in asked if request.serial == int(match[2] or 1)), None)
     if request is None or request.state != "open":
@@ -72,8 +81,10 @@ async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> t
 
 
 async def waiting_for(db: Reader, access: Access, viewer: Viewer) -> list[tuple[Task, Request]]:
-    visible = viewer.condition + " OR requests.kind = 'approval'" * viewer.origin.private
-    asked = [Request.of(row) for row in await db.all(OPEN_FOR_PEOPLE.format(visible=visible), **viewer.params)]
+    visible = viewer.condition
+    if viewer.origin.private:
+        visible += " OR requests.kind = 'approval'"  # Any may name the viewer, which only `_may_see` can tell.
+    asked = [Request.of(row) for row in await db.all(WAITING_FOR.format(visible=visible), **viewer.params)]
     ids = [request.task_id for request in asked]
     tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)}
     pairs = [(tasks[request.task_id], request) for request in asked if request.task_id in tasks]
@@ -92,8 +103,8 @@ async def answer(tx: Tx, viewer: Viewer, task: Task, request: Request, text: str
     """Returns the answer as it was understood: a choice's number stands for the choice."""
     if request.kind != "question":
         raise Refused(f"Request {request.number} takes `/approve {request.number}` or `/deny {request.number}`.")
-    if viewer.role < (needed := Role[request.spec.get("role", "member")]):
-        raise Refused(f"Only {needed.phrase} can answer this.")
+    if why_not := _why_not_answer(viewer, request):
+        raise Refused(why_not)
     by_name = {choice.casefold(): choice for choice in request.choices}
     typed = text.strip().rstrip(".!").casefold()
     chosen = request.numbered_choices.get(typed) or by_name.get(typed)
@@ -107,7 +118,7 @@ async def answer(tx: Tx, viewer: Viewer, task: Task, request: Request, text: str
 
 async def _who_asked(db: Reader, task: Task) -> set[str]:
     """In a plan or a runbook, whoever has steered any step has had a hand in the whole."""
-    steps = await db.column("SELECT actors FROM tasks WHERE parent_id = :plan", plan=task.parent_id or task.id)
+    steps = await db.column("SELECT actors FROM tasks WHERE parent_id = :plan", plan=task.top_id)
     return set(task.actors).union(*map(load, steps))
 
 
@@ -128,7 +139,7 @@ async def approve(tx: Tx, viewer: Viewer, task: Task, request: Request) -> int:
         return missing
     if request.kind == "budget":
         sql = "UPDATE tasks SET allowance = cost + :more WHERE id = :id"
-        await tx.run(sql, more=request.spec["more"], id=task.spec.payer or task.id)
+        await tx.run(sql, more=request.spec["more"], id=task.payer_id)
     await settle(tx, task, request, "granted", f"Approved by {', '.join(approvers)}.")
     return 0
 
@@ -156,23 +167,33 @@ async def settle(tx: Tx, task: Task, request: Request, state: requests.State, an
 async def resume_capped(tx: Tx, *, all_of_them: bool = False) -> None:
     """Let the tasks that wait at a daily cap try again, once the day has turned or the cap is lifted."""
     sql = "SELECT * FROM requests WHERE state = 'open' AND resumes_at <= :until"
-    for request in map(Request.of, await tx.all(sql, until=1e18 if all_of_them else tx.now())):
+    for request in map(Request.of, await tx.all(sql, until=END_OF_TIME if all_of_them else tx.now())):
         await settle(tx, await fetch(tx, request.task_id), request, "granted", "The daily cap has room again.")
 
 
 async def attend(tx: Tx, access: Access, team: TeamSettings) -> None:
     """Expire the requests that have waited too long, and remind people of the others."""
     await resume_capped(tx)
-    now, longest = tx.now(), team.expire_days * 86400
-    for row in await tx.all(DUE.format(when="created_at < :before AND reminded_at IS NOT NULL"), before=now - longest):
-        request, task = Request.of(row), await fetch(tx, row["task_id"])
+    longest = team.expire_days * 86400
+    await _expire(tx, longest)
+    await _remind(tx, access, team.remind_hours * 3600, longest)
+
+
+async def _expire(tx: Tx, longest: float) -> None:
+    for request in map(Request.of, await tx.all(TO_EXPIRE, before=tx.now() - longest)):
+        task = await fetch(tx, request.task_id)
         if task.state == "waiting":
             missing = "an answer" if request.kind == "question" else "approval"
             why = f"Request {request.number} ran out of time: {duration(longest)} passed without {missing}."
             await endings.cancel(tx, task, f"{why} Nothing was assumed or done in its place.", state="failed")
             await requests.close(tx, request, "expired", why)
-    for row in await tx.all(DUE.format(when="reminded_at < :before"), before=now - team.remind_hours * 3600):
-        request, task = Request.of(row), await fetch(tx, row["task_id"])
+
+
+async def _remind(tx: Tx, access: Access, every: float, longest: float) -> None:
+    """A new request has `reminded_at` 0, so it is due at once: that first turn is for the approvers elsewhere."""
+    now = tx.now()
+    for request in map(Request.of, await tx.all(TO_REMIND, before=now - every)):
+        task = await fetch(tx, request.task_id)
         if request.reminded_at:
             left = duration(request.created_at + longest - now)
             await notices.tell(tx, task, f"A reminder, with {left} left: {request.prompt}", buttons=request.buttons)
@@ -184,7 +205,7 @@ async def attend(tx: Tx, access: Access, team: TeamSettings) -> None:
 
 async def _ask_elsewhere(tx: Tx, access: Access, task: Task, request: Request) -> None:
     """Reach the approvers who may never see the task's thread."""
-    named = [access.person(entry) for entry in request.policy.approvers if entry not in ("admin", "member")]
+    named = [access.person(entry) for entry in request.policy.approvers if entry not in APPROVING_ROLES]
     by_role = await access.admins(tx) if len(named) < len(request.policy.approvers) else []
     for approver in [*by_role, *access.direct_chats(named)]:
         if approver.person != task.requester and await access.role(tx, approver.person) >= Role.member:

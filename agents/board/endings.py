@@ -44,13 +44,15 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
             await task_files.attach(tx, task.id, files, "output")
             todo += await _end_one(tx, task, "completed" if succeeded else "failed", summary)
         elif task.state in ("pending", "scheduled") and (skipped := await _reason_to_skip(tx, task)):
-            todo += await _end_one(tx, task, "cancelled", skipped[1], skip=skipped[0])
+            skip, why = skipped
+            todo += await _end_one(tx, task, "cancelled", why, skip=skip)
         else:
             await moves.offer(tx, task)
             await moves.touch(tx, task)
 
 
 async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
+    """The value for its `skip` column and the words for people, if it must not start."""
     unmet = [row for row in await tx.all(OUTCOMES, id=task.id) if row["state"] != "completed"]
     broken = [row for row in unmet if row["skip"] != "unneeded"]
     if task.spec.when == "success" and broken:
@@ -73,10 +75,11 @@ async def _end_one(
     await moves.touch(tx, task)
     if task.parent_id:
         sql = "UPDATE tasks SET blockers = blockers - 1 WHERE id = :id RETURNING blockers"
-        unblocked += [] if await tx.value(sql, id=task.parent_id) else [task.parent_id]
+        if not await tx.value(sql, id=task.parent_id):
+            unblocked.append(task.parent_id)
     elif task.kind == "message":
         await _answer_sender(tx, task)
-    elif not (task.spec.caller and await _resume_caller(tx, task, task.spec.caller)):
+    elif not await _resume_caller(tx, task):
         if announce:
             await notices.announce_end(tx, task)
         await notices.brief_lead(tx, task)
@@ -86,6 +89,7 @@ async def _end_one(
 
 
 async def _withdraw(tx: Tx, task: Task) -> list[int]:
+    """Close what a waiting task asked. Returns the steps that only its gate held."""
     request = await requests.open_on(tx, task.id)
     if request is None:
         return []
@@ -95,7 +99,11 @@ async def _withdraw(tx: Tx, task: Task) -> list[int]:
     return await requests.lift_gate(tx, task) if request.key == requests.GATE else []
 
 
-async def _resume_caller(tx: Tx, task: Task, caller: int) -> bool:
+async def _resume_caller(tx: Tx, task: Task) -> bool:
+    """Whether another task was waiting for this one, and now has its result."""
+    caller = task.spec.caller
+    if not caller:
+        return False
     request = await requests.open_on(tx, caller)
     if request is None or request.spec.get("task") != task.id:
         return False
@@ -124,9 +132,11 @@ async def _answer_sender(tx: Tx, task: Task) -> None:
 async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: State = "cancelled") -> None:
     """End a task from outside, with all its steps, stopping whoever works on them."""
     unblocked = await _end_one(tx, task, state, why, announce=announce)
-    for step in await children(tx, task.id) if task.kind == "plan" else ():
-        if not (step := await fetch(tx, step.id)).finished:
-            unblocked += await _end_one(tx, step, "cancelled", why)
+    if task.kind == "plan":
+        for listed in await children(tx, task.id):
+            step = await fetch(tx, listed.id)  # Ending an earlier step may have changed it.
+            if not step.finished:
+                unblocked += await _end_one(tx, step, "cancelled", why)
     await advance(tx, unblocked)
     tx.notify(CLAIMS)
 

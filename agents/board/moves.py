@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agents import roster
-from agents.board.task import CLAIMS, WORK, Kind, State, Task, select
+from agents.board.task import CLAIMS, MODEL_KINDS, WORK, Kind, State, Task, all_claimed, select
 from router.codec import dump, load
 from router.outbox import queue as outbox
 from router.store.database import Tx
@@ -31,14 +31,14 @@ LET_GO = """
 
 
 def queue_key(kind: Kind, route: str, space: str, priority: int, requester: str) -> str:
-    return dump([route, space, int(kind in ("agent", "message")), priority, requester])
+    return dump([route, space, int(kind in MODEL_KINDS), priority, requester])
 
 
 async def offer(tx: Tx, task: Task) -> None:
     """If the task is claimable, put its queue in the rotation and wake the workers."""
     if task.state == "pending" and not task.blockers and task.due_at is None:
         route, space, needs_model, priority, _ = load(task.queue)
-        pinned = int(route.startswith("@"))
+        pinned = 1 if roster.pinned_to(route) else 0
         await tx.run(
             OPEN_QUEUE,
             key=task.queue,
@@ -53,6 +53,7 @@ async def offer(tx: Tx, task: Task) -> None:
 
 
 async def touch(tx: Tx, task: Task) -> None:
+    """Have the task's card and the dashboard show a change."""
     tx.notify(BOARD)
     if task.card_id:
         await outbox.refresh(tx, task.card_id)
@@ -73,10 +74,12 @@ async def let_go(tx: Tx, task: Task, state: State = "pending", *, delay: float =
     """
     if task.lease_until is not None:
         await roster.set_free(tx, task.owner)
-    owner, route = "" if afresh and task.kind != "message" else task.owner, task.route
-    began_it = await roster.get(tx, owner.partition("+")[0]) if owner and task.kind in ("agent", "message") else None
-    if began_it and began_it.source != "generalist" and not began_it.stopped:
-        route = f"@{began_it.name}"
+    owner = "" if afresh and task.kind != "message" else task.owner
+    route = task.route
+    if owner and task.kind in MODEL_KINDS:
+        began_it = await roster.get(tx, roster.original_of(owner))
+        if began_it and began_it.source != "generalist" and not began_it.stopped:
+            route = roster.pin_to(began_it.name)
     queue = queue_key(task.kind, route, task.space, task.priority, task.requester)
     due_at = tx.now() + delay if delay else None
     (task,) = await select(tx, LET_GO, id=task.id, state=state, owner=owner, queue=queue, due_at=due_at)
@@ -88,7 +91,7 @@ async def let_go(tx: Tx, task: Task, state: State = "pending", *, delay: float =
 async def take_back(tx: Tx, nodes: Iterable[str] | None = None) -> None:
     """Release what these nodes hold, or all that anyone holds, using no attempts."""
     wanted = None if nodes is None else set(nodes)
-    for task in await select(tx, "SELECT * FROM tasks WHERE lease_until IS NOT NULL"):
+    for task in await all_claimed(tx):
         if wanted is None or task.node in wanted:
             await let_go(tx, task)
     tx.notify(CLAIMS)
@@ -96,6 +99,7 @@ async def take_back(tx: Tx, nodes: Iterable[str] | None = None) -> None:
 
 async def hand_on(tx: Tx, teammate: str) -> None:
     """Offer to others the tasks that were kept for a teammate who has stopped or left."""
+    # `owner <> ''` repeats the condition of the partial index, which would otherwise go unused.
     sql = "SELECT * FROM tasks WHERE state = 'pending' AND owner <> '' AND owner = :owner"
     for task in await select(tx, sql, owner=teammate):
         await let_go(tx, task)
@@ -114,7 +118,8 @@ async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> 
 
     An agent's message comes with `hops`. A person's comes with none, and starts the count again.
     """
-    actors, hops = list(dict.fromkeys([*task.actors, *people])), hops and max(hops, task.spec.hops)
+    actors = list(dict.fromkeys([*task.actors, *people]))
+    hops = max(hops, task.spec.hops) if hops else 0
     if actors != task.actors or hops != task.spec.hops:
         task.actors, task.spec = actors, replace(task.spec, hops=hops)
         sql = "UPDATE tasks SET actors = :actors, spec = :spec WHERE id = :id"

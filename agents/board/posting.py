@@ -66,10 +66,10 @@ def at_priority(draft: Draft, priority: int) -> Draft:
 
 async def delegated(tx: Tx, by: Task, draft: Draft, hops: int = 0) -> Draft:
     """Work that a teammate posts, counted against the caps that keep tasks from multiplying."""
-    depth, source = by.spec.depth + 1, by.spec.payer or by.id
+    depth, source = by.spec.depth + 1, by.payer_id
     if depth > MAX_DELEGATION_DEPTH:
         raise Refused(f"Tasks can post tasks {MAX_DELEGATION_DEPTH} levels deep. Do this yourself, or report it.")
-    if sum(row["action"] == "delegated" for row in await audit.of_task(tx, source)) >= MAX_DELEGATED:
+    if await audit.count(tx, source, "delegated") >= MAX_DELEGATED:
         raise Refused(f"A task can post {MAX_DELEGATED} others.")
     await audit.record(tx, by.owner, "delegated", by.space, one_line(draft.text), source)
     steps = [replace(step, spec=replace(step.spec, depth=depth, hops=hops)) for step in draft.steps]
@@ -81,7 +81,7 @@ async def post(tx: Tx, poster: Poster, draft: Draft, root: int | None = None) ->
     steps = _in_order(draft.steps) if draft.kind == "plan" else []
     await reviving.check_alone(tx, draft.exclusive)
     for needed in draft.after:
-        if needed.state in ("failed", "cancelled"):
+        if needed.unsuccessful:
             raise Refused(f"#{needed.id} is {needed.status}, so nothing can follow it. `/retry {needed.id}` first.")
     spec = replace(draft.spec, conversation=poster.conversation, follows=bool(draft.after), starts_at=draft.due_at)
     draft = replace(draft, spec=spec)
@@ -111,11 +111,12 @@ async def _insert(
     if len(text) > MAX_TEXT:
         raise Refused(f"A task's text can be {MAX_TEXT:,} characters long. Attach the rest as a file.")
     plan = draft.kind == "plan"
+    unstarted = "scheduled" if draft.due_at else "pending"
     (task,) = await select(
         tx,
         INSERT,
         kind=draft.kind,
-        state="in_progress" if plan else "scheduled" if draft.due_at else "pending",
+        state="in_progress" if plan else unstarted,
         title=one_line(redact(draft.title) or text),
         space=origin.space,
         requester=origin.person,
@@ -150,10 +151,10 @@ async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> No
     if task.kind != "message":
         for key in {origin.message_id, origin.address.thread} - {""}:
             await links.link(tx, origin.address.place, key, task.id)
-    if task.kind != "message" and task.spec.report == "full":
-        card, buttons = await cards.card_of(tx, task)
-        reply = origin.reply(card=card, buttons=buttons, respond=respond)
-        root = await outbox.add(tx, origin, reply, subject=task.id, root=root)
+        if task.spec.report == "full":
+            card, buttons = await cards.card_of(tx, task)
+            reply = origin.reply(card=card, buttons=buttons, respond=respond)
+            root = await outbox.add(tx, origin, reply, subject=task.id, root=root)
     task.card_id = root
     await tx.run("UPDATE tasks SET card_id = :card WHERE id = :id", card=root, id=task.id)
     if task.kind == "plan":

@@ -5,8 +5,9 @@ from typing import Literal, Self
 
 from agents.board import moves, notices
 from agents.board.task import Task
-from agents.settings import ApprovalSettings
+from agents.settings import APPROVING_ROLES, ApprovalSettings
 from router import files
+from router.access import Role
 from router.codec import Json, dump, load
 from router.markdown.quoting import literal
 from router.messages import Button, File
@@ -19,6 +20,7 @@ Kind = Literal["question", "approval", "budget", "review", "subtask"]
 State = Literal["open", "granted", "denied", "expired", "withdrawn"]
 FOR_PEOPLE = ("question", "approval", "budget")
 GATE = "gate"
+"""The key of the request for approval to start a plan or a runbook."""
 
 OPEN = """
     INSERT INTO requests (task_id, serial, key, kind, state, place, text, spec, reminded_at, resumes_at, created_at)
@@ -27,6 +29,10 @@ OPEN = """
         :spec, :reminded_at, :resumes_at, :now
     )
     RETURNING *
+"""
+# Only a request that asks a person has a `reminded_at`.
+OPEN_FOR_PEOPLE = """
+    SELECT requests.* FROM requests JOIN tasks ON id = task_id WHERE requests.state = 'open' AND reminded_at >= 0
 """
 CLOSE = "UPDATE requests SET state = :state, answer = :answer WHERE task_id = :task_id AND serial = :serial"
 
@@ -102,16 +108,24 @@ class Request:
 
     @property
     def prompt(self) -> str:
-        if self.kind == "question":
-            choices = self.numbered_choices.items()
-            listed = "".join(f"\n{f'{n}.' if n.isdigit() else '-'} {literal(choice)}" for n, choice in choices)
-            how = f"Reply here, or send `/answer {self.number} …`."
-            return f"**#{self.task_id} has a question.** {how}\n\n{self.text}\n{listed}".rstrip()
+        return self._question_prompt() if self.kind == "question" else self._approval_prompt()
+
+    def _question_prompt(self) -> str:
+        listed = ""
+        for number, choice in self.numbered_choices.items():
+            marker = f"{number}." if number.isdigit() else "-"
+            listed += f"\n{marker} {literal(choice)}"
+        how = f"Reply here, or send `/answer {self.number} …`."
+        return f"**#{self.task_id} has a question.** {how}\n\n{self.text}\n{listed}".rstrip()
+
+    def _approval_prompt(self) -> str:
         policy = self.policy
-        who = " or ".join({"admin": "an admin", "member": "a member"}.get(a, literal(a)) for a in policy.approvers)
-        who = who or "the operator"
-        who += f", {policy.people} people in all" * (policy.people > 1)
-        who += ", other than whoever asked" * policy.not_requester
+        named = [Role[entry].phrase if entry in APPROVING_ROLES else literal(entry) for entry in policy.approvers]
+        who = " or ".join(named) or "the operator"
+        if policy.people > 1:
+            who += f", {policy.people} people in all"
+        if policy.not_requester:
+            who += ", other than whoever asked"
         how = f"`/approve {self.number}` or `/deny {self.number} REASON`; on the host, `crewline approve {self.number}`"
         return f"**#{self.task_id} needs approval** from {who}: {how}.\n\n{self.text}"
 
@@ -142,10 +156,7 @@ async def open_on(db: Reader, task_id: int) -> Request | None:
 
 async def open_under(db: Reader, task_id: int) -> list[Request]:
     """What people are being asked by a task, or by any task of its plan."""
-    sql = """
-        SELECT requests.* FROM requests JOIN tasks ON id = task_id
-        WHERE requests.state = 'open' AND reminded_at >= 0 AND (id = :id OR parent_id = :id)
-    """
+    sql = f"{OPEN_FOR_PEOPLE} AND (id = :id OR parent_id = :id)"
     return [Request.of(row) for row in await db.all(sql, id=task_id)]
 
 
@@ -186,9 +197,8 @@ async def close(tx: Tx, request: Request, state: State, answer: str = "") -> Non
 async def gate(tx: Tx, task: Task) -> None:
     """Hold a plan or a runbook, and all its steps, until its start is approved."""
     await tx.run("UPDATE tasks SET blockers = blockers + 1 WHERE parent_id = :id", id=task.id)
-    await wait(
-        tx, task, Need(GATE, "approval", task.spec.gate, policy=ApprovalSettings.model_validate(task.spec.policy))
-    )
+    policy = ApprovalSettings.model_validate(task.spec.policy)
+    await wait(tx, task, Need(GATE, "approval", task.spec.gate, policy=policy))
 
 
 async def lift_gate(tx: Tx, task: Task) -> list[int]:

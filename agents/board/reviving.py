@@ -26,13 +26,13 @@ async def check_alone(db: Reader, exclusive: str | None) -> None:
 
 async def retry(tx: Tx, task: Task, person: str) -> None:
     """Start a failed or cancelled task again from a clean context, and revive all that it held up."""
-    if task.state not in ("failed", "cancelled"):
+    if not task.unsuccessful:
         raise Refused(f"#{task.id} is {task.status}. Only a failed or cancelled task can be retried.")
-    unmet = [other for other in await dependencies(tx, task.id) if other.state in ("failed", "cancelled")]
+    unmet = [other for other in await dependencies(tx, task.id) if other.unsuccessful]
     if unmet and task.spec.when == "success":
         raise Refused(f"#{task.id} needs #{unmet[0].id}, which is {unmet[0].status}. Retry that one.")
     steps = await children(tx, task.id) if task.kind == "plan" else [task]
-    broken = [step.id for step in steps if step.state in ("failed", "cancelled") and (step is task or not step.skip)]
+    broken = [step.id for step in steps if step.unsuccessful and (step is task or not step.skip)]
     await _reopen(tx, broken, person, afresh=True)
 
 

@@ -13,6 +13,8 @@ from router.store.driver import Row
 
 Kind = Literal["agent", "message", "plan", "command", "question", "approval"]
 """A message is a teammate's turn at its inbox. It runs as a task does, but boards do not list it."""
+MODEL_KINDS = ("agent", "message")
+"""The kinds that call the model."""
 State = Literal["scheduled", "pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
 STATES: tuple[State, ...] = get_args(State)
 UNFINISHED = STATES[:4]
@@ -49,6 +51,7 @@ class Spec:
     payer: int | None = None
     """The task whose budget it spends, if not its own."""
     hops: int = 0
+    """How many agents' messages have followed one another since a person last spoke."""
     caller: int | None = None
     """The task that waits for it, or sent the message."""
     runbook: str = ""
@@ -63,6 +66,8 @@ class Spec:
 
 @dataclass(slots=True)
 class Task:
+    """A row of `tasks`. The schema says what its columns mean."""
+
     id: int
     kind: Kind
     state: State
@@ -103,11 +108,30 @@ class Task:
     def of(cls, row: Row) -> Self:
         """From `SELECT *`, whose columns are in the order of the fields."""
         *columns, actors, origin, spec, text, result = row
-        return cls(*columns, load(actors), Origin.parse(origin), Spec(**load(spec)), text, result)  # type: ignore[call-arg]
+        columns += [load(actors), Origin.parse(origin), Spec(**load(spec)), text, result]
+        return cls(*columns)
 
     @property
     def finished(self) -> bool:
         return self.ended_at is not None
+
+    @property
+    def unsuccessful(self) -> bool:
+        return self.state in ("failed", "cancelled")
+
+    @property
+    def top_id(self) -> int:
+        """The number of its plan, or its own if it has none."""
+        return self.parent_id or self.id
+
+    @property
+    def payer_id(self) -> int:
+        return self.spec.payer or self.id
+
+    @property
+    def may_have_dependencies(self) -> bool:
+        """Saves looking them up for a task that stands alone."""
+        return bool(self.parent_id or self.spec.follows)
 
     @property
     def blocked(self) -> bool:
@@ -115,7 +139,9 @@ class Task:
 
     @property
     def status(self) -> str:
-        return "blocked" if self.blocked else "skipped" if self.skip else self.state.replace("_", " ")
+        if self.blocked:
+            return "blocked"
+        return "skipped" if self.skip else self.state.replace("_", " ")
 
     @property
     def mark(self) -> str:
@@ -148,6 +174,10 @@ async def held(db: Reader, claimed: Task) -> Task:
     if row is None:
         raise LeaseLost(f"task {claimed.id}")
     return Task.of(row)
+
+
+async def all_claimed(db: Reader) -> list[Task]:
+    return await select(db, "SELECT * FROM tasks WHERE lease_until IS NOT NULL")
 
 
 async def children(db: Reader, plan_id: int) -> list[Task]:

@@ -26,7 +26,3 @@ async def of(db: Reader, tasks: Collection[int], *uses: Use) -> Sequence[Row]:
 async def take_unsent(tx: Tx, task_id: int) -> list[int]:
     sql = "UPDATE task_files SET role = 'sent' WHERE task_id = :id AND role = 'output' RETURNING file_id"
     return sorted(await tx.column(sql, id=task_id))
-
-
-async def tasks_with(db: Reader, file_id: int) -> list[int]:
-    return await db.column("SELECT task_id FROM task_files WHERE file_id = :id", id=file_id)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents import roster
-from agents.board.task import PRIORITIES, STATES, Task, get, select
+from agents.board.task import MODEL_KINDS, PRIORITIES, STATES, UNFINISHED, Task, all_claimed, get, select
 from agents.wording import plural
 from router.access import Role
 from router.codec import Json
@@ -14,8 +14,8 @@ from router.inbox import timestamp
 from router.origin import Origin
 from router.store.database import Reader
 from router.store.driver import Row
+from router.store.ids import is_id
 
-LARGEST_NUMBER = 2**62
 ELSEWHERE = " AND space <> :my_space"
 # `|| ''` keeps SQLite on the unread messages, and off the index of all that the space has ever had.
 BUSY = """
@@ -50,7 +50,9 @@ class Viewer:
             return ["1 = 0"]
         if self.sees_all:
             return ["1 = 1"]
-        return ["space = :my_space", *([f"requester = :me{ELSEWHERE}"] if self.origin.private else [])]
+        if self.origin.private:
+            return ["space = :my_space", f"requester = :me{ELSEWHERE}"]
+        return ["space = :my_space"]
 
     @property
     def condition(self) -> str:
@@ -76,7 +78,8 @@ class Filter:
         equal = {"requester": self.requester, "space": self.space, "platform": self.platform, "owner": self.owner}
         params = {column: value for column, value in (equal | {"route": self.tag}).items() if value}
         found = ["kind <> 'message'", *(f"{column} = :{column}" for column in params)]
-        found += ["blockers > 0"] * self.blocked
+        if self.blocked:
+            found.append("blockers > 0")
         if self.words:
             found.append("lower(title) LIKE lower(:words) ESCAPE '!'")
             params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
@@ -84,7 +87,7 @@ class Filter:
 
 
 async def visible(db: Reader, viewer: Viewer, task_id: int) -> Task:
-    task = await get(db, task_id) if 0 < task_id < LARGEST_NUMBER else None
+    task = await get(db, task_id) if is_id(task_id) else None
     if task is None or not viewer.sees(task.space, task.requester):
         hint = "" if viewer.origin.private else " If it is yours from another chat, ask me in a DM."
         raise Refused(f"There is no task #{task_id} here.{hint}")
@@ -101,7 +104,7 @@ async def listing(db: Reader, viewer: Viewer, wanted: Filter, limit: int, offset
     elif wanted.tag and viewer.sees_all and not wanted.space:
         scopes = ["route <> ''"]  # With nothing narrower to walk, this opens the index of tags.
     branches = [
-        f"SELECT * FROM (SELECT id, {int(state not in STATES[:4])} AS done FROM tasks "
+        f"SELECT * FROM (SELECT id, {int(state not in UNFINISHED)} AS done FROM tasks "
         # With `=`, PostgreSQL would walk the primary key, stepping over the newer tasks of every other state.
         f"WHERE state BETWEEN '{state}' AND '{state}' AND {scope} AND {conditions} "
         "ORDER BY state DESC, id DESC LIMIT :reach) AS branch"
@@ -122,15 +125,13 @@ async def attempts(db: Reader, task_id: int) -> Sequence[Row]:
 
 
 async def being_worked_on(db: Reader) -> dict[str, Task]:
-    return {task.owner: task for task in await select(db, "SELECT * FROM tasks WHERE lease_until IS NOT NULL")}
+    return {task.owner: task for task in await all_claimed(db)}
 
 
 async def team_lines(db: Reader, viewer: Viewer) -> list[str]:
     """Who is doing what, as plain text. Generalists with no task are only counted."""
-    team, working = (
-        await roster.serving(db, None if viewer.sees_all else viewer.origin.space),
-        await being_worked_on(db),
-    )
+    team = await roster.serving(db, None if viewer.sees_all else viewer.origin.space)
+    working = await being_worked_on(db)
     lines = []
     for mate in team:
         task = working.get(mate.name)
@@ -145,26 +146,25 @@ async def team_lines(db: Reader, viewer: Viewer) -> list[str]:
 
 async def is_busy(db: Reader, platform: str, *, plain: bool, with_model: bool) -> bool:
     """Whether work from this platform is under way or about to be, of the kinds that can run."""
-    kinds = ["command", "question", "approval"] * plain + ["agent", "message"] * with_model
-    mailboxes = ["command"] + ["lead", "teammate"] * with_model
+    kinds = ["command", "question", "approval"] if plain else []
+    mailboxes = ["command"]
+    if with_model:
+        kinds += MODEL_KINDS
+        mailboxes += ["lead", "teammate"]
     return bool(await db.all(BUSY, platform=platform, kinds=kinds, mailboxes=mailboxes, space=f"{platform}:local"))
-
-
-async def plan_cost(db: Reader, plan_id: int) -> float:
-    cost: float = await db.value("SELECT coalesce(sum(cost), 0) FROM tasks WHERE parent_id = :id", id=plan_id)
-    return cost
 
 
 def line(task: Task) -> str:
     """One task in a list, as plain text."""
     notes = [task.shown_owner] if task.state in ("in_progress", "completed") else [task.status, task.shown_owner]
-    notes.append(f"to:{task.route[1:]}" if task.route.startswith("@") and not task.shown_owner else "")
+    if (taker := roster.pinned_to(task.route)) and not task.shown_owner:
+        notes.append(f"to:{taker}")
     said = ", ".join(note for note in notes if note and note != "pending")
     return f"{task.mark} #{task.id} {task.title}" + (f" ({said})" if said else "")
 
 
 def exported(task: Task) -> Json:
-    pinned = task.route.startswith("@")
+    taker = roster.pinned_to(task.route)
     times = {
         "created_at": task.created_at,
         "started_at": task.started_at,
@@ -179,8 +179,8 @@ def exported(task: Task) -> Json:
         "state": task.state,
         "blocked": task.blocked,
         "priority": PRIORITIES[task.priority],
-        "tag": None if pinned else task.route or None,
-        "to": task.route[1:] if pinned else None,
+        "tag": None if taker else task.route or None,
+        "to": taker or None,
         "owner": task.shown_owner or None,
         "requester": task.requester,
         "channel": task.platform,

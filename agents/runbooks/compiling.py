@@ -58,7 +58,7 @@ def _step(settings: CrewSettings, whole: Spec, step: StepSettings, needs: Sequen
         repo=step.repo,
         check=step.check,
     )
-    route = f"@{roster.as_tag(step.to)}" if step.to else ""
+    route = roster.pin_to(roster.as_tag(step.to)) if step.to else ""
     return Draft(step.text or step.name, step.kind, step.name, route=route, spec=spec, needs=needs)
 
 

@@ -36,7 +36,7 @@ def identity(team: str, claim: Claim, role: str, branch: str) -> str:
 async def assignment(db: Reader, task: Task) -> list[str]:
     """The background, the task itself, and what people added that an earlier transcript held."""
     texts = [await notes.for_model(db, task.space)]
-    needed = await dependencies(db, task.id) if task.parent_id or task.spec.follows else []
+    needed = await dependencies(db, task.id) if task.may_have_dependencies else []
     named = await compiling.steps_named_in(db, task, [task.text]) if task.spec.runbook else {}
     needed += [step for step in named.values() if step.id not in {other.id for other in needed}]
     share = max(RESULTS_CHARACTERS // max(len(needed), 1), LEAST_CHARACTERS)
@@ -71,6 +71,6 @@ def _result_of(task: Task, source: str, characters: int) -> str:
 async def file_ids(db: Reader, task: Task) -> list[int]:
     """Its own attachments, and what its dependencies handed on."""
     rows = [*await task_files.of(db, [task.id], "input")]
-    if task.parent_id or task.spec.follows:
+    if task.may_have_dependencies:
         rows += await task_files.of(db, [other.id for other in await dependencies(db, task.id)], "output", "sent")
     return [row["id"] for row in rows]

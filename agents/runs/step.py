@@ -86,7 +86,7 @@ class StepRun:
             await moves.show_step(tx, await held(tx, task), one_line(shlex.join(argv)))
             await record.mark(tx, "started", "command")
             await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
-        whole = await fetch(self._db, task.parent_id or task.id)
+        whole = await fetch(self._db, task.top_id)
         folder = command.cwd or self._kit.folder(whole.id, whole.created_at).ensure()
         outcome = await run_process(
             argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
@@ -111,7 +111,7 @@ class StepRun:
     async def _approved_again(self, runbook: RunbookSettings, argv: list[str], starts: int) -> None:
         """An approval covers one run. `/retry` asks for the whole runbook's anew, but not for a step's."""
         task = self._task
-        whole, steps = await fetch(self._db, task.parent_id or task.id), runbook.approvals_before(task.spec.label)
+        whole, steps = await fetch(self._db, task.top_id), runbook.approvals_before(task.spec.label)
         policies = [ApprovalSettings.model_validate(whole.spec.policy)] if whole.spec.gate and starts else []
         policies += [compiling.policy_of(self._kit.settings, step) for step in steps]
         text = f"Run this once more:\n{fenced(shlex.join(argv))}"

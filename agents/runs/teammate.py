@@ -40,7 +40,7 @@ class TeammateRun(Run):
         self._kit, self._claim, self._settings = kit, claim, teammate.settings
         self._place = Workplace(kit, task, self._settings)
         self.model = self._settings.model or kit.settings.model.name
-        self.payer = Payer(task.requester, task.space, teammate.name, task.spec.payer or task.id, task.schedule_id)
+        self.payer = Payer(task.requester, task.space, teammate.name, task.payer_id, task.schedule_id)
         self.caller = Caller(kit, teammate.name, task.origin, task.actors, kit.access.conversation(task.origin))
         self.caller.task, self.caller.teammate, self.caller.workplace = task, teammate, self._place
         self.caller.payer = self.payer.task_id

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
-from agents.board.views import LARGEST_NUMBER, Viewer
+from agents.board.views import Viewer
 from agents.schedules import times
 from agents.schedules.times import Timing
-from agents.settings import CrewSettings, WorkSettings
+from agents.settings import CrewSettings
 from agents.wording import moment, one_line
 from router import audit
 from router.access import Access, Role
 from router.codec import dump, load
 from router.errors import Refused
 from router.markdown.quoting import code, literal
-from router.messages import Address
 from router.origin import Origin
 from router.redaction import redact
 from router.store.database import Reader, Tx
 from router.store.driver import Row
+from router.store.ids import is_id
 
 MAX_FOR_A_PERSON = 100
 """Admins have no limit."""
@@ -65,11 +65,16 @@ class Schedule:
     @classmethod
     def of(cls, row: Row) -> Self:
         *columns, origin, spec = row
-        return cls(*columns, Origin.parse(origin), Job(**load(spec)))  # type: ignore[call-arg]
+        columns += [Origin.parse(origin), Job(**load(spec))]
+        return cls(*columns)
 
     @property
     def title(self) -> str:
         return f"/run {self.job.runbook}" if self.job.runbook else one_line(self.job.text)
+
+    def run_after(self, now: float) -> float | None:
+        """For one that recurs."""
+        return next(times.runs_after(self.cron, self.zone, now), None)
 
     def confirmation(self, now: float) -> str:
         runs = islice(times.runs_after(self.cron, self.zone, now), 3) if self.cron else [self.next_at or now]
@@ -107,22 +112,16 @@ async def _save(tx: Tx, name: str | None, origin: Origin, timing: Timing, job: J
     return Schedule.of(row)
 
 
-def configured_origin(access: Access, person: str, work: WorkSettings) -> Origin:
-    platform, chat = work.chat.split(":", 1)
-    address = Address(platform, "", chat, work.thread)
-    return Origin(address, access.space(address), person)
-
-
 async def match_config(tx: Tx, access: Access, settings: CrewSettings) -> None:
     for name, entry in settings.schedules.items():
-        origin = configured_origin(access, f"schedule:{name}", entry)
+        origin = access.configured_origin(f"schedule:{name}", entry.chat, entry.thread)
         job = Job(entry.task, entry.runbook, entry.params, entry.options, entry.quiet, [origin.person])
         await _save(tx, name, origin, times.timing(entry.when, entry.timezone or settings.team.timezone, tx.now()), job)
     await tx.run("DELETE FROM schedules WHERE name IS NOT NULL AND name NOT IN :names", names=list(settings.schedules))
 
 
 async def visible(db: Reader, viewer: Viewer, number: int) -> Schedule:
-    row = await db.one("SELECT * FROM schedules WHERE id = :id", id=number) if number < LARGEST_NUMBER else None
+    row = await db.one("SELECT * FROM schedules WHERE id = :id", id=number) if is_id(number) else None
     if row is None or not viewer.sees(row["space"], row["requester"]):
         raise Refused(f"There is no schedule {number} here. `/schedules` lists them.")
     return Schedule.of(row)
@@ -139,9 +138,7 @@ async def pause(tx: Tx, schedule: Schedule, why: str) -> None:
 
 async def resume(tx: Tx, schedule: Schedule) -> None:
     """Runs that fell due while it was paused are not made up, except a one-off's."""
-    next_at = (
-        next(times.runs_after(schedule.cron, schedule.zone, tx.now()), None) if schedule.cron else schedule.next_at
-    )
+    next_at = schedule.run_after(tx.now()) if schedule.cron else schedule.next_at
     sql = "UPDATE schedules SET paused = '', next_at = :next_at WHERE id = :id AND paused <> ''"
     await tx.run(sql, id=schedule.id, next_at=next_at)
 

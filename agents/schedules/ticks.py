@@ -24,6 +24,7 @@ from router.markdown.quoting import literal
 from router.outbox import queue as outbox
 from router.store.database import Reader, Tx
 from router.store.driver import Row
+from router.store.ids import LARGEST_ID
 
 BATCH = 50
 MAX_COUNTED = 1000
@@ -55,7 +56,7 @@ async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
         due_at, now = schedule.next_at, tx.now()
         assert due_at is not None
         if schedule.cron:
-            next_at = next(times.runs_after(schedule.cron, schedule.zone, now), None)
+            next_at = schedule.run_after(now)
             await tx.run("UPDATE schedules SET next_at = :next_at WHERE id = :id", id=schedule.id, next_at=next_at)
         else:
             await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
@@ -82,7 +83,7 @@ async def run(
     tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule, due_at: float, note: str
 ) -> Task | None:
     """Post the schedule's work, unless its last run is unfinished."""
-    last = await select(tx, LAST_RUN, id=schedule.id, before=2**62)
+    last = await select(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
     if last and not last[0].finished:
         note = f"#{last[0].id} was still {last[0].status}" + (f" (it would have been {note})" if note else "")
         await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
@@ -118,5 +119,5 @@ async def last_tick(db: Reader, schedule_id: int) -> Row | None:
 
 
 async def previous_run(db: Reader, task: Task) -> Task | None:
-    found = await select(db, LAST_RUN, id=task.schedule_id, before=task.parent_id or task.id)
+    found = await select(db, LAST_RUN, id=task.schedule_id, before=task.top_id)
     return found[0] if found and found[0].finished else None

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from agents import roster
 from agents.board import posting, requests
 from agents.board.requests import Need
 from agents.mcp_servers import McpTool
@@ -79,7 +80,7 @@ def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
 
     async def approval(caller: Caller, args: Json) -> Need | None:
         policy = caller.kit.settings.approval_of_tool(found.full_name)
-        own = server.no_approval_for.get(caller.name.partition("+")[0], ())  # `ada+1` is a copy of ada.
+        own = server.no_approval_for.get(roster.original_of(caller.name), ())
         # A viewer's run acts on text from outside, so it may change nothing unasked.
         trusted = caller.role >= Role.member and matches(found.name, server.no_approval + own)
         if policy is None and (read_only or trusted):

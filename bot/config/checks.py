@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from agents import roster
 from agents.runbooks import compiling, params
 from agents.schedules import times
-from agents.settings import WorkSettings
+from agents.settings import APPROVING_ROLES, WorkSettings
 from agents.tools.names import TEAMMATE_TOOLS
 from agents.wording import did_you_mean
 from bot.config.schema import Config
@@ -56,10 +56,6 @@ def _tools(config: Config, place: str, globs: Collection[str], *extra: str) -> I
             yield from _unknown(place, glob, known, "tool")
 
 
-def _takers(config: Config) -> list[str]:
-    return [word for name, mate in config.teammates.items() for word in (name, roster.as_tag(mate.role))]
-
-
 def _team(config: Config) -> Iterator[str]:
     yield from _tools(config, "[team] tools", config.team.tools, "default")
     for name, teammate in config.teammates.items():
@@ -78,7 +74,7 @@ def _approvals(config: Config) -> Iterator[str]:
             yield from _unknown(f"[approvals.{name}] runbooks", glob, config.all_runbooks, "runbook")
         for approver in rule.approvers:
             if not approver.startswith(tuple(f"{platform}:" for platform in PLATFORMS)):
-                known = ["admin", "member", *config.people]
+                known = [*APPROVING_ROLES, *config.people]
                 yield from _unknown(f"[approvals.{name}] approvers", approver, known, 'role, person or "platform:id"')
 
 
@@ -88,7 +84,9 @@ def _runbooks(config: Config) -> Iterator[str]:
             place = f"[runbooks.{name}] step {step.name}"
             yield from _unknown(place, step.policy, config.approvals, "approval policy")
             yield from _unknown(place, step.repo, config.repos, "repository")
-            yield from _unknown(place, roster.as_tag(step.to), _takers(config), "teammate or role")
+            yield from _unknown(
+                place, roster.as_tag(step.to), roster.names_and_roles(config.teammates), "teammate or role"
+            )
         for key, param in runbook.params.items():
             try:
                 if param.default is not None:
@@ -102,7 +100,9 @@ def _work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:
     if platform != "terminal" and platform not in config.platforms:
         yield f"{table} chat: {platform} is not set up."
     yield from _unknown(f"{table} repo", work.repo, config.repos, "repository")
-    yield from _unknown(f"{table} to", roster.as_tag(work.to), _takers(config), "teammate or role")
+    yield from _unknown(
+        f"{table} to", roster.as_tag(work.to), roster.names_and_roles(config.teammates), "teammate or role"
+    )
 
 
 def _schedules(config: Config) -> Iterator[str]:
