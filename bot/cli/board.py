@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.shell import ConfigOption, Session, show, with_database
+from bot.commands import in_shell
 
 if TYPE_CHECKING:
     from agents.board.task import Task
     from bot.commands.call import Answer
 
-Words = Annotated[list[str] | None, typer.Argument(metavar="…", show_default=False)]
+Words = Annotated[list[str] | None, typer.Argument(metavar="ARGS", hidden=True)]
+Number = Annotated[str, typer.Argument(metavar="N", hidden=True)]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, and exit with 1 unless it succeeds.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsJsonLines = Annotated[bool, typer.Option("--jsonl", help="Export every message, as one line of JSON each.")]
@@ -36,9 +38,13 @@ def _as_typed(words: list[str] | None, *, text_last: bool = True) -> str:
 
 
 async def _answer(session: Session, name: str, text: str) -> "Answer":
+    from dataclasses import replace
+
     from bot.commands.running import run_directly
 
     answer = await run_directly(session.db, session.config, session.config.access(), session.operator, name, text)
+    if answer.refused or name != "show":  # That one holds a model's words, and words its request by itself.
+        answer = replace(answer, text=in_shell.respelled(answer.text))
     if answer.refused:
         show(answer.text, error=True)
         raise typer.Exit(1)
@@ -90,19 +96,27 @@ async def _until_finished(session: Session, task: "Task") -> "Task":
         for request in await requests.open_under(session.db, task.id):
             if request.number not in shown:
                 shown.add(request.number)
-                show(request.prompt, error=True)
+                show(in_shell.prompt(request), error=True)
         await asyncio.sleep(0.05)
     return task
 
 
 def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
-    """Post a task: [p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] TEXT, or - to read it."""
+    """Post a task.
+
+    crewline post [p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] TEXT
+
+    With - as TEXT, it is read from standard input.
+    """
     text = _as_typed([*words[:-1], sys.stdin.read()] if words and words[-1] == "-" else words)
     with_database(config, lambda session: _post(session, "task", text.strip(), wait, as_json))
 
 
 def runbook(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
-    """Run a runbook, as /run does in chat: NAME [KEY=VALUE…]. With no name, list them."""
+    """Run a runbook, or list them.
+
+    crewline runbook [NAME [KEY=VALUE…]]
+    """
     with_database(config, lambda session: _post(session, "run", _as_typed(words, text_last=False), wait, as_json))
 
 
@@ -112,7 +126,10 @@ def tasks(
     limit: Annotated[int, typer.Option(min=1, help="The most tasks in the JSON.")] = 1000,
     config: ConfigOption = None,
 ) -> None:
-    """List the board: [open|done|STATE] [tag:db] [WORDS] [page:2]."""
+    """List the board.
+
+    crewline tasks [open|done|STATE] [mine] [tag:db] [WORDS] [page:2]
+    """
 
     async def export(session: Session) -> None:
         from agents.board import views
@@ -127,7 +144,7 @@ def tasks(
     return with_database(config, export) if as_json else chat_command("tasks")(words, config)
 
 
-def show_task(number: str, as_json: AsJson = False, config: ConfigOption = None) -> None:
+def show_task(number: Number, as_json: AsJson = False, config: ConfigOption = None) -> None:
     """Show a task and its result."""
 
     async def export(session: Session) -> None:
@@ -144,7 +161,10 @@ def cost(
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Show what the model has cost: [today|week|month|DAYS]."""
+    """Show what the model has cost.
+
+    crewline cost [today|week|month|DAYS]
+    """
 
     async def export(session: Session) -> None:
         from agents.money import reports

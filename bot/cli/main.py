@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from bot.cli import board, serving, setup, upkeep
+from bot.cli.shell import ConfigOption
+from bot.commands.in_shell import ONLY_IN_CHAT
 from bot.commands.table import COMMANDS
 from router import imports
 from router.errors import Misconfigured, Refused, StoreError
 from router.redaction import redact
-
-ONLY_IN_CHAT = ("new", "confirm", "web")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -28,22 +28,33 @@ def _print_version(asked: bool) -> None:
 
 @app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def crewline(
+    context: typer.Context,
+    config: ConfigOption = None,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Post a task in chat, and a team of Claude agents answers in the thread."""
     imports.without("structlog", "rich")  # It would load rich and pygments, for tracebacks that are never drawn.
+    if config:  # It may come before the command's name as well as after it.
+        context.default_map = {str(context.invoked_subcommand): {"config": config}}
+
+
+def explain(context: typer.Context, words: board.Words = None, config: ConfigOption = None) -> None:
+    """List the commands, or explain one."""
+    names = [word.lower().lstrip("/") for word in words or []][:1]
+    context.find_root().command.main([*names, "--help"], prog_name="crewline")
 
 
 def _register() -> None:
     running = (setup.init, setup.doctor, serving.chat, serving.run, upkeep.backup, upkeep.restore, upkeep.move)
     for function in (*running, board.post, board.runbook, board.tasks, board.cost):
-        app.command()(function)
+        app.command(context_settings={"allow_extra_args": function is serving.run})(function)
     app.command("task", hidden=True)(board.post)
     app.command("show")(board.show_task)
     for name, command in COMMANDS.items():
-        if name not in (*ONLY_IN_CHAT, "task", "run", "tasks", "show", "cost"):
+        if name not in (*ONLY_IN_CHAT, "task", "run", "tasks", "show", "cost", "help"):
             handler = board.mailbox(name) if name in ("inbox", "outbox") else board.chat_command(name)
-            app.command(name, help=f"{command.summary}.\n\n{command.usage[1:]}")(handler)
+            app.command(name, help=f"{command.summary}.\n\ncrewline {command.usage[1:]}")(handler)
+    app.command("help")(explain)
 
 
 _register()

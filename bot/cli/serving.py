@@ -1,12 +1,18 @@
 """`crewline run` and `crewline chat`."""
 
+import shlex
 from functools import partial
 
+import typer
+
 from bot.cli.shell import ConfigOption, with_database
+from router.errors import Misconfigured
 
 
-def run(config: ConfigOption = None) -> None:
+def run(context: typer.Context, config: ConfigOption = None) -> None:
     """Run the service."""
+    if words := context.args:  # In chat, /run NAME starts a runbook.
+        raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
     from bot.launch import serve
 
     with_database(config, partial(serve, terminal=False))

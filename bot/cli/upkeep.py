@@ -27,18 +27,24 @@ def _copied(copying: Coroutine[Any, Any, dict[str, int]]) -> str:
 
 
 def backup(
-    path: Annotated[Path, typer.Argument(metavar="[FILE|FOLDER]", show_default=False)] = Path(),
+    target: Annotated[str, typer.Argument(metavar="[FILE|FOLDER/]", hidden=True)] = ".",
     config: ConfigOption = None,
 ) -> None:
     """Copy the database to a private file, even while running."""
     from router.store import copying
 
+    path = Path(target)
+    if target.endswith("/"):
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refused(f"Cannot make the folder {path}: {error.strerror}.") from None
     if path.is_dir():
         path /= f"crewline-{datetime.now(UTC):%Y%m%d-%H%M%S}.db"
     print(f"Backed up to {path}: {_copied(copying.back_up(_store(config), path.absolute()))}.")
 
 
-def restore(path: Annotated[Path, typer.Argument(metavar="FILE")], config: ConfigOption = None) -> None:
+def restore(path: Annotated[Path, typer.Argument(metavar="FILE", hidden=True)], config: ConfigOption = None) -> None:
     """Fill a new, empty database from a backup."""
     from router.store import copying
     from router.store.opening import SQLITE
@@ -47,7 +53,7 @@ def restore(path: Annotated[Path, typer.Argument(metavar="FILE")], config: Confi
     print("What was unfinished at the backup will be carried on. To look first, run `crewline pause` before starting.")
 
 
-def move(url: Annotated[str, typer.Argument(metavar="URL")], config: ConfigOption = None) -> None:
+def move(url: Annotated[str, typer.Argument(metavar="URL", hidden=True)], config: ConfigOption = None) -> None:
     """Move the SQLite database to an empty PostgreSQL one."""
     from bot.config.schema import passwords_in, store_url
     from router import redaction

@@ -20,7 +20,7 @@ async def pause(call: Call) -> Answer:
     tx = call.tx
     if await hindrances.current(tx, needs_model=False):
         raise Refused("Work is already paused. `/resume` continues it.")
-    text = f"{call.origin.label} has paused all work until an admin sends /resume."
+    text = f"{call.origin.label} has paused all work until an admin uses the resume command."
     await hindrances.record(tx, Hindrance(hindrances.PAUSE, tx.now(), text))
     await moves.take_back(tx)
     await conversations.take_back(tx)

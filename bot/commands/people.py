@@ -76,7 +76,7 @@ async def people(call: Call) -> Answer:
         case []:
             shown = sorted((await _everyone(call)).items())[page * PAGE :][: PAGE + 1]
             lines = [
-                f"{code(person)} {literal(name)}: {(await call.access.role(call.db, person)).name}"
+                f"{code(person)} {literal(name)}".strip() + f": {(await call.access.role(call.db, person)).name}"
                 for person, name in shown
             ]
             return paged("/people", page, lines, "", private_place(call))

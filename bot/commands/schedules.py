@@ -12,6 +12,7 @@ from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, paged
 from bot.commands.parsing import Usage
 from bot.commands.runbooks import invocation
+from bot.commands.table import ALIASES
 from router import audit
 from router.access import Role
 from router.errors import Refused
@@ -48,7 +49,8 @@ async def schedule(call: Call) -> Answer:
     if (quiet := options.pop("quiet", "no").lower()) not in TRUTHS:
         raise Usage("`quiet:` is yes or no.")
     command = parsing.split_command(text)
-    runbook, params = invocation(call.config, command[1]) if command and command[0] == "run" else ("", {})
+    is_runbook = command and ALIASES.get(command[0], command[0]) == "run"
+    runbook, params = invocation(call.config, command[1]) if command and is_runbook else ("", {})
     job = Job("" if runbook else text, runbook, params, options, TRUTHS[quiet] == "true", [call.origin.person])
     await ticks.draft_of(call.db, call.config, call.viewer, job)  # So that a mistake shows now, not at the first run.
     return Answer((await book.add(call.tx, call.viewer, timing, job)).confirmation(call.db.now()))

@@ -8,7 +8,7 @@ from agents.board.task import STATES, UNFINISHED, Task, dependencies
 from agents.board.views import Filter
 from agents.schedules import times
 from agents.wording import clipped, moment
-from bot.commands import parsing
+from bot.commands import in_shell, parsing
 from bot.commands.call import PAGE, Answer, Call, paged
 from bot.commands.parsing import Usage
 from router.markdown.quoting import literal
@@ -92,7 +92,7 @@ async def show(call: Call) -> Answer:
     if shown.text != shown.title:
         sections.append(literal(clipped(shown.text, 1500)))
     if (request := await requests.open_on(call.db, shown.id)) and request.kind in requests.FOR_PEOPLE:
-        sections.append(request.prompt)
+        sections.append(in_shell.prompt(request) if call.origin.address.platform == "cli" else request.prompt)
         buttons = request.buttons
     if shown.finished:
         sections.append(notices.shown_result(shown))

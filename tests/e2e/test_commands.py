@@ -161,7 +161,7 @@ async def test_the_command_line_works_before_and_while_the_service_runs(real, ch
         (["show", "2"], "DONE2"),
         (["team"], "generalist"),
         (["inbox"], "Nothing waits"),
-        (["help"], "/task"),
+        (["help"], "Post a task"),
     ):
         assert said in (await real.cli(*arguments))[1]
 

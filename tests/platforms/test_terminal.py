@@ -100,6 +100,29 @@ async def test_card_is_printed_once_and_changes_in_the_toolbar_until_finished(ch
     assert chat.printed.count("Roof") == 1 and "sawing" not in chat.printed
 
 
+@pytest.mark.parametrize("ends_first", [True, False])
+async def test_card_of_work_that_goes_on_leaves_no_stale_state_behind(chat, adapter, inlet, ends_first):
+    chat.settled = False
+    pending = part(card=Card("#7 Roof", "queued", (("State", "pending"),)), buttons=(Button("Cancel", "/cancel 7"),))
+    receipt = await adapter.send(pending)
+    await until(lambda: "pending" in chat.display.drawn)
+    steps = [adapter.send(part("Mended", notify=True)), adapter.edit(receipt, part(card=Card("#7 Roof", "good")))]
+    for step in reversed(steps) if ends_first else steps:
+        await step
+    await adapter.close()
+    assert chat.printed == "[1] #7 Roof\n[2] Mended\n"
+
+
+async def test_card_of_work_that_comes_to_rest_is_printed_as_it_then_stands(chat, adapter, inlet):
+    chat.settled = False
+    receipt = await adapter.send(part(card=Card("#7 Roof", "working", (("Step", "sawing"),))))
+    stuck = Card("#7 Roof", "queued", (("Note", "No model"),))
+    await adapter.edit(receipt, part(card=stuck, buttons=(Button("Cancel", "/cancel 7"),)))
+    chat.settled = True
+    shown = await chat.wait_for("Note: No model")
+    assert shown.buttons == {"Cancel": "/cancel 7"} and "sawing" not in chat.printed
+
+
 async def test_streamed_answer_shows_live_and_is_printed_once_and_whole(chat, adapter, dm, monkeypatch):
     monkeypatch.setattr(screen, "QUIET_SECONDS", 1000)
     chat.settled = False
@@ -230,7 +253,7 @@ async def test_empty_input_waits_for_earlier_work_and_prints_plainly(monkeypatch
         assert not run.quit.is_set()
         run.answered = 0
         await run.quit.wait()
-    assert run.stdout.getvalue() == f"[1] #7 Roof\nOwner: ada\n  Cancel → /cancel 7\n[2] {'long ' * 99}end\n"
+    assert run.stdout.getvalue() == f"[1] #7 Roof\n[2] {'long ' * 99}end\n"
 
 
 async def test_closed_output_ends_the_chat_and_keeps_the_reply():

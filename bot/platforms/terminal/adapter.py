@@ -17,10 +17,10 @@ import platformdirs
 from bot.platforms.terminal.files import private, save
 from bot.platforms.terminal.piped import Lines
 from bot.platforms.terminal.render import Renderer
-from bot.platforms.terminal.screen import Draft, Screen
+from bot.platforms.terminal.screen import Draft, Screen, finished
 from router.errors import StoreError
 from router.markdown.document import visible
-from router.messages import Address, Message, Sender
+from router.messages import Address, Button, Card, Message, Sender
 from router.pacing import Limit
 from router.platform import Action, Inlet, NotSent, Part, Receipt
 
@@ -87,7 +87,8 @@ class Terminal:
 
     async def send(self, part: Part) -> Receipt:
         saved = await self._save(part)
-        final = part.notify or bool(part.buttons) or not self._listening or await self._is_settled()
+        at_rest = not self._listening or await self._is_settled()
+        final = at_rest or part.notify or bool(part.buttons)
         message_id = self._message_id(len(self._labels) + 1)
         label, lines = self._register(message_id, part), self._screen.take(_not_streaming)
         if saved:
@@ -96,7 +97,10 @@ class Terminal:
             self._question = message_id if _asks(part) else ""
         if part.card:
             self._screen.track(message_id, part.card)
-            lines += self._renderer.card(label, part.card, () if part.text else part.buttons)
+            if part.text or finished(part.card) or at_rest:
+                lines += self._renderer.card(label, part.card, () if part.text else part.buttons)
+            else:
+                self._hold(label, part.card, part.buttons)
         if part.text:
             self._screen.draft(label, self._renderer.text(label, part.text, part.buttons), edited=False)
             lines += self._screen.take(lambda draft: final and not draft.edited)
@@ -107,16 +111,22 @@ class Terminal:
         label = self._register(receipt.message_id, part)
         if part.card:
             self._screen.track(receipt.message_id, part.card)
+            if (held := self._screen.drafts.get(label)) and held.at_rest:
+                self._hold(label, part.card, part.buttons)
         else:
             self._screen.draft(label, self._renderer.text(label, part.text, part.buttons), edited=True)
         await self._print(self._screen.take(lambda _: not self._listening))
+
+    def _hold(self, label: int, card: Card, buttons: Sequence[Button]) -> None:
+        whole = self._renderer.card(label, card, buttons)
+        self._screen.draft(label, self._renderer.title(label, card), edited=False, at_rest=whole)
 
     async def close(self) -> None:
         await self._print_drafts()
 
     async def _print_drafts(self) -> None:
         with contextlib.suppress(NotSent):
-            await self._print(self._screen.take(lambda _: True))
+            await self._print(self._screen.take_all())
 
     async def _read_pipe(self, inlet: Inlet, pipe: Lines) -> None:
         async with asyncio.TaskGroup() as group:

@@ -43,11 +43,13 @@ class Renderer:
         return _lines(capture.get())
 
     def card(self, label: int, card: Card, buttons: Sequence[Button]) -> list[str]:
-        title = Text.assemble((f"[{label}] ", "dim"), (one_line(card.title), "bold"))
         rows = [Text(summary(card))] if card.fields else []
         rows += [Text(one_line(item)) for item in card.checklist]
-        body = Group(title, *rows, *_commands(buttons))
+        body = Group(_title(label, card), *rows, *_commands(buttons))
         return self._render(Panel.fit(body, border_style=COLOURS[card.tone]) if self._styled else body)
+
+    def title(self, label: int, card: Card) -> list[str]:
+        return self._render(_title(label, card))
 
     def note(self, text: str, style: str = "dim") -> list[str]:
         """Left for the terminal to wrap, so that a path in it can be copied."""
@@ -80,6 +82,10 @@ def one_line(text: str) -> str:
 
 def summary(card: Card) -> str:
     return " · ".join(one_line(f"{name}: {value}") for name, value in card.fields)
+
+
+def _title(label: int, card: Card) -> Text:
+    return Text.assemble((f"[{label}] ", "dim"), (one_line(card.title), "bold"))
 
 
 def _needs_own_line(block: Block) -> bool:

@@ -2,6 +2,7 @@
 
 A printed line cannot be taken back, and nothing says whether a text will be edited. So a text stays a draft, redrawn
 above the prompt, until it has probably stopped changing. If it changes after all, only the new lines are printed.
+A card's state would go stale in the scrollback, so it is printed only if the work has ended or come to rest.
 """
 
 import time
@@ -17,10 +18,16 @@ QUIET_SECONDS = 2.0
 _REMEMBERED_TEXTS = 50
 
 
+def finished(card: Card) -> bool:
+    return card.tone in ("good", "bad")
+
+
 @dataclass(slots=True)
 class Draft:
     lines: list[str]
     edited: bool
+    at_rest: list[str] | None = None
+    """What to print instead, once nothing is going on."""
     changed: float = field(default_factory=time.monotonic)
 
     @property
@@ -41,14 +48,14 @@ class Screen:
         self._printed: dict[int, list[str]] = {}
 
     def track(self, message_id: str, card: Card) -> None:
-        if card.tone in ("good", "bad"):
+        if finished(card):
             self.cards.pop(message_id, None)
         else:
             self.cards[message_id] = card
 
-    def draft(self, label: int, lines: list[str], *, edited: bool) -> None:
+    def draft(self, label: int, lines: list[str], *, edited: bool, at_rest: list[str] | None = None) -> None:
         if lines != self._printed.get(label):
-            self.drafts[label] = Draft(lines, edited)
+            self.drafts[label] = Draft(lines, edited, at_rest)
 
     def take(self, ready: Callable[[Draft], bool]) -> list[str]:
         """The lines to print for the drafts that are ready, which stop being drafts."""
@@ -59,6 +66,12 @@ class Screen:
             if len(self._printed) > _REMEMBERED_TEXTS:
                 del self._printed[next(iter(self._printed))]
         return lines
+
+    def take_all(self) -> list[str]:
+        """For when nothing is going on."""
+        for draft in self.drafts.values():
+            draft.lines = draft.at_rest or draft.lines
+        return self.take(lambda _: True)
 
     def unprinted(self, label: int) -> list[str]:
         lines = self.drafts[label].lines

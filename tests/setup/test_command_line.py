@@ -1,0 +1,71 @@
+"""The command line speaks of its own commands, and forgives the usual slips."""
+
+import asyncio
+import re
+
+import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from bot.cli.main import app
+from bot.commands import in_shell
+from bot.commands.table import COMMANDS
+from tests.support.crew import ANN
+
+CHAT_COMMAND = re.compile(rf"(?<![\w/])/({'|'.join(COMMANDS)})\b")
+NAMES = list(get_command(app).commands)
+
+
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in in_shell.ONLY_IN_CHAT])
+def test_a_chat_command_is_respelled_as_one_that_exists(name):
+    typed = re.search(r"crewline (\w+) 3", in_shell.respelled(f"Try `/{name} 3`."))[1]
+    assert typed in NAMES and typed != "run"
+
+
+@pytest.mark.parametrize("markdown", ["`/tmp`", "`/run/lock`", "`/web`", r"\`/status\`", "GET /status"])
+def test_what_is_no_command_here_is_left_alone(markdown):
+    assert in_shell.respelled(markdown) == markdown
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_help_explains_every_command_in_the_shell_s_terms(name):
+    explained = CliRunner().invoke(app, ["help", name])
+    assert explained.exit_code == 0 and f"Usage: crewline {name}" in explained.output
+    assert not CHAT_COMMAND.search(explained.output) and "list[str]" not in explained.output
+
+
+async def test_answers_and_refusals_name_what_to_type_in_a_shell(real):
+    await real.configure()
+    for arguments, said in (
+        (["tasks"], "`crewline post TEXT`"),
+        (["cancel", "x"], "Usage: `crewline cancel N`"),
+        (["runbook"], "`crewline runbook health`"),
+        (["run", "health"], "crewline runbook health"),
+        (["pause"], "`crewline resume`"),
+        (["status"], "paused all work"),
+    ):
+        output = "".join((await real.cli(*arguments))[1:])
+        assert said in output and not CHAT_COMMAND.search(output)
+
+
+async def test_a_request_says_how_to_respond_in_a_shell_and_keeps_its_own_words(crew, chat):
+    steps = [{"name": "a", "question": "Is `/status` up?"}, {"name": "b", "approval": "Go?", "after": []}]
+    await crew.start(runbooks={"check": {"steps": steps}})
+    chat.command(ANN, "/run check")
+    await crew.task(2, "waiting"), await crew.task(3, "waiting")
+    question, approval = [(await crew.operator(f"/show {n}")).text.replace("\\", "") for n in (2, 3)]
+    assert "Run `crewline answer 2 …`" in question and "Is `/status` up?" in question
+    assert "`crewline approve 3` or `crewline deny 3 REASON`." in approval and not CHAT_COMMAND.search(approval)
+
+
+async def test_a_runbook_is_scheduled_under_either_name(crew):
+    await crew.configure()
+    assert "/run health" in (await crew.operator("/schedule tomorrow 9am /runbook health")).text
+
+
+async def test_the_config_can_come_first_and_a_backup_s_folder_is_made(crew, tmp_path):
+    await crew.configure()
+    folder = tmp_path / "new" / "backups"
+    done = await asyncio.to_thread(CliRunner().invoke, app, ["--config", str(crew.path), "backup", f"{folder}/"])
+    assert done.exit_code == 0, done.output
+    assert [path.suffix for path in folder.iterdir()] == [".db"]
