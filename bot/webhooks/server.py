@@ -13,8 +13,9 @@ from agents.alerts import Source
 from agents.kit import Kit
 from bot.config.schema import Config
 from bot.config.webhooks import WebhookSettings
+from bot.listening import listening
 from bot.webhooks.payloads import alerts_in
-from router.errors import Misconfigured, Refused, StoreError
+from router.errors import Refused, StoreError
 
 log = structlog.get_logger()
 MAX_BODY = 4 << 20
@@ -29,20 +30,10 @@ async def serve_webhooks(kit: Kit, config: Config) -> None:
     app = web.Application(client_max_size=MAX_BODY + 1)
     for name, hook in config.webhooks.items():
         app.router.add_post(f"/webhooks/{name}", partial(_receive, kit, name, hook))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
-    await runner.setup()
     host, port = config.webhook_listener.host, config.webhook_listener.port
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise Misconfigured(
-                f"[webhook_listener]: cannot listen on {host}:{port}: {error.strerror}. Change `host` or `port`."
-            ) from None
+    async with listening(app, host, port, "webhook_listener", shutdown_timeout=1, auto_decompress=False):
         log.info("listening for webhooks", host=host, port=port)
         await asyncio.Future()
-    finally:
-        await runner.cleanup()
 
 
 async def _receive(kit: Kit, name: str, hook: WebhookSettings, request: web.Request) -> web.Response:
