@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -23,6 +24,13 @@ LONGEST_RETRY_AFTER = 600.0
 LONGEST_CALL = 3600.0
 """Pings keep a stalled stream from ever timing out by silence."""
 DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+# The API answers 400 to all of these. It gives some a code, and tells the others apart only in words.
+ACCOUNT_CODES = re.compile(r"spend_limit_reached|billing|organization_on_hold|inference_geo_required|^cmek_")
+ACCOUNT_WORDS = re.compile(r"credit balance|specified.*usage limits|organization has been disabled")
+TOO_LARGE = re.compile(
+    r"prompt is too long|context (size|window|limit)|too much media|too many images|maximum of \d+ pdf pages"
+)
+OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")
 
 
 class ModelError(Exception):
@@ -44,6 +52,14 @@ class Overflow(ModelError):
 
 class Invalid(ModelError):
     """The API will never take this request."""
+
+
+class OutputLimit(Invalid):
+    """`max_tokens` is above the model's own limit."""
+
+    def __init__(self, text: str, most: int) -> None:
+        super().__init__(text)
+        self.most = most
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,15 +139,20 @@ class Model:
         body = error.body if isinstance(error.body, dict) else {}
         detail = body.get("error") if isinstance(body.get("error"), dict) else None
         said = str((detail or {}).get("message") or error.message)[:300]
-        status, lower = error.status_code, said.lower()
+        status, lower, code = error.status_code, said.lower(), error.error_code or ""
+        if status == 200 and error.type == "invalid_request_error":  # In mid-stream, as when a filter blocks output.
+            status = 400
         if status == 401:
             return Outage("The model's key was rejected. Check ANTHROPIC_API_KEY or [model] api_key.", passing=False)
-        out_of_money = str(error.error_code).endswith("spend_limit_reached") or "credit balance" in lower
-        if status in (402, 403) or out_of_money or ("specified" in lower and "usage limits" in lower):
+        if status == 407:
+            return Outage("The proxy wants a login. Check HTTP_PROXY and HTTPS_PROXY.", passing=False)
+        if status in (402, 403) or ACCOUNT_CODES.search(code) or ACCOUNT_WORDS.search(lower):
             return Outage(f"The model's account needs attention: {said}", passing=False)
         if status == 404 and (self.settings.name in said or "model" not in lower):
             return Outage(f"The model was not found ({said}). Check [model] name and base_url.", passing=False)
-        if status == 413 or any(words in lower for words in ("prompt is too long", "context size", "context window")):
+        if limit := OUTPUT_LIMIT.match(lower):
+            return OutputLimit(f"The model's API refused the request: {said}", int(limit[1]))
+        if status == 413 or code == "request_json_values_limit_exceeded" or TOO_LARGE.search(lower):
             return Overflow(said)
         if 400 <= status < 500 and status not in (408, 409, 429):
             return Invalid(f"The model's API refused the request: {said}")

@@ -9,12 +9,13 @@ import asyncio
 import structlog
 
 from agents.model import compaction
-from agents.model.client import Invalid, ModelError, OnText, Outage, Overflow, Response
+from agents.model.client import Invalid, ModelError, OnText, Outage, OutputLimit, Overflow, Response
 from agents.model.transcript import text_block
 from agents.money.ledger import Booking, Cap
 from agents.runs.run import Run
 from agents.runs.tool_use import ToolUse
 from router.access import Role
+from router.codec import Json
 from router.inbox import tag
 from router.store.database import Tx
 
@@ -33,6 +34,7 @@ class Loop:
         self._max_tokens, self._compact_at = settings.max_tokens, settings.compact_at_tokens
         if run.caller.task is None:
             self._compact_at = min(self._compact_at, settings.compact_chat_at_tokens)
+        self._most_tokens = MAX_OUTPUT_TOKENS
         self._rounds = self._retries = self._summarise_from = 0
         self._overflowed = False
         self._record_characters = compaction.RECORD_CHARACTERS
@@ -70,6 +72,8 @@ class Loop:
         async with self._kit.db.transaction() as tx:
             if not await self._account(tx, booking, outcome):
                 return True
+            if self._adjust_output_limit(outcome):
+                return False
             ended = await (self._absorb(tx, outcome) if isinstance(outcome, Response) else self._cope(tx, outcome))
         return ended or await self._pause_before_retry(outcome)
 
@@ -103,12 +107,21 @@ class Loop:
             await self._kit.ledger.refund(tx, booking)
         return await self._run.still_holds(tx)
 
+    def _adjust_output_limit(self, outcome: Response | ModelError) -> bool:
+        """True if the call is worth making again with another `max_tokens`."""
+        before = self._max_tokens
+        if isinstance(outcome, OutputLimit):
+            self._max_tokens = self._most_tokens = min(before, outcome.most)
+        elif isinstance(outcome, Response) and outcome.stop_reason == "max_tokens" and before < self._most_tokens:
+            self._max_tokens = min(before * 2, self._most_tokens)
+        return self._max_tokens != before
+
     async def _absorb(self, tx: Tx, response: Response) -> bool:
         run, reason = self._run, response.stop_reason
         # The API refuses a history with empty text, or with a call that has no result.
         kept = [block for block in response.content if block["type"] != "text" or block["text"].strip()]
         calls = [block for block in kept if block["type"] == "tool_use"]
-        words = [block for block in kept if block["type"] != "tool_use"]
+        words = _without_last_thoughts([block for block in kept if block["type"] != "tool_use"])
         if reason == "tool_use" and calls:
             await run.transcript.append(tx, "reply", kept, response.usage.total)
         elif reason in ("end_turn", "stop_sequence", "tool_use"):
@@ -117,14 +130,13 @@ class Loop:
             return await run.finish(tx, response.text or NO_ANSWER)
         elif reason in ("pause_turn", "compaction"):
             await run.transcript.append(tx, "paused", words, response.usage.total)
-        elif reason == "max_tokens" and self._max_tokens < MAX_OUTPUT_TOKENS:
-            self._max_tokens = min(self._max_tokens * 2, MAX_OUTPUT_TOKENS)
         elif reason == "model_context_window_exceeded":
             return await self._cope(tx, Overflow(reason))
         elif reason == "refusal":
             details = response.stop_details or {}
             why = details.get("explanation") or details.get("category") or "it gave no reason"
-            await run.fail(tx, f"The model declined this request: {why}", final=True)
+            # While what was declined stays in the history, whatever follows it is declined too.
+            await run.fail(tx, f"The model declined this request: {why}", final=True, spoiled=True)
             return True
         elif reason != "schema_enforcement_failed":
             await run.fail(tx, f"The model stopped without finishing ({reason}).", final=reason == "max_tokens")
@@ -157,10 +169,12 @@ class Loop:
         """Carry on in a new transcript that starts with a summary. The old one stays stored."""
         run, model = self._run, self._kit.model
         fields = compaction.request_fields(run.transcript, self._record_characters)
-        outcome = await self._call(model.request(run.model, compaction.SUMMARY_TOKENS, **fields))
+        outcome = await self._call(model.request(run.model, self._max_tokens, **fields))
         async with self._kit.db.transaction() as tx:
             if not await self._account(tx, booking, outcome):
                 return True
+            if self._adjust_output_limit(outcome):  # Thinking can spend the whole limit before the summary begins.
+                return False
             if isinstance(outcome, Response) and outcome.text and outcome.stop_reason in ("end_turn", "max_tokens"):
                 summary = text_block(tag("untrusted", outcome.text, source="your summary of the work so far"))
                 identity, *current = await run.restate(tx)
@@ -178,3 +192,10 @@ class Loop:
             elif await self._cope(tx, outcome):
                 return True
         return await self._pause_before_retry(outcome)
+
+
+def _without_last_thoughts(blocks: list[Json]) -> list[Json]:
+    """The API refuses a message that ends in thinking."""
+    while blocks and blocks[-1]["type"] in ("thinking", "redacted_thinking"):
+        blocks = blocks[:-1]
+    return blocks

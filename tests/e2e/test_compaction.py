@@ -1,8 +1,10 @@
 """Long tasks and conversations are summarised, and nothing stored is lost."""
 
+import io
 import itertools
 
 import pytest
+from PIL import Image
 
 from agents.model import transcript
 from tests.standins.model import Call, Error, Stop
@@ -50,6 +52,31 @@ async def test_a_reply_that_fills_the_window_is_followed_by_a_summary(crew, chat
     chat.command(ANN, "/task job")
     await chat.wait_for("Fits now.")
     assert [request.agent for request in model.requests] == ["teammate", "teammate", "summary", "teammate"]
+
+
+async def test_more_images_than_a_request_may_hold_are_summarised(crew, chat, model):
+    Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
+    model.most_images = 2
+    await crew.start()
+    for number in range(3):
+        chat.dm(ANN, f"TOK{number}", files={"shot.png": picture.getvalue()})
+        await chat.wait_for(f"DONE{number}")
+    assert [request.agent for request in model.requests[-3:]] == ["lead", "summary", "lead"]
+
+
+@pytest.mark.parametrize("begun", ["", "Half of a summ"])
+async def test_a_summary_that_thinking_left_no_room_for_is_asked_for_again(crew, chat, model, begun):
+    model.on("job", Call("write_file", path="a", content="1"), Stop("model_context_window_exceeded"))
+
+    def summary(request):
+        model.on("job", "Fits now.")
+        return "Wrote a." if request.body["max_tokens"] > 16_000 else Stop("max_tokens", begun)
+
+    model.summary = summary
+    await crew.start()
+    chat.command(ANN, "/task job")
+    assert (await crew.task(1, "completed")).attempts == 0
+    assert "Wrote a." in model.requests[-1].text
 
 
 async def test_f18_a_failed_summary_loses_nothing_and_is_tried_later(crew, chat, model):

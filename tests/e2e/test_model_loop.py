@@ -74,6 +74,7 @@ async def test_a_spoilt_answer_is_discarded_and_asked_for_again(crew, chat, mode
     ("steps", "result"),
     [
         ([Stop("pause_turn", "Thinking on."), "Finished."], "Finished."),
+        ([in_turn(Stop("pause_turn", ""), "Only thought at first.")], "Only thought at first."),
         ([Stop("stop_sequence", "Up to here.")], "Up to here."),
         ([Stop("end_turn", "")], "(no answer)"),
         ([Stop("end_turn", "Said so.", Call("write_file", path="never", content="x"))], "Said so."),
@@ -106,7 +107,13 @@ async def test_what_no_retry_would_mend_fails_the_task_at_once_and_says_why(crew
 
 
 @pytest.mark.parametrize(
-    "step", [Stop("server_timeout"), Stop("never_heard_of"), Error(400, "Bad", "invalid_request_error")]
+    "step",
+    [
+        Stop("server_timeout"),
+        Stop("never_heard_of"),
+        Error(400, "Bad", "invalid_request_error"),
+        Error(200, "Output blocked by content filtering policy", "invalid_request_error"),
+    ],
 )
 async def test_other_endings_use_an_attempt(crew, chat, model, step):
     model.on("job", in_turn(step, "Second time lucky."))
@@ -115,6 +122,48 @@ async def test_other_endings_use_an_attempt(crew, chat, model, step):
     await until(lambda: views.attempts(crew.db, 1))
     crew.advance(3)
     assert (await crew.task(1, "completed")).attempts == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "asked"), [(16_000, [16_000, 32_000, 20_000]), (200_000, [200_000, 20_000])], ids=["raised", "configured"]
+)
+async def test_the_output_limit_comes_down_to_the_models_own(crew, chat, model, first, asked):
+    model.most_output_tokens = 20_000
+    model.on("job", lambda request: "Whole." if request.body["max_tokens"] == 20_000 else Stop("max_tokens"))
+    await crew.start(model={"max_tokens": first})
+    chat.command(ANN, "/task job")
+    assert (await crew.task(1, "completed")).attempts == 0
+    assert [request.body["max_tokens"] for request in model.requests] == asked
+
+
+async def test_a_declined_message_does_not_get_the_next_one_declined(crew, chat, model):
+    model.everything = lambda request: Stop("refusal") if "harmful" in request.text else "Gladly."
+    await crew.start()
+    chat.dm(ANN, "something harmful")
+    await chat.wait_for("declined")
+    chat.dm(ANN, "something else")
+    await chat.wait_for("Gladly.")
+
+
+async def test_the_real_process_reaches_the_model_by_a_proxy_and_tells_its_errors_apart(real, chat, model):
+    """It imports only part of the SDK, which the tests' own process has imported whole."""
+    troubles = [
+        (Error(401, "invalid key", "authentication_error"), "key was rejected"),
+        (Error(429, "Spent", "rate_limit_error", code="enforced_spend_limit_reached"), "needs attention: Spent"),
+        (Error(429, "Slow down", "rate_limit_error"), "unavailable: Slow down"),
+        (Error(529, "Busy", "overloaded_error"), "unavailable: Busy"),
+        (Error(200, "Busy midway", "overloaded_error"), "unavailable: Busy midway"),
+        (Stop("cut"), "cannot be reached"),
+        (Error(400, "Bad", "invalid_request_error"), "refused the request: Bad"),
+    ]
+    # The model's stand-in plays the proxy, and the address behind it is one that does not play the model.
+    behind = chat.url.replace("127.0.0.1", "localhost")
+    await real.start(model={"base_url": behind}, environment={"HTTP_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
+    for number, (trouble, _) in enumerate(troubles):
+        model.everything = in_turn(trouble, f"Well again {number}.")
+        chat.dm(ANN, "hello")
+        await chat.wait_for("refused the request" if trouble is troubles[-1][0] else f"Well again {number}.")
+    await until(lambda: all(said in real.log for _, said in troubles))
 
 
 async def test_a_work_phase_has_fifty_rounds(crew, chat, model):
@@ -133,6 +182,9 @@ async def test_a_work_phase_has_fifty_rounds(crew, chat, model):
         (Error(401, "invalid key", "authentication_error"), "ANTHROPIC_API_KEY"),
         (Error(402, "Payment required", "billing_error"), "account needs attention"),
         (Error(400, "You have reached your specified API usage limits.", "invalid_request_error"), "needs attention"),
+        (Error(400, "On hold.", "invalid_request_error", code="organization_on_hold"), "needs attention"),
+        (Error(400, "The key is off.", "invalid_request_error", code="cmek_key_disabled"), "needs attention"),
+        (Error(407, "Proxy Authentication Required"), "HTTPS_PROXY"),
         (Error(404, "model: claude-sonnet-5-6", "not_found_error"), "[model] name"),
     ],
     ids=lambda value: getattr(value, "status", ""),

@@ -42,6 +42,7 @@ class Error:
     message: str = "Something went wrong"
     kind: str = "api_error"
     headers: dict = field(default_factory=dict)
+    code: str | None = None
 
 
 @dataclass
@@ -106,6 +107,14 @@ def fault_in(request):
         return "tools: names must be unique and plain"
     if any(tool["input_schema"].get("type") != "object" for tool in body.get("tools", [])):
         return "tools: input_schema must be an object"
+    for schema in (tool["input_schema"] for tool in body.get("tools", [])):
+        if schema.keys() & {"oneOf", "allOf", "anyOf"}:
+            return "tools: input_schema does not support oneOf, allOf, or anyOf at the top level"
+        if not all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key) for key in schema.get("properties", ())):
+            return "tools: Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'"
+    for result in request.results:
+        if result.get("is_error") and any(block["type"] != "text" for block in blocks_of(result)):
+            return "tool_result: all content must be type `text` if `is_error` is true"
     owed, last_thought = [], None
     for index, message in enumerate(messages):
         blocks = blocks_of(message)
@@ -117,6 +126,8 @@ def fault_in(request):
         owed = [block["id"] for block in blocks if block["type"] == "tool_use"]
         if any(len(block.get("source", {}).get("data", "")) > 5 << 20 for block in blocks if block["type"] == "image"):
             return f"messages.{index}: image exceeds the maximum size"
+        if blocks[-1]["type"] == "thinking":
+            return f"messages.{index}: The final block in an assistant message cannot be `thinking`."
         if blocks[0]["type"] == "thinking":
             last_thought = index
     if owed:
@@ -137,6 +148,7 @@ class ModelStandIn(StandIn):
         self.delay = 0.0
         self.window = 1_000_000
         """In tokens of four bytes."""
+        self.most_output_tokens, self.most_images = 128_000, 600
         self.usage = {}
         """Overrides what each answer says it used."""
         self.summary = "A summary."
@@ -192,6 +204,7 @@ class ModelStandIn(StandIn):
     @staticmethod
     def _error(error):
         body = {"type": "error", "error": {"type": error.kind, "message": error.message}}
+        body["error"] |= {"details": {"error_code": error.code}} if error.code else {}
         return json_response(body, error.status, error.headers)
 
     async def _handle(self, http):
@@ -204,10 +217,8 @@ class ModelStandIn(StandIn):
         if fault := fault_in(request) or (http.content_type != "application/json" and "the body must be JSON"):
             self.violations.append(fault)
             return self._error(Error(400, fault, "invalid_request_error"))
-        if (tokens := self._tokens(request)) > self.window:
-            return self._error(
-                Error(400, f"prompt is too long: {tokens} tokens > {self.window}", "invalid_request_error")
-            )
+        if excess := self._excess_in(request):
+            return self._error(Error(400, excess, "invalid_request_error"))
         self.active += 1
         self.most_active = max(self.most_active, self.active)
         try:
@@ -220,6 +231,18 @@ class ModelStandIn(StandIn):
             return await self._stream(http, request, step)
         finally:
             self.active -= 1
+
+    def _excess_in(self, request):
+        """Limits that differ by model, so that a client may fairly run into them."""
+        if (asked := request.body["max_tokens"]) > (most := self.most_output_tokens):
+            return f"max_tokens: {asked} > {most}, which is the maximum allowed number of output tokens"
+        holders = (*request.messages, *request.results)
+        images = sum(block["type"] == "image" for holder in holders for block in blocks_of(holder))
+        if images > self.most_images:
+            return f"Too much media: 0 document pages + {images} images > {self.most_images}"
+        if (tokens := self._tokens(request)) > self.window:
+            return f"prompt is too long: {tokens} tokens > {self.window}"
+        return None
 
     def _faulty_step(self):
         limited = Error(429, "Rate limited", "rate_limit_error", {"retry-after": str(self.faults.retry_after)})
