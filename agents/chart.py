@@ -19,7 +19,8 @@ def bar_chart(title: str, bars: Sequence[tuple[str, float]], unit: str = "$") ->
     """A PNG with one horizontal bar for each label, in the given order. Past MAX_BARS, the last bar sums the rest."""
     if not all(math.isfinite(value) for _, value in bars):
         raise Refused("A chart needs finite numbers.")
-    if rest := bars[MAX_BARS - 1 :] if len(bars) > MAX_BARS else ():
+    if len(bars) > MAX_BARS:
+        rest = bars[MAX_BARS - 1 :]
         bars = [*bars[: MAX_BARS - 1], (f"{len(rest)} more", sum(value for _, value in rest))]
     heading, font = _font(40), _font(26)
     image = Image.new("RGB", (WIDTH, HEADER + ROW * max(len(bars), 1) + MARGIN), "white")

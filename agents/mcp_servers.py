@@ -13,12 +13,11 @@ import structlog
 from agents.mcp_tools import McpTool, full_name, input_schema
 from agents.workspace.settings import McpSettings
 from router.errors import Refused
+from router.redaction import SHORTEST_SECRET
 
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult
-
-__all__ = ["McpServers", "McpTool"]
 
 WAIT_SECONDS = 10.0
 """How long a caller waits for a server that is not connected."""
@@ -27,6 +26,7 @@ RELIST_SECONDS = 60
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 60
 MAX_TOOLS = MAX_PAGES = 1000
 MAX_DESCRIPTION = 8000
+LONGEST_LOG_LINE = 1 << 17
 
 log = structlog.get_logger()
 
@@ -178,7 +178,9 @@ class _Server:
             nonlocal unfinished
             with suppress(BlockingIOError):
                 unfinished += os.read(reader, 1 << 16)
-            text, _, unfinished = (unfinished + b"\n" * (last or len(unfinished) > 1 << 17)).rpartition(b"\n")
+            if last or len(unfinished) > LONGEST_LOG_LINE:
+                unfinished += b"\n"
+            text, _, unfinished = unfinished.rpartition(b"\n")
             if text.strip():
                 log.info("MCP server said", server=self._name, text=self._redact(text.decode(errors="replace")))
 
@@ -202,7 +204,7 @@ class _Server:
     def _redact(self, text: str) -> str:
         tokens = [value.rpartition(" ")[2] for value in self._headers.values()]
         for secret in (self._settings.url, *self._env.values(), *tokens):
-            if len(secret) >= 8:  # Shorter values are settings such as "1" or "debug".
+            if len(secret) >= SHORTEST_SECRET:  # Shorter values are settings such as "1" or "debug".
                 text = text.replace(secret, "[secret]")
         return text
 

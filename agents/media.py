@@ -89,7 +89,9 @@ def _fitted(image: "Image", data: bytes) -> tuple[str, bytes]:
         image.save(encoded := io.BytesIO(), encoding, quality=85, compress_level=3)
         if encoded.tell() <= MAX_IMAGE_BYTES:
             return f"image/{encoding.lower()}", encoded.getvalue()
-        encoding, side = "JPEG", max(image.size) * 3 // 4 if encoding == "JPEG" else side
+        if encoding == "JPEG":
+            side = max(image.size) * 3 // 4
+        encoding = "JPEG"
 
 
 def _on_white(image: "Image") -> "Image":

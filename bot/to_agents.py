@@ -58,8 +58,8 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
 async def _steer(arrival: Arrival, tasks: Sequence[Task], settings: CrewSettings) -> Routed:
     # What a runbook's teammate writes can become the arguments of its commands, which run with the starter's rights.
     name = tasks[0].spec.runbook
-    if (runbook := settings.runbooks.get(name)) and arrival.role < (needed := Role[runbook.role]):
-        return await _refuse(arrival, f"Only {needed.phrase} can steer {name}.")
+    if (runbook := settings.runbooks.get(name)) and arrival.role < runbook.least_role:
+        return await _refuse(arrival, f"Only {runbook.least_role.phrase} can steer {name}.")
     for task in tasks:
         await moves.instruct(arrival.tx, task, [arrival.origin.person])
         await arrival.file("task", str(task.id), attachments=arrival.message.attachments)

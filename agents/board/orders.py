@@ -7,6 +7,7 @@ from agents.board import endings, moves, reviving, views
 from agents.board.posting import Draft
 from agents.board.task import PRIORITIES, Spec, Task, fetch
 from agents.board.views import Viewer
+from agents.runbooks import compiling
 from agents.settings import CrewSettings
 from agents.wording import did_you_mean
 from router import audit
@@ -33,7 +34,8 @@ async def draft(
     priority = PRIORITY_WORDS.get(priority.lower(), priority.lower() or "normal")
     if priority not in PRIORITIES:
         raise Refused(f"The priority is one of {', '.join(PRIORITIES)}.")
-    if (repo := repo.lower()) and repo not in settings.repos:
+    repo = repo.lower()
+    if repo and repo not in settings.repos:
         known = f"There are: {', '.join(settings.repos)}." if settings.repos else "The config has no `[repos.NAME]`."
         raise Refused(f"There is no repository {repo}.{did_you_mean(repo, settings.repos)} {known}")
     if "," in tag or len(tag) > 40:
@@ -66,8 +68,8 @@ async def cancel(tx: Tx, access: Access, viewer: Viewer, number: int) -> Task:
 async def retry(tx: Tx, access: Access, settings: CrewSettings, viewer: Viewer, number: int) -> Task:
     task = await views.visible(tx, viewer, number)
     _check_owner(access, viewer, task, "retry")
-    if (runbook := settings.runbooks.get(task.spec.runbook)) and viewer.role < Role[runbook.role]:
-        raise Refused(f"Only {Role[runbook.role].phrase} can run {task.spec.runbook}.")
+    if runbook := settings.runbooks.get(task.spec.runbook):
+        compiling.check_may_run(task.spec.runbook, runbook, viewer.role)
     await audit.record(tx, viewer.origin.person, "retried", task.space, task.title, task.id)
     await reviving.retry(tx, task, viewer.origin.person)
     await moves.touch(tx, task)

@@ -46,7 +46,8 @@ class Report:
         for dimension in DIMENSIONS:
             if totals := self.by(dimension):
                 shown = [f"{literal(name)} {dollars(usd)}" for name, usd in totals[:SHOWN]]
-                shown += [f"and {len(totals) - SHOWN} more"] * (len(totals) > SHOWN)
+                if len(totals) > SHOWN:
+                    shown.append(f"and {len(totals) - SHOWN} more")
                 lines.append(f"By {dimension}: {', '.join(shown)}")
         if unpriced := sorted({row["model"] for row in self.rows if row["basis"] == "unpriced"}):
             lines.append(f"No price is known for {literal(', '.join(unpriced))}, so it is counted by tokens.")

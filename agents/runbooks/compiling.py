@@ -25,10 +25,14 @@ def find(settings: CrewSettings, name: str) -> RunbookSettings:
     return settings.all_runbooks[name]
 
 
+def check_may_run(name: str, runbook: RunbookSettings, role: Role) -> None:
+    if role < runbook.least_role:
+        raise Refused(f"Only {runbook.least_role.phrase} can run {name}.")
+
+
 def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: Role) -> Draft:
     runbook = find(settings, name)
-    if role < Role[runbook.role]:
-        raise Refused(f"Only {Role[runbook.role].phrase} can run {name}.")
+    check_may_run(name, runbook, role)
     values = params.checked(runbook, given)
     title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
     spec = Spec(runbook=name, params=values, argv=list(runbook.command), report=runbook.report)
@@ -69,8 +73,10 @@ def _in_full(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> 
     lines = [shown(runbook.command)] if runbook.command else []
     for step in runbook.steps:
         when = "" if step.when == "success" else f" ({step.when})"
-        lines.append(f"{step.name}{when}: {shown(step.command) or f'{step.kind}: {_fill(step.text, values)}'}")
-    return f"Run the runbook {literal(name)}:\n{fenced(chr(10).join(lines) or name)}"
+        what = shown(step.command) or f"{step.kind}: {_fill(step.text, values)}"
+        lines.append(f"{step.name}{when}: {what}")
+    listed = "\n".join(lines) or name
+    return f"Run the runbook {literal(name)}:\n{fenced(listed)}"
 
 
 def _fill(template: str, values: Mapping[str, str]) -> str:

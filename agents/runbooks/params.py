@@ -49,7 +49,8 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
     if param.type == "integer":
         if not re.fullmatch(r"[+-]?[0-9]{1,18}", value):
             raise Refused(f"{key} must be a whole number.")
-        value = str(number := int(value))
+        number = int(value)
+        value = str(number)
         if number < param.min:
             raise Refused(f"{key} must be at least {param.min}.")
         if param.max is not None and number > param.max:

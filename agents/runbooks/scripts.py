@@ -17,7 +17,8 @@ def inline(argv: Sequence[str]) -> Iterator[str]:
             for later in argv[position + 1 :]:
                 is_value = options and TAKES_A_VALUE.fullmatch(options[-1])
                 if not (later.startswith(("-", "+")) or is_value):
-                    yield from [later] if any(map(SCRIPT_FLAG.fullmatch, options)) else []
+                    if any(map(SCRIPT_FLAG.fullmatch, options)):
+                        yield later
                     break
                 options.append(later)
             yield from options

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, mode
 
 from agents.runbooks import scripts
 from agents.workspace.settings import VariableName
+from router.access import Role
 from router.settings import LocalPath, Name, RoleName, Table, Words
 
 # `${HOME}` and `{{.Id}}` belong to other programs, and pass through.
@@ -75,7 +76,11 @@ class StepSettings(CommandSettings):
 
     @property
     def kind(self) -> Literal["command", "agent", "question", "approval"]:
-        return "command" if self.command else "agent" if self.agent else "question" if self.question else "approval"
+        if self.command:
+            return "command"
+        if self.agent:
+            return "agent"
+        return "question" if self.question else "approval"
 
     @property
     def text(self) -> str:
@@ -92,6 +97,10 @@ class RunbookSettings(CommandSettings):
     report: Report = Field("full", description="On success: a card and the output, one line, or nothing.")
 
     @property
+    def least_role(self) -> Role:
+        return Role[self.role]
+
+    @property
     def needs(self) -> dict[str, tuple[str, ...]]:
         """Each step's name, with the steps that it waits for."""
         needs: dict[str, tuple[str, ...]] = {}
@@ -102,7 +111,10 @@ class RunbookSettings(CommandSettings):
             also = {"success": ("always",), "failure": (), "always": ("failure", "always")}[step.when]
             implied = (*ordinary, *(other.name for other in since if other.when in also))
             needs[step.name] = implied if step.after is None else step.after
-            ordinary, since = ((step.name,), []) if step.when == "success" else (ordinary, [*since, step])
+            if step.when == "success":
+                ordinary, since = (step.name,), []
+            else:
+                since.append(step)
         return needs
 
     @property

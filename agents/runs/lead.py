@@ -9,14 +9,14 @@ from agents.hindrances import Hindrance
 from agents.kit import Kit
 from agents.model.transcript import Prompt, Transcript, text_block
 from agents.money.ledger import Cap, Payer
+from agents.runs.attachments import present_files
 from agents.runs.prompts import NO_REPLY
 from agents.runs.run import Run
-from agents.runs.workplace import present_files
 from agents.tools import catalog
-from agents.tools.team import settle_review
+from agents.tools.review import settle_review
 from agents.tools.tool import Caller
 from router import files
-from router.access import SOME_MEMBER, Role
+from router.access import Role
 from router.codec import Json, dump
 from router.inbox import Letter, tag
 from router.markdown.quoting import literal
@@ -50,12 +50,8 @@ class LeadRun(Run):
     async def fence(self, tx: Tx) -> None:
         self._conversation = await conversations.held(tx, self._conversation)
         self.caller.role = await self._kit.access.lowest(tx, self.caller.actors)
-        self._withhold_admin_rights()
-
-    def _withhold_admin_rights(self) -> None:
-        """As an actor, the cap passes to the tasks and schedules that this turn posts."""
-        if self._shared and self.caller.role is Role.admin:
-            self.caller.actors, self.caller.role = [*self.caller.actors, SOME_MEMBER], Role.member
+        if self._shared:
+            self.withhold_admin_rights()
 
     async def _first_heard_from_a_member(self, tx: Tx, news_of_tasks: list[Letter]) -> bool:
         if self._shared or self._letter.origin.private:
@@ -78,7 +74,7 @@ class LeadRun(Run):
         texts = [note.tagged() for note in news_of_tasks]
         if await self._first_heard_from_a_member(tx, news_of_tasks):
             self._shared = True
-            self._withhold_admin_rights()
+            self.withhold_admin_rights()
             texts.insert(0, SHARED)
         if (known := await notes.for_model(tx, self._letter.origin.space)) != conversation.notes_seen:
             texts.insert(0, known or tag("crewline", "This space's notes have all been deleted."))
@@ -87,12 +83,17 @@ class LeadRun(Run):
         return [*map(text_block, texts), *self._attached, text_block(self._letter.tagged())]
 
     async def restate(self, tx: Tx) -> list[Json]:
-        await self._next_transcript(tx, known := await notes.for_model(tx, self._letter.origin.space))
+        known = await notes.for_model(tx, self._letter.origin.space)
+        await self._next_transcript(tx, known)
         identity = (
             f"You are the lead of {self._kit.settings.team.name}. This conversation was summarised to make room. "
             "The message that you are answering comes last."
         )
-        texts = [tag("crewline", identity), *[SHARED] * self._shared, *([known] if known else [])]
+        texts = [tag("crewline", identity)]
+        if self._shared:
+            texts.append(SHARED)
+        if known:
+            texts.append(known)
         return [*map(text_block, texts), *self._attached, text_block(self._letter.tagged())]
 
     async def _next_transcript(self, tx: Tx, notes_seen: str = "") -> None:

@@ -28,10 +28,13 @@ NO_REPLY = "NO_REPLY"
 
 def for_lead(settings: CrewSettings) -> Prompt:
     facts = [f"The time zone is {settings.team.timezone}."]
-    facts += [f"Repositories: {', '.join(settings.repos)}."] if settings.repos else []
-    facts += [f"Runbooks that people can /run: {', '.join(settings.runbooks)}."] if settings.runbooks else []
     skills = sorted({tag for mate in settings.teammates.values() for tag in (mate.role, *mate.tags)})
-    facts += [f"Tags that reach specialists: {', '.join(skills)}."] if skills else []
+    lists = {
+        "Repositories": list(settings.repos),
+        "Runbooks that people can /run": list(settings.runbooks),
+        "Tags that reach specialists": skills,
+    }
+    facts += [f"{heading}: {', '.join(names)}." for heading, names in lists.items() if names]
     facts.append(f"To an agent's message, answer {NO_REPLY} unless the people in the thread should hear of it.")
     system = f"{LEAD.format(team=settings.team.name)}{TRUST}\n{' '.join(facts)}\n{settings.team.lead_prompt}"
     return Prompt(system.strip(), [tool.definition for tool in catalog.LEAD.values()])

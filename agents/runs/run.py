@@ -8,8 +8,10 @@ from agents.hindrances import Hindrance
 from agents.model.client import OnText
 from agents.model.transcript import Prompt, Transcript
 from agents.money.ledger import Cap, Payer
+from agents.runs.workplace import OUTPUT_CHARACTERS
 from agents.tools.tool import Caller, Tool
 from agents.wording import clipped
+from router.access import SOME_MEMBER, Role
 from router.codec import Json
 from router.errors import LeaseLost
 from router.store.database import Tx
@@ -27,6 +29,12 @@ class Run(ABC):
     @abstractmethod
     async def fence(self, tx: Tx) -> None:
         """Raise `LeaseLost` unless the claim stands, and bring `caller` up to date. Starts every transaction."""
+
+    def withhold_admin_rights(self) -> None:
+        """For a run that has read a member's words. As an actor, the cap passes to the work that the run posts."""
+        caller = self.caller
+        if caller.role is Role.admin:
+            caller.actors, caller.role = [*caller.actors, SOME_MEMBER], Role.member
 
     async def still_holds(self, tx: Tx) -> bool:
         try:
@@ -73,4 +81,4 @@ class Run(ABC):
         """A tool that reaches outside is about to run."""
 
     async def shortened(self, output: str, call_id: str) -> str:
-        return clipped(output, 16_000)
+        return clipped(output, OUTPUT_CHARACTERS)

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from agents.board import endings, moves, requests
+from agents.board import endings, moves, notices, requests
 from agents.board.requests import Need, Waiting
 from agents.board.task import Task, fetch, held
 from agents.kit import Kit
@@ -24,7 +24,7 @@ from router.messages import File
 from router.redaction import redact
 
 INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER")
-RESULT_CHARACTERS, LOG_FROM_CHARACTERS = 100_000, 3000
+RESULT_CHARACTERS = 100_000
 AGAIN, DONE, GIVE_UP = "Run it again", "It is done", "Give up"
 
 
@@ -64,8 +64,8 @@ class StepRun:
     async def _command(self) -> None:
         task, name = self._task, self._task.spec.runbook
         runbook, role = compiling.find(self._kit.settings, name), await self._kit.access.lowest(self._db, task.actors)
-        if role < Role[runbook.role]:
-            raise Refused(f"Not run: only {Role[runbook.role].phrase} can run {name}.")
+        if role < runbook.least_role:
+            raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")
         if not task.spec.argv:
             return await self._end(True, *await BUILT_IN[name](self._kit, task, role))
         command = runbook.command_of(task.spec.label)
@@ -75,13 +75,16 @@ class StepRun:
         record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
         if command.effects and (starts := record.count("started")):
             decision = await self._after_interruption(runbook, argv, starts)
+            if decision == DONE:
+                return await self._end(True, "")
             if decision != AGAIN:
-                return await self._end(
-                    decision == DONE, "" if decision == DONE else "It was interrupted, and given up."
-                )
+                return await self._end(False, "It was interrupted, and given up.")
         if command.effects and await used_tools(self._db, record.name):
             await self._approved_again(runbook, argv, record.count("started"))
-        environment = _environment(command)
+        return await self._execute(command, argv, record)
+
+    async def _execute(self, command: CommandSettings, argv: list[str], record: Transcript) -> None:
+        task, environment = self._task, _environment(command)
         async with self._db.transaction() as tx:
             await moves.show_step(tx, await held(tx, task), one_line(shlex.join(argv)))
             await record.mark(tx, "started", "command")
@@ -92,10 +95,11 @@ class StepRun:
             argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
         )
         output = redact(outcome.output if outcome.ok else outcome.describe()).strip()
-        log = File(f"{task.spec.label or name}.log", "text/plain", output.encode()[-files.MAX_BYTES :])
-        return await self._end(
-            outcome.ok, clipped(output, RESULT_CHARACTERS), [log] * (len(output) > LOG_FROM_CHARACTERS)
-        )
+        logs = []
+        if len(output) > notices.OUTPUT_CHARACTERS:  # The thread is shown only part of it.
+            name = f"{task.spec.label or task.spec.runbook}.log"
+            logs.append(File(name, "text/plain", output.encode()[-files.MAX_BYTES :]))
+        await self._end(outcome.ok, clipped(output, RESULT_CHARACTERS), logs)
 
     async def _after_interruption(self, runbook: RunbookSettings, argv: list[str], starts: int) -> str:
         text = (
@@ -122,7 +126,7 @@ class StepRun:
 
 
 def _answered_by(runbook: RunbookSettings) -> dict[str, object]:
-    return {"role": max(Role[runbook.role], Role.member).name}
+    return {"role": max(runbook.least_role, Role.member).name}
 
 
 def _environment(command: CommandSettings) -> dict[str, str]:

@@ -12,15 +12,15 @@ from agents.kit import Kit
 from agents.model.transcript import Transcript, text_block, used_tools
 from agents.money.ledger import Cap, Payer
 from agents.runs import brief, checking, prompts
+from agents.runs.attachments import present_files
 from agents.runs.run import Run
-from agents.runs.workplace import Workplace, present_files
+from agents.runs.workplace import Workplace
 from agents.settings import ApprovalSettings
 from agents.tools import catalog
 from agents.tools.folder import keep_output
 from agents.tools.tool import Caller
 from agents.wording import clipped, dollars, one_line
 from router import files, inbox
-from router.access import SOME_MEMBER, Role
 from router.codec import Json
 from router.inbox import Letter, tag
 from router.store.database import Reader, Tx
@@ -65,7 +65,7 @@ class TeammateRun(Run):
             await place.repo.prepare(place.folder.ensure(), place.branch)
         if not resumed or not place.folder.exists() or lost:
             given = await brief.file_ids(db, task)
-            shown = await present_files(db, given, place.folder) if given else []
+            shown = await present_files(db, given, place.folder)
             if not resumed:
                 identity, *rest = await self._brief(db)
                 self._opening = [identity, *shown, *rest]
@@ -82,9 +82,8 @@ class TeammateRun(Run):
         caller.task = task = await held(tx, self._claim.task)
         caller.actors, caller.hops = task.actors, task.spec.hops
         caller.role = await self._kit.access.lowest(tx, task.actors)
-        if self._claim.teammate.space and caller.role is Role.admin:
-            # A spawned teammate's prompt was written on a member's word.
-            caller.actors, caller.role = [*task.actors, SOME_MEMBER], Role.member
+        if self._claim.teammate.space:  # It was spawned, so its prompt was written on a member's word.
+            self.withhold_admin_rights()
 
     async def gather(self) -> None:
         db = self._kit.db
@@ -123,10 +122,15 @@ class TeammateRun(Run):
         return await self._place.shortened(output, call_id)
 
     async def finish(self, tx: Tx, answer: str) -> bool:
-        return not (checking.checks_of(self.caller) or self._task.spec.repo) and await self._complete(tx, answer)
+        if checking.checks_of(self.caller) or self._task.spec.repo:
+            return False  # It is left for `verify`.
+        return await self._complete(tx, answer)
+
+    async def _has_unread(self, tx: Tx) -> bool:
+        return bool(await inbox.unread(tx, "task", str(self._task.id), limit=1))
 
     async def _complete(self, tx: Tx, result: str) -> bool:
-        if await inbox.unread(tx, "task", str(self._task.id), limit=1):
+        if await self._has_unread(tx):
             unsent = "More has come in, so that answer was not sent. Give a whole one that takes this in too."
             self._opening = [text_block(tag("crewline", unsent))]
             return False
@@ -147,7 +151,7 @@ class TeammateRun(Run):
             await self.fence(tx)
             if fault and not await self._gives_up(tx, fault, found.hopeless):
                 return False
-            if found.changes and (fault or not await inbox.unread(tx, "task", str(self._task.id), limit=1)):
+            if found.changes and (fault or not await self._has_unread(tx)):
                 await keep_output(self._task.id, checking.patch_file(found.changes), tx)
             if not fault:
                 silent = notices.says_nothing(answer) and not found.changes
@@ -176,7 +180,8 @@ class TeammateRun(Run):
     async def capped(self, tx: Tx, cap: Cap) -> None:
         text = f"{cap.text} Its work is kept. Approving lets it spend {dollars(cap.more)} more."
         text += " Otherwise it goes on when the day turns." if cap.resets_at else ""
-        await self.wait(tx, Need("", "budget", text, (), ApprovalSettings(), cap.resets_at, {"more": cap.more}))
+        need = Need("", "budget", text, policy=ApprovalSettings(), resumes_at=cap.resets_at, extra={"more": cap.more})
+        await self.wait(tx, need)
 
     async def suspend(self, tx: Tx, outage: Hindrance) -> None:
         await outage.announce(tx, self._task.origin, self._task.card_id)

@@ -12,7 +12,7 @@ from agents.board.requests import Need, Waiting
 from agents.runs.run import Run
 from agents.settings import ApprovalSettings
 from agents.tools.approvals import call_as_text
-from agents.tools.team import plan_review
+from agents.tools.review import plan_review
 from agents.tools.tool import Result, Tool
 from router import audit
 from router.codec import Json, dump
@@ -39,9 +39,8 @@ class ToolUse:
     async def carry_out(self, call: Json, started: bool) -> bool:
         """True if the run has ended."""
         run, caller = self._run, self._run.caller
-        caller.key = (
-            f"{run.transcript.generation}:{len(run.transcript.steps) - len(run.transcript.since_reply())}:{call['id']}"
-        )
+        replied_at = len(run.transcript.steps) - len(run.transcript.since_reply())
+        caller.key = f"{run.transcript.generation}:{replied_at}:{call['id']}"
         tool = run.tools.get(call["name"])
         try:
             if started and not (tool and tool.harmless):
@@ -139,7 +138,8 @@ class ToolUse:
         if not result.is_error:
             self._failures.clear()
             return result.ends_run
-        self._failures[same := hash((call["name"], dump(call["input"]), text))] += 1
+        same = hash((call["name"], dump(call["input"]), text))
+        self._failures[same] += 1
         if self._failures[same] < MAX_IDENTICAL_FAILURES:
             return False
         reason = f"Stopped, because {call['name']} failed the same way {MAX_IDENTICAL_FAILURES} times: {text[:300]}"

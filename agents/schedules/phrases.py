@@ -77,7 +77,7 @@ def _clock(typed: str, part: str) -> Clock:
     if minute > 59 or not (1 <= hour <= 12 if half else hour < 24):
         raise Refused(f"{typed} is not a time of day.")
     if half:
-        hours = [hour % 12 + 12 * (half[0] == "p")]
+        hours = [hour % 12 + (12 if half[0] == "p" else 0)]
     else:
         hours = [hour] if typed.startswith("0") or hour > 12 else [hour % 12, hour % 12 + 12]
     if part and not (hours := [each for each in hours if each in PARTS[part]]):
@@ -114,14 +114,17 @@ def after_span(text: str, here: datetime) -> tuple[datetime, float] | None:
 
 def day_of(text: str, clock: time, here: datetime) -> date | None:
     today, passed = here.date(), clock <= here.time()
+    tomorrow = today + timedelta(days=1)
     if not text:
-        return today + timedelta(days=passed)
+        return tomorrow if passed else today
     if text in ("today", "tomorrow", "tmrw"):
-        return today + timedelta(days=text != "today")
+        return today if text == "today" else tomorrow
     if named := re.fullmatch(rf"(this |next )?({DAY})", text):
         weekday = WEEK.index(named[2][:3])
         ahead = (weekday - today.weekday()) % 7
-        coming = today + timedelta(days=ahead or 7 * (named[1] == "next " or (passed and not named[1])))
+        if ahead == 0 and (named[1] == "next " or (passed and not named[1])):
+            ahead = 7
+        coming = today + timedelta(days=ahead)
         if named[1] == "next " and (weekday > today.weekday() or ahead == 1):
             raise Refused(f"Do you mean {coming} or {coming + timedelta(days=7)}? Send it again with the date.")
         return coming

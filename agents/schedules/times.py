@@ -110,7 +110,8 @@ def runs_after(cron: str, zone: str, now: float) -> Iterator[float]:
     for run in runs:
         # When the clocks change, a time of day can come twice, or two can fall together. Only the first counts.
         if run.timestamp() > now:
-            yield (now := run.timestamp())
+            now = run.timestamp()
+            yield now
 
 
 def _cron_of(typed: str) -> str:

@@ -28,6 +28,8 @@ def on_the_host(caller: Caller, command: str, key: str = "") -> Need:
 
 def _in_full(text: str, language: str = "") -> str:
     """Invisible characters are spelt out, since they can make text read as something that it is not."""
-    return fenced(
-        UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text), language
-    )
+    return fenced(UNUSUAL.sub(_spelt_out, text), language)
+
+
+def _spelt_out(character: re.Match[str]) -> str:
+    return character[0] if character[0].isprintable() else ascii(character[0]).strip("'")

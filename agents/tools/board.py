@@ -56,16 +56,19 @@ async def counted(caller: Caller, tx: Tx, draft: Draft) -> Draft:
 
 
 async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
-    root = caller.task.card_id if caller.task else caller.letter.extra.get("root") if caller.letter else None
+    root = None
+    if caller.task:
+        root = caller.task.card_id
+    elif caller.letter:
+        root = caller.letter.extra.get("root")
     return await posting.post(tx, caller.poster, await counted(caller, tx, draft), root=root)
 
 
 @tool(Role.member)
 async def post_task(caller: Caller, tx: Tx, args: Post) -> str:
     """Put a task on the board. A teammate claims it, and its answer goes to this thread by itself."""
-    draft = replace(
-        await _draft(caller, tx, args, args.priority, args.after), files=await _files(caller, tx, args.files)
-    )
+    draft = await _draft(caller, tx, args, args.priority, args.after)
+    draft = replace(draft, files=await _files(caller, tx, args.files))
     return f"Posted #{(await _post(caller, tx, draft)).id}."
 
 

@@ -2,12 +2,12 @@
 
 from agents.kit import Kit
 from agents.settings import TeammateSettings, matches
-from agents.tools import board, folder, names, outside, people, team
+from agents.tools import board, folder, messages, names, outside, people, review, team
 from agents.tools.tool import Tool
 
 BUILT_IN = {
     name: tool
-    for module in (board, folder, outside, people, team)
+    for module in (board, folder, messages, outside, people, review, team)
     for name, tool in vars(module).items()
     if isinstance(tool, Tool)
 }
@@ -15,6 +15,7 @@ LEAD_TOOLS = (
     *("post_task", "post_plan", "list_tasks", "show_task", "cancel_task", "schedule_task", "save_note"),
     *("send_message", "broadcast", "list_teammates", "spawn_teammate", "shutdown_request", "plan_review"),
 )
+# `plan_review` is `plan_approval` to the model: the lead's end of a teammate's tool of that name.
 LEAD = {BUILT_IN[name].name: BUILT_IN[name] for name in LEAD_TOOLS}
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from agents import roster
 from agents.board import posting, requests
 from agents.board.requests import Need
-from agents.mcp_servers import McpTool
+from agents.mcp_tools import McpTool
 from agents.runbooks import compiling, params
 from agents.runbooks.settings import RunbookSettings
 from agents.runs import checking
@@ -31,9 +31,10 @@ async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
     asked = await requests.of_task(caller.kit.db, caller.own_task.id)
     if all(request.spec.get("commit") != changes.commit for request in asked):
         await checking.run_checks(caller)
+    passed = checking.Findings(checking.checks_of(caller), changes=None, has_repo=False).markdown
     text = (
         f"Push commit {code(changes.commit)} to the branch {code(changes.branch)} of {caller.own_task.spec.repo}:\n"
-        f"{fenced(changes.summary)}\n{checking.Findings(checking.checks_of(caller), None, False).markdown}"
+        f"{fenced(changes.summary)}\n{passed}"
     )
     policy = caller.kit.settings.approval_of_tool("push_branch") or ApprovalSettings()
     patch = checking.patch_file(changes)
@@ -54,7 +55,7 @@ def runbook_tool(name: str, runbook: RunbookSettings) -> Tool:
         f"runbook_{name}",
         f"Run the operator's runbook and wait for its result. {runbook.description}".strip(),
         params.schema(runbook),
-        Role[runbook.role],
+        runbook.least_role,
         transact=partial(_call_runbook, name),
         approval=_approved_on_its_own_task,
     )

@@ -150,7 +150,8 @@ class Folder:
                 elif target := _link_target(part, trail[-1]):
                     if (links := links + 1) > MAX_LINKS:
                         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-                    parts[:0] = [".."] * (len(trail) - 1) * target.startswith("/") + _parts(target, name)
+                    up_to_the_top = [".."] * (len(trail) - 1) if target.startswith("/") else []
+                    parts = [*up_to_the_top, *_parts(target, name), *parts]
                 elif not parts:
                     last = part
                 elif len(trail) > MAX_DEPTH:

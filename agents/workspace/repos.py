@@ -8,7 +8,7 @@ from pathlib import Path
 from agents.workspace.folder import Folder
 from agents.workspace.mirror import Mirror, locked
 from agents.workspace.process import MB
-from agents.workspace.sandbox import Access, Sandbox
+from agents.workspace.sandbox import Grants, Sandbox
 from agents.workspace.settings import RepoSettings
 from router.errors import Refused
 
@@ -76,7 +76,7 @@ class Repo:
     def __init__(self, name: str, settings: RepoSettings, mirrors: Path, sandbox: Sandbox) -> None:
         self.name = name
         self.settings = settings
-        self.access = Access(network=settings.network, toolchain=settings.toolchain, env=settings.env, workdir="repo")
+        self.grants = Grants(network=settings.network, toolchain=settings.toolchain, env=settings.env, workdir="repo")
         self._sandbox = sandbox
         self._mirror = Mirror(name, settings, mirrors)
 
@@ -93,7 +93,7 @@ class Repo:
                         await self._mirror.export(bundle)
                 await self._script("The checkout failed", CLONE, folder, BRANCH=branch, BASE=base)
             if self.settings.setup and not _marked(files, READY):
-                outcome = await self._sandbox.run(self.settings.setup, folder, self.access)
+                outcome = await self._sandbox.run(self.settings.setup, folder, self.grants)
                 if not outcome.ok:
                     raise Refused(
                         f"The set-up step failed:\n{outcome.describe()[-3000:]}\n"
@@ -152,8 +152,8 @@ class Repo:
             raise Refused(f"Repositories need a real sandbox, even with `allow_unsandboxed`. {problem}")
 
     async def _script(self, failure: str, script: str, folder: Path, **variables: str) -> str:
-        access = Access(toolchain=self.settings.toolchain, env=variables)
-        outcome = await self._sandbox.run(f"set -eo pipefail\n{script}", folder, access)
+        grants = Grants(toolchain=self.settings.toolchain, env=variables)
+        outcome = await self._sandbox.run(f"set -eo pipefail\n{script}", folder, grants)
         if not outcome.ok:
             raise Refused(f"{failure}:\n{outcome.describe()[-2000:]}")
         return outcome.output

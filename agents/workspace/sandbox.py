@@ -36,7 +36,9 @@ OR_GO_WITHOUT = "Or set `allow_unsandboxed = true` under [sandbox] to run comman
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class Grants:
+    """What one command may reach."""
+
     network: bool = False
     read_only: bool = False
     toolchain: Sequence[Path] = ()
@@ -69,7 +71,7 @@ class Sandbox:
         self,
         command: str,
         folder: Path,
-        access: Access = Access(),
+        grants: Grants = Grants(),
         timeout: float | None = None,
     ) -> Outcome:
         """Run `command` with bash. `timeout` can shorten the configured time limit, but not lengthen it."""
@@ -80,10 +82,10 @@ class Sandbox:
         timeout = limit if timeout is None else min(timeout, limit)
         folder = Folder(folder).ensure()
         if not problem:
-            return await self._run_confined(command, folder, access, timeout)
-        env = _environment(access, home=str(folder), path=os.environ.get("PATH", SYSTEM_PATH))
+            return await self._run_confined(command, folder, grants, timeout)
+        env = _environment(grants, home=str(folder), path=os.environ.get("PATH", SYSTEM_PATH))
         return await run_process(
-            ["bash", "-c", command], cwd=folder / access.workdir, env=env, timeout=timeout, max_output=self._max_output
+            ["bash", "-c", command], cwd=folder / grants.workdir, env=env, timeout=timeout, max_output=self._max_output
         )
 
     async def _probe(self) -> str | None:
@@ -93,23 +95,23 @@ class Sandbox:
             return "Install bubblewrap 0.8 or later: `apt install bubblewrap` or `dnf install bubblewrap`."
         with tempfile.TemporaryDirectory() as folder:
             try:
-                outcome = await self._run_confined("true", Path(folder), Access(), timeout=60)
+                outcome = await self._run_confined("true", Path(folder), Grants(), timeout=60)
             except Refused as refusal:
                 return _advice(str(refusal))
         return None if outcome.ok else _advice(outcome.describe())
 
-    async def _run_confined(self, command: str, folder: Path, access: Access, timeout: float) -> Outcome:
-        options = await asyncio.to_thread(self._options, folder, access)
+    async def _run_confined(self, command: str, folder: Path, grants: Grants, timeout: float) -> Outcome:
+        options = await asyncio.to_thread(self._options, folder, grants)
         usage = Usage(self.settings, folder)
         async with AsyncExitStack() as stack:
             info = stack.enter_context(_memory_file(""))
             fds = [info.fileno()]
-            resolver = {"resolv.conf": f"nameserver {network.NAMESERVER}\n"} if access.network else {}
+            resolver = {"resolv.conf": f"nameserver {network.NAMESERVER}\n"} if grants.network else {}
             for name, text in (ETC | resolver).items():
                 fds.append(stack.enter_context(_memory_file(text)).fileno())
                 options += ["--perms", "0644", "--file", str(fds[-1]), f"/etc/{name}"]
             script = f'{self._ulimits()} && exec bash -c "$0"'
-            if access.network:
+            if grants.network:
                 gate, inner_gate = map(stack.enter_context, socket.socketpair())
                 fds.append(fd := inner_gate.fileno())
                 # The network can only be attached once the sandbox stands, and the command must wait for it.
@@ -120,7 +122,7 @@ class Sandbox:
             process = await stack.enter_async_context(
                 Process(argv, cwd=Path("/"), env={}, max_output=self._max_output, pass_fds=fds)
             )
-            if access.network:
+            if grants.network:
                 inner_gate.close()
                 if await network.heard_from(gate):
                     await stack.enter_async_context(network.connected(_sandbox_pid(info)))
@@ -128,17 +130,17 @@ class Sandbox:
                 gate.close()
             return await process.finish(timeout, lambda: asyncio.to_thread(usage.passed_limit, _sandbox_pid(info)))
 
-    def _options(self, folder: Path, access: Access) -> list[str]:
-        for path in access.toolchain:
+    def _options(self, folder: Path, grants: Grants) -> list[str]:
+        for path in grants.toolchain:
             mounts.check_toolchain(path)
         options = list(ISOLATION)
         for scratch in ("/tmp", "/dev/shm"):
             options += ["--size", str(self.settings.tmp_mb * MB), "--tmpfs", scratch]
-        options += mounts.read_only_mounts([*self._system_paths, *access.toolchain], self._hidden)
-        options += ["--ro-bind" if access.read_only else "--bind", str(folder), WORKSPACE]
-        options += ["--remount-ro", "/dev", "--chdir", f"{WORKSPACE}/{access.workdir}"]
-        caches = {"XDG_CACHE_HOME": "/tmp/.cache"} if access.read_only else {}
-        for name, value in (caches | _environment(access, home=WORKSPACE, path=SYSTEM_PATH)).items():
+        options += mounts.read_only_mounts([*self._system_paths, *grants.toolchain], self._hidden)
+        options += ["--ro-bind" if grants.read_only else "--bind", str(folder), WORKSPACE]
+        options += ["--remount-ro", "/dev", "--chdir", f"{WORKSPACE}/{grants.workdir}"]
+        caches = {"XDG_CACHE_HOME": "/tmp/.cache"} if grants.read_only else {}
+        for name, value in (caches | _environment(grants, home=WORKSPACE, path=SYSTEM_PATH)).items():
             options += ["--setenv", name, value]
         return options
 
@@ -160,9 +162,9 @@ class Sandbox:
         return " ".join(words)
 
 
-def _environment(access: Access, home: str, path: str) -> dict[str, str]:
-    tools = [str(root if root.name == "bin" else root / "bin") for root in map(Path, access.toolchain)]
-    return {"PATH": ":".join([*tools, path]), "HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", **access.env}
+def _environment(grants: Grants, home: str, path: str) -> dict[str, str]:
+    tools = [str(root if root.name == "bin" else root / "bin") for root in map(Path, grants.toolchain)]
+    return {"PATH": ":".join([*tools, path]), "HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", **grants.env}
 
 
 def _memory_file(text: str) -> IO[bytes]:

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
 from agents import mcp_servers
-from agents.mcp_servers import McpServers, McpTool
-from agents.mcp_tools import full_name, input_schema
+from agents.mcp_servers import McpServers
+from agents.mcp_tools import McpTool, full_name, input_schema
 from agents.workspace.settings import McpSettings
 from tests.standins.base import until
 

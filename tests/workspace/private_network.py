@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from agents.workspace.sandbox import Access, Sandbox
+from agents.workspace.sandbox import Grants, Sandbox
 from agents.workspace.settings import SandboxSettings
 
 WORLD, LINK_LOCAL = "192.0.2.7", "169.254.77.1"
@@ -44,7 +44,7 @@ async def main(scratch):
     script = "".join(f"timeout 5 bash -c 'read < /dev/tcp/{t}/8000' 2>/dev/null && echo {t} & " for t in TARGETS)
     sandbox, reached = Sandbox(SandboxSettings(), []), {}
     for name, network in (("with", True), ("without", False)):
-        outcome = await sandbox.run(script + "wait", scratch / "task", Access(network=network))
+        outcome = await sandbox.run(script + "wait", scratch / "task", Grants(network=network))
         reached[name] = sorted(outcome.describe().split())
     print(json.dumps(reached))
 

@@ -72,7 +72,7 @@ async def repo(make, task):
 @pytest.fixture
 def work(make, sandbox, task):
     async def run(script, folder=task):
-        outcome = await sandbox.run(f"set -e; {script}", folder, make().access)
+        outcome = await sandbox.run(f"set -e; {script}", folder, make().grants)
         assert outcome.ok, outcome.describe()
         return outcome.output.strip()
 

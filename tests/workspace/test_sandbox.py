@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from agents.workspace.process import Outcome, run_process
-from agents.workspace.sandbox import Access, Sandbox
+from agents.workspace.sandbox import Grants, Sandbox
 from agents.workspace.settings import SandboxSettings
 from router.errors import Refused
 from tests.standins.base import until
@@ -34,7 +34,7 @@ async def test_only_the_folder_and_scratch_space_are_writable(sandbox, task):
     script += " test -w $d && echo $d; done; echo hi > a; grep CapEff /proc/self/status; ls /proc/self/fd"
     lines = (await sandbox.run(script, task)).describe().split()
     assert lines == ["/workspace", "teammate", "/dev/shm", "/tmp", ".", "CapEff:", "0" * 16, "0", "1", "2", "3"]
-    outcome = await sandbox.run("cat a; echo no > a", task, Access(read_only=True))
+    outcome = await sandbox.run("cat a; echo no > a", task, Grants(read_only=True))
     assert outcome.output.startswith("hi\n") and "Read-only" in outcome.output
 
 
@@ -42,7 +42,7 @@ async def test_no_secret_other_task_or_host_process_is_in_sight(sandbox, task, m
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-secret")
     await sandbox.run("touch theirs", task.with_name("2"))
     script = f"env; cat /proc/*/environ; ls {task.with_name('2')} /etc/shadow /home; echo /proc/[0-9]*"
-    output = (await sandbox.run(script, task, Access(env={"MINE": "$(yes)"}))).output
+    output = (await sandbox.run(script, task, Grants(env={"MINE": "$(yes)"}))).output
     assert "MINE=$(yes)" in output and "xoxb" not in output and output.count("No such file") == 3
     assert output.endswith("/proc/1 /proc/2\n")
 
@@ -59,14 +59,14 @@ async def test_hidden_paths_stay_hidden_inside_a_toolchain(sandbox, tmp_path):
         SandboxSettings(), [link / "etc/crew.toml", tools / "crew.db", tools / "tasks", Path("/usr/bin/yes")]
     )
     script = f"greet; cd {link}; find -L . -type f | sort; test -w bin/greet || test -e /bin/yes || echo fine"
-    outcome = await hiding.run(script, tools / "tasks/1", Access(toolchain=[link]))
+    outcome = await hiding.run(script, tools / "tasks/1", Grants(toolchain=[link]))
     assert outcome.describe().split() == ["hello", "./bin/greet", "./etc/public", "fine"]
 
 
 @pytest.mark.parametrize("path", ["/", "/etc", "/no/such"])
 async def test_an_unusable_toolchain_is_refused(sandbox, task, path):
     with pytest.raises(Refused, match="`toolchain`"):
-        await sandbox.run("true", task, Access(toolchain=[Path(path)]))
+        await sandbox.run("true", task, Grants(toolchain=[Path(path)]))
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ async def test_the_hosts_loopback_is_out_of_reach_even_with_a_network(sandbox, t
     async with await asyncio.start_server(lambda _, writer: callers.append(writer.close()), "127.0.0.1") as server:
         port = server.sockets[0].getsockname()[1]
         script = f"grep -c tap0 /proc/net/dev; ls /etc/ssl/certs >/dev/null && echo > /dev/tcp/127.0.0.1/{port}"
-        outcome = await sandbox.run(script, task, Access(network=True))
+        outcome = await sandbox.run(script, task, Grants(network=True))
     assert outcome.output.startswith("1\n") and "refused" in outcome.output and not callers
 
 

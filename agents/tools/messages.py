@@ -1,0 +1,81 @@
+"""Messages between agents."""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from agents import mail, roster
+from agents.tools.tool import Arguments, Caller, tool
+from router.access import Role
+from router.errors import Refused
+from router.inbox import Kind, Letter
+from router.store.database import Tx
+
+MAX_MESSAGE = 20_000
+MAX_BROADCAST = 50
+
+
+def letter_to(caller: Caller, tx: Tx, to: str, content: str, kind: Kind = "agent", **more: object) -> Letter:
+    """It carries the caller's origin, rights and budget."""
+    if kind == "agent" and caller.hops >= mail.MAX_HOPS:
+        raise Refused(f"Agents have passed {mail.MAX_HOPS} messages along with no person. Finish with what you have.")
+    task = caller.task
+    extra = {
+        "actors": list(caller.actors),
+        "hops": caller.hops + 1,
+        "payer": caller.payer,
+        "task": task and (task.spec.caller if task.kind == "message" else task.id),
+        "root": task and task.card_id,
+        "depth": task.spec.depth if task else 0,
+        "conversation": caller.conversation,
+    }
+    letter = Letter("teammate", to, caller.origin, caller.name, content, tx.now(), kind, extra=extra | more)
+    return replace(letter, mailbox="lead", recipient=caller.conversation) if to == roster.LEAD else letter
+
+
+class Verdict(Arguments):
+    request_id: str
+    approve: bool
+    feedback: str = Field("", max_length=MAX_MESSAGE)
+
+
+class Content(Arguments):
+    content: str = Field(min_length=1, max_length=MAX_MESSAGE)
+
+
+class Send(Content):
+    to: str
+
+
+@tool(Role.member)
+async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
+    """Write to a teammate, or to "lead"."""
+    to = roster.as_tag(args.to)
+    if to == caller.name:
+        raise Refused("That is you.")
+    if to != roster.LEAD and (await roster.named(tx, to, caller.origin.space)).stopped:
+        raise Refused(f"{to} is stopped.")
+    await mail.send(tx, letter_to(caller, tx, to, args.content))
+    return f"Sent to {to}."
+
+
+@tool(Role.member)
+async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
+    """Write to every teammate."""
+    if (caller.task and caller.task.kind == "message") or (caller.letter and caller.letter.kind != "person"):
+        raise Refused("Answering an agent with a broadcast would multiply the messages. Use send_message.")
+    team = [mate for mate in await roster.serving(tx, caller.origin.space) if mate.name != caller.name]
+    # A generalist with no task remembers nothing, so waking it would only cost money.
+    names = [mate.name for mate in team if not mate.stopped and (mate.lasting or mate.state == "work")]
+    for name in names[:MAX_BROADCAST]:
+        await mail.send(tx, letter_to(caller, tx, name, args.content))
+    return f"Sent to {', '.join(names[:MAX_BROADCAST]) or 'no one'}."
+
+
+@tool(Role.viewer)
+async def read_inbox(caller: Caller, tx: Tx, args: Arguments) -> str:
+    """Read your unread messages."""
+    letters = await mail.for_task(tx, caller.own_task)
+    letters = [letter for letter in letters if not letter.extra.get("files")]  # Those come with their files, next step.
+    await mail.take(tx, caller.own_task, letters)
+    return "\n".join(letter.tagged() for letter in letters) or "Nothing is unread for this task."

@@ -1,0 +1,53 @@
+"""A teammate asks the lead to review its plan, and waits for the verdict."""
+
+from pydantic import Field
+
+from agents import mail, roster
+from agents.board import decisions, requests
+from agents.board.requests import Need
+from agents.board.task import fetch
+from agents.tools.messages import MAX_MESSAGE, Verdict, letter_to
+from agents.tools.tool import Arguments, Caller, Result, Tool, tool
+from router.access import Role
+from router.errors import Refused
+from router.inbox import Letter
+from router.store.database import Tx
+
+
+class Submit(Arguments):
+    plan: str = Field(min_length=1, max_length=MAX_MESSAGE)
+
+
+@tool(Role.viewer)
+async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
+    """Have the lead review your plan before risky or large work. It is no substitute for a person's approval."""
+    task = caller.own_task
+    if review := await requests.find(tx, task.id, caller.key):
+        return Result(f"The lead {'approves' if review.state == 'granted' else 'rejects'} it. {review.answer}".strip())
+    earlier = await requests.of_task(tx, task.id)
+    if sum(request.kind == "review" and request.state == "denied" for request in earlier) >= mail.MAX_HOPS:
+        raise Refused(f"The lead has rejected {mail.MAX_HOPS} plans. Ask a person, or finish with what you have.")
+    number = f"{task.id}.{len(earlier) + 1}"
+    text = f"Review my plan for #{task.id} ({task.title}) with plan_approval, request_id {number}:\n{args.plan}"
+    await mail.send(tx, letter_to(caller, tx, roster.LEAD, text, "review", review=[task.id, caller.key, number]))
+    return Result("", waits_for=Need(caller.key, "review", args.plan))
+
+
+async def settle_review(tx: Tx, letter: Letter, approve: bool, feedback: str) -> bool:
+    task_id, key, _ = letter.extra["review"]
+    request = await requests.open_on(tx, task_id)
+    if request is None or (request.kind, request.key) != ("review", key):
+        return False
+    await decisions.settle(tx, await fetch(tx, task_id), request, "granted" if approve else "denied", feedback)
+    return True
+
+
+async def _review(caller: Caller, tx: Tx, args: Verdict) -> str:
+    letter = caller.letter
+    asked = letter and letter.kind == "review" and letter.extra["review"][2] == args.request_id
+    if not (letter and asked and await settle_review(tx, letter, args.approve, args.feedback)):
+        raise Refused(f"No plan {args.request_id} is before you. Only people can decide approvals.")
+    return "The teammate has your verdict."
+
+
+plan_review = Tool("plan_approval", "Approve or reject a teammate's plan.", Verdict, Role.viewer, transact=_review)
