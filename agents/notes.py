@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from router.errors import Refused
-from router.inbox import tag
 from router.redaction import redact
 from router.store.database import Reader, Tx
 from router.store.driver import Row
+from router.tags import tag
 
 MAX_NOTES, MAX_CHARACTERS = 50, 500
 

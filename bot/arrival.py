@@ -25,6 +25,7 @@ class Arrival:
     tx: Tx
     message: Message
     dedupe: str | None
+    """None once it is filed. A message that steers several tasks is filed for each, but only one row has the key."""
     origin: Origin
     role: Role
 
@@ -57,16 +58,17 @@ class Arrival:
         return await self.reply(Answer(why, "asker")) if why else Routed()
 
     def with_history(self) -> Sequence[Attachment]:
+        """Its attachments, after the earlier messages of its thread."""
         message = self.message
         return (files.thread_history(message), *message.attachments) if message.in_thread else message.attachments
 
 
 async def send_answer(tx: Tx, origin: Origin, answer: Answer, respond: str) -> Routed:
     if answer.posted and answer.posted.card_id:
-        return Routed("chat")
+        return Routed("chat")  # The new task's card is the answer.
     audience = "asker" if answer.posted else answer.audience
     reply = origin.reply(answer.text, buttons=answer.buttons, audience=audience, respond=respond)
-    await outbox.add(
-        tx, origin, replace(reply, reply_to=origin.message_id) if audience == "asker" and not origin.private else reply
-    )
+    if audience == "asker" and not origin.private:
+        reply = replace(reply, reply_to=origin.message_id)
+    await outbox.add(tx, origin, reply)
     return Routed(audience)

@@ -77,4 +77,5 @@ class Doorman:
             return ""
         if guessed:
             return people.NOT_THE_FIRST_CODE
-        return "You do not have access." + " Send me a DM to get a pairing code." * (not message.sender.outsider)
+        how = "" if message.sender.outsider else " Send me a DM to get a pairing code."
+        return f"You do not have access.{how}"

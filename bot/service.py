@@ -15,9 +15,10 @@ from agents.heartbeat import Heartbeat
 from agents.kit import Kit
 from agents.upkeep import retention
 from agents.worker import Worker
+from bot.commands.from_chat import SLOW_COMMANDS
 from bot.config.schema import Config
 from bot.platforms import adapters
-from bot.switchboard import SLOW_COMMANDS, Switchboard
+from bot.switchboard import Switchboard
 from router import presence
 from router.errors import Misconfigured, StoreError
 from router.gateway import Gateway

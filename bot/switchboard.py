@@ -9,7 +9,7 @@ from bot import to_agents
 from bot.arrival import Arrival
 from bot.commands import suggestions
 from bot.commands.call import Answer
-from bot.commands.from_chat import SLOW_COMMANDS, ChatCommands, command_in
+from bot.commands.from_chat import ChatCommands, command_in
 from bot.commands.table import MENU
 from bot.config.schema import Config
 from bot.doorman import Doorman
@@ -19,8 +19,6 @@ from router.intake import Routed
 from router.messages import Message
 from router.platform import Subject
 from router.store.database import Database, Tx
-
-__all__ = ["SLOW_COMMANDS", "Switchboard"]
 
 log = structlog.get_logger()
 
@@ -45,6 +43,7 @@ class Switchboard:
         await access.note_doors(tx, message, arrival.origin)
         command = command_in(message)
         if arrival.role is Role.stranger:
+            # The one thing that a stranger may do is become the first admin, with the code shown at start-up.
             guess = command[1] if command and command[0] == "pair" and not message.sender.outsider else ""
             if not (guess and await people.is_first_admin_code(tx, access, guess)):
                 return await self._from_stranger(arrival, guessed=bool(guess))

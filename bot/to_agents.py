@@ -48,6 +48,7 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
         await _record(arrival, "continued", task)
     else:
         key = access.conversation(arrival.origin)
+        # In a DM that it has spoken in before, the lead has seen every earlier message.
         knows_it_all = await conversations.call_lead(tx, key) and message.direct
         await arrival.file("lead", key, attachments=message.attachments if knows_it_all else arrival.with_history())
     if hindrance := await hindrances.current(tx):

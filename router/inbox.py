@@ -1,7 +1,5 @@
 """The unified inbox: every message, from any channel or agent, filed under its recipient."""
 
-import html
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,14 +10,12 @@ from router.origin import Origin
 from router.redaction import redact
 from router.store.database import Reader, Tx
 from router.store.driver import Row
+from router.tags import tag
 
 Mailbox = Literal["lead", "task", "teammate", "command", "none"]
 Kind = Literal["person", "agent", "note", "review", "shutdown", "reset"]
 """A note informs its recipient at the next turn, without starting one. A reset is `/new`, waiting its turn."""
 State = Literal["unread", "read", "unconfirmed", "set_aside"]
-
-# Only a bracket that could pass for one of our tags is disarmed, so that pasted code reaches the model as written.
-TAG_START = re.compile(r"[<＜﹤](?=[\W_]{0,40}?(?:channel|crewline|untrusted))", re.IGNORECASE)
 
 ADD = """
     INSERT INTO inbox
@@ -31,12 +27,6 @@ UNREAD = """
     SELECT * FROM inbox WHERE state = 'unread' AND mailbox = :mailbox AND recipient = :recipient
     ORDER BY id LIMIT :limit
 """
-
-
-def tag(name: str, text: str, **attributes: object) -> str:
-    """Wrap text for a model in a tag that the text can neither close nor imitate."""
-    quoted = "".join(f' {key}="{html.escape(" ".join(str(value).split()))}"' for key, value in attributes.items())
-    return f"<{name}{quoted}>\n{TAG_START.sub('&lt;', text)}\n</{name}>"
 
 
 def timestamp(seconds: float) -> str:
@@ -54,7 +44,7 @@ class Letter:
     kind: Kind = "person"
     state: State = "unread"
     extra: Json = field(default_factory=dict)
-    """What goes with some kinds: `files`, `quoted`, and between agents `actors`, `hops` and `payer`."""
+    """What goes with some kinds: a person's `files` and `quoted`, and between agents what `letter_to` puts here."""
     id: int = 0
 
     @classmethod
@@ -86,7 +76,8 @@ class Letter:
 
     def tagged(self) -> str:
         about = {"sender": self.sender, "time": timestamp(self.sent_at)}
-        about |= {"request_id": str(self.id)} if self.kind == "shutdown" else {}
+        if self.kind == "shutdown":
+            about["request_id"] = str(self.id)
         message = tag(f"channel:{self.channel}", self.content, **about)
         quoted = self.extra.get("quoted")
         return f"{tag('untrusted', quoted, source='the quoted message')}\n{message}" if quoted else message

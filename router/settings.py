@@ -88,9 +88,13 @@ def _on_a_platform(value: str) -> str:
     return f"{platform.lower()}:{bare_number(rest) if platform.lower() == 'whatsapp' else rest}"
 
 
-def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
+def config_folder(info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / expanded(path)
+    return folder
+
+
+def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
+    return config_folder(info) / expanded(path)
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]

@@ -6,7 +6,7 @@ from typing import Any
 from agents.model.transcript import ROLES, Transcript
 from agents.wording import clipped
 from router.codec import Json, dump, load
-from router.inbox import tag
+from router.tags import tag
 
 INSTRUCTIONS = (
     "Summarise this record of an agent's work, so that the agent can carry on from the summary alone. Keep what was "

@@ -9,8 +9,8 @@ from agents.workspace.folder import WORKSPACE, Folder, safe_name
 from router import files
 from router.codec import Json
 from router.errors import Refused
-from router.inbox import tag
 from router.store.database import Database
+from router.tags import tag
 
 INLINE_TEXT_BYTES = 20_000
 MEDIA_BYTES = 12 << 20

@@ -9,8 +9,9 @@ from agents.runbooks import compiling
 from agents.schedules import ticks
 from agents.wording import clipped
 from router import inbox
-from router.inbox import tag, timestamp
+from router.inbox import timestamp
 from router.store.database import Reader
+from router.tags import tag
 
 RESULTS_CHARACTERS, LEAST_CHARACTERS = 60_000, 150
 

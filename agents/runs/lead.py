@@ -18,10 +18,11 @@ from agents.tools.tool import Caller
 from router import files
 from router.access import Role
 from router.codec import Json, dump
-from router.inbox import Letter, tag
+from router.inbox import Letter
 from router.markdown.quoting import literal
 from router.outbox import queue as outbox
 from router.store.database import Tx
+from router.tags import tag
 
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000

@@ -16,8 +16,8 @@ from agents.runs.run import Run
 from agents.runs.tool_use import ToolUse
 from router.access import Role
 from router.codec import Json
-from router.inbox import tag
 from router.store.database import Tx
+from router.tags import tag
 
 log = structlog.get_logger()
 MAX_OUTPUT_TOKENS = 64_000

@@ -22,8 +22,9 @@ from agents.tools.tool import Caller
 from agents.wording import clipped, dollars, one_line
 from router import files, inbox
 from router.codec import Json
-from router.inbox import Letter, tag
+from router.inbox import Letter
 from router.store.database import Reader, Tx
+from router.tags import tag
 
 MAX_CHECKS = 3
 UNCHECKED_CHARACTERS = 1500

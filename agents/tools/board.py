@@ -15,9 +15,9 @@ from agents.wording import clipped, one_line
 from router import files
 from router.access import Role
 from router.errors import Refused
-from router.inbox import tag
 from router.markdown.quoting import fenced
 from router.store.database import Tx
+from router.tags import tag
 
 HOLDING = "You hold #{}. Finish it by giving your answer, or call give_back."
 

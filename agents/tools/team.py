@@ -13,8 +13,8 @@ from agents.tools.tool import Arguments, Caller, tool
 from router import audit, inbox
 from router.access import Role
 from router.errors import Refused
-from router.inbox import tag
 from router.store.database import Tx
+from router.tags import tag
 
 
 @tool(Role.viewer)

@@ -56,6 +56,10 @@ def _tools(config: Config, place: str, globs: Collection[str], *extra: str) -> I
             yield from _unknown(place, glob, known, "tool")
 
 
+def _taker(config: Config, place: str, to: str) -> Iterator[str]:
+    return _unknown(place, roster.as_tag(to), roster.names_and_roles(config.teammates), "teammate or role")
+
+
 def _team(config: Config) -> Iterator[str]:
     yield from _tools(config, "[team] tools", config.team.tools, "default")
     for name, teammate in config.teammates.items():
@@ -84,9 +88,7 @@ def _runbooks(config: Config) -> Iterator[str]:
             place = f"[runbooks.{name}] step {step.name}"
             yield from _unknown(place, step.policy, config.approvals, "approval policy")
             yield from _unknown(place, step.repo, config.repos, "repository")
-            yield from _unknown(
-                place, roster.as_tag(step.to), roster.names_and_roles(config.teammates), "teammate or role"
-            )
+            yield from _taker(config, place, step.to)
         for key, param in runbook.params.items():
             try:
                 if param.default is not None:
@@ -100,14 +102,13 @@ def _work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:
     if platform != "terminal" and platform not in config.platforms:
         yield f"{table} chat: {platform} is not set up."
     yield from _unknown(f"{table} repo", work.repo, config.repos, "repository")
-    yield from _unknown(
-        f"{table} to", roster.as_tag(work.to), roster.names_and_roles(config.teammates), "teammate or role"
-    )
+    yield from _taker(config, f"{table} to", work.to)
 
 
 def _schedules(config: Config) -> Iterator[str]:
     for name, entry in config.schedules.items():
-        yield from _work(config, table := f"[schedules.{name}]", entry)
+        table = f"[schedules.{name}]"
+        yield from _work(config, table, entry)
         try:
             if bool(entry.task) == bool(entry.runbook):
                 raise Refused("give it either a task or a runbook.")

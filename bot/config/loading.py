@@ -1,19 +1,19 @@
-"""Finding and reading the config file, and saying plainly what is wrong with it."""
+"""Finding the config file, and reading it together with the environment."""
 
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from platformdirs import user_config_path
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from agents.wording import did_you_mean
 from bot.config.checks import cross_check
-from bot.config.schema import Config, passwords_in
+from bot.config.faults import Location, explain, likely_secrets, place, refusal
+from bot.config.schema import Config
 from router import redaction
 from router.codec import Json
 from router.errors import Misconfigured
@@ -22,7 +22,6 @@ FILE_NAME = "crewline.toml"
 MAX_BYTES = 4 << 20
 MISSING = "it is missing."
 MAX_DEPTH = 12
-MAX_FAULTS_SHOWN = 10
 VARIABLES = {
     "ANTHROPIC_API_KEY": ("model", "api_key"),
     "ANTHROPIC_BASE_URL": ("model", "base_url"),
@@ -37,16 +36,6 @@ VARIABLES = {
 }
 """Each fills its key if the file leaves that out."""
 REFERENCE = re.compile(r"env:([A-Za-z_]\w*)")
-SECRET_KEY = re.compile(r"token|secret$|api.?key|password|^headers$|^env$", re.IGNORECASE)
-# A token that was pasted in the wrong place is known by its shape alone.
-TOKEN_SHAPE = re.compile(
-    r"(?:\bxox[a-z]-|\bxapp-|\bsk-|\bgh[a-z]_)[\w-]{8,}|\b\d+:[\w-]{20,}|[\w.-]*[A-Za-z0-9]{24}[\w.-]*"
-)
-PATTERN_HINTS = {
-    "http": "write a whole address, such as https://host/path.",
-    "^[A-Za-z_]": "a variable's name takes letters, digits and _.",
-    "^[a-z0-9]": "a name takes up to 40 lower-case letters, digits, - and _.",
-}
 TOML_HINTS = {
     "twice|overwrite|Duplicate": "Each table, name and key can appear only once.",
     r"Unescaped|hex value": "Put text that has backslashes in 'single quotes'.",
@@ -73,13 +62,7 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Conf
 def parse(tables: Json, path: Path | None, environment: Mapping[str, str]) -> Config:
     faults: list[str] = []
     tables = _resolved(tables, (), environment, faults)
-    for variable, (table, key) in VARIABLES.items():
-        given = environment.get(variable, "").strip()
-        if isinstance(values := tables.setdefault(table, {}) if given else tables.get(table), dict):
-            if not str(values.get(key, "")).strip():
-                values.pop(key, None)
-            if given:
-                values.setdefault(key, given)
+    _fill_from_variables(tables, environment)
     if not faults:
         try:
             config = Config.model_validate(tables, context={"folder": path.parent if path else Path.cwd()})
@@ -88,29 +71,23 @@ def parse(tables: Json, path: Path | None, environment: Mapping[str, str]) -> Co
             faults = [_explain(fault) for fault in sorted(error.errors(), key=lambda f: f["type"] != "extra_forbidden")]
         else:
             redaction.protect(config.secrets())
-            if not (faults := list(cross_check(config))):
+            faults = list(cross_check(config))
+            if not faults:
                 return config
-    redaction.protect(_likely_secrets(tables))
-    raise _refusal(path, faults)
+    redaction.protect(likely_secrets(tables))
+    raise refusal(path, faults)
 
 
-def _likely_secrets(value: Any, secret: bool = False) -> Iterable[str]:
-    """In tables that did not pass, whose keys may be misspelt."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _likely_secrets(inner, secret or bool(SECRET_KEY.search(key)))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _likely_secrets(inner, secret)
-    elif isinstance(value, str):
-        yield from [value.strip()] if secret else passwords_in(value)
-
-
-def _refusal(path: Path | None, faults: list[str]) -> Misconfigured:
-    shown = [TOKEN_SHAPE.sub(redaction.MASK, redaction.redact(fault)[:1000]) for fault in faults[:MAX_FAULTS_SHOWN]]
-    if len(faults) > MAX_FAULTS_SHOWN:
-        shown.append(f"and {len(faults) - MAX_FAULTS_SHOWN} more")
-    return Misconfigured("\n".join(f"{path or 'The environment'}: {fault}" for fault in shown))
+def _fill_from_variables(tables: Json, environment: Mapping[str, str]) -> None:
+    """A key that the file leaves blank counts as left out."""
+    for variable, (table, key) in VARIABLES.items():
+        given = environment.get(variable, "").strip()
+        values = tables.setdefault(table, {}) if given else tables.get(table)
+        if isinstance(values, dict):
+            if not str(values.get(key, "")).strip():
+                values.pop(key, None)
+            if given:
+                values.setdefault(key, given)
 
 
 def _read(path: Path) -> Json:
@@ -127,13 +104,13 @@ def _read(path: Path) -> Json:
         raise Misconfigured(f"{path}: its values are nested too deeply.") from None
     except ValueError as error:
         hint = next(hint for signs, hint in TOML_HINTS.items() if re.search(signs, str(error)))
-        raise _refusal(path, [f"it is not valid TOML: {error}. {hint}"]) from None
+        raise refusal(path, [f"it is not valid TOML: {error}. {hint}"]) from None
 
 
-def _resolved(value: Any, location: tuple[str | int, ...], environment: Mapping[str, str], faults: list[str]) -> Any:
+def _resolved(value: Any, location: Location, environment: Mapping[str, str], faults: list[str]) -> Any:
     """With each `"env:NAME"` replaced by that variable."""
     if len(location) > MAX_DEPTH:
-        faults.append(f"{_place(location)}: it is nested too deeply.")
+        faults.append(f"{place(location)}: it is nested too deeply.")
         return None
     if isinstance(value, dict):
         return {key: _resolved(inner, (*location, key), environment, faults) for key, inner in value.items()}
@@ -141,57 +118,14 @@ def _resolved(value: Any, location: tuple[str | int, ...], environment: Mapping[
         return [_resolved(inner, (*location, n), environment, faults) for n, inner in enumerate(value)]
     if isinstance(value, str) and (reference := REFERENCE.fullmatch(value.strip())):
         if not environment.get(reference[1]):
-            faults.append(f"{_place(location)}: the variable {reference[1]} is not set.")
+            faults.append(f"{place(location)}: the variable {reference[1]} is not set.")
         return environment.get(reference[1], "")
     return value
 
 
-def _place(location: tuple[str | int, ...]) -> str:
-    names = [part for part in location if part != "[key]"]
-    while names and isinstance(names[-1], int) and names[-2:-1] != ["steps"]:
-        names.pop()
-    *tables, key = (f"{part + 1}" if isinstance(part, int) else part for part in names)
-    return f"[{'.'.join(tables)}] {key}" if tables else key
-
-
-def _keys_at(location: tuple[str | int, ...]) -> list[str]:
-    shape: Any = Config
-    for part in location:
-        if isinstance(shape, type) and issubclass(shape, BaseModel):
-            shape = shape.model_fields[str(part)].annotation
-        else:
-            shape = get_args(shape)[get_origin(shape) is dict]
-        if type(None) in get_args(shape):
-            shape = get_args(shape)[0]
-    return list(shape.model_fields)
-
-
-def _home_of(location: tuple[str | int, ...]) -> str:
-    """For a key that is right, but stands under the wrong heading or none."""
-    homes = [
-        f"[{name}]"
-        for name, field in Config.model_fields.items()
-        if get_origin(field.annotation) is not dict and location[-1] in _keys_at((name,))
-    ]
-    return f" It belongs under {homes[0]}." if len(homes) == 1 else ""
-
-
 def _explain(fault: ErrorDetails) -> str:
-    location, kind = fault["loc"], fault["type"]
-    if kind == "extra_forbidden":
-        keys = _keys_at(location[:-1])
-        typed = str(location[-1])
-        hint = _home_of(location) or did_you_mean(typed, keys) or did_you_mean(re.split("[_-]", typed)[0], keys)
-        problem = f"there is no such key.{hint or ' The keys are: ' + ', '.join(keys) + '.'}"
-    elif kind == "missing":
-        variable = next((name for name, place in VARIABLES.items() if place == location), None)
-        problem = f"{MISSING} Set it here{f', or in the variable {variable}' if variable else ''}."
-    elif kind == "string_pattern_mismatch":
-        problem = next((hint for sign, hint in PATTERN_HINTS.items() if sign in fault["msg"]), f"{fault['msg']}.")
-    elif kind in ("model_type", "dict_type"):
-        problem = "this must be a table with keys of its own, under a [heading] in single brackets."
-    elif kind == "tuple_type":
-        problem = 'write a list, such as ["a", "b"].'
-    else:
-        problem = f"{fault['msg'].removeprefix('Value error, ').replace('Input should', 'it should')}."
-    return f"{_place(location)}: {problem}"
+    if fault["type"] != "missing":
+        return explain(fault)
+    variable = next((name for name, key in VARIABLES.items() if key == fault["loc"]), None)
+    or_else = f", or in the variable {variable}" if variable else ""
+    return f"{place(fault['loc'])}: {MISSING} Set it here{or_else}."

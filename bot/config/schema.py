@@ -16,10 +16,20 @@ from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSetting
 from bot.config.web import WebSettings
 from bot.config.webhooks import WebhookListenerSettings, WebhookSettings
 from router.access import Access, Role
-from router.settings import Name, PersonSettings, PlatformAccess, SpaceSettings, Table, expanded
+from router.settings import (
+    PLATFORMS,
+    Name,
+    PersonSettings,
+    PlatformAccess,
+    SpaceSettings,
+    Table,
+    config_folder,
+    expanded,
+)
 from router.store.opening import SQLITE
 
-CHAT_PLATFORMS = ("slack", "telegram", "discord", "whatsapp")
+CHAT_PLATFORMS = tuple(name for name in PLATFORMS if name != "terminal")
+"""Those that have a table."""
 HOST = r"(?:\[[0-9a-fA-F:.]+\]|[\w.%-]*)(?::[0-9]{1,5})?"
 POSTGRES_URL = re.compile(rf"\w+://(?:[^@/?#\[\]]*@)?{HOST}(?:,{HOST})*(?:/[^@?#]*)?(?:\?\w+=[^#]*)?")
 PASSWORD = re.compile(r"://[^:/@]*:([^/]*)@|[?&]password=([^&]*)")
@@ -37,12 +47,13 @@ def store_url(url: str, folder: Path) -> str:
 
 
 def passwords_in(url: str) -> list[str]:
-    found = PASSWORD.findall(url)
-    return [form for password in found for form in ("".join(password), unquote("".join(password)))]
+    """Each as it is written, and decoded."""
+    passwords = [before_host or in_query for before_host, in_query in PASSWORD.findall(url)]
+    return [form for password in passwords for form in (password, unquote(password))]
 
 
 def _beside_the_config(url: str, info: ValidationInfo) -> str:
-    return store_url(url, (info.context or {}).get("folder", Path.cwd()))
+    return store_url(url, config_folder(info))
 
 
 class StoreSettings(Table):

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import sqlite3
 import tempfile
 import time
@@ -12,12 +11,11 @@ from pathlib import Path
 from router.errors import Refused, StoreError
 from router.store import bulk, facts, leases
 from router.store.bulk import Rows, Tables
-from router.store.opening import FORMAT, MIGRATIONS, SQLITE, open_database, sqlite_path
+from router.store.opening import FORMAT, MIGRATIONS, SQLITE, open_database, sqlite_path, statements_of
+from router.store.opening import MOVED as MOVED
 
 Counts = dict[str, int]
 """The rows copied, by table."""
-MOVED = "moved"
-"""The fact that marks a database as left behind."""
 MADE_BY_STARTING = ("crewline_format", "facts", "leases", "teammates")
 """A database with rows in no other table is unused."""
 STOP_IT = "Stop it first. One that was killed counts as running for ten seconds more."
@@ -29,7 +27,8 @@ async def back_up(url: str, path: Path) -> Counts:
         raise Refused(f"{path} exists already. Give the backup another name.")
     try:
         with tempfile.TemporaryDirectory(prefix=".crewline-", dir=path.parent) as scratch:
-            counts = await copy(url, f"{SQLITE}{(partial := Path(scratch, 'backup.db'))}")
+            partial = Path(scratch, "backup.db")
+            counts = await copy(url, f"{SQLITE}{partial}")
             partial.rename(path)
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)
@@ -94,8 +93,8 @@ async def _make_ready(target: Tables, version: int) -> None:
     found = await format_of(target)
     if not found:
         for path in MIGRATIONS[:version]:
-            for statement in filter(str.strip, re.sub(r" *--.*", "", path.read_text(encoding="utf-8")).split(";")):
-                await target.all(statement.format_map(target.words))
+            for statement in statements_of(path, target.words):
+                await target.all(statement)
         return
     if await target.all(f"SELECT 1 FROM leases WHERE expires_at > {time.time()}"):
         raise Refused(f"crewline is running on the database to copy into. {STOP_IT}")

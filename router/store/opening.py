@@ -1,6 +1,7 @@
 """Opening a database by its URL, and bringing it to the current format."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from router.errors import Misconfigured
@@ -11,10 +12,18 @@ from router.store.driver import Driver
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
 SQLITE = "sqlite:///"
+MOVED = "moved"
+"""The fact that marks a database as left behind."""
 
 
 def sqlite_path(url: str) -> Path | None:
     return Path(url.removeprefix(SQLITE)).expanduser() if url.startswith(SQLITE) else None
+
+
+def statements_of(migration: Path, words: Mapping[str, str]) -> list[str]:
+    """In the dialect that has these `words`."""
+    script = re.sub(r" *--.*", "", migration.read_text(encoding="utf-8"))
+    return [statement.format_map(words) for statement in script.split(";") if statement.strip()]
 
 
 async def open_database(url: str) -> Database:
@@ -22,7 +31,7 @@ async def open_database(url: str) -> Database:
     try:
         if await _format(database, database.driver) < FORMAT:
             await _migrate(database)
-        if await facts.get(database, "moved"):  # Or a stale config would split the work over two databases.
+        if await facts.get(database, MOVED):  # Or a stale config would split the work over two databases.
             raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")
     except BaseException:
         await database.close()
@@ -60,6 +69,5 @@ async def _migrate(database: Database) -> None:
     async with database.transaction() as tx:
         current = await _format(tx, driver)  # Another node may have migrated it meanwhile.
         for version, path in enumerate(MIGRATIONS[current:], current + 1):
-            script = re.sub(r" *--.*", "", path.read_text(encoding="utf-8"))
-            await driver.control(*(text.format_map(driver.words) for text in script.split(";") if text.strip()))
+            await driver.control(*statements_of(path, driver.words))
             await tx.run("INSERT INTO crewline_format (version) VALUES (:version)", version=version)

@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from router.inbox import tag
+from router.tags import tag
 
 PIECES = [
     "<",
