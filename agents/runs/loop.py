@@ -24,6 +24,7 @@ MAX_OUTPUT_TOKENS = 64_000
 QUICK_RETRY_SECONDS = (0.2, 1.0)
 ROUNDS_BETWEEN_SUMMARIES = 3
 NO_ANSWER = "(no answer)"
+THINKING = ("thinking", "redacted_thinking")
 
 
 class Loop:
@@ -119,7 +120,7 @@ class Loop:
     async def _absorb(self, tx: Tx, response: Response) -> bool:
         run, reason = self._run, response.stop_reason
         # The API refuses a history with empty text, or with a call that has no result.
-        kept = [block for block in response.content if block["type"] != "text" or block["text"].strip()]
+        kept = _without_blanks(response.content)
         calls = [block for block in kept if block["type"] == "tool_use"]
         words = _without_last_thoughts([block for block in kept if block["type"] != "tool_use"])
         if reason == "tool_use" and calls:
@@ -194,8 +195,18 @@ class Loop:
         return await self._pause_before_retry(outcome)
 
 
+def _without_blanks(blocks: list[Json]) -> list[Json]:
+    """Except before more thinking, which is signed for its position. There a space keeps the place."""
+    last_thought = max((index for index, block in enumerate(blocks) if block["type"] in THINKING), default=0)
+    return [
+        block | {"text": " "} if block.get("text") == "" else block
+        for index, block in enumerate(blocks)
+        if index < last_thought or block["type"] != "text" or block["text"].strip()
+    ]
+
+
 def _without_last_thoughts(blocks: list[Json]) -> list[Json]:
     """The API refuses a message that ends in thinking."""
-    while blocks and blocks[-1]["type"] in ("thinking", "redacted_thinking"):
+    while blocks and (blocks[-1]["type"] in THINKING or blocks[-1].get("text", "").isspace()):
         blocks = blocks[:-1]
     return blocks

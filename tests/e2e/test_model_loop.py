@@ -136,6 +136,19 @@ async def test_the_output_limit_comes_down_to_the_models_own(crew, chat, model, 
     assert [request.body["max_tokens"] for request in model.requests] == asked
 
 
+@pytest.mark.parametrize("last", ["Done.", ""])
+async def test_thoughts_keep_their_places_around_an_empty_text(crew, chat, model, last):
+    model.thinks_twice = True
+    model.on("job", Call("list_tasks"), last)
+    await crew.start()
+    chat.dm(ANN, "job")
+    await chat.wait_for(last or "(no answer)")
+    chat.dm(ANN, "TOK1")
+    await chat.wait_for("DONE1")
+    called = model.requests[-1].messages[1]["content"]
+    assert [block["type"] for block in called] == ["thinking", "text", "thinking", "tool_use"]
+
+
 async def test_a_declined_message_does_not_get_the_next_one_declined(crew, chat, model):
     model.everything = lambda request: Stop("refusal") if "harmful" in request.text else "Gladly."
     await crew.start()

@@ -118,7 +118,8 @@ def fault_in(request):
     owed, last_thought = [], None
     for index, message in enumerate(messages):
         blocks = blocks_of(message)
-        if not blocks or any(block["type"] == "text" and not block["text"].strip() for block in blocks):
+        texts = [block["text"] for block in blocks if block["type"] == "text"]
+        if not blocks or not all(texts if blocks[0]["type"] == "thinking" else map(str.strip, texts)):
             return f"messages.{index}: content must be non-empty"
         leading = [block["tool_use_id"] for block in itertools.takewhile(lambda b: b["type"] == "tool_result", blocks)]
         if leading != owed or len(leading) != sum(block["type"] == "tool_result" for block in blocks):
@@ -128,6 +129,8 @@ def fault_in(request):
             return f"messages.{index}: image exceeds the maximum size"
         if blocks[-1]["type"] == "thinking":
             return f"messages.{index}: The final block in an assistant message cannot be `thinking`."
+        if any(a["type"] == b["type"] == "thinking" for a, b in itertools.pairwise(blocks)):  # It never makes these.
+            return f"messages.{index}: `thinking` blocks in the latest assistant message cannot be modified"
         if blocks[0]["type"] == "thinking":
             last_thought = index
     if owed:
@@ -149,6 +152,8 @@ class ModelStandIn(StandIn):
         self.window = 1_000_000
         """In tokens of four bytes."""
         self.most_output_tokens, self.most_images = 128_000, 600
+        self.thinks_twice = False
+        """Each answer opens with two thoughts, and an empty text between them."""
         self.usage = {}
         """Overrides what each answer says it used."""
         self.summary = "A summary."
@@ -292,6 +297,8 @@ class ModelStandIn(StandIn):
         pieces = step.pieces if isinstance(step, Slowly) else [stop.text] if stop else [] if calls else [step]
         signed = {"type": "signature_delta", "signature": signature(request.body, len(request.messages))}
         blocks = [({"type": "thinking", "thinking": "", "signature": ""}, [signed])]
+        if self.thinks_twice:
+            blocks += [({"type": "text", "text": ""}, []), blocks[0]]
         if pieces:
             deltas = [
                 part
