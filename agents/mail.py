@@ -19,7 +19,7 @@ WITH_MAIL = """
         AND name IN (SELECT recipient FROM inbox WHERE state = 'unread' AND mailbox = 'teammate')
     ORDER BY idle_since
 """
-INTERRUPTED = "SELECT 1 FROM tasks WHERE state = 'pending' AND blockers = 0 AND owner = :name LIMIT 1"
+INTERRUPTED = f"SELECT 1 FROM tasks WHERE {moves.KEPT_FOR} AND blockers = 0 LIMIT 1"
 """A task that a restart took out of the teammate's hands, which it finishes before it shuts down."""
 
 
@@ -29,7 +29,7 @@ async def claim_turns(tx: Tx, node: str, room: int, model_works: bool) -> list[C
     for teammate in map(Teammate.of, await tx.all(WITH_MAIL)):
         (letter,) = await inbox.unread(tx, "teammate", teammate.name, limit=1)
         if letter.kind == "shutdown":
-            if not await tx.all(INTERRUPTED, name=teammate.name):
+            if not await tx.all(INTERRUPTED, owner=teammate.name):
                 await answer_shutdown(tx, teammate.name, letter, True, "It was idle.")
         elif model_works and len(claims) < room:
             extra = letter.extra

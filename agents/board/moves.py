@@ -13,6 +13,8 @@ LEASE_SECONDS = 15.0
 BOARD = "board"
 """The topic for any change that someone watching the board would see."""
 
+# `owner <> ''` repeats the condition of the partial index. Without it, every pending task would be walked.
+KEPT_FOR = "state = 'pending' AND owner <> '' AND owner = :owner"
 OPEN_QUEUE = """
     INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at, requester)
     VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :now, :requester)
@@ -99,9 +101,7 @@ async def take_back(tx: Tx, nodes: Iterable[str] | None = None) -> None:
 
 async def hand_on(tx: Tx, teammate: str) -> None:
     """Offer to others the tasks that were kept for a teammate who has stopped or left."""
-    # `owner <> ''` repeats the condition of the partial index, which would otherwise go unused.
-    sql = "SELECT * FROM tasks WHERE state = 'pending' AND owner <> '' AND owner = :owner"
-    for task in await select(tx, sql, owner=teammate):
+    for task in await select(tx, f"SELECT * FROM tasks WHERE {KEPT_FOR}", owner=teammate):
         await let_go(tx, task)
 
 
