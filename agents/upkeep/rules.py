@@ -139,6 +139,8 @@ RULES = (
     Rule("alerts", "webhook, fingerprint", f"seen_at < :messages AND NOT {in_use('alerts.task_id', ':messages')}"),
     Rule("links", "place, key, subject", f"NOT {in_use('subject', ':threads')}"),
     Rule("places", "platform, chat, thread", "seen_at < :places"),
+    # Strangers who were given a pairing code, and never let in.
+    Rule("people", "person", "code IS NOT NULL AND code_at < :messages AND role = '' AND via = '[]'"),
     Rule("logins", "digest", "expires_at < :now"),
     # A worker's lease has a name that is never used again, so its epoch cannot repeat.
     Rule("leases", "name", f"name LIKE '{WORKER}%' AND expires_at < :messages"),

@@ -7,6 +7,10 @@ from agents.board.task import fetch
 from agents.kit import folder_name
 from agents.upkeep import retention
 from agents.upkeep.settings import RetentionSettings
+from router import people
+from router.access import Role
+from router.messages import Address
+from router.origin import Origin
 from router.outbox import queue as outbox
 from router.store import copying, leases
 from tests.standins.base import until
@@ -172,6 +176,23 @@ async def test_a_database_in_mid_work_keeps_every_unfinished_row(caught, clock, 
     assert (pruned["alerts"], pruned["logins"], pruned["prompts"]) == (1, 1, 1)
     assert await caught.column("SELECT name FROM leases") == ["platform:slack"]
     assert await retention.prune(caught, RetentionSettings(), tmp_path) == {}
+
+
+async def test_a_stranger_who_was_never_let_in_is_forgotten(db, clock, tmp_path):
+    async def write_in(*names):
+        async with db.transaction() as tx:
+            for name in names:
+                await people.pairing_code(tx, Origin(Address("slack", "", name), name, name))
+
+    await write_in("stranger", "paired", "removed", "in a chat")
+    async with db.transaction() as tx:
+        await people.set_role(tx, "paired", Role.member)
+        await people.set_role(tx, "removed", Role.stranger)
+        await tx.run("""UPDATE people SET via = '["slack:chat:C1"]' WHERE person = 'in a chat' """)
+    clock.advance(days=31)
+    await write_in("new")
+    await retention.prune(db, RetentionSettings(), tmp_path)
+    assert {row["person"] for row in await people.known(db)} == {"paired", "removed", "in a chat", "new"}
 
 
 async def test_a_schedule_keeps_the_tick_of_its_last_finished_run(caught, clock, tmp_path):
