@@ -139,19 +139,19 @@ CREATE TABLE tasks (
     route TEXT NOT NULL,  -- A tag, @name for a pin, or empty.
     queue TEXT NOT NULL,  -- Its row in queues, when it is claimable.
     blockers INTEGER NOT NULL,  -- Unfinished dependencies. For a plan, its unfinished tasks.
-    blocks INTEGER NOT NULL DEFAULT 0,
-    due_at DOUBLE PRECISION,
-    parent_id BIGINT,
+    blocks INTEGER NOT NULL DEFAULT 0,  -- The tasks that depend on it.
+    due_at DOUBLE PRECISION,  -- Set until its start time, or its next attempt, has come.
+    parent_id BIGINT,  -- Its plan.
     schedule_id BIGINT,
-    exclusive TEXT,
-    card_id BIGINT,
-    owner TEXT NOT NULL DEFAULT '',
+    exclusive TEXT,  -- The name of a runbook that runs one at a time.
+    card_id BIGINT,  -- The outbox row at the root of its thread.
+    owner TEXT NOT NULL DEFAULT '',  -- The teammate who holds it, or last did.
     node TEXT,
-    epoch BIGINT NOT NULL DEFAULT 0,
-    lease_until DOUBLE PRECISION,
+    epoch BIGINT NOT NULL DEFAULT 0,  -- The fence. It grows whenever a claim begins or ends.
+    lease_until DOUBLE PRECISION,  -- Set exactly while it is claimed.
     attempts INTEGER NOT NULL DEFAULT 0,
     generation INTEGER NOT NULL DEFAULT 0,  -- Which of its transcripts is current.
-    step TEXT NOT NULL DEFAULT '',
+    step TEXT NOT NULL DEFAULT '',  -- What it is doing, for its card.
     skip TEXT NOT NULL DEFAULT '',  -- Why it never started: upstream or unneeded.
     cost DOUBLE PRECISION NOT NULL DEFAULT 0,
     allowance DOUBLE PRECISION NOT NULL DEFAULT 0,  -- An admin lets it spend up to this, past any cap.
@@ -171,7 +171,6 @@ CREATE UNIQUE INDEX tasks_one_for_each_teammate ON tasks (owner) WHERE lease_unt
 CREATE UNIQUE INDEX tasks_one_run_at_a_time ON tasks (exclusive) WHERE exclusive IS NOT NULL AND ended_at IS NULL;
 CREATE INDEX tasks_kept ON tasks (owner, state) WHERE state = 'pending' AND owner <> '';
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX tasks_by_schedule ON tasks (schedule_id, id) WHERE schedule_id IS NOT NULL;
 CREATE INDEX tasks_by_state ON tasks (state, id, kind, title);  -- A search of titles stays within it.
 -- Only listings repeat these conditions, so no other query that names a space is tempted to walk all of its tasks.
 CREATE INDEX tasks_by_space ON tasks (space, state, id) WHERE kind <> 'message';
