@@ -23,9 +23,7 @@ async def suggest(
             waiting = await decisions.waiting_for(db, access, viewer)
             found = [(f"{request.number} {request.kind}: {task.title}", request.number) for task, request in waiting]
         case "teammate":
-            team = [
-                mate for mate in await roster.serving(db, viewer.origin.space) if mate.source in ("config", "spawned")
-            ]
+            team = [mate for mate in await roster.serving(db, viewer.origin.space) if mate.lasting]
             found = [(f"{mate.name} ({mate.settings.role})", mate.name) for mate in team]
         case "runbook":
             allowed = {
