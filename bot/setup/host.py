@@ -11,7 +11,7 @@ from bot.config.schema import Config
 from router.errors import Refused, StoreError
 from router.platform import Finding
 from router.store import bulk, copying
-from router.store.opening import FORMAT, MOVED, sqlite_path
+from router.store.opening import FORMAT, sqlite_path
 
 
 def config_file(config: Config, path: Path | None) -> Finding:
@@ -40,7 +40,7 @@ async def database(url: str) -> Finding:
     try:
         async with bulk.opened(url) as tables:
             version = await copying.format_of(tables)
-            moved = version and await tables.all(f"SELECT 1 FROM facts WHERE key = '{MOVED}'")
+            moved = version and await copying.was_moved(tables)
     except (StoreError, Refused) as error:
         return Finding("Database", "failed", str(error), f"{fix}, or {'restore a backup' if path else 'the server'}.")
     if moved:

@@ -11,8 +11,7 @@ from pathlib import Path
 from router.errors import Refused, StoreError
 from router.store import bulk, facts, leases
 from router.store.bulk import Rows, Tables
-from router.store.opening import FORMAT, MIGRATIONS, SQLITE, open_database, sqlite_path, statements_of
-from router.store.opening import MOVED as MOVED
+from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, sqlite_path, statements_of
 
 Counts = dict[str, int]
 """The rows copied, by table."""
@@ -83,6 +82,10 @@ async def format_of(tables: Tables) -> int:
     if version > FORMAT:
         raise Refused(f"That database has format {version}, and this crewline reads up to {FORMAT}. Upgrade crewline.")
     return version
+
+
+async def was_moved(tables: Tables) -> bool:
+    return bool(await tables.all(f"SELECT 1 FROM facts WHERE key = '{MOVED}'"))
 
 
 async def _names(tables: Tables) -> list[str]:
