@@ -78,8 +78,10 @@ class Service:
                 await self._drain()
                 for loop in loops:
                     loop.cancel()
-        except* Misconfigured as errors:
-            raise errors.exceptions[0] from None
+        except ExceptionGroup as errors:  # Early releases of Python 3.11 wrap what is raised inside `except*`.
+            if faults := errors.subgroup(Misconfigured):
+                raise faults.exceptions[0] from None
+            raise
         finally:
             await self._close()
 
