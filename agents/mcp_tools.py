@@ -10,6 +10,7 @@ from router.errors import Refused
 
 MAX_NAME = 64
 MAX_DEPTH = 32
+PROPERTY_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 CHOICES = ("allOf", "anyOf", "oneOf")
 SCHEMA_LISTS = {*CHOICES, "prefixItems"}
 SCHEMA_MAPS = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
@@ -55,6 +56,10 @@ def input_schema(schema: dict[str, Any]) -> dict[str, Any]:
         for branch in top.pop(choice, ()):
             if isinstance(branch, dict):
                 properties = branch.get("properties", {}) | properties
+    unfit = [key for key in properties if not PROPERTY_KEY.fullmatch(key)]
+    if needed := [key for key in unfit if key in top.get("required", ())]:
+        raise Refused(f"it needs an argument named {needed[0]!r}, and the model's API refuses such a name")
+    properties = {key: value for key, value in properties.items() if key not in unfit}
     return {**top, "type": "object", "properties": properties}
 
 

@@ -17,6 +17,7 @@ from agents import mcp_servers
 from agents.mcp_servers import McpServers
 from agents.mcp_tools import McpTool, full_name, input_schema
 from agents.workspace.settings import McpSettings
+from router.errors import Refused
 from tests.standins.base import until
 
 ROOT = Path(__file__).parents[2]
@@ -170,3 +171,11 @@ def test_schemas_lose_nonstandard_keywords_but_no_property_or_value():
             "name": {"type": "string"},
         },
     }
+
+
+@pytest.mark.parametrize("key", ["filter[id]", "$top", "k" * 65])
+def test_an_argument_that_the_api_cannot_name_is_left_out_and_its_tool_too_if_it_is_required(key):
+    schema = {"properties": {key: {}, "page.size": {}}}
+    assert list(input_schema(schema)["properties"]) == ["page.size"]
+    with pytest.raises(Refused, match="refuses such a name"):
+        input_schema(schema | {"required": [key]})
