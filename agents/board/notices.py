@@ -29,6 +29,20 @@ async def tell(tx: Tx, task: Task, text: str, *, once: str | None = None, **fiel
     return await outbox.add(tx, task.origin, reply, subject=task.id, root=task.card_id, once=once)
 
 
+async def post_card(tx: Tx, task: Task, respond: str = "", root: int | None = None) -> None:
+    card, buttons = await cards.card_of(tx, task)
+    reply = task.origin.reply(card=card, buttons=buttons, respond=respond)
+    await join_thread(tx, task, await outbox.add(tx, task.origin, reply, subject=task.id, root=root))
+
+
+async def join_thread(tx: Tx, task: Task, card_id: int | None) -> None:
+    """From now on the task, and its steps, speak in the thread of this card."""
+    task.card_id = card_id
+    await tx.run("UPDATE tasks SET card_id = :card WHERE id = :id", card=card_id, id=task.id)
+    if task.kind == "plan":
+        await tx.run("UPDATE tasks SET card_id = :card WHERE parent_id = :id", card=card_id, id=task.id)
+
+
 def shown_result(task: Task) -> str:
     """A result as Markdown. Only a model's answer and a plan's summary are Markdown already."""
     if task.kind == "command" and task.spec.argv:
@@ -58,6 +72,8 @@ async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
 
 async def announce_end(tx: Tx, task: Task) -> None:
     files = tuple(await task_files.take_unsent(tx, task.id))
+    if task.state == "failed" and task.card_id is None:
+        await post_card(tx, task)  # Work that is quiet when it passes needs a thread for its log and files.
     if task.state != "completed":
         text = f"#{task.id} {literal(task.title)}: {task.status}.\n{shown_result(task)}"
         if dependants := await tx.column(WAITING_ON, id=task.id, space=task.space):

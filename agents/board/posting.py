@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from agents.board import cards, moves, requests, reviving, task_files
+from agents.board import moves, notices, requests, reviving, task_files
 from agents.board.task import NORMAL, Kind, Spec, Task, select
 from agents.wording import one_line
 from router import audit, links
 from router.codec import dump
 from router.errors import Refused
 from router.origin import Origin
-from router.outbox import queue as outbox
 from router.redaction import redact
 from router.store.database import Tx
 
@@ -151,14 +150,10 @@ async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> No
     if task.kind != "message":
         for key in {origin.message_id, origin.address.thread} - {""}:
             await links.link(tx, origin.address.place, key, task.id)
-        if task.spec.report == "full":
-            card, buttons = await cards.card_of(tx, task)
-            reply = origin.reply(card=card, buttons=buttons, respond=respond)
-            root = await outbox.add(tx, origin, reply, subject=task.id, root=root)
-    task.card_id = root
-    await tx.run("UPDATE tasks SET card_id = :card WHERE id = :id", card=root, id=task.id)
-    if task.kind == "plan":
-        await tx.run("UPDATE tasks SET card_id = :card WHERE parent_id = :id", card=root, id=task.id)
+    if task.kind != "message" and task.spec.report == "full":
+        await notices.post_card(tx, task, respond, root)
+    elif root:
+        await notices.join_thread(tx, task, root)
 
 
 def _in_order(steps: Sequence[Draft]) -> list[Draft]:

@@ -41,7 +41,9 @@ class ParamSettings(Table):
 class CommandSettings(Table):
     command: Argv = Field((), description="A program and its arguments, run on the host without a shell.")
     cwd: LocalPath | None = Field(None, description="Where it runs. Unset: a new folder for each run.")
-    env: dict[VariableName, str] = Field({}, description="Its variables, beside `PATH`, `HOME` and `LANG`.")
+    env: dict[VariableName, str] = Field(
+        {}, description="Its variables, beside `PATH`, `HOME`, `LANG`, `TZ` and `USER`."
+    )
     secrets: Words = Field((), description="Variables of the service to pass on to it. They are redacted everywhere.")
     timeout_seconds: float = Field(1800, gt=0, description="It is stopped after this long.")
     effects: bool = Field(True, description="It changes things, so after a crash a person decides whether it reruns.")

@@ -133,6 +133,7 @@ async def test_nightly_tests_cost_one_line_until_they_fail_and_then_a_teammate_p
     assert re.search(r"/workspace/inputs/\d+/tests.log", given)
     assert report.chat == chat.room(0) and chat.showing("nightly: failed")
     assert b"\n50000\n" in await sent_file(chat, "tests.log")
+    assert report.thread == next(shown.id for shown in chat.shown if "Retry" in shown.buttons)
 
 
 @pytest.fixture
