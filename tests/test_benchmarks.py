@@ -61,7 +61,7 @@ async def test_every_command_does_its_work(store_url):
 
 async def test_every_tool_does_its_work(store_url, bubblewrap):
     timings = await tools.measure(store_url, 1)
-    assert [label for label, (took,) in timings.items() if took] == [f"`{name}`" for name in BUILT_IN]
+    assert [label for label, (took,) in timings.items() if took] == [f"`{name}`" for name in (*BUILT_IN, *tools.SET_UP)]
 
 
 async def test_every_webhook_is_delivered(store_url):

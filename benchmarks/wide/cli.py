@@ -23,21 +23,28 @@ OWN = (("--version", ""), ("tasks", "--json"), ("show", "{task} --json"), ("cost
 async def measure(url: str, runs: int) -> Timings:
     async with crew_on(url, **samples.CONFIG) as crew:
         await enlist(crew)
-        timings: Timings = {"Python itself": [await _process(crew, sys.executable, "-c", "")]}
+        timings: Timings = {"Python itself": [await timed_process(crew, sys.executable, "-c", "")]}
         first_samples = {name: text for name, text in reversed(samples.SAMPLES) if name not in ONLY_IN_CHAT}
         for name, text in dict.fromkeys([*MEDIANS, *reversed(first_samples.items()), *OWN]):
             times = [await _once(crew, name, text) for _ in range(runs if (name, text) in MEDIANS else 1)]
             timings[f"`crewline {samples.label(RENAMED.get(name, name), text)}`"] = [statistics.median(times)]
+        timings["`crewline doctor`"] = [await crewline(crew, "doctor")]
+        fresh = ("--yes", "--no-check", "--config", str(crew.folder / "new.toml"))
+        timings["`crewline init --yes`"] = [await timed_process(crew, *CREWLINE, "init", *fresh)]
     return timings
+
+
+async def crewline(crew: Crew, *words: str) -> float:
+    return await timed_process(crew, *CREWLINE, *words, "--config", str(crew.path))
 
 
 async def _once(crew: Crew, name: str, text: str) -> float:
     words = shlex.split(await samples.prepared(crew.db, operator_at("cli"), name, text))
     config = [] if name.startswith("-") else ["--config", str(crew.path)]
-    return await _process(crew, *CREWLINE, RENAMED.get(name, name), *words, *config)
+    return await timed_process(crew, *CREWLINE, RENAMED.get(name, name), *words, *config)
 
 
-async def _process(crew: Crew, *argv: str) -> float:
+async def timed_process(crew: Crew, *argv: str) -> float:
     started, streams = time.perf_counter(), asyncio.subprocess
     process = await asyncio.create_subprocess_exec(
         *argv, cwd=crew.folder, env=bare_environment(crew.folder), stdout=streams.DEVNULL, stderr=streams.PIPE

@@ -9,8 +9,11 @@ from agents.board.views import Viewer
 from agents.schedules import book, ticks, times
 from benchmarks.harness import IN_A_GROUP, crew_on, post, soon, stopwatch
 from benchmarks.report import figure
+from benchmarks.seed import seed
+from benchmarks.wide.cli import crewline
 from router.access import Role
 from tests.standins.model import Call, Request
+from tests.support import postgres
 from tests.support.crew import ANN, Crew
 
 HEADER = ("Input", "A tenth", "In full", "Growth")
@@ -99,13 +102,28 @@ async def schedules(crew: Crew, count: int) -> Figures:
     return figures | {"fire them all": await stopwatch(fire())}
 
 
+async def whole_database(crew: Crew, count: int) -> Figures:
+    """The commands whose job is to read every row."""
+    await seed(crew.db, count)
+    backup = str(crew.folder / "backup.db")
+    figures = {f"`crewline {box} --jsonl`": await crewline(crew, box, "--jsonl") for box in ("inbox", "outbox")}
+    figures["`crewline backup`"] = await crewline(crew, "backup", backup)
+    await crew.configure(store={"url": "sqlite:///restored.db"})
+    figures["`crewline restore`, to SQLite"] = await crewline(crew, "restore", backup)
+    if postgres.programs():
+        with postgres.PostgresServer(durable=True) as server:
+            figures["`crewline move`"] = await crewline(crew, "move", await server.new_database())
+    return figures
+
+
 INPUTS = (
     ("A transcript of {:,} steps", transcript, 200),
     ("An answer of {:,} bytes", answer, 1_000_000),
     ("A plan of {:,} tasks", plan, 1000),
     ("{:,} schedules", schedules, 10_000),
+    ("{:,} finished tasks", whole_database, 30_000),
 )
-SMALLEST = {transcript: 10, answer: 250_000, plan: 30, schedules: 10}
+SMALLEST = {transcript: 10, answer: 250_000, plan: 30, schedules: 10, whole_database: 10}
 
 
 async def measure(new_database: Callable[[], Awaitable[str]], runs: int, scale: float) -> list[list[str]]:

@@ -1,9 +1,10 @@
-"""Every built-in tool in the running service: from the model's call until its next turn, or the end of the run."""
+"""Every tool in the running service: from the model's call until its next turn, or the end of the run."""
 
 import asyncio
 import re
 import statistics
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -14,9 +15,10 @@ from agents.board.task import Spec, Task
 from agents.tools.catalog import BUILT_IN
 from benchmarks.harness import Timings, crew_on, post, soon
 from tests.standins.model import Call, Request
-from tests.support.crew import ADMIN, Crew
+from tests.support.crew import ADMIN, ROOT, Crew
 
 TITLE = "Tool"
+SET_UP = ("mcp_sums_add", "runbook_health")
 WORKING = "SELECT id FROM tasks WHERE lease_until IS NOT NULL AND owner = 'ada'"
 
 
@@ -100,6 +102,8 @@ class Scene:
         await ada.call("list_tasks")
         await ada.call("show_task", number=task.id)
         await ada.call("list_teammates")
+        await ada.call("mcp_sums_add", a=1, b=2)
+        await ada.call("runbook_health")
         await ada.last_call("push_branch")
         await self.cancel(task)
 
@@ -158,7 +162,9 @@ def _repository(folder: Path) -> str:
 
 
 async def measure(url: str, runs: int) -> Timings:
-    async with crew_on(url, teammates={"ada": {"role": "ops"}}) as crew:
+    server = {"command": sys.executable, "args": [str(ROOT / "tests/standins/mcp_server.py")], "no_approval": ["*"]}
+    ada = {"role": "ops", "tools": ["default", *SET_UP]}
+    async with crew_on(url, teammates={"ada": ada}, mcp={"sums": server}) as crew:
         await crew.start(repos={"app": {"url": _repository(crew.folder / "app")}})
         scene = Scene(crew)
         for number in range(runs):
@@ -166,4 +172,7 @@ async def measure(url: str, runs: int) -> Timings:
             await scene.let_tasks_go()
             await scene.review_a_plan()
             await scene.lead_the_team(number)
-    return {f"`{name}`": [statistics.median(scene.times[name]) if scene.times[name] else None] for name in BUILT_IN}
+    return {
+        f"`{name}`": [statistics.median(scene.times[name]) if scene.times[name] else None]
+        for name in (*BUILT_IN, *SET_UP)
+    }
