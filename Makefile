@@ -8,7 +8,7 @@ run: .venv/runtime
 	@$(BIN)/crewline chat
 
 test: .venv/development
-	$(BIN)/pytest --quiet --numprocesses=auto $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses=4 $(ARGS)
 
 lint: .venv/development
 	$(BIN)/ruff check
