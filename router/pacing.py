@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 
@@ -15,6 +16,11 @@ class Limit:
     key: str
     count: int
     seconds: float
+
+
+_held: ContextVar[tuple[Limit, ...]] = ContextVar("held", default=())
+"""The limits in which this task has a place. One send can take several calls, and they use that place in turn: were
+each to wait for another, enough sends at once would fill the limit and wait for each other for ever."""
 
 
 class Pacer:
@@ -31,7 +37,8 @@ class Pacer:
 
     async def room(self, limits: Sequence[Limit]) -> None:
         """Return when a call fits every limit. Enter `calling` before the next await."""
-        while delay := max((self._delay(limit, limit.count) for limit in self._override or limits), default=0):
+        allowed = {limit: limit.count + (limit in _held.get()) for limit in self._override or limits}
+        while delay := max(map(self._delay, allowed, allowed.values()), default=0):
             await asyncio.sleep(delay)
 
     def has_spare(self, limits: Sequence[Limit]) -> bool:
@@ -42,12 +49,15 @@ class Pacer:
     def calling(self, limits: Sequence[Limit]) -> Iterator[None]:
         """A call may reach the platform at any moment until it ends, so its window starts only then."""
         limits = self._override or limits
-        for limit in limits:
+        taken = [limit for limit in limits if limit not in _held.get()]
+        for limit in taken:
             self._in_flight[limit] = self._in_flight.get(limit, 0) + 1
+        before = _held.set((*_held.get(), *taken))
         try:
             yield
         finally:
-            for limit in limits:
+            _held.reset(before)
+            for limit in taken:
                 if others := self._in_flight.pop(limit) - 1:
                     self._in_flight[limit] = others
             self._count(limits)

@@ -10,11 +10,12 @@ from aiohttp.typedefs import Handler
 
 from agents.kit import Kit
 from bot.config.schema import Config
+from bot.listening import listening
 from bot.web import actions, api, board, charts, events, guard, health, lists, signin, task
 from bot.web.rendering import HERE, render
 from bot.web.site import SITE, Site
 from router import logins
-from router.errors import Misconfigured, StoreError
+from router.errors import StoreError
 from router.markdown.quoting import literal
 from router.origin import operator_at
 from router.store.signals import persist
@@ -58,21 +59,12 @@ async def serve_dashboard(kit: Kit, config: Config) -> None:
     """Until cancelled."""
     site = Site(kit.db, kit.access, config)
     host, port = site.settings.host, site.settings.port
-    runner = web.AppRunner(application(site), access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            why = f"cannot listen on {host}:{port}: {error.strerror}"
-            raise Misconfigured(f"[web] host and port: {why}. Choose another, or stop what is using it.") from None
+    async with listening(application(site), host, port, "web", handler_cancellation=True, shutdown_timeout=0.1):
         print(await persist(lambda: _greeting(site)), file=sys.stderr, flush=True)
         while True:
             with suppress(StoreError):  # So that no visitor waits for weeks of history to be added up.
                 await site.trends.catch_up()
             await asyncio.sleep(TREND_SECONDS)
-    finally:
-        await runner.cleanup()
 
 
 async def _greeting(site: Site) -> str:

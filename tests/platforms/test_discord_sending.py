@@ -1,6 +1,8 @@
 """Threads, repeats, files and set-up checks on Discord."""
 
+import asyncio
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -8,15 +10,19 @@ from discord import Permissions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.config.platforms import DiscordSettings
+from bot.platforms.discord.adapter import Discord
 from bot.platforms.discord.invite import invite_link
 from bot.platforms.discord.render import body_of
 from router.errors import Misconfigured
 from router.messages import Address, Button, Card, File
+from router.pacing import Limit, Pacer
 from router.platform import Forbidden, Gone, Part, Rejected, Throttled, UnknownOutcome
-from tests.platforms.conftest import answer
+from tests.platforms.conftest import answer, listening
 from tests.standins import discord_rules
+from tests.standins.base import until
 from tests.standins.discord import DiscordStandIn
-from tests.standins.discord_world import BOT, FORUM, PRIVATE_THREAD, VOICE
+from tests.standins.discord_world import BOT, FORUM, PRIVATE_THREAD, TEXT, VOICE
 
 
 @pytest.fixture
@@ -84,6 +90,54 @@ async def test_locked_thread_falls_back_to_its_channel_unless_it_is_private(chat
     chat.channels[thread]["thread_metadata"]["locked"] = True
     with pytest.raises(outcome):
         await adapter.send(part_for(chat.room(0), thread))
+
+
+@pytest.mark.parametrize("heard", ["message", "command"])
+@pytest.mark.parametrize("restarted", [False, True])
+async def test_deleted_private_thread_never_falls_back_to_its_channel(
+    chat, adapter, new_adapter, inlet, heard, restarted
+):
+    thread = chat.add_thread(chat.room(0), kind=PRIVATE_THREAD)
+    if heard == "message":
+        chat.say(1, thread, f"<@{BOT}> a secret")
+    else:
+        chat.command(1, "/task a secret", thread=thread)
+    part = answer(await inlet.wait_for("a secret"), "hush", respond="", unsure_since=time.time() - 3600)
+    await until(lambda: heard == "message" or all(known.response for known in chat.interactions.values()))
+    del chat.channels[thread]
+    sender = new_adapter() if restarted else adapter
+    async with listening(sender, chat, inlet) if restarted else nullcontext():
+        await asyncio.sleep(0)  # For the listener to begin.
+        with pytest.raises(Forbidden):
+            await sender.send(part)
+
+
+@pytest.mark.parametrize("per_second", [None, 20])
+async def test_a_backlog_of_answers_that_each_need_a_thread_is_sent_within_the_limits(chat, per_second):
+    chat.enforce_limits = True
+    rooms = [chat.add_channel(str(7000 + number), TEXT, "room")["id"] for number in range(55)]
+    parts = [part_for(room, chat.say(1, room, "why?").id) for room in rooms[: 55 if per_second is None else 22]]
+    adapter = Discord(DiscordSettings(**chat.settings()), pacer := Pacer(per_second))
+
+    async def as_the_router_sends(part):
+        await pacer.room(limits := adapter.limits("send", part.address))
+        with pacer.calling(limits):
+            await asyncio.sleep(0)  # It stores that the try has begun.
+            await adapter.send(part)
+
+    try:
+        await asyncio.wait_for(asyncio.gather(*map(as_the_router_sends, parts)), 30)
+    finally:
+        await adapter.close()
+    assert len(chat.shown) == len(parts)
+
+
+async def test_the_router_is_told_to_wait_for_a_thread_before_it_begins_a_send(chat, adapter, mention):
+    """Or a burst in one channel would wait inside the adapter, in the places that all channels share."""
+    new_threads = Limit(f"discord:new thread:{chat.room(0)}", 5, 5)
+    assert new_threads in adapter.limits("send", mention.address)
+    await adapter.send(answer(mention, "because"))
+    assert new_threads not in adapter.limits("send", mention.address)
 
 
 async def test_forum_takes_answers_only_in_its_posts(chat, adapter):

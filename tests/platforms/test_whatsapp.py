@@ -112,7 +112,7 @@ async def test_messages_to_the_apps_other_numbers_are_ignored(chat, inlet):
 
 
 async def test_port_in_use_names_the_setting(new_adapter):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(OSError, match=r"whatsapp\.port"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(OSError, match=r"\[whatsapp\] host and port"):
         await new_adapter(port=taken.getsockname()[1]).listen(RecordingInlet())
 
 

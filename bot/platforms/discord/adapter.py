@@ -31,6 +31,7 @@ class Discord:
         self._poster = Poster(self._rest, self._directory)
 
     async def listen(self, inlet: Inlet) -> None:
+        self._directory.inlet = inlet
         await Listener(self._settings, self._rest, self._pacer, self._directory, self._interactions, inlet).run()
 
     def split(self, markdown: str) -> list[str]:
@@ -39,6 +40,9 @@ class Discord:
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         # A card, and the message that is acknowledged, are often in the parent channel of the address's thread.
         channel = (address.thread or address.chat) if action == "send" else address.chat
+        if action == "send" and address.thread and not self._directory.channels.get(address.thread):
+            # Waiting to make a thread inside `send` would take up a place that every channel shares.
+            return (*limits_of(action, channel), Limit(f"discord:new thread:{address.chat}", 5, 5))
         return limits_of(action, channel)
 
     async def send(self, part: Part) -> Receipt:

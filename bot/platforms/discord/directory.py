@@ -1,10 +1,11 @@
-"""What is known of channels, threads and roles. Anything that is forgotten can be asked for again."""
+"""What is known of channels, threads and roles. What could not be asked for again is stored."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from bot.platforms.discord.rest import Json, Rest
+from router.platform import Inlet
 
 T = TypeVar("T")
 
@@ -50,12 +51,15 @@ class Directory:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
         self.me = ""
+        self.inlet: Inlet | None = None
+        """Set on the node that listens, which also sends."""
         self.channels: Recent[Channel] = Recent()
         self.topics: Recent[str] = Recent()
         """Names for the threads that may come to hang from recent messages."""
         self.roles: dict[str, str] = {}
         self.own_roles: set[str] = set()
         self._dms: Recent[str] = Recent()
+        self._stored_as_private: Recent[bool] = Recent()
 
     def note_channel(self, data: Json, guild: str = "") -> Channel:
         parent = data["parent_id"] if data["type"] in THREADS else ""
@@ -69,6 +73,19 @@ class Directory:
 
     async def channel(self, channel_id: str) -> Channel:
         return self.channels.get(channel_id) or self.note_channel(await self._rest.get_channel(channel_id))
+
+    async def store_if_private(self, channel_id: str) -> None:
+        """Once a thread is deleted, Discord no longer says what kind it was."""
+        if self.inlet and self._known_as_private(channel_id) and not self._stored_as_private.get(channel_id):
+            await self.inlet.remember(f"private:{channel_id}", "yes")
+            self._stored_as_private.put(channel_id, True)
+
+    async def was_private(self, thread: str) -> bool:
+        return self._known_as_private(thread) or bool(self.inlet and await self.inlet.recall(f"private:{thread}"))
+
+    def _known_as_private(self, channel_id: str) -> bool:
+        channel = self.channels.get(channel_id)
+        return channel is not None and channel.kind == PRIVATE_THREAD
 
     async def dm_with(self, user: str) -> str:
         if known := self._dms.get(user):

@@ -180,6 +180,7 @@ class Listener:
         except (*_UNREADABLE, *LASTING) as error:
             await self._set_aside(data, error)
             return None
+        await self._directory.store_if_private(channel.id)
         if message and channel.takes_threads:
             self._directory.topics.put(message.id, thread_name(message))
         return message
@@ -195,6 +196,7 @@ class Listener:
             self._store(self._take_interaction(message))
 
     async def _take_interaction(self, message: Message) -> None:
+        await self._directory.store_if_private(message.address.thread)
         audience = await self._inlet.accept(message)
         try:
             await self._interactions.confirm(message, audience)

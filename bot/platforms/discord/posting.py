@@ -7,7 +7,7 @@ from typing import Any
 from discord.http import Route
 
 from bot.platforms.discord import rest
-from bot.platforms.discord.directory import PRIVATE_THREAD, Channel, Directory
+from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.render import body_of, shows, thread_name
 from bot.platforms.discord.rest import LASTING, PAGE, Json, Rest, code_of
 from bot.platforms.discord.snowflakes import last_id_before
@@ -23,18 +23,25 @@ class Poster:
         self._rest, self._directory = api, directory
 
     async def post(self, part: Part) -> Receipt:
+        try:
+            return await self._post(part)
+        except Gone as error:
+            # After `Gone`, the part would be posted in the parent channel, for all to read.
+            if part.address.thread and await self._directory.was_private(part.address.thread):
+                raise Forbidden(str(error)) from None
+            raise
+
+    async def _post(self, part: Part) -> Receipt:
         address = part.address
         try:
             channel = await (self._thread(part) if address.thread else self._directory.channel(address.chat))
             earlier, looked_everywhere = await self._look_for(part, channel)
         except UnknownOutcome as error:
             raise NotSent(str(error)) from None  # That was not the message itself.
+        await self._directory.store_if_private(channel.id)
         try:
             message = earlier or await self._create(part, channel, repeat=not looked_everywhere)
-        except (Gone, Forbidden) as error:
-            # After `Gone`, the part would be posted in the parent channel, for all to read.
-            if channel.kind == PRIVATE_THREAD:
-                raise Forbidden(str(error)) from None
+        except Forbidden as error:
             if address.thread and code_of(error) == rest.MISSING_PERMISSIONS:
                 raise Gone(str(error)) from None
             raise

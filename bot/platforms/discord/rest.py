@@ -70,7 +70,10 @@ class Rest(HTTPClient):
 
     async def request(self, route: Route, **arguments: Any) -> Any:
         # Calls made with an interaction's token do not count against the overall limit.
-        if route.webhook_token or route.key in _COUNTED_BY_THE_ROUTER:
+        if route.webhook_token:
+            return await self._try(route, arguments)
+        if route.key in _COUNTED_BY_THE_ROUTER:
+            await self._pacer.room((OVERALL,))  # The calls that led up to this one may have used its place.
             return await self._try(route, arguments)
         limits = limits_of(route.key, str(route.channel_id)) if route.channel_id else (OVERALL,)
         await self._pacer.room(limits)

@@ -11,6 +11,7 @@ import structlog
 from aiohttp import web
 
 from bot.config.platforms import WhatsAppSettings
+from bot.listening import listening
 from bot.platforms.whatsapp.api import Json, meaning
 from bot.platforms.whatsapp.events import contact_of, read_message
 from bot.platforms.whatsapp.people import People
@@ -28,26 +29,13 @@ class Webhook:
         self._settings, self._windows, self._inlet = settings, windows, inlet
         self._people = People(settings)
 
-    @contextlib.asynccontextmanager
-    async def serving(self) -> AsyncIterator[None]:
+    def serving(self) -> contextlib.AbstractAsyncContextManager[None]:
         app = web.Application(client_max_size=MAX_BODY)
         # Any path will do, since the port is ours alone and proxies differ in what they pass on.
         app.add_routes([web.get("/{path:.*}", self._verify), web.post("/{path:.*}", self._receive)])
-        # No access log: the verify token is in the query.
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
-        await runner.setup()
         host, port = self._settings.host, self._settings.port
-        try:
-            try:
-                await web.TCPSite(runner, host, port).start()
-            except OSError as error:
-                raise OSError(
-                    f"The WhatsApp webhook cannot listen on {host}:{port}: {error.strerror}. "
-                    "Change whatsapp.host or whatsapp.port."
-                ) from None
-            yield
-        finally:
-            await runner.cleanup()
+        # Not `Misconfigured`, so that it is soon tried again: the node that had the lease may still hold the port.
+        return listening(app, host, port, "whatsapp", OSError, shutdown_timeout=1, auto_decompress=False)
 
     async def _verify(self, request: web.Request) -> web.Response:
         query, token = request.query, self._settings.verify_token.get_secret_value()
