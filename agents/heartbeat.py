@@ -5,7 +5,7 @@ from collections.abc import Collection
 import structlog
 
 from agents import conversations, hindrances, roster
-from agents.board import decisions, endings, moves
+from agents.board import endings, moves, reminders
 from agents.board.task import select
 from agents.kit import Kit
 from agents.schedules import book, ticks
@@ -39,7 +39,7 @@ class Heartbeat:
                 await release_expired(tx, spare=self._node.name)
             await moves.wake_due(tx)
             await roster.time_out(tx, kit.settings.team.idle_seconds)
-            await decisions.attend(tx, kit.access, kit.settings.team)
+            await reminders.attend(tx, kit.access, kit.settings.team)
             await kit.health.refresh(tx)
             more = not await hindrances.current(tx, needs_model=False)
             more = more and await ticks.fire_due(tx, kit.access, kit.settings)

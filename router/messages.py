@@ -118,3 +118,5 @@ class Reply:
     audience: Audience = "chat"
     reply_to: str = ""
     respond: str = ""
+    hints: bool = False
+    """Its first paragraph is crewline's own, so a `/command` there is one to type, never a path that a model named."""

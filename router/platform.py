@@ -194,6 +194,12 @@ class ReadsThreads(Protocol):
         """The author and text of the thread's last messages before that id, oldest first."""
 
 
+@runtime_checkable
+class SpellsCommands(Protocol):
+    def spelled(self, command: str, in_task_thread: bool) -> str:
+        """How `/name arguments` is typed on a platform that cannot register every command."""
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """One line of `crewline doctor`."""

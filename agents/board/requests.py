@@ -182,7 +182,7 @@ async def wait(tx: Tx, task: Task, need: Need) -> Request:
     request = Request.of(row)
     if need.kind in FOR_PEOPLE:
         shown = (await files.save(tx, need.file),) if need.file else ()
-        asked = await notices.tell(tx, task, request.prompt, buttons=request.buttons, files=shown)
+        asked = await notices.tell(tx, task, request.prompt, buttons=request.buttons, files=shown, hints=True)
         sql = "UPDATE requests SET outbox_id = :asked WHERE task_id = :id AND serial = :serial"
         await tx.run(sql, asked=asked, id=task.id, serial=request.serial)
     return request

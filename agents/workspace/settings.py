@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from router.settings import LocalPath, Name, Secret, Table, Words
 
-VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=64)]
 
 
 class SandboxSettings(Table):

@@ -2,7 +2,7 @@
 
 import re
 
-from agents.board import decisions
+from agents.board import reminders
 from agents.money import reports
 from agents.money.ledger import EVERYONE
 from agents.wording import dollars
@@ -45,5 +45,5 @@ async def lift(call: Call) -> Answer:
     usd, person = float(found[1]), await person_named(call, whom) if whom else EVERYONE
     await call.ledger.lift(call.tx, person, usd)
     await audit.record(call.tx, call.origin.person, "lifted", call.origin.space, f"{dollars(usd)} {person}")
-    await decisions.resume_capped(call.tx, all_of_them=True)
+    await reminders.resume_capped(call.tx, all_of_them=True)
     return Answer(f"Today's cap for {literal(person or 'the team')} is {dollars(usd)} higher.")

@@ -26,4 +26,4 @@ async def set_aside(tx: Tx, access: Access, entry: Entry, error: Exception) -> N
     )
     for admin in await access.admins(tx):
         once = f"{NOTICE}:{admin.person}:{tx.now() // NOTICE_SECONDS}"
-        await queue.add(tx, admin, admin.reply(text, audience="direct"), once=once)
+        await queue.add(tx, admin, admin.reply(text, audience="direct", hints=True), once=once)

@@ -1,15 +1,17 @@
 """Cutting a reply into the messages that a platform will show."""
 
 import asyncio
+import re
 from typing import Self
 
 from router import files
 from router.messages import Reply
 from router.outbox.queue import Entry
-from router.platform import Part, Platform
+from router.platform import Part, Platform, SpellsCommands
 from router.store.database import Reader
 
 SPLIT_IN_A_THREAD_FROM = 20_000
+HINT = re.compile(r"(?<![\\`])`(/[a-z]+(?: [^`\n]*)?)`")
 
 
 class Parts:
@@ -17,7 +19,7 @@ class Parts:
 
     def __init__(self, platform: Platform, entry: Entry, reply: Reply) -> None:
         self._platform, self._entry, self.reply = platform, entry, reply
-        texts = [""] if reply.card else platform.split(reply.text)
+        texts = [""] if reply.card else platform.split(_with_hints_spelled(platform, entry, reply))
         self._texts = texts[:1] if entry.draft else texts
 
     @classmethod
@@ -52,3 +54,10 @@ class Parts:
             reply.respond,
             self._entry.unsure_since,
         )
+
+
+def _with_hints_spelled(platform: Platform, entry: Entry, reply: Reply) -> str:
+    if not (reply.hints and isinstance(platform, SpellsCommands)):
+        return reply.text
+    own, gap, rest = reply.text.partition("\n\n")
+    return HINT.sub(lambda hint: f"`{platform.spelled(hint[1], entry.subject is not None)}`", own) + gap + rest

@@ -10,6 +10,7 @@ from bot.commands import parsing
 from bot.commands.table import COMMANDS
 from router.errors import Refused
 from tests.standins.base import until
+from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN
 from tests.support.marks import on_both_stores, on_every_platform
 
@@ -44,10 +45,10 @@ async def test_a_command_reads_the_same_however_a_phone_types_it(crew, chat, typ
         ("!task after:9 do it", "no task #9"),
         ("!task after:1, 2 do it", "no space"),
         ("!task repo:api do it", "no repository api"),
-        ("!show", "Usage: /show N"),
-        ("!cancel seven", "Usage: /cancel N"),
+        ("!show", "Usage: /crew show N"),
+        ("!cancel seven", "Usage: /crew cancel N"),
         ("!show 99999999999999999999999", "not a number"),
-        ("!tsks", "Did you mean /tasks"),
+        ("!tsks", "Did you mean /crew tasks"),
         ("!run helth", "Did you mean health"),
     ],
 )
@@ -171,3 +172,14 @@ async def test_piped_chat_does_real_work_with_a_model(real, model):
     code, output, _ = await real.cli("chat", stdin="hello TOK1\r\n/task TOK2\n/tasks\n")
     assert code == 0
     assert output.index("DONE1") < output.index("DONE2") < output.index("[x] #1 TOK2 (mate-1)")
+
+
+async def test_slack_is_told_commands_that_it_can_type_and_a_models_paths_stay(crew, chat, model):
+    model.on("job", Call("ask_person", question="Is `/tasks` the route?"), lambda request: f"Heard {request.result}.")
+    await crew.start()
+    assert "/crew help" in (await crew.ask("/tsks")).text
+    chat.command(ANN, "/task job")
+    question = await chat.wait_for("has a question")
+    assert "!answer 1" in question.text and "/tasks" in question.text
+    chat.reply(ANN, "!answer 1 it is", question)
+    await chat.wait_for("Heard it is.")

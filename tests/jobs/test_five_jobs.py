@@ -66,7 +66,7 @@ async def test_a_flaky_test_is_fixed_checked_and_pushed_after_approval(
         assert git(origin, "diff", "--name-only", "main", branch) == "basket"
 
         chat.reply(ANN, "Please add a comment", answer, mention=True)
-        chat.press(BEN, await asked(chat, "/approve 1.2"), "Approve")
+        chat.press(BEN, await asked(chat, "approve 1.2 or"), "Approve")
         await chat.wait_for("Commented.")
         assert git(origin, "rev-parse", f"{branch}~") == commit
         await crew.quiet()

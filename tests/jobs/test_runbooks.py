@@ -58,7 +58,7 @@ async def test_hostile_values_stay_plain_arguments_or_are_refused(crew, chat, tm
         ("a 1 b", "too many"),
     ]:
         answer = await crew.ask(f"/run say {typed}")
-        assert cause in answer.text and "Usage: /run say text=TEXT [count=N]" in answer.text
+        assert cause in answer.text and "Usage: /crew run say text=TEXT [count=N]" in answer.text
     assert list(map(json.loads, lines(ran))) == [[value, "n=1"] for value in plain]
     assert victim.exists()
 

@@ -148,8 +148,8 @@ async def test_a_named_approver_is_reached_by_dm_and_decides_there(crew, chat):
 async def test_each_call_needs_its_own_approval_even_if_it_is_the_same(crew, model):
     model.on("twice", Call("save_note", text="same"), Call("save_note", text="same"), "Both.")
     await crew.start(approvals=NOTES_NEED_APPROVAL)
-    await says(crew, ANN, "/task twice", "/approve 1")
-    await says(crew, ADMIN, "/approve 1", "/approve 1.2")
+    await says(crew, ANN, "/task twice", "approve 1 or")
+    await says(crew, ADMIN, "/approve 1", "approve 1.2 or")
     await says(crew, ADMIN, "/approve 1", "already settled")
     assert await notes(crew) == ["same"]
 
@@ -243,6 +243,6 @@ class TestWithNoSandbox:
         await crew.start(sandbox={"allow_unsandboxed": True}, approvals=rules)
         await says(crew, ANN, "/task sum", "no sandbox")
         await says(crew, BEN, "/approve 1", "not an approver")
-        await says(crew, ADMIN, "/approve 1", "/approve 1.2")
+        await says(crew, ADMIN, "/approve 1", "approve 1.2 or")
         assert model.calls == 1
         await says(crew, BEN, "/approve 1.2", "echo again")

@@ -57,7 +57,7 @@ async def test_the_leads_review_of_a_plan_is_no_approval(crew, chat, model):
     model.on("careful", Call("plan_approval", plan="save a note"), Call("save_note", text="x"), agent="teammate")
     model.on("Review my plan", Call("plan_approval", request_id="1.1", approve=True), "NO_REPLY", agent="lead")
     await crew.start(approvals=NOTES_NEED_APPROVAL)
-    await says(crew, ADMIN, "/task careful", "/approve 1.2")
+    await says(crew, ADMIN, "/task careful", "approve 1.2 or")
     assert await notes(crew) == []
 
 

@@ -106,9 +106,9 @@ async def test_buttons(crew, chat, model, role):
     worked = {}
     await press(await says(crew, ANN, "/task ask", "Which?"), "blue")
     worked["blue"] = await request(1) == "granted"
-    await press(await says(crew, ANN, "/task note", "/approve 2"), "Approve")
+    await press(await says(crew, ANN, "/task note", "approve 2 or"), "Approve")
     worked["Approve"] = await request(2) == "granted"
-    await press(await says(crew, ANN, "/task note", "/approve 3"), "Deny")
+    await press(await says(crew, ANN, "/task note", "approve 3 or"), "Deny")
     worked["Deny"] = await request(3) == "denied"
     await says(crew, ANN, "/task ask again", "#4 has a question")
     await press(await says(crew, ANN, "/task after:4 later", "#5 later"), "Cancel")
@@ -227,5 +227,5 @@ async def test_a_command_that_breaks_says_so_and_holds_up_no_other(crew, monkeyp
 
     monkeypatch.setattr(f"bot.commands.{COMMANDS[command].module}.{command}", broken)
     await crew.start()
-    await says(crew, ANN, f"/{command}", f"/{command} broke")
+    await says(crew, ANN, f"/{command}", f"/crew {command} broke")
     await says(crew, ANN, "/tasks mine", "No task matches")

@@ -78,7 +78,7 @@ async def test_a_dead_letter_is_reported_to_admins_listed_and_sent_again(crew, c
     chat.dm(ANN, "hello TOK1")
     notice = await chat.wait_for("could not deliver")
     assert notice.chat == chat.dm_chat(ADMIN)
-    assert "/outbox resend 1" in notice.text
+    assert "outbox resend 1" in notice.text
     assert "DONE1" in (await crew.ask("/outbox", ADMIN, room=None)).text
     chat.forbidden.clear()
     chat.command(ADMIN, "/outbox resend 1", room=None)

@@ -38,6 +38,11 @@ class Slack:
     def split(self, markdown: str) -> list[str]:
         return split(markdown, SLACK, blocks.TEXT_LIMIT)
 
+    def spelled(self, command: str, in_task_thread: bool) -> str:
+        if in_task_thread:  # Slack allows no slash command in a thread.
+            return f"!{command[1:]}"
+        return command if command.partition(" ")[0] in ("/task", "/crew") else f"/crew {command[1:]}"
+
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         if action == "acknowledge":
             return (limit_of("reactions.add"),)
