@@ -29,11 +29,17 @@ FREE_GENERALIST = """
     ORDER BY idle_since LIMIT 1
 """
 NEXT_QUEUE = """
-    SELECT * FROM queues
+    SELECT {what} FROM queues
     WHERE {which} AND priority <= :lowest AND needs_model <= :model AND (space = :space OR :space = '')
     ORDER BY priority, served_at LIMIT 1
 """
-MATCHED, UNPINNED = NEXT_QUEUE.format(which="route IN :routes"), NEXT_QUEUE.format(which="pinned = 0")
+UNPINNED = NEXT_QUEUE.format(what="*", which="pinned = 0")
+# The head of each route, then the best of those. With `route IN`, PostgreSQL would sort every queue that matches.
+MATCHED = f"""
+    SELECT * FROM queues
+    WHERE key IN (SELECT ({NEXT_QUEUE.format(what="key", which="route = wanted.value")}) FROM EACH :routes AS wanted)
+    ORDER BY priority, served_at LIMIT 1
+"""
 URGENT_QUEUES = """
     SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model <= :model ORDER BY served_at
 """

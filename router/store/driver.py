@@ -15,7 +15,10 @@ class Row(Protocol):
 
 
 class Driver(Protocol):
-    """Queries name their parameters `:name`; `IN :name` takes a list. Passing faults raise `StoreError`."""
+    """Queries name their parameters `:name`. Passing faults raise `StoreError`.
+
+    `IN :name` takes a list, and `FROM EACH :name AS rows` makes a table of one, with its texts in `rows.value`.
+    """
 
     words: Mapping[str, str]
     """The dialect's text for each `{word}` in a migration."""

@@ -19,7 +19,8 @@ from router.errors import Misconfigured, StoreError
 from router.store.driver import PATIENCE, Params, Row
 
 T = TypeVar("T")
-PARAMETER = re.compile(r"(NOT IN |\bIN )?(?<![\w:']):([a-z_]\w*)")
+PARAMETER = re.compile(r"(NOT IN |\bIN |\bEACH )?(?<![\w:']):([a-z_]\w*)")
+FORMS = {None: "{}", "IN ": "= ANY({})", "NOT IN ": "<> ALL({})", "EACH ": "(SELECT unnest({}::text[]) AS value)"}
 WRITER_LOCK = 0x637265776C696E65
 CHANNEL = "crewline"
 OPTIONS: dict[str, Any] = {"timeout": 5, "command_timeout": 60, "statement_cache_size": 512}
@@ -54,7 +55,7 @@ def _translate(sql: str) -> tuple[str, list[str]]:
         if match[2] not in names:
             names.append(match[2])
         slot = f"${names.index(match[2]) + 1}"
-        return {None: slot, "IN ": f"= ANY({slot})", "NOT IN ": f"<> ALL({slot})"}[match[1]]
+        return FORMS[match[1]].format(slot)
 
     return PARAMETER.sub(number, sql), names
 

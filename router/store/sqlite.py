@@ -22,7 +22,7 @@ from router.store.driver import PATIENCE, Params, Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.
 WATCH_SECONDS = 0.02
-LIST = re.compile(r"\bIN :(\w+)")
+LIST = re.compile(r"\b(IN |EACH ):(\w+)")
 PASSING_FAULTS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -41,7 +41,10 @@ class Locked(StoreError):
 
 @cache
 def _translate(sql: str) -> tuple[str, list[str]]:
-    return LIST.sub(r"IN (SELECT value FROM json_each(:\1))", sql), LIST.findall(sql)
+    def as_rows(match: re.Match[str]) -> str:
+        return f"{match[1].removeprefix('EACH ')}(SELECT value FROM json_each(:{match[2]}))"
+
+    return LIST.sub(as_rows, sql), [name for _, name in LIST.findall(sql)]
 
 
 def _query(connection: sqlite3.Connection, sql: str, params: Params) -> Sequence[Row]:
