@@ -7,7 +7,7 @@ import sys
 
 import uvloop
 
-SUITES = ("peers", "board", "wide")
+SUITES = ("peers", "board", "wide", "costs")
 
 
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
@@ -21,7 +21,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
         ("platforms", lenient.CHATS, "peers"),
         ("bots", bots.BOTS, "peers"),
         ("measures", trial.MEASURES, "peers"),
-        ("stores", ("sqlite", "postgres"), "board and wide"),
+        ("stores", ("sqlite", "postgres"), "all but peers"),
         ("parts", ("commands", "cli", "webhooks", "tools", "inputs"), "wide"),
     ):
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=list(choices), help=f"for {suite}")
@@ -38,7 +38,7 @@ async def run(options: argparse.Namespace) -> bool:
     sound = True
     if "peers" in options.suites:
         sound = await compare.run(options.bots, options.platforms, options.measures, options.runs, options.scale)
-    if {"board", "wide"} & set(options.suites):
+    if set(options.suites) - {"peers"}:
         from benchmarks import growth
         from bot import logs
         from bot.config.schema import LogSettings

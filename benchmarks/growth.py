@@ -1,11 +1,11 @@
-"""The `board` and `wide` suites, which share one large database on each store because it is slow to make."""
+"""The suites that run on each store. `board` and `wide` share one large database, because it is slow to make."""
 
 import itertools
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 
-from benchmarks import board
+from benchmarks import board, costs
 from benchmarks.harness import Timings
 from benchmarks.report import figure, print_table, progress, verdict
 from benchmarks.seed import seed
@@ -51,6 +51,9 @@ async def run(suites: Collection[str], stores: Sequence[str], parts: Collection[
             progress("PostgreSQL is not installed, so it is left out")
             continue
         async with databases(store) as new:
+            if "costs" in suites:
+                rows = await costs.measure(new, max(5, round(300 * scale)))
+                print_table(f"Costs on {STORES[store]}", costs.HEADER, rows)
             if "inputs" in parts:
                 progress("inputs")
                 rows = await inputs.measure(new, runs, scale)

@@ -4,7 +4,7 @@ import pytest
 
 from agents.board import task as tasks
 from agents.tools.catalog import BUILT_IN
-from benchmarks import growth
+from benchmarks import costs, growth
 from benchmarks.peers import compare, lenient
 from benchmarks.peers.trial import MEASURES, Trial, measure
 from benchmarks.seed import seed
@@ -75,7 +75,8 @@ async def test_the_command_line_is_timed(store_url, monkeypatch):
 
 
 async def test_large_inputs_and_the_board_are_timed(capsys):
-    await growth.run(["board", "wide"], ["sqlite"], ["inputs"], runs=1, scale=0.0001)
+    await growth.run(["board", "wide", "costs"], ["sqlite"], ["inputs"], runs=1, scale=0.0001)
     printed = capsys.readouterr().out
     assert all(label.format(inputs.SMALLEST[scenario]) in printed for label, scenario, _ in inputs.INPUTS)
     assert printed.count("≤ 2 × empty") == printed.count("< 50") == 2
+    assert all(label in printed for label in costs.WORK)

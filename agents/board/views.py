@@ -81,7 +81,7 @@ class Filter:
         if self.blocked:
             found.append("blockers > 0")
         if self.words:
-            found.append("lower(title) LIKE lower(:words) ESCAPE '!'")
+            found.append("lower(title) LIKE (SELECT lower(:words)) ESCAPE '!'")
             params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
         return " AND ".join(found), params
 
