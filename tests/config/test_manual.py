@@ -10,7 +10,6 @@ from tests.support.crew import ROOT
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
-STILL_TO_COME = {ROOT / "docs" / "operations.md", ROOT / "docs" / "performance.md"}
 
 
 def tokens(page):
@@ -36,7 +35,7 @@ def test_every_link_and_anchor_leads_somewhere(page):
     broken = [
         f"{target}#{anchor}"
         for target, anchor in links(page)
-        if not ((not anchor or anchor in anchors(target)) if target.exists() else target in STILL_TO_COME)
+        if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert broken == []
 
