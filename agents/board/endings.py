@@ -34,18 +34,18 @@ async def end(tx: Tx, task: Task, state: State, result: str, *, announce: bool =
 
 async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
     """Start, skip or close each task that has nothing left to wait for, and so on down the graph."""
-    todo = deque(unblocked)
-    while todo:
-        task = await fetch(tx, todo.popleft())
+    remaining = deque(unblocked)
+    while remaining:
+        task = await fetch(tx, remaining.popleft())
         if task.finished or task.blockers:
             continue
         if task.kind == "plan":
             succeeded, summary, files = await notices.summarise_plan(tx, task)
             await task_files.attach(tx, task.id, files, "output")
-            todo += await _end_one(tx, task, "completed" if succeeded else "failed", summary)
+            remaining += await _end_one(tx, task, "completed" if succeeded else "failed", summary)
         elif task.state in ("pending", "scheduled") and (skipped := await _reason_to_skip(tx, task)):
             skip, why = skipped
-            todo += await _end_one(tx, task, "cancelled", why, skip=skip)
+            remaining += await _end_one(tx, task, "cancelled", why, skip=skip)
         else:
             await moves.offer(tx, task)
             await moves.touch(tx, task)

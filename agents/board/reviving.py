@@ -42,9 +42,9 @@ async def carry_on(tx: Tx, task: Task, person: str) -> None:
 
 
 async def _reopen(tx: Tx, first: list[int], person: str, *, afresh: bool) -> None:
-    todo, reopened, plans = deque(first), [], set()
-    while todo:
-        task = await fetch(tx, todo.popleft())
+    remaining, reopened, plans = deque(first), [], set()
+    while remaining:
+        task = await fetch(tx, remaining.popleft())
         if not task.finished:
             continue
         await check_alone(tx, task.exclusive)
@@ -54,14 +54,14 @@ async def _reopen(tx: Tx, first: list[int], person: str, *, afresh: bool) -> Non
         wait = max((task.spec.starts_at or 0) - tx.now(), 0)
         await moves.let_go(tx, task, "scheduled" if wait else "pending", delay=wait, afresh=afresh)
         reopened.append(task.id)
-        todo += await _block_dependants(tx, task.id)
+        remaining += await _block_dependants(tx, task.id)
         if task.parent_id:
             plans.add(task.parent_id)
             sql = "UPDATE tasks SET blockers = blockers + 1 WHERE id = :id RETURNING ended_at"
             if await tx.value(sql, id=task.parent_id) is not None:
                 await check_alone(tx, (await fetch(tx, task.parent_id)).exclusive)
                 await tx.run(REOPEN, id=task.parent_id, state="in_progress", started=tx.now(), afresh=0)
-                todo += await _block_dependants(tx, task.parent_id)
+                remaining += await _block_dependants(tx, task.parent_id)
     for task_id in (*plans, *reopened):
         # An approval covers one run.
         if (task := await fetch(tx, task_id)).spec.gate and task.state != "waiting":

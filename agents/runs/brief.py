@@ -14,6 +14,11 @@ from router.store.database import Reader
 from router.tags import tag
 
 RESULTS_CHARACTERS, LEAST_CHARACTERS = 60_000, 150
+SINCE_LAST_STEP = """
+    SELECT teammate, reason FROM attempts
+    WHERE task_id = :id AND at > (SELECT max(at) FROM steps WHERE transcript = :transcript AND generation = :generation)
+    ORDER BY id
+"""
 
 
 def identity(team: str, claim: Claim, role: str, branch: str) -> str:
@@ -63,6 +68,14 @@ async def _runbooks_called(db: Reader, task: Task) -> str:
     asked = await requests.of_task(db, task.id)
     called = [await get(db, request.spec["task"]) for request in asked if request.kind == "subtask"]
     return "\n".join(f"#{other.id} {other.title}: {other.status}" for other in called if other)
+
+
+async def interruptions(db: Reader, task: Task) -> list[str]:
+    """The attempts that ended since the transcript's last step, which it resumes from."""
+    return [
+        tag("crewline", f"An attempt by {row['teammate']} ended here: {row['reason']} You carry on from it.")
+        for row in await db.all(SINCE_LAST_STEP, id=task.id, transcript=f"task:{task.id}", generation=task.generation)
+    ]
 
 
 def _result_of(task: Task, source: str, characters: int) -> str:

@@ -72,6 +72,8 @@ class TeammateRun(Run):
                 self._opening = [identity, *shown, *rest]
             elif lost:
                 self._opening = [text_block(tag("crewline", FOLDER_LOST))]
+        if resumed and task.attempts and self.transcript.answer is None:
+            self._opening += map(text_block, await brief.interruptions(db, task))
         return self
 
     async def _brief(self, db: Reader) -> list[Json]:

@@ -169,6 +169,7 @@ async def test_F19_a_killed_worker_costs_one_attempt_and_its_task_runs_again(rea
     await real.quiet()
     assert ((await real.task(1)).attempts, len(chat.showing("Finished."))) == (1, 1)
     assert "Failed for mate-1: Its worker died" in (await real.ask("/show 1")).text
+    assert "An attempt by mate-1 ended here: Its worker died." in model.requests[-1].inputs[-1]
 
 
 @on_both_stores
