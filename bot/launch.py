@@ -23,6 +23,7 @@ from router.pacing import Pacer
 from router.redaction import redact
 from router.store import leases
 from router.store.database import Database
+from router.store.signals import persist
 
 TERMINAL = "terminal"
 TERMINAL_DRAIN_SECONDS = 1.0
@@ -40,7 +41,7 @@ async def serve(session: Session, *, terminal: bool) -> None:
         service = Service(session.db, config, session.path)
         if terminal:
             await _add_terminal(service)
-        for line in await _things_to_know(service, terminal):
+        for line in await persist(partial(_things_to_know, service, terminal)):
             print(_wrapped(line) if terminal else line, file=sys.stderr, flush=True)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, _stop, service, number)

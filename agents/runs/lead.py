@@ -7,6 +7,7 @@ from agents.board.requests import Need
 from agents.conversations import Conversation
 from agents.hindrances import Hindrance
 from agents.kit import Kit
+from agents.model.client import OnText
 from agents.model.transcript import Prompt, Transcript, text_block
 from agents.money.ledger import Cap, Payer
 from agents.runs.attachments import present_files
@@ -38,11 +39,15 @@ class LeadRun(Run):
         self.caller = Caller(kit, roster.LEAD, origin, letter.actors, claimed.key, payer=payer, letter=letter)
         self.caller.hops = letter.extra.get("hops", 0)
         self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
-        self.on_text = self._stream if letter.kind == "person" else None
         self._attached: list[Json] = []
         self._next_draft: float | None = None
         said = dump(SHARED)
         self._shared = any(step.kind == "input" and said in step.content for step in transcript.steps)
+
+    @property
+    def on_text(self) -> OnText | None:
+        # Not kept in an attribute: that cycle would hold the whole transcript until the next collection.
+        return self._stream if self._letter.kind == "person" else None
 
     @property
     def _is_new(self) -> bool:

@@ -24,7 +24,11 @@ class Run(ABC):
     prompt: Prompt
     model: str
     payer: Payer
-    on_text: OnText | None = None
+
+    @property
+    def on_text(self) -> OnText | None:
+        """Is told of an answer's text as it comes."""
+        return None
 
     @abstractmethod
     async def fence(self, tx: Tx) -> None:

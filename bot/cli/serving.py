@@ -15,7 +15,7 @@ def run(context: typer.Context, config: ConfigOption = None) -> None:
         raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
     from bot.launch import serve
 
-    with_database(config, partial(serve, terminal=False))
+    with_database(config, partial(serve, terminal=False), patient=True)
 
 
 def chat(config: ConfigOption = None) -> None:

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from router.errors import StoreError
+from router.redaction import redact
+
 if TYPE_CHECKING:
     from agents.board.views import Viewer
     from bot.config.schema import Config
@@ -34,7 +37,8 @@ class Session:
         return Viewer(operator_at("cli"), Role.admin)
 
 
-def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]]) -> T:
+def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], *, patient: bool = False) -> T:
+    """A `patient` command waits for a database that is away, rather than failing."""
     import uvloop
 
     from bot.config import loading
@@ -44,13 +48,28 @@ def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]]) -
     config = loading.load(path)
 
     async def opened() -> T:
-        db = await open_database(config.store.url)
+        db = await (_once_it_is_back if patient else open_database)(config.store.url)
         try:
             return await work(Session(db, config, path))
         finally:
             await db.close()
 
     return uvloop.run(opened())
+
+
+async def _once_it_is_back(url: str) -> "Database":
+    import asyncio
+
+    from router.store.opening import open_database
+
+    said = ""
+    while True:
+        try:
+            return await open_database(url)
+        except StoreError as error:
+            if said != (said := redact(f"Waiting for the database: {error}")):
+                print(said, file=sys.stderr, flush=True)
+            await asyncio.sleep(0.5)
 
 
 def show(markdown: str, *, error: bool = False) -> None:

@@ -57,11 +57,10 @@ class Faults:
             await asyncio.sleep(0.1)
 
     def revive(self, nodes):
-        """As a supervisor would. Only a start without a database is a reason to have ended."""
+        """As a supervisor would. No node has a reason to end by itself."""
         for node in nodes:
             if not node.alive:
-                if "cannot reach the PostgreSQL server" not in (last := node.log.read_text()[-300:]):
-                    self.exits.append(f"{node.machine} ended by itself: {last}")
+                self.exits.append(f"{node.machine} ended by itself: {node.log.read_text()[-300:]}")
                 node.start()
 
     async def kill(self, down=None):

@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 import uuid
+import weakref
 from contextvars import ContextVar
 
 from agents import conversations, heartbeat, worker
@@ -58,6 +59,7 @@ def witness():
     def beginning(tx, database):
         begin(tx, database)
         query, unchecked = tx._query, claim.get()
+        tx = weakref.proxy(tx)  # A cycle here would show as crewline's memory.
 
         async def watched(sql, params):
             nonlocal unchecked

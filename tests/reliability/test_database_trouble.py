@@ -113,3 +113,17 @@ async def test_a_lease_that_lapses_in_a_database_restart_uses_no_attempt(
     gate.set()
     await chat.wait_for("Finished.")
     assert ((await cluster.task(1)).attempts, len(model.asked("slow work"))) == (0, 1)
+
+
+@pytest.mark.parametrize("store", ["postgres"])
+async def test_a_node_that_starts_while_the_database_is_away_waits_for_it(real, chat, server):
+    await real.configure()
+    await asyncio.to_thread(server.stop)
+    try:
+        await real.start(wait=False)
+        await until(lambda: "Waiting for the database" in real.log)
+    finally:
+        await asyncio.to_thread(server.start)
+    await real.listening()
+    chat.dm(ANN, "TOK1")
+    await chat.wait_for("DONE1")

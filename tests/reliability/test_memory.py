@@ -1,10 +1,12 @@
 """What a quiet thread leaves in memory. With CREWLINE_THREADS=2000, this has the size of the field case."""
 
+import gc
 import os
 import sys
 
 import pytest
 
+from agents.model.transcript import Transcript
 from tests.standins.base import ROOMS, until
 from tests.standins.model import Call
 from tests.support.crew import ANN
@@ -33,3 +35,20 @@ async def test_f25_memory_levels_off_over_threads_with_large_output_and_an_old_o
     assert megabytes[-1] - megabytes[len(megabytes) // 2] < kept_if_leaking / 2
     chat.reply(ANN, "what did you find?", chat.showing("Dug.")[0], mention=True)
     await chat.wait_for("I remember 2 results.")
+
+
+async def test_a_finished_run_is_freed_without_waiting_for_the_collector(crew, chat):
+    def transcripts():
+        return sum(type(found) is Transcript for found in gc.get_objects())
+
+    await crew.start()
+    gc.collect()
+    gc.disable()
+    before = transcripts()
+    try:
+        chat.dm(ANN, "TOK1")
+        chat.command(ANN, "/task TOK2")
+        await chat.wait_for("DONE1"), await chat.wait_for("DONE2")
+        await until(lambda: transcripts() <= before)
+    finally:
+        gc.enable()
