@@ -151,12 +151,14 @@ class _Desk:
 
     async def _post(self, alert: Alert, earlier: Task | None) -> Task:
         tx, kit, source = self._tx, self._kit, self._source
-        origin = replace(self._origin, trace=await self._file(alert, None))
+        origin = replace(self._origin, trace=await self._file(alert, None), asked_at=tx.now())
         viewer = Viewer(origin, await kit.access.role(tx, self._person))
         draft = await orders.draft(tx, kit.settings, viewer, source.instructions, after=(), **source.work.options)
         draft = replace(draft, title=alert.title, spec=replace(draft.spec, evidence=alert.evidence))
         draft = posting.at_priority(draft, URGENT) if alert.urgent else draft
-        return await posting.post(tx, Poster(origin, [self._person]), draft, earlier.card_id if earlier else None)
+        return await posting.post(
+            tx, kit.access, Poster(origin, [self._person]), draft, earlier.card_id if earlier else None
+        )
 
     async def _file(self, alert: Alert, task: Task | None) -> int:
         """Put the delivery in the inbox, where the alert's task reads it if that is unfinished."""

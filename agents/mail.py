@@ -7,6 +7,7 @@ from agents.board.posting import Draft, Poster
 from agents.board.task import PRIORITIES, WORK, Spec, Task
 from agents.roster import Teammate
 from router import audit, inbox
+from router.access import Access
 from router.inbox import Letter
 from router.store.database import Tx
 
@@ -23,7 +24,7 @@ INTERRUPTED = f"SELECT 1 FROM tasks WHERE {moves.KEPT_FOR} AND blockers = 0 LIMI
 """A task that a restart took out of the teammate's hands, which it finishes before it shuts down."""
 
 
-async def claim_turns(tx: Tx, node: str, room: int, model_works: bool) -> list[Claim]:
+async def claim_turns(tx: Tx, access: Access, node: str, room: int, model_works: bool) -> list[Claim]:
     """Give each free teammate its oldest letter. A turn is a hidden task, so it is leased and resumed like any."""
     claims: list[Claim] = []
     for teammate in map(Teammate.of, await tx.all(WITH_MAIL)):
@@ -36,7 +37,7 @@ async def claim_turns(tx: Tx, node: str, room: int, model_works: bool) -> list[C
             spec = Spec(payer=extra["payer"], hops=extra["hops"], caller=extra["task"], depth=extra["depth"])
             draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", TURN_PRIORITY, spec=spec)
             turn = await posting.post(
-                tx, Poster(letter.origin, letter.actors, extra["conversation"]), draft, root=extra["root"]
+                tx, access, Poster(letter.origin, letter.actors, extra["conversation"]), draft, root=extra["root"]
             )
             await inbox.mark(tx, [letter.id])
             claims.append(Claim(await moves.take(tx, turn.id, teammate.name, node), teammate))

@@ -75,7 +75,7 @@ class Worker:
                 room = min(most - len(self._turns), BATCH)
                 turns = await conversations.claim(tx, self._node, room) if model_works and room > 0 else []
                 room = min(most - len(self._tasks), BATCH)
-                claims = await mail.claim_turns(tx, self._node, room, model_works)
+                claims = await mail.claim_turns(tx, kit.access, self._node, room, model_works)
                 claims += await Claimer(tx, kit.settings, self._node, model_works).claim(room - len(claims))
                 if max(len(turns), len(claims)) >= BATCH:
                     tx.notify(WORK)

@@ -21,6 +21,7 @@ from router.store.database import Database
 from tests.standins.model import ModelStandIn
 from tests.standins.slack import SlackStandIn
 from tests.support.crew import Crew
+from tests.team.bench import NO_ONE
 
 Timings = dict[str, list[float | None]]
 """Milliseconds, by what was timed. None stands for what does not apply."""
@@ -53,7 +54,7 @@ async def enlist(crew: Crew) -> None:
 
 async def post(db: Database, draft: Draft) -> Task:
     async with db.transaction() as tx:
-        return await posting.post(tx, Poster(IN_A_GROUP, [IN_A_GROUP.person]), draft)
+        return await posting.post(tx, NO_ONE, Poster(IN_A_GROUP, [IN_A_GROUP.person]), draft)
 
 
 async def stopwatch(work: Awaitable[object]) -> float:

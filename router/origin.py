@@ -25,6 +25,8 @@ class Origin:
     in_thread: bool = False
     trace: int = 0
     """The inbox row that began it all, which logs and the outbox carry."""
+    asked_at: float = 0.0
+    """When it was asked for or fell due. What was asked before a restore may have been done already."""
 
     @classmethod
     def parse(cls, stored: str, **changes: Any) -> Self:

@@ -9,6 +9,7 @@ from agents.board import moves, notices, requests, reviving, task_files
 from agents.board.task import NORMAL, Kind, Spec, Task, select
 from agents.wording import one_line
 from router import audit, links
+from router.access import Access
 from router.codec import dump
 from router.errors import Refused
 from router.origin import Origin
@@ -75,7 +76,7 @@ async def delegated(tx: Tx, by: Task, draft: Draft, hops: int = 0) -> Draft:
     return replace(draft, spec=replace(draft.spec, depth=depth, hops=hops), steps=steps)
 
 
-async def post(tx: Tx, poster: Poster, draft: Draft, root: int | None = None) -> Task:
+async def post(tx: Tx, access: Access, poster: Poster, draft: Draft, root: int | None = None) -> Task:
     """The task, its steps and its card commit together, or not at all. It joins the thread of the card `root`."""
     steps = _in_order(draft.steps) if draft.kind == "plan" else []
     await reviving.check_alone(tx, draft.exclusive)

@@ -75,6 +75,7 @@ class Request:
     reminded_at: float | None
     resumes_at: float | None
     created_at: float
+    reason: str | None
 
     @classmethod
     def of(cls, row: Row) -> Self:

@@ -103,13 +103,22 @@ class Task:
     spec: Spec
     text: str
     result: str
+    failures: int
+    interruptions: int
+    acting: int
+    root_id: int | None
+    total_cost: float
+    total_allowance: float
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        """From `SELECT *`, whose columns are in the order of the fields."""
-        *columns, actors, origin, spec, text, result = row
-        columns += [load(actors), Origin.parse(origin), Spec(**load(spec)), text, result]
-        return cls(*columns)
+        task = cls(**dict(zip(row.keys(), row, strict=True)))
+        task.actors, task.origin, task.spec = (
+            load(row["actors"]),
+            Origin.parse(row["origin"]),
+            Spec(**load(row["spec"])),
+        )
+        return task
 
     @property
     def finished(self) -> bool:

@@ -93,7 +93,7 @@ async def run(
     if role < Role.member and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
     poster = Poster(origin, job.actors, access.conversation(origin), schedule.id)
-    task = await posting.post(tx, poster, await draft_of(tx, settings, Viewer(origin, role), job))
+    task = await posting.post(tx, access, poster, await draft_of(tx, settings, Viewer(origin, role), job))
     await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
     return task
 

@@ -61,7 +61,7 @@ async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
         root = caller.task.card_id
     elif caller.letter:
         root = caller.letter.extra.get("root")
-    return await posting.post(tx, caller.poster, await counted(caller, tx, draft), root=root)
+    return await posting.post(tx, caller.kit.access, caller.poster, await counted(caller, tx, draft), root=root)
 
 
 @tool(Role.member)

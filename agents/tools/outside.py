@@ -72,7 +72,9 @@ async def _call_runbook(name: str, caller: Caller, tx: Tx, args: Json) -> Result
         return Result(output, is_error=ended.state != "granted")
     draft = compiling.draft(caller.kit.settings, name, args, caller.role)
     draft = posting.at_priority(replace(draft, spec=replace(draft.spec, caller=task.id)), task.priority)
-    called = await posting.post(tx, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id)
+    called = await posting.post(
+        tx, caller.kit.access, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id
+    )
     return Result("", waits_for=Need(caller.key, "subtask", f"#{called.id}", extra={"task": called.id}))
 
 

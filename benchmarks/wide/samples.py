@@ -13,6 +13,7 @@ from router.inbox import Letter
 from router.origin import Origin
 from router.store import facts
 from router.store.database import Database, Tx
+from tests.team.bench import NO_ONE
 
 ARGUMENTS = {
     "task": ("p:high tag:ops Check the deploy", 'at:"tomorrow 9am" Check the deploy'),
@@ -61,7 +62,7 @@ async def _make(tx: Tx, origin: Origin, wanted: str) -> object:
             return await people.pairing_code(tx, Origin(origin.address, origin.space, f"slack:U{secrets.token_hex(4)}"))
         case "late":
             return await inbox.add(tx, Letter("command", "", origin, "", "/whoami", tx.now(), state="unconfirmed"))
-    task = await posting.post(tx, Poster(origin, [origin.person]), Draft("Check the deploy."))
+    task = await posting.post(tx, NO_ONE, Poster(origin, [origin.person]), Draft("Check the deploy."))
     if wanted == "failed":
         await endings.end(tx, task, "failed", "It broke.")
     elif wanted == "question":

@@ -37,4 +37,4 @@ async def run(call: Call) -> Answer:
         ]
         return paged("/run", page, lines[page * PAGE :], "There are no runbooks.", "asker")
     draft = compiling.draft(call.config, *invocation(call.config, call.text), call.viewer.role)
-    return await posted(call, await posting.post(call.tx, call.poster, draft))
+    return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))

@@ -34,7 +34,7 @@ async def task(call: Call) -> Answer:
     due_at = times.once(at, zone, call.db.now()) if at else None
     when = moment(due_at, zone) if due_at else ""
     draft = replace(draft, due_at=due_at, files=call.files, spec=replace(draft.spec, starts=when))
-    return await posted(call, await posting.post(call.tx, call.poster, draft))
+    return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))
 
 
 async def posted(call: Call, new: Task) -> Answer:

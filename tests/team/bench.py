@@ -6,8 +6,11 @@ from agents.board.claiming import Claimer
 from agents.board.posting import Draft, Poster
 from agents.board.task import Spec, fetch, held
 from agents.settings import CrewSettings
+from router.access import Access
 from router.messages import Address
 from router.origin import Origin
+
+NO_ONE = Access({}, {}, {}, {})
 
 
 def poster(person="ann", space="slack:C1"):
@@ -33,12 +36,12 @@ class Bench:
         async with self.db.transaction() as tx:
             if isinstance(draft, str):
                 draft = Draft(draft, after=[await fetch(tx, number) for number in after], **fields)
-            return (await posting.post(tx, poster(by, space), draft)).id
+            return (await posting.post(tx, NO_ONE, poster(by, space), draft)).id
 
     async def claim(self, room=8):
         """The tasks that were claimed."""
         async with self.db.transaction() as tx:
-            claims = await mail.claim_turns(tx, self.node, room, True)
+            claims = await mail.claim_turns(tx, NO_ONE, self.node, room, True)
             claims += await Claimer(tx, self.settings, self.node, True).claim(room - len(claims))
         return [claim.task for claim in claims]
 

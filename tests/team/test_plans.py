@@ -63,6 +63,7 @@ async def test_a_failed_step_is_reported_once_holds_up_its_dependants_and_retry_
     script(model, B=Call("give_back", reason="the disk is full"), D="The report is ready.")
     await crew.start(teammates=PAIR)
     chat.mention(ANN, SENTENCE)
+    await crew.task(4, "completed")  # So that both teammates are free for the second attempt.
     for attempts in (1, 2):
         await hurry(crew, 3, attempts)
     told = await chat.wait_for("Not started because of that: #5")

@@ -1,0 +1,68 @@
+-- Format 2. It is not released yet, so it is edited in place.
+
+-- `attempts` counts every attempt that ended early. These two decide when to give up.
+ALTER TABLE tasks ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;  -- Attempts that failed through the task's own fault.
+ALTER TABLE tasks ADD COLUMN interruptions INTEGER NOT NULL DEFAULT 0;  -- Crashes and cut answers since it last got further.
+UPDATE tasks SET failures = attempts WHERE attempts > 0 AND ended_at IS NULL AND EXISTS (
+    SELECT 1 FROM attempts WHERE task_id = tasks.id AND reason NOT LIKE 'Its worker died%'
+);
+
+-- 1 while a step that changes something outside is under way. A pause lets that step finish.
+ALTER TABLE tasks ADD COLUMN acting INTEGER NOT NULL DEFAULT 0;
+
+-- All the tasks that follow from one request share a budget, which is kept on the first of them.
+ALTER TABLE tasks ADD COLUMN root_id BIGINT;  -- That first task. Unset on the task itself.
+ALTER TABLE tasks ADD COLUMN total_cost DOUBLE PRECISION NOT NULL DEFAULT 0;
+ALTER TABLE tasks ADD COLUMN total_allowance DOUBLE PRECISION NOT NULL DEFAULT 0;
+UPDATE tasks SET root_id = parent_id WHERE parent_id IS NOT NULL;
+CREATE INDEX tasks_by_root ON tasks (root_id) WHERE root_id IS NOT NULL;
+UPDATE tasks SET total_cost = cost + coalesce((SELECT sum(cost) FROM tasks step WHERE step.root_id = tasks.id), 0)
+WHERE root_id IS NULL AND (cost > 0 OR kind = 'plan');
+
+-- A runbook's step needs no teammate, so it is claimed with no owner.
+DROP INDEX tasks_one_for_each_teammate;
+CREATE UNIQUE INDEX tasks_one_for_each_teammate ON tasks (owner) WHERE lease_until IS NOT NULL AND owner <> '';
+
+-- Where in the task's folder an output came from. The role `earlier` is for the output of an attempt that failed.
+ALTER TABLE task_files ADD COLUMN path TEXT NOT NULL DEFAULT '';
+
+-- Why the agent wants it, in Markdown. Unset if no agent is asking.
+ALTER TABLE requests ADD COLUMN reason TEXT;
+CREATE INDEX requests_by_key ON requests (key) WHERE state = 'open';
+
+-- Every message that offers a request's buttons: in the thread, in approvers' DMs, and reminders.
+CREATE TABLE request_messages (
+    task_id BIGINT NOT NULL,
+    serial INTEGER NOT NULL,
+    outbox_id BIGINT NOT NULL,
+    PRIMARY KEY (task_id, serial, outbox_id)
+);
+INSERT INTO request_messages (task_id, serial, outbox_id)
+SELECT task_id, serial, outbox_id FROM requests WHERE state = 'open' AND outbox_id IS NOT NULL
+UNION SELECT task_id, serial, copies.id FROM requests JOIN (
+    SELECT id, dedupe FROM outbox WHERE dedupe LIKE 'request:%'
+) AS copies ON dedupe LIKE 'request:' || task_id || CASE serial WHEN 1 THEN '' ELSE '.' || serial END || ':%'
+WHERE requests.state = 'open';
+
+-- 1 once the lead has read a member's words here. It then has no admin rights until the conversation starts afresh.
+ALTER TABLE conversations ADD COLUMN heard_member INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conversations ADD COLUMN interruptions INTEGER NOT NULL DEFAULT 0;
+-- Format 1 kept this as a sentence in the transcript, any word of which may have been redacted.
+UPDATE conversations SET heard_member = 1 WHERE EXISTS (
+    SELECT 1 FROM steps
+    WHERE transcript = 'lead:' || conversations.key AND steps.generation = conversations.generation AND kind = 'input'
+        AND (content LIKE '%Members speak here%' OR content LIKE '%no admin rights until%')
+);
+
+-- The part of `tokens` that is PDFs.
+ALTER TABLE steps ADD COLUMN document_tokens INTEGER NOT NULL DEFAULT 0;
+
+-- An alert with the task 0 is stored, and waits to be gathered into a task with others.
+ALTER TABLE alerts ADD COLUMN gathered INTEGER NOT NULL DEFAULT 0;  -- 1 if it shares its task.
+ALTER TABLE alerts ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE alerts ADD COLUMN title TEXT NOT NULL DEFAULT '';
+ALTER TABLE alerts ADD COLUMN evidence TEXT NOT NULL DEFAULT '';
+-- When the outage began, by the sender's clock. Alerts that share a fingerprint can have begun at different times.
+ALTER TABLE alerts ADD COLUMN first_start DOUBLE PRECISION;
+ALTER TABLE alerts ADD COLUMN last_start DOUBLE PRECISION;
+CREATE INDEX alerts_by_task ON alerts (task_id, webhook, urgent);
