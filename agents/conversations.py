@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agents.board.moves import LEASE_SECONDS
 from agents.board.task import CLAIMS, WORK
+from agents.interruptions import delay_after_crash
 from router import inbox
 from router.errors import LeaseLost
 from router.inbox import Letter
@@ -18,21 +19,26 @@ CALL = """
     ON CONFLICT (key) DO UPDATE SET due_at = coalesce(conversations.due_at, excluded.due_at), active_at = :now
     RETURNING turn
 """
-CLAIM = """
+FIELDS = "key, epoch, generation, turn, draft_id, notes_seen, heard_member, interruptions"
+CLAIM = f"""
     UPDATE conversations SET node = :node, epoch = epoch + 1, lease_until = :until
     WHERE key IN (
-        SELECT key FROM conversations WHERE due_at IS NOT NULL AND lease_until IS NULL ORDER BY due_at LIMIT :room
+        SELECT key FROM conversations
+        WHERE due_at IS NOT NULL AND lease_until IS NULL AND (interruptions = 0 OR due_at <= :now)
+        ORDER BY due_at LIMIT :room
     )
-    RETURNING key, epoch, generation, turn, draft_id, notes_seen
+    RETURNING {FIELDS}
 """
 RELEASE = "UPDATE conversations SET node = NULL, lease_until = NULL, epoch = epoch + 1"
 FINISH_TURN = f"""
-    {RELEASE}, draft_id = NULL, due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note')
+    {RELEASE}, draft_id = NULL, interruptions = 0,
+        due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note')
         THEN CAST(:now AS DOUBLE PRECISION) END
     WHERE key = :key
 """
 SAVE = """
-    UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id, notes_seen = :notes_seen
+    UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id, notes_seen = :notes_seen,
+        heard_member = :heard_member, interruptions = :interruptions
     WHERE key = :key
 """
 
@@ -45,6 +51,8 @@ class Conversation:
     turn: int
     draft_id: int | None
     notes_seen: str
+    heard_member: int
+    interruptions: int
 
 
 async def call_lead(tx: Tx, key: str) -> bool:
@@ -64,7 +72,7 @@ async def claim(tx: Tx, node: str, room: int) -> list[Conversation]:
 
 async def held(db: Reader, claimed: Conversation) -> Conversation:
     """The fence: the conversation as it is now, provided that this claim on it still stands."""
-    sql = "SELECT key, epoch, generation, turn, draft_id, notes_seen FROM conversations WHERE key = :key"
+    sql = f"SELECT {FIELDS} FROM conversations WHERE key = :key"
     row = await db.one(sql, key=claimed.key)
     if row is None or row["epoch"] != claimed.epoch:
         raise LeaseLost(claimed.key)
@@ -72,9 +80,7 @@ async def held(db: Reader, claimed: Conversation) -> Conversation:
 
 
 async def save(tx: Tx, now: Conversation) -> None:
-    await tx.run(
-        SAVE, key=now.key, generation=now.generation, turn=now.turn, draft_id=now.draft_id, notes_seen=now.notes_seen
-    )
+    await tx.run(SAVE, **{name: getattr(now, name) for name in now.__slots__})
 
 
 async def next_letter(db: Reader, key: str) -> Letter | None:
@@ -106,6 +112,13 @@ async def take_back(tx: Tx, nodes: Collection[str] | None = None) -> None:
     tx.notify(WORK)
 
 
-async def release_expired(tx: Tx, spare: str) -> None:
-    if await tx.run(f"{RELEASE} WHERE lease_until < :now AND node <> :spare RETURNING key", spare=spare):
+async def interrupt(tx: Tx, whose: str, **params: object) -> None:
+    """Give back the turns of workers that died. `whose` is an SQL condition."""
+    for row in await tx.all(
+        f"SELECT key, interruptions FROM conversations WHERE lease_until IS NOT NULL AND {whose}", **params
+    ):
+        in_a_row = row["interruptions"] + 1
+        due_at = tx.now() + (delay_after_crash(in_a_row) if in_a_row > 1 else 0)
+        sql = f"{RELEASE}, interruptions = :in_a_row, due_at = :due_at WHERE key = :key"
+        await tx.run(sql, key=row["key"], in_a_row=in_a_row, due_at=due_at)
         tx.notify(WORK)

@@ -6,7 +6,8 @@ import structlog
 
 from agents import conversations, hindrances, roster
 from agents.board import endings, moves, reminders
-from agents.board.task import select
+from agents.board.task import fetch
+from agents.clock_watch import ClockWatch
 from agents.kit import Kit
 from agents.schedules import book, ticks
 from router.store import leases
@@ -21,6 +22,7 @@ GRACE_SECONDS = 8.0
 class Heartbeat:
     def __init__(self, kit: Kit, node: Node) -> None:
         self._kit, self._node, self._db = kit, node, kit.db
+        self._clock = ClockWatch()
 
     async def start(self) -> None:
         """Bring the roster and the schedules in line with the config, and free what a dead predecessor held."""
@@ -35,12 +37,17 @@ class Heartbeat:
         kit = self._kit
         await self._bury_neighbours()
         async with self._db.transaction() as tx:
-            if self._db.untroubled_seconds > GRACE_SECONDS:
+            believable = await self._clock.is_believable(tx)
+            # A jump makes every lease look expired, until its holder has renewed it.
+            just_jumped = 0 < self._clock.doubting_beats * self._db.signals.heartbeat <= GRACE_SECONDS
+            if self._db.untroubled_seconds > GRACE_SECONDS and not just_jumped:
                 await release_expired(tx, spare=self._node.name)
-            await moves.wake_due(tx)
+            await wake_due(tx, scheduled=believable)
             await roster.time_out(tx, kit.settings.team.idle_seconds)
-            await reminders.attend(tx, kit.access, kit.settings.team)
             await kit.health.refresh(tx)
+            if not believable:
+                return
+            await reminders.attend(tx, kit.access, kit.settings.team)
             more = not await hindrances.current(tx, needs_model=False)
             more = more and await ticks.fire_due(tx, kit.access, kit.settings)
         while more:
@@ -57,14 +64,26 @@ class Heartbeat:
 async def bury(tx: Tx, nodes: Collection[str]) -> None:
     """End the leases of nodes that are known to be dead, without waiting them out."""
     await leases.release(tx, nodes)
-    await conversations.take_back(tx, nodes)
-    for task in await select(tx, "SELECT * FROM tasks WHERE lease_until IS NOT NULL AND node IN :nodes", nodes=nodes):
-        await endings.fail_attempt(tx, task, "Its worker died.", crashed=True)
+    await _interrupt(tx, "node IN :nodes", "Its worker died.", nodes=nodes)
 
 
 async def release_expired(tx: Tx, spare: str = "") -> None:
     """A node sees to its own claims when it renews them, so it spares them here."""
-    await conversations.release_expired(tx, spare)
-    for task in await select(tx, "SELECT * FROM tasks WHERE lease_until < :now AND node <> :spare", spare=spare):
-        log.warning("a claim expired", task=task.id, node=task.node)
-        await endings.fail_attempt(tx, task, "Its worker died or hung.", crashed=True)
+    await _interrupt(tx, "lease_until < :now AND node <> :spare", "Its worker died or hung.", spare=spare)
+
+
+async def _interrupt(tx: Tx, whose: str, reason: str, **params: object) -> None:
+    await conversations.interrupt(tx, whose, **params)
+    for task_id in await tx.column(f"SELECT id FROM tasks WHERE lease_until IS NOT NULL AND {whose}", **params):
+        async with endings.failing_alone(tx, task_id):
+            if (task := await fetch(tx, task_id)).lease_until is not None:  # Ending another may have ended it.
+                log.warning("a claim was lost", task=task.id, node=task.node)
+                await endings.interrupt(tx, task, reason)
+
+
+async def wake_due(tx: Tx, *, scheduled: bool = True) -> None:
+    """Make claimable the tasks whose next attempt has come, and if `scheduled`, those whose start time has."""
+    for row in await tx.all("SELECT id, state FROM tasks WHERE due_at <= :now"):
+        if scheduled or row["state"] != "scheduled":
+            async with endings.failing_alone(tx, row["id"]):
+                await moves.wake(tx, row["id"])

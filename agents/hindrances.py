@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from router.codec import dump, load
+from router.codec import RowReader, dump
 from router.origin import Origin
 from router.outbox import queue as outbox
 from router.redaction import redact
@@ -33,9 +33,11 @@ class Hindrance:
 
 async def current(db: Reader, *, needs_model: bool = True) -> Hindrance | None:
     """A pause comes before a problem with the model."""
-    sql = "SELECT value FROM facts WHERE key = :pause OR key = :model ORDER BY key DESC LIMIT 1"
-    stored = await db.value(sql, pause=PAUSE, model=MODEL if needs_model else PAUSE)
-    return Hindrance(**load(stored)) if stored else None
+    sql = "SELECT key, value FROM facts WHERE key = :pause OR key = :model ORDER BY key DESC LIMIT 1"
+    row = await db.one(sql, pause=PAUSE, model=MODEL if needs_model else PAUSE)
+    if row is None:
+        return None
+    return RowReader(row).read("value", Hindrance, lambda: Hindrance(row["key"], 0, "Work is held up."))
 
 
 async def record(tx: Tx, hindrance: Hindrance) -> None:
@@ -58,7 +60,7 @@ class ModelHealth:
     async def start(self, tx: Tx) -> None:
         if self._configured:
             await self.refresh(tx)
-            if load(await facts.get(tx, MODEL) or "{}").get("text") == NO_MODEL:
+            if (problem := await facts.read(tx, MODEL, Hindrance)) and problem.text == NO_MODEL:
                 await self.worked(tx)
         else:
             await record(tx, Hindrance(MODEL, tx.now(), NO_MODEL))
@@ -68,8 +70,8 @@ class ModelHealth:
 
     async def failed(self, tx: Tx, why: str, retry_after: float) -> Hindrance:
         now = time.monotonic()
-        if stored := await facts.get(tx, MODEL):
-            self._since = load(stored)["since"]
+        if stored := await facts.read(tx, MODEL, Hindrance):
+            self._since = stored.since
         elif now - self._failed_at > SAME_OUTAGE_SECONDS:
             self._since = tx.now()
         if now >= self._retry_at:

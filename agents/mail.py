@@ -1,5 +1,7 @@
 """Messages between agents, and how an idle teammate comes to read its own."""
 
+from dataclasses import replace
+
 from agents import conversations, roster
 from agents.board import moves, posting
 from agents.board.claiming import Claim
@@ -8,6 +10,7 @@ from agents.board.task import PRIORITIES, WORK, Spec, Task
 from agents.roster import Teammate
 from router import audit, inbox
 from router.access import Access
+from router.errors import Refused
 from router.inbox import Letter
 from router.store.database import Tx
 
@@ -29,19 +32,28 @@ async def claim_turns(tx: Tx, access: Access, node: str, room: int, model_works:
     claims: list[Claim] = []
     for teammate in map(Teammate.of, await tx.all(WITH_MAIL)):
         (letter,) = await inbox.unread(tx, "teammate", teammate.name, limit=1)
-        if letter.kind == "shutdown":
-            if not await tx.all(INTERRUPTED, owner=teammate.name):
-                await answer_shutdown(tx, teammate.name, letter, True, "It was idle.")
-        elif model_works and len(claims) < room:
-            extra = letter.extra
-            spec = Spec(payer=extra["payer"], hops=extra["hops"], caller=extra["task"], depth=extra["depth"])
-            draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", TURN_PRIORITY, spec=spec)
-            turn = await posting.post(
-                tx, access, Poster(letter.origin, letter.actors, extra["conversation"]), draft, root=extra["root"]
-            )
-            await inbox.mark(tx, [letter.id])
-            claims.append(Claim(await moves.take(tx, turn.id, teammate.name, node), teammate))
+        try:
+            async with tx.undone_on_error():
+                if letter.damage:
+                    raise Refused(letter.damage)
+                if letter.kind == "shutdown":
+                    if not await tx.all(INTERRUPTED, owner=teammate.name):
+                        await answer_shutdown(tx, teammate.name, letter, True, "It was idle.")
+                elif model_works and len(claims) < room:
+                    turn = await _turn_for(tx, access, letter)
+                    claims.append(Claim(await moves.take(tx, turn.id, teammate.name, node), teammate))
+        except (Refused, LookupError, TypeError, ValueError) as error:
+            await inbox.set_aside(tx, letter, repr(error))
     return claims
+
+
+async def _turn_for(tx: Tx, access: Access, letter: Letter) -> Task:
+    extra = letter.extra
+    spec = Spec(payer=extra["payer"], hops=extra["hops"], caller=extra["task"], depth=extra["depth"])
+    draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", TURN_PRIORITY, spec=spec)
+    poster = Poster(letter.origin, letter.actors, extra["conversation"], root_id=extra.get("budget"))
+    await inbox.mark(tx, [letter.id])
+    return await posting.post(tx, access, poster, draft, root=extra["root"])
 
 
 async def for_task(tx: Tx, task: Task) -> list[Letter]:
@@ -49,12 +61,21 @@ async def for_task(tx: Tx, task: Task) -> list[Letter]:
 
     Its other letters wait until it is free, so that they spend their own budget and answer in their own thread.
     """
-    letters = await inbox.unread(tx, "task", str(task.id))
+    letters = []
+    for letter in await inbox.unread(tx, "task", str(task.id)):
+        if letter.damage:
+            await inbox.set_aside(tx, letter, letter.damage)
+        else:
+            letters.append(letter)
     for letter in await inbox.unread(tx, "teammate", task.owner):
         if letter.kind == "shutdown" and not letter.extra.get("shown"):
             await inbox.amend(tx, letter, shown=True)
             letters.append(letter)
-        elif letter.kind == "agent" and letter.origin == task.origin:
+        elif (
+            letter.kind == "agent"
+            and not letter.damage
+            and letter.origin == replace(task.origin, asked_at=letter.origin.asked_at)
+        ):
             letters.append(letter)
     return letters
 

@@ -6,14 +6,16 @@ import json
 import os
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TextIO
 
 import structlog
 
 from agents.mcp_tools import McpTool, full_name, input_schema
+from agents.secret_values import secrets_among
 from agents.workspace.settings import McpSettings
 from router.errors import Refused
-from router.redaction import SHORTEST_SECRET
+from router.redaction import redact_output
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -29,6 +31,18 @@ MAX_DESCRIPTION = 8000
 LONGEST_LOG_LINE = 1 << 17
 
 log = structlog.get_logger()
+
+
+def secrets_of(server: McpSettings) -> list[str]:
+    given = {name: value.get_secret_value() for name, value in (server.env | server.headers).items()}
+    # An argument such as `--api-key=VALUE`, or the one after `--api-key`, is named as a variable is.
+    for before, word in pairwise(("", *server.args)):
+        name, _, value = word.partition("=")
+        if word.startswith("--") and value:
+            given[name] = value
+        elif not word.startswith("-"):
+            given[before if before.startswith("--") else f"argument {len(given)}:"] = word
+    return list(secrets_among(given | {"url": server.url}))
 
 
 class McpServers:
@@ -66,6 +80,7 @@ class _Server:
         self._name, self._settings, self._all_names = name, settings, all_names
         self._env = {key: value.get_secret_value() for key, value in settings.env.items()}
         self._headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
+        self._secrets = secrets_of(settings)
         self.tools: list[McpTool] = []
         self.awaited = asyncio.Event()
         """Set once the first connection is no longer worth waiting for."""
@@ -111,7 +126,7 @@ class _Server:
                 self._needs_a_look.set()
             cause = self._explain(error)
             return f"The call to {self._name} failed ({cause}). It may have taken effect: check before repeating.", True
-        return _text(result), result.is_error
+        return redact_output(_text(result), self._secrets), result.is_error
 
     async def _connect(self, stack: AsyncExitStack) -> "Client":
         import httpx2
@@ -182,7 +197,11 @@ class _Server:
                 unfinished += b"\n"
             text, _, unfinished = unfinished.rpartition(b"\n")
             if text.strip():
-                log.info("MCP server said", server=self._name, text=self._redact(text.decode(errors="replace")))
+                log.info(
+                    "MCP server said",
+                    server=self._name,
+                    text=redact_output(text.decode(errors="replace"), self._secrets),
+                )
 
         loop = asyncio.get_running_loop()
         loop.add_reader(reader, forward)
@@ -199,14 +218,7 @@ class _Server:
             error = error.exceptions[0]
         if isinstance(error, TimeoutError):
             return "no answer in time"
-        return self._redact(str(error) or type(error).__name__)[:2000]
-
-    def _redact(self, text: str) -> str:
-        tokens = [value.rpartition(" ")[2] for value in self._headers.values()]
-        for secret in (self._settings.url, *self._env.values(), *tokens):
-            if len(secret) >= SHORTEST_SECRET:  # Shorter values are settings such as "1" or "debug".
-                text = text.replace(secret, "[secret]")
-        return text
+        return redact_output(str(error) or type(error).__name__, [*self._secrets, self._settings.url])[:2000]
 
 
 def _text(result: "CallToolResult") -> str:

@@ -83,7 +83,10 @@ class Teammate:
 
 @lru_cache(maxsize=256)
 def _settings(spec: str) -> TeammateSettings:
-    return TeammateSettings.model_validate_json(spec)
+    try:
+        return TeammateSettings.model_validate_json(spec)
+    except ValueError:  # It shows in the team's list, and has no optional tools.
+        return TeammateSettings(role="unreadable", tools=())
 
 
 def as_tag(word: str) -> str:

@@ -38,7 +38,9 @@ class ModelSettings(Table):
     api_key: Secret | None = Field(None, description="Or `ANTHROPIC_API_KEY`.")
     base_url: Url | None = Field(None, description="A proxy or a local server; or `ANTHROPIC_BASE_URL`.")
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(None, description="How hard it thinks.")
-    max_tokens: int = Field(16_000, ge=1, description="The output limit. It is raised for an answer that reaches it.")
+    max_tokens: int = Field(
+        64_000, ge=1, description="The output limit. A lower one is lifted for an answer that reaches it."
+    )
     compact_at_tokens: int = Field(100_000, ge=1000, description="A context this large is summarised.")
     compact_chat_at_tokens: int = Field(
         30_000, ge=1000, description="The lead's is summarised sooner, since its cache expires between messages."
@@ -59,6 +61,9 @@ class PriceSettings(Table):
 
 class BudgetSettings(Table):
     per_task_usd: float = Field(5, ge=0, description="A task that would pass this waits for an admin.")
+    per_plan_usd: float = Field(
+        15, ge=0, description="The same, for one request's plan and subtasks together. Never below `per_task_usd`."
+    )
     per_person_daily_usd: float = Field(25, ge=0, description="The same, for all that one person asks in a day.")
     daily_usd: float = Field(100, ge=0, description="The same, for everyone together.")
     unpriced_tokens_per_usd: int = Field(
@@ -72,7 +77,9 @@ class TeamSettings(Table):
         default_factory=lambda: user_data_path("crewline") / "workspace",
         description="Where tasks' folders live. Unset: `workspace` in the user's data folder.",
     )
-    max_active: int = Field(8, ge=1, description="Tasks run at once on each node, and as many conversations again.")
+    max_active: int = Field(
+        8, ge=1, description="Model tasks at once on each node; as many runbook steps, and conversations, again."
+    )
     tools: Words = Field(("default",), description="The tools of teammates that name none.")
     lead_prompt: str = Field("", description="Added to the lead's instructions.")
     timezone: Zone = Field("UTC", description="For times in commands, and for the day that budgets count.")

@@ -11,17 +11,22 @@ import structlog
 
 from agents import conversations, hindrances, mail
 from agents.board import endings, moves
-from agents.board.claiming import Claim, Claimer, claim_on
-from agents.board.task import CLAIMS, WORK, fetch, held
+from agents.board.claiming import Claim, Claimer, claim_on, claim_steps
+from agents.board.task import CLAIMS, MODEL_KINDS, WORK, Task, fetch, held
 from agents.conversations import Conversation
+from agents.interruptions import MAX_IN_A_ROW, gave_up
 from agents.kit import Kit
 from agents.model.transcript import Transcript
+from agents.roster import Teammate
 from agents.runs import prompts
 from agents.runs.lead import LeadRun
 from agents.runs.loop import Loop
 from agents.runs.step import StepRun
 from agents.runs.teammate import TeammateRun
+from router import inbox
 from router.errors import LeaseLost, Refused
+from router.markdown.quoting import literal
+from router.outbox import queue as outbox
 from router.store.database import Tx
 from router.store.signals import persist
 
@@ -45,6 +50,7 @@ class Worker:
     def __init__(self, kit: Kit, node: str) -> None:
         self._kit, self._node, self._db = kit, node, kit.db
         self._tasks: Runs = {}
+        self._steps: Runs = {}
         self._turns: Runs = {}
         self._group = asyncio.TaskGroup()
         self._lead_prompt = prompts.for_lead(kit.settings)
@@ -61,7 +67,7 @@ class Worker:
         """Claim nothing more, and give what is running this long to finish."""
         self._draining = True
         async with self._reckoning:
-            running = [*self._tasks.values(), *self._turns.values()]
+            running = [*self._tasks.values(), *self._steps.values(), *self._turns.values()]
         if running:
             await asyncio.wait(running, timeout=seconds)
 
@@ -76,16 +82,20 @@ class Worker:
                 turns = await conversations.claim(tx, self._node, room) if model_works and room > 0 else []
                 room = min(most - len(self._tasks), BATCH)
                 claims = await mail.claim_turns(tx, kit.access, self._node, room, model_works)
-                claims += await Claimer(tx, kit.settings, self._node, model_works).claim(room - len(claims))
-                if max(len(turns), len(claims)) >= BATCH:
+                if model_works:
+                    claims += await Claimer(tx, kit.settings, self._node).claim(room - len(claims))
+                steps = await claim_steps(tx, self._node, min(most - len(self._steps), BATCH))
+                if max(len(turns), len(claims), len(steps)) >= BATCH:
                     tx.notify(WORK)
             for turn in turns:
                 self._launch(self._turns, (turn.key, turn.epoch), self._take_turn(turn))
             for claim in claims:
-                self._start(claim)
+                self._start(claim.task, claim.teammate)
+            for step in steps:
+                self._start(step, None)
 
-    def _start(self, claim: Claim) -> None:
-        self._launch(self._tasks, (claim.task.id, claim.task.epoch), self._do_task(claim))
+    def _start(self, task: Task, teammate: Teammate | None) -> None:
+        self._launch(self._tasks if teammate else self._steps, (task.id, task.epoch), self._do_task(task, teammate))
 
     def _launch(self, runs: Runs, key: Key, work: Coroutine[Any, Any, None]) -> None:
         def ended(_: object) -> None:
@@ -102,7 +112,7 @@ class Worker:
         A claim has no run if a teammate has just taken it by number, or if its commit outlived its connection.
         """
         async with self._reckoning:
-            ran_tasks, ran_turns = dict(self._tasks), dict(self._turns)
+            ran_tasks, ran_turns = self._tasks | self._steps, dict(self._turns)
             async with self._db.transaction() as tx:
                 renewal = {"node": self._node, "until": tx.now() + moves.LEASE_SECONDS}
                 tasks = {tuple(row) for row in await tx.all(RENEW_TASKS, **renewal)}
@@ -112,7 +122,7 @@ class Worker:
                     await conversations.release(tx, key)
                 await self._wind_cards(tx, [task_id for task_id, _ in tasks])
             for claim in unstarted:
-                self._start(claim)
+                self._start(claim.task, claim.teammate if claim.task.kind in MODEL_KINDS else None)
         self._stop_lost(ran_tasks, tasks)
         self._stop_lost(ran_turns, turns)
 
@@ -127,22 +137,26 @@ class Worker:
             for task_id in task_ids:
                 await moves.touch(tx, await fetch(tx, task_id))
 
-    async def _do_task(self, claim: Claim) -> None:
-        task = claim.task
+    async def _do_task(self, task: Task, teammate: Teammate | None) -> None:
         structlog.contextvars.bind_contextvars(trace=task.origin.trace, task=task.id)
 
         async def attempt() -> None:
-            current = Claim(await held(self._db, task), claim.teammate)
-            if task.kind in ("agent", "message"):
-                await Loop(await TeammateRun(self._kit, current).prepare()).work()
+            current = await held(self._db, task)
+            if current.damage:
+                log.error("set a task aside", why=current.damage)
+                raise Refused(f"It was set aside, because {current.damage}.")
+            if teammate:
+                await Loop(await TeammateRun(self._kit, Claim(current, teammate)).prepare()).work()
             else:
-                await StepRun(self._kit, current.task).work()
+                await StepRun(self._kit, current).work()
 
         async def fail(tx: Tx, reason: str) -> None:
             # A step's command may have run, so nothing but a person starts it again.
-            await endings.fail_attempt(tx, await held(tx, task), reason, final=task.kind == "command")
+            await endings.fail_attempt(
+                tx, await held(tx, task), reason, final=task.kind == "command" or bool(task.damage)
+            )
 
-        log.info("claimed", teammate=claim.teammate.name)
+        log.info("claimed", teammate=task.owner)
         await self._guard(attempt, fail)
 
     async def _take_turn(self, claimed: Conversation) -> None:
@@ -150,15 +164,28 @@ class Worker:
             current = await conversations.held(self._db, claimed)
             letter = await conversations.next_letter(self._db, claimed.key)
             transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation)
-            return LeadRun(self._kit, self._lead_prompt, current, letter, transcript) if letter else None
+            return (
+                LeadRun(self._kit, self._lead_prompt, current, letter, transcript)
+                if letter and not letter.damage
+                else None
+            )
 
         async def attempt() -> None:
             run = await prepare()
             if run and run.caller.letter and run.caller.letter.kind != "reset":
                 structlog.contextvars.bind_contextvars(trace=run.caller.origin.trace)
+                if run.interruptions >= MAX_IN_A_ROW:
+                    raise Refused(f"I set your message aside. {gave_up('Its worker died.')}")
                 return await Loop(run).work()
             async with self._db.transaction() as tx:
                 await conversations.held(tx, claimed)
+                if (letter := await conversations.next_letter(tx, claimed.key)) and letter.damage:
+                    await inbox.set_aside(tx, letter, letter.damage)
+                    await outbox.add(
+                        tx,
+                        letter.origin,
+                        letter.origin.reply(f"I set a message aside, because {literal(letter.damage)}."),
+                    )
                 return await (run.reset(tx) if run else conversations.finish_turn(tx, claimed.key, None))
 
         async def fail(tx: Tx, reason: str) -> None:

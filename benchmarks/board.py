@@ -61,7 +61,7 @@ async def _claim(crew: Crew) -> float:
     await post(crew.db, Draft("Say hello.", route="ops"))
     async with crew.db.transaction() as tx:
         started = time.perf_counter()
-        (claim,) = await Claimer(tx, crew.config, "bench", True).claim(1)
+        (claim,) = await Claimer(tx, crew.config, "bench").claim(1)
         cost = (time.perf_counter() - started) * 1000
         await endings.end(tx, claim.task, "completed", "Done.")
     return cost

@@ -17,10 +17,16 @@ from router import links, people
 from router.access import Access, Role
 from router.intake import Routed
 from router.messages import Message
+from router.outbox import queue as outbox
 from router.platform import Subject
 from router.store.database import Database, Tx
 
 log = structlog.get_logger()
+
+SECRET_MASKED = (
+    "Your message held one of this service's secrets, so I read it with that masked. "
+    "Delete the message, and ask the operator to replace the secret."
+)
 
 
 class Switchboard:
@@ -48,7 +54,9 @@ class Switchboard:
             if not (guess and await people.is_first_admin_code(tx, access, guess)):
                 return await self._from_stranger(arrival, guessed=bool(guess))
         effect = Effect() if command else await to_agents.effect_of(arrival, subjects)
-        if not (message.addressed or command or effect.answers or effect.steers or effect.undecided):
+        if not (
+            message.addressed or command or effect.answers or effect.questions or effect.steers or effect.undecided
+        ):
             return Routed()
         if (refusal := self._doorman.refusal(message, arrival.origin)) is not None:
             return await arrival.turn_away(refusal)
@@ -57,12 +65,16 @@ class Switchboard:
         if message.direct or (message.address.thread and not command):
             await links.visit(tx, message.address)
         if command:
-            return await self._commands.take(arrival, *command)
-        if arrival.role < Role.member:
-            return await arrival.turn_away(
+            routed = await self._commands.take(arrival, *command)
+        elif arrival.role < Role.member:
+            routed = await arrival.turn_away(
                 "You are a viewer, so I cannot work for you. `/help` lists what you can see."
             )
-        return await to_agents.deliver(arrival, effect, access, self._config)
+        else:
+            routed = await to_agents.deliver(arrival, effect, access, self._config)
+        if message.redacted:
+            await outbox.add(tx, arrival.origin, arrival.origin.reply(SECRET_MASKED, audience="asker"))
+        return routed
 
     async def _from_stranger(self, arrival: Arrival, *, guessed: bool) -> Routed:
         """Nothing that a stranger writes is stored."""

@@ -24,15 +24,19 @@ async def effect_of(arrival: Arrival, subjects: list[int]) -> Effect:
     tx, message = arrival.tx, arrival.message
     if message.sender.bot or arrival.role < Role.member:
         return Effect()
-    if not subjects and message.direct and (question := await decisions.question_in(tx, message.address.place)):
+    stands_alone = message.direct and not (message.reply_to or message.in_thread)
+    if not subjects and stands_alone and (question := await decisions.question_in(tx, message.address.place)):
         subjects = [question.task_id]
-    return await threads.effect(tx, arrival.viewer, subjects) if subjects else Effect()
+    return await threads.effect(tx, arrival.viewer, subjects, message.reply_to) if subjects else Effect()
 
 
 async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: CrewSettings) -> Routed:
     tx, message = arrival.tx, arrival.message
     if effect.answers:
-        return await _answer(arrival, *effect.answers)
+        return await _answer(arrival, access, *effect.answers)
+    if effect.questions:
+        ways = " or ".join(f"`/answer {question.number} …`" for question in effect.questions[:10])
+        return await arrival.turn_away(f"Several questions are open here. Say which you mean: {ways}.")
     if (request := effect.undecided) and VERDICT.fullmatch(message.text):
         return await arrival.turn_away(
             f"A reply cannot decide this. Use `/approve {request.number}` or `/deny {request.number}`."
@@ -44,7 +48,7 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
     if task := effect.continues:
         attachments = message.attachments if message.direct else arrival.with_history()
         await arrival.file("task", str(task.id), attachments=attachments)
-        await reviving.carry_on(tx, task, arrival.origin.person)
+        await reviving.carry_on(tx, access, task, arrival.origin.person)
         await _record(arrival, "continued", task)
     else:
         key = access.conversation(arrival.origin)
@@ -68,10 +72,10 @@ async def _steer(arrival: Arrival, tasks: Sequence[Task], settings: CrewSettings
     return Routed(awaited=arrival.origin.trace)
 
 
-async def _answer(arrival: Arrival, task: Task, request: Request) -> Routed:
+async def _answer(arrival: Arrival, access: Access, task: Task, request: Request) -> Routed:
     message = arrival.message
     try:
-        await decisions.answer(arrival.tx, arrival.viewer, task, request, message.text or "See the attachment.")
+        await decisions.answer(arrival.tx, access, arrival.viewer, task, request, message.text or "See the attachment.")
     except Refused as refusal:
         return await _refuse(arrival, str(refusal))
     # With files, the teammate also reads it as a letter, which brings them into its folder.

@@ -89,6 +89,7 @@ class Access:
             private=private,
             message_id="" if message.respond else message.id,
             in_thread=message.in_thread,
+            asked_at=message.time,
         )
 
     def configured_origin(self, machine: str, place: str, thread: str) -> Origin:
@@ -135,17 +136,26 @@ class Access:
             await tx.run(SEEN, person=origin.person, name=origin.name, via=dump(sorted(now)))
 
     async def admins(self, db: Reader) -> list[Origin]:
+        return self.direct_chats(await self.admin_names(db))
+
+    async def admin_names(self, db: Reader) -> set[str]:
         granted = await db.column("SELECT person FROM people WHERE role = 'admin'")
-        return self.direct_chats({*granted, *(person for person, role in self.listed.items() if role is Role.admin)})
+        return {*granted, *(person for person, role in self.listed.items() if role is Role.admin)}
+
+    def accounts(self, person: str) -> dict[str, str]:
+        """The person's id on each configured platform, in the order of the config."""
+        found: dict[str, str] = {}
+        for account in self._people[person].accounts if person in self._people else (person,):
+            platform, _, user = account.partition(":")
+            if platform in self._platforms:
+                found.setdefault(platform, user)
+        return found
 
     def direct_chats(self, people: Iterable[str]) -> list[Origin]:
         """A DM for each of these people who can be reached on a configured platform."""
         found = []
         for person in sorted(people):
-            accounts = self._people[person].accounts if person in self._people else (person,)
-            reachable = [account.split(":", 1) for account in accounts if account.split(":")[0] in self._platforms]
-            if reachable:
-                platform, user = reachable[0]
+            for platform, user in list(self.accounts(person).items())[:1]:
                 found.append(Origin(Address(platform, "", user), f"{platform}:{user}", person, user, private=True))
         return found
 

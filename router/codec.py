@@ -1,24 +1,48 @@
 """Values as the JSON in which they are stored."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar
 
 import orjson
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from router.messages import Address, Button, Card, Reply
+from router.store.driver import Row
 
+T = TypeVar("T")
 Json = dict[str, Any]
 load = orjson.loads
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def dump(value: Any) -> str:
-    return orjson.dumps(value).decode()
+    return orjson.dumps(value, default=BaseModel.model_dump).decode()
 
 
-def load_reply(stored: str) -> Reply:
-    fields = load(stored)
-    if card := fields["card"]:
-        fields["card"] = Card(card["title"], card["tone"], tuple(map(tuple, card["fields"])), tuple(card["checklist"]))
-    fields["address"] = Address(**fields["address"])
-    fields["buttons"] = tuple(Button(**button) for button in fields["buttons"])
-    fields["files"] = tuple(fields["files"])
-    return Reply(**fields)
+def parse(kind: type[T], stored: str) -> T:
+    """Raises `ValueError` unless it is exactly such a value."""
+    value: T = _adapter(kind).validate_json(stored, extra="forbid")
+    return value
+
+
+class RowReader:
+    """Reads a row's JSON columns, and never fails: one damaged row must not stop the query that met it.
+
+    A row with `damage` can be listed. Whoever would act on it must set it aside instead.
+    """
+
+    def __init__(self, row: Row) -> None:
+        self.columns: dict[str, Any] = dict(zip(row.keys(), row, strict=True))
+        self.damage = ""
+
+    def read(self, column: str, kind: type[T], stand_in: Callable[[], T]) -> T:
+        try:
+            return parse(kind, self.columns[column])
+        except ValidationError as error:
+            fault = error.errors()[0]
+            self.damage = f"its stored {'.'.join(map(str, (column, *fault['loc'])))} cannot be read ({fault['msg']})"
+        with suppress(ValidationError):
+            known_part: T = _adapter(kind).validate_json(self.columns[column], extra="ignore")
+            return known_part
+        return stand_in()

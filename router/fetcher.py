@@ -8,7 +8,7 @@ from router import files
 from router.codec import load
 from router.messages import Address, Attachment
 from router.platform import Downloads, Forbidden, Gone, Platform, ReadsThreads, Rejected, Throttled
-from router.redaction import redact, redact_bytes
+from router.redaction import redact, redact_file
 from router.store.database import Database
 from router.store.driver import Row
 from router.store.signals import persist
@@ -47,7 +47,7 @@ class Fetcher:
         for delay in (*RETRY_SECONDS, None):
             try:
                 async with self._slots:
-                    return await self._settle(row["id"], redact_bytes(await self._download(attachment)), "")
+                    return await self._settle(row["id"], redact_file(await self._download(attachment)), "")
             except Exception as error:
                 log.warning("could not fetch a file", platform=self._name, file=row["id"], error=str(error))
                 if delay is None or isinstance(error, Rejected | Forbidden | Gone):

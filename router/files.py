@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from router.codec import dump
 from router.errors import Refused
 from router.messages import Attachment, File, Message
-from router.redaction import redact, redact_bytes
+from router.redaction import redact, redact_file
 from router.store.database import Database, Reader, Tx
 from router.store.driver import Row
 from router.store.ids import is_id
@@ -35,7 +35,7 @@ async def save(tx: Tx, file: File) -> int:
         name=redact(file.name),
         media_type=file.media_type,
         size=len(file.data),
-        data=redact_bytes(file.data),
+        data=redact_file(file.data),
     )
     return file_id
 

@@ -1,16 +1,20 @@
 """The unified inbox: every message, from any channel or agent, filed under its recipient."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal, Self
 
-from router.codec import Json, dump, load
-from router.origin import Origin
+import structlog
+
+from router.codec import Json, RowReader, dump
+from router.origin import Origin, nowhere
 from router.redaction import redact
 from router.store.database import Reader, Tx
 from router.store.driver import Row
 from router.tags import tag
+
+log = structlog.get_logger()
 
 Mailbox = Literal["lead", "task", "teammate", "command", "none"]
 Kind = Literal["person", "agent", "note", "review", "shutdown", "reset"]
@@ -46,22 +50,25 @@ class Letter:
     extra: Json = field(default_factory=dict)
     """What goes with some kinds: a person's `files` and `quoted`, and between agents what `letter_to` puts here."""
     id: int = 0
+    damage: str = ""
+    """Why its row cannot be read, if it cannot."""
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        changes = {"trace": row["id"]} if row["kind"] == "person" else {}
-        origin = Origin.parse(row["origin"], **changes)
+        stored = RowReader(row)
+        origin = stored.read("origin", Origin, lambda: nowhere(row["space"]))
         return cls(
             row["mailbox"],
             row["recipient"],
-            origin,
+            replace(origin, trace=row["id"]) if row["kind"] == "person" else origin,
             row["sender"],
             row["content"],
             row["sent_at"],
             row["kind"],
             row["state"],
-            load(row["extra"]),
+            stored.read("extra", Json, dict),
             row["id"],
+            stored.damage,
         )
 
     @property
@@ -148,6 +155,11 @@ async def unread_count(db: Reader, space: str | None) -> int:
 async def mark(tx: Tx, ids: Collection[int], state: State = "read") -> None:
     if ids:
         await tx.run("UPDATE inbox SET state = :state WHERE id IN :ids", ids=ids, state=state)
+
+
+async def set_aside(tx: Tx, letter: Letter, why: str) -> None:
+    log.error("set a message aside", inbox=letter.id, why=why)
+    await mark(tx, [letter.id], "set_aside")
 
 
 async def put_off(tx: Tx, letter_id: int, **extra: object) -> None:

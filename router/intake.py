@@ -1,6 +1,7 @@
 """What a listening adapter hands its messages to: each is stored, once, before it is acknowledged."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from router.outbox import dead_letters, queue
 from router.outbox.channel import Channel
 from router.outbox.sender import HELD_SECONDS
 from router.platform import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
-from router.redaction import redact
+from router.redaction import MASK, redact
 from router.store import facts
 from router.store.database import Database, Tx
 from router.store.leases import Lease
@@ -28,6 +29,10 @@ WATERMARK_SECONDS = 2.0
 RAW_CHARACTERS = 2000
 OLD_HISTORY_SECONDS = 600
 """What a platform still holds from longer than this before the very first start is not answered."""
+BACKLOG_SECONDS = 3.0
+"""A platform hands over what it holds as soon as it is connected. What comes later is live, whatever its date."""
+DRIFT_SECONDS = 60
+"""By how much two clocks may differ before it matters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,12 +64,29 @@ class Intake:
         self._storing: dict[object, float] = {}
         self._watermark = self._first_start = 0.0
         self._lease: Lease | None = None
+        self._backlog_until = math.inf
+        self._lag = 0.0
+        """How old the last typed message was by our clock, which may be fast."""
 
     async def start(self, lease: Lease) -> None:
         self._lease = lease
-        if (first := await self.recall("first_start")) is None:
-            await self.remember("first_start", first := repr(self._db.now()))
-        self._first_start = float(first)
+        self._first_start = await self._recall_time("first_start") or math.inf
+        await self._started_by(self._db.now())
+
+    async def _started_by(self, moment: float) -> None:
+        """The stored time of the first start is too late if the clock was fast then."""
+        if moment < self._first_start:
+            self._first_start = moment
+            await self.remember("first_start", repr(moment))
+
+    async def _is_old_history(self, message: Message) -> bool:
+        if message.time >= self._first_start - OLD_HISTORY_SECONDS:
+            return False
+        if time.monotonic() < self._backlog_until and message.time < self._db.now() - OLD_HISTORY_SECONDS:
+            self._backlog_until = time.monotonic() + BACKLOG_SECONDS
+            return True
+        await self._started_by(message.time)
+        return False
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
@@ -72,11 +94,17 @@ class Intake:
 
     async def accept(self, message: Message) -> Audience | None:
         address = message.address
-        if message.time < self._first_start - OLD_HISTORY_SECONDS:
-            return None
         dedupe = redact(f"{address.platform}:{address.account}:{address.chat}:{message.id}")
+        if await self._is_old_history(message):
+            why = "It is dated before crewline first started. If it is new, this machine's clock is wrong."
+            log.warning("set a message aside", platform=address.platform, why=why)
+            await self._set_aside(dedupe, "", why)
+            return None
+        if message.source == "message":
+            self._lag = self._db.now() - message.time
         if (text := redact(message.text)) != message.text or message.quoted:
-            message = replace(message, text=text, quoted=redact(message.quoted))
+            masked = text.count(MASK) > message.text.count(MASK)
+            message = replace(message, text=text, quoted=redact(message.quoted), redacted=masked)
 
         async def store() -> Routed:
             async with self._db.transaction() as tx:
@@ -136,16 +164,21 @@ class Intake:
 
     def contact(self) -> None:
         self.last_contact = self._db.now()
+        self._backlog_until = min(self._backlog_until, time.monotonic() + BACKLOG_SECONDS)
 
     async def gap(self) -> Gap:
-        self._watermark = float(await self.recall("heard_until") or self._first_start)
+        await self._started_by(now := self._db.now())
+        self._watermark = await self._recall_time("heard_until") or self._first_start
+        if self._watermark > now + DRIFT_SECONDS:  # A fast clock wrote it. Reading too far back is harmless.
+            self._watermark = max(self._first_start, now - 86400)
         return Gap(self._watermark, await persist(lambda: links.places(self._db.slow, self._channel.name)))
 
     async def caught_up(self, until: float) -> None:
         if self._lease and self._lease.lapsed:
             return  # Events may have gone to a successor, so this node's connection vouches for nothing.
-        until = min(until, min(self._storing.values(), default=until + 1) - 1)
-        if until > self._watermark + WATERMARK_SECONDS:
+        until = min(until, self._db.now()) - (self._lag if self._lag > DRIFT_SECONDS else 0)
+        until = max(self._first_start, min(until, min(self._storing.values(), default=until + 1) - 1))
+        if abs(until - self._watermark) > WATERMARK_SECONDS:
             self._watermark = until
             await self.remember("heard_until", repr(until))
 
@@ -158,3 +191,6 @@ class Intake:
 
     async def recall(self, key: str) -> str | None:
         return await persist(lambda: facts.get(self._db, f"{self._channel.name}:{key}"))
+
+    async def _recall_time(self, key: str) -> float | None:
+        return await persist(lambda: facts.read(self._db, f"{self._channel.name}:{key}", float))

@@ -5,7 +5,7 @@ import re
 import secrets
 from typing import Literal
 
-from router.codec import dump
+from router.codec import dump, parse
 from router.origin import Origin
 from router.redaction import MASK
 from router.store.database import Reader, Tx
@@ -39,7 +39,7 @@ async def link(tx: Tx, key: str, origin: Origin, dashboard_url: str) -> str:
 
 async def holder(db: Reader, key: str, kind: Kind, secret: str) -> Origin | None:
     stored = await db.value(f"SELECT origin {LIVE}", digest=_digest(key, secret), kind=kind)
-    return Origin.parse(stored) if stored else None
+    return parse(Origin, stored) if stored else None
 
 
 async def end(tx: Tx, key: str, kind: Kind, secret: str) -> bool:

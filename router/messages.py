@@ -12,6 +12,10 @@ Audience = Literal["chat", "asker", "direct"]
 """Who sees a reply. `asker`: that person alone where the platform can do so, else the chat. `direct`: only their DM."""
 
 
+STAMP_MARK = " ~"
+"""Between a button's command and its stamp, in the text that a press sends."""
+
+
 @dataclass(frozen=True, slots=True)
 class Address:
     platform: str
@@ -74,13 +78,21 @@ class Message:
     quoted: str = ""
     respond: str = ""
     """A short-lived secret with which the adapter answers a command or a press in place."""
+    redacted: bool = False
+    """A secret in its text was masked on arrival."""
 
 
 @dataclass(frozen=True, slots=True)
 class Button:
     label: str
     command: str
-    """The chat command that a press sends in the presser's name. At most 64 bytes."""
+    """The chat command that a press sends in the presser's name. At most 50 bytes."""
+    stamp: str = ""
+    """Tells the task or request that it was made for from any later one with the same number."""
+
+
+def stamp_of(created_at: float) -> str:
+    return f"{int(created_at * 1000) % 16**9:x}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,8 @@
 """Where a piece of work came from. All that follows from it inherits this, so no model chooses where a reply goes."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
-from router.codec import load
 from router.messages import Address, Reply
 
 OPERATOR = "terminal:operator"
@@ -28,12 +27,6 @@ class Origin:
     asked_at: float = 0.0
     """When it was asked for or fell due. What was asked before a restore may have been done already."""
 
-    @classmethod
-    def parse(cls, stored: str, **changes: Any) -> Self:
-        fields = load(stored) | changes
-        fields["address"] = Address(**fields["address"])
-        return cls(**fields)
-
     @property
     def label(self) -> str:
         return self.name or self.person
@@ -41,9 +34,15 @@ class Origin:
     def reply(self, text: str = "", **fields: Any) -> Reply:
         # In a group without a thread of its own, the quote shows which message is being answered.
         quote = "" if self.private or self.in_thread or self.address.thread == self.message_id else self.message_id
-        return Reply(self.address, text, user=self.user, reply_to=quote, **fields)
+        fields.setdefault("user", self.user)
+        return Reply(self.address, text, reply_to=quote, **fields)
 
 
 def operator_at(platform: str) -> Origin:
     """The operator, speaking through the command line, the dashboard or the API."""
     return Origin(Address(platform, "", "local"), "terminal:local", OPERATOR, name="operator", private=True)
+
+
+def nowhere(space: str = "", person: str = "") -> Origin:
+    """Stands in for an origin that cannot be read. Nothing is sent to it."""
+    return Origin(Address("cli", "", "local"), space, person)

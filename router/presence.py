@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from router.codec import load
 from router.store import facts, leases
 from router.store.database import Reader
 
@@ -21,7 +20,7 @@ class Status:
 
 
 async def status(db: Reader, platform: str) -> Status:
-    return Status(**load(await facts.get(db, f"{platform}:status") or "{}"))
+    return await facts.read(db, f"{platform}:status", Status) or Status()
 
 
 async def workers(db: Reader) -> list[str]:

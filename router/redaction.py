@@ -1,4 +1,8 @@
-"""The one filter for text on its way into the database, a transcript, a chat or a log."""
+"""Hiding secrets, without damaging other text.
+
+A secret that cannot occur by chance is masked everywhere. One that is short, or could be an ordinary word, is masked
+only in the output of the program that was given it.
+"""
 
 import json
 import re
@@ -7,29 +11,56 @@ from urllib.parse import quote
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 8
-"""Masking anything shorter would garble ordinary words."""
-
+"""Anything shorter can occur by chance."""
+LONGEST_WORD = 15
+WORD_LIKE = re.compile(r"[\d.-]+|(?:[A-Z]?[a-z]+|[A-Z]+)(?:[-_. ][A-Za-z]+)*[-_.]?\d{0,4}")
 # PostgreSQL cannot store NUL, and UTF-8 cannot carry half a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
 _secrets: list[str] = []
 
 
+def is_distinctive(secret: str) -> bool:
+    """Whether text that holds it must have got it from the secret."""
+    return len(secret) > LONGEST_WORD or (len(secret) >= SHORTEST_SECRET and not WORD_LIKE.fullmatch(secret))
+
+
 def protect(secrets: Iterable[str]) -> None:
-    """Mask these from now on, also as they would be written inside JSON or a URL."""
-    known = set(_secrets)
-    for secret in secrets:
-        if len(secret) >= SHORTEST_SECRET:
-            known |= {secret, json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="", errors="replace")}
-    _secrets[:] = sorted(known, key=len, reverse=True)
+    """Mask the distinctive ones everywhere from now on."""
+    _secrets[:] = sorted({*_secrets, *_spellings(filter(is_distinctive, secrets))}, key=len, reverse=True)
+
+
+def _spellings(secrets: Iterable[str]) -> set[str]:
+    """Each as it is, and as it would be written inside JSON or a URL."""
+    return {
+        form
+        for secret in filter(None, map(str.strip, secrets))
+        for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="", errors="replace"))
+    }
 
 
 def redact(text: str) -> str:
+    """For all text on its way into the database, a transcript, a chat or a log."""
     for secret in _secrets:
         text = text.replace(secret, MASK)
     return text if text.isascii() and "\x00" not in text else UNSTORABLE.sub("\ufffd", text)
 
 
-def redact_bytes(data: bytes) -> bytes:
+def redact_output(text: str, given: Iterable[str]) -> str:
+    """For what a program or a service says. The secrets that it was given are masked at any length."""
+    # In one pass, or a short secret could match inside a mask, or break up a longer secret.
+    forms = sorted({MASK, *_secrets, *_spellings(given)}, key=len, reverse=True)
+    return redact(re.sub("|".join(map(re.escape, forms)), MASK, text))
+
+
+def holds_secret(data: bytes) -> bool:
+    return any(secret.encode() in data for secret in _secrets)
+
+
+def redact_file(data: bytes) -> bytes:
+    """A binary file is left as it is, since a mask of another length would break it."""
+    if b"\0" in data or data[:1024].lstrip().startswith(b"%PDF-"):
+        return data
     for secret in _secrets:
         data = data.replace(secret.encode(), MASK.encode())
     return data

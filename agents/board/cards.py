@@ -4,7 +4,7 @@ from agents import hindrances, roster
 from agents.board import moves
 from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
 from agents.wording import dollars, duration, one_line
-from router.messages import Button, Card, Tone
+from router.messages import Button, Card, Tone, stamp_of
 from router.store.database import Reader
 
 CHECKLIST_LINES = 20
@@ -71,6 +71,7 @@ def _tone(task: Task) -> Tone:
 
 
 def buttons_of(task: Task) -> tuple[Button, ...]:
+    stamp = stamp_of(task.created_at)
     if not task.finished:
-        return (Button("Cancel", f"/cancel {task.id}"),)
-    return () if task.state == "completed" else (Button("Retry", f"/retry {task.id}"),)
+        return (Button("Cancel", f"/cancel {task.id}", stamp),)
+    return () if task.state == "completed" else (Button("Retry", f"/retry {task.id}", stamp),)

@@ -30,7 +30,7 @@ FREE_GENERALIST = """
 """
 NEXT_QUEUE = """
     SELECT {what} FROM queues
-    WHERE {which} AND priority <= :lowest AND needs_model <= :model AND (space = :space OR :space = '')
+    WHERE {which} AND priority <= :lowest AND needs_model = 1 AND (space = :space OR :space = '')
     ORDER BY priority, served_at LIMIT 1
 """
 UNPINNED = NEXT_QUEUE.format(what="*", which="pinned = 0")
@@ -41,7 +41,10 @@ MATCHED = f"""
     ORDER BY priority, served_at LIMIT 1
 """
 URGENT_QUEUES = """
-    SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model <= :model ORDER BY served_at
+    SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model = 1 ORDER BY served_at
+"""
+NEXT_STEPS = """
+    SELECT * FROM queues WHERE needs_model = 0 AND priority <= :lowest ORDER BY priority, served_at LIMIT 1
 """
 # A person has one turn however many tags and chats they use: all their queues go to the back, in the order they had.
 TO_THE_BACK = """
@@ -74,8 +77,8 @@ class _Choice(NamedTuple):
 class Claimer:
     """One round of claiming, inside one transaction."""
 
-    def __init__(self, tx: Tx, settings: CrewSettings, node: str, model_works: bool) -> None:
-        self._tx, self._settings, self._node, self._model = tx, settings, node, int(model_works)
+    def __init__(self, tx: Tx, settings: CrewSettings, node: str) -> None:
+        self._tx, self._settings, self._node = tx, settings, node
         self._free: dict[Teammate, list[str]] = {}
         """The lasting teammates who hold no task, with their routes."""
 
@@ -101,7 +104,7 @@ class Claimer:
         ranked = []
         for space in spaces:
             pool = [mate for mate in self._free if mate.space == space]
-            limits = {"lowest": lowest, "model": self._model, "space": space}
+            limits = {"lowest": lowest, "space": space}
             routes = list({route for mate in pool for route in self._free[mate]})
             if routes and (queue := await self._tx.one(MATCHED, routes=routes, **limits)):
                 matching = [mate for mate in pool if queue["route"] in self._free[mate]]
@@ -112,7 +115,7 @@ class Claimer:
 
     async def _relieve(self) -> _Choice | None:
         """A copy of a busy teammate for an urgent task, so that it gains no tools that the team lacks."""
-        queues = await self._tx.all(URGENT_QUEUES, urgent=URGENT, model=self._model)
+        queues = await self._tx.all(URGENT_QUEUES, urgent=URGENT)
         if not queues:
             return None
         team = await roster.serving(self._tx, None)
@@ -129,11 +132,8 @@ class Claimer:
 
     async def _take_from(self, queue: Row, takers: list[Teammate]) -> Claim | None:
         tx = self._tx
-        head = await tx.one(NEXT_TASK, queue=queue["key"])
-        if head is None:
-            await tx.run("DELETE FROM queues WHERE key = :key", key=queue["key"])
+        if (head := await _next_of(tx, queue)) is None:
             return None
-        await tx.run(TO_THE_BACK, key=queue["key"], requester=queue["requester"], priority=queue["priority"])
         avoided = await _who_failed(tx, head["id"]) if head["attempts"] else []
         fresh = [mate for mate in takers if mate.name not in avoided]
         if avoided and not queue["pinned"]:
@@ -154,6 +154,26 @@ class Claimer:
             return Teammate.of(row)
         new = await roster.enlist(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
         return await self._generalist(avoided) if new.state == "work" else new
+
+
+async def claim_steps(tx: Tx, node: str, room: int) -> list[Task]:
+    """A runbook's commands, questions and approvals. They need no teammate, so no model task holds them up."""
+    steps: list[Task] = []
+    while len(steps) < room + URGENT_RESERVE:
+        if (queue := await tx.one(NEXT_STEPS, lowest=len(PRIORITIES) if len(steps) < room else URGENT)) is None:
+            break
+        if head := await _next_of(tx, queue):
+            steps.append(await moves.take(tx, head["id"], "", node))
+    return steps
+
+
+async def _next_of(tx: Tx, queue: Row) -> Row | None:
+    """The queue's first task. The queue then goes to the back, or away if it is empty."""
+    if head := await tx.one(NEXT_TASK, queue=queue["key"]):
+        await tx.run(TO_THE_BACK, key=queue["key"], requester=queue["requester"], priority=queue["priority"])
+    else:
+        await tx.run("DELETE FROM queues WHERE key = :key", key=queue["key"])
+    return head
 
 
 def _best_suited(team: list[Teammate], queue: Row) -> Teammate | None:
@@ -177,6 +197,8 @@ async def _who_failed(db: Reader, task_id: int) -> list[str]:
 
 def check_claimable(task: Task, teammate: Teammate) -> None:
     """The same rules, for a teammate that picks a task by its number."""
+    if task.kind != "agent":
+        raise Refused(f"#{task.id} is not work for a teammate.")
     if task.state != "pending" or task.blockers or task.due_at is not None:
         raise Refused(f"#{task.id} cannot be claimed: it is {'not due yet' if task.due_at else task.status}.")
     route = moves.route_of(task)

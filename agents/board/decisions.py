@@ -1,36 +1,25 @@
 """People answering, approving and denying requests."""
 
 import re
+from typing import Literal
 
-from agents.board import endings, moves, requests
+from agents.board import approvers, asking, endings, moves, notices, requests
+from agents.board.approvers import Approvals
 from agents.board.requests import Request
-from agents.board.task import Task, get, select
+from agents.board.task import State, Task, fetch, get, select
 from agents.board.views import Viewer
-from agents.settings import APPROVING_ROLES
-from agents.wording import one_line
+from agents.money import ledger
+from agents.wording import one_line, plural
 from router import audit
 from router.access import Access, Role
-from router.codec import dump, load
+from router.codec import dump
 from router.errors import Refused
 from router.markdown.quoting import literal
-from router.origin import OPERATOR
+from router.outbox import queue as outbox
 from router.store.database import Reader, Tx
 
-NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,6}))?[.,:]?")
+NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,9}))?[.,:]?")
 WAITING_FOR = requests.OPEN_FOR_PEOPLE + " AND ({visible}) ORDER BY requests.created_at LIMIT 2000"
-
-
-def _is_approver(access: Access, person: str, role: Role, request: Request) -> bool:
-    named = any(
-        role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == person
-        for entry in request.policy.approvers
-    )
-    return person == OPERATOR or (named and role >= Role.member)
-
-
-async def standing_approvals(db: Reader, access: Access, request: Request) -> list[str]:
-    """Those who have approved it and still may. A request can wait for days, and people are removed."""
-    return [who for who in request.approvers if _is_approver(access, who, await access.role(db, who), request)]
 
 
 def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bool:
@@ -39,18 +28,13 @@ def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bo
     return viewer.sees(task.space, task.requester) or (named and viewer.origin.private)
 
 
-def _why_not_answer(viewer: Viewer, question: Request) -> str:
-    needed = Role[question.spec.get("role", "member")]
-    return f"Only {needed.phrase} can answer this." if viewer.role < needed else ""
-
-
-def _why_not(access: Access, viewer: Viewer, task: Task, request: Request) -> str:
+def why_not(access: Access, viewer: Viewer, request: Request) -> str:
     """Empty if the viewer may decide it."""
+    if approvers.may_decide(access, viewer.origin.person, viewer.role, request):
+        return ""
     if request.kind == "question":
-        return _why_not_answer(viewer, request)
-    if not _is_approver(access, viewer.origin.person, viewer.role, request):
-        return f"You are not an approver for #{task.id}. The request stays open."
-    return ""
+        return f"Only {Role[request.spec.role].phrase} can answer this."
+    return f"You are not an approver for #{request.task_id}. The request stays open."
 
 
 async def _seen_by(db: Reader, access: Access, viewer: Viewer, task: Task) -> list[Request]:
@@ -71,8 +55,8 @@ async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> t
         fate = was.get(request.state, f"was {request.state}") if request else "does not exist"
         now = f" The open one is {asked[-1].number}." if asked[-1].state == "open" else ""
         raise Refused(f"Request {literal(number)} {fate}.{now}")
-    if why_not := _why_not(access, viewer, task, request):
-        raise Refused(why_not)
+    if refusal := why_not(access, viewer, request):
+        raise Refused(refusal)
     return task, request
 
 
@@ -80,11 +64,11 @@ async def waiting_for(db: Reader, access: Access, viewer: Viewer) -> list[tuple[
     visible = viewer.condition
     if viewer.origin.private:
         visible += " OR requests.kind = 'approval'"  # Any may name the viewer, which only `_may_see` can tell.
-    asked = [Request.of(row) for row in await db.all(WAITING_FOR.format(visible=visible), **viewer.params)]
+    asked = await requests.select(db, WAITING_FOR.format(visible=visible), **viewer.params)
     ids = [request.task_id for request in asked]
     tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)}
     pairs = [(tasks[request.task_id], request) for request in asked if request.task_id in tasks]
-    return [pair for pair in pairs if _may_see(access, viewer, *pair) and not _why_not(access, viewer, *pair)]
+    return [pair for pair in pairs if _may_see(access, viewer, *pair) and not why_not(access, viewer, pair[1])]
 
 
 async def question_in(db: Reader, place: str) -> Request | None:
@@ -95,66 +79,96 @@ async def question_in(db: Reader, place: str) -> Request | None:
     return Request.of(row) if row else None
 
 
-async def answer(tx: Tx, viewer: Viewer, task: Task, request: Request, text: str) -> str:
-    """Returns the answer as it was understood: a choice's number stands for the choice."""
+async def answer(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Request, text: str) -> str:
+    """Each decision returns its announcement, in Markdown."""
     if request.kind != "question":
         raise Refused(f"Request {request.number} takes `/approve {request.number}` or `/deny {request.number}`.")
-    if why_not := _why_not_answer(viewer, request):
-        raise Refused(why_not)
-    by_name = {choice.casefold(): choice for choice in request.choices}
-    typed = text.strip().rstrip(".!").casefold()
-    chosen = request.numbered_choices.get(typed) or by_name.get(typed)
-    if request.spec.get("choices_only") and not chosen:
-        raise Refused(f"Please answer with one of: {', '.join(request.choices)}.")
+    if refusal := why_not(access, viewer, request) or _why_unreadable(request):
+        raise Refused(refusal)
+    # The dashboard shows the choices without numbers, so a number typed there is meant as written.
+    by_number = {} if viewer.origin.address.platform == "web" else request.numbered_choices
+    typed = _plain(text)
+    chosen = by_number.get(typed) or next((choice for choice in request.spec.choices if _plain(choice) == typed), "")
+    if request.spec.choices_only and not chosen:
+        raise Refused(f"Please answer with one of: {', '.join(request.spec.choices)}.")
+    understood = text if text in request.spec.choices and typed not in by_number else chosen or text
     await moves.instruct(tx, task, [viewer.origin.person])
-    await audit.record(tx, viewer.origin.person, "answered", task.space, one_line(chosen or text, 500), task.id)
-    await settle(tx, task, request, "granted", chosen or text)
-    return chosen or text
+    await audit.record(tx, viewer.origin.person, "answered", task.space, one_line(understood, 500), task.id)
+    await asking.show_outcome(tx, request, f"Answered by {viewer.origin.label}.")
+    await settle(tx, task, request, "granted", understood)
+    return f"{literal(viewer.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}"
 
 
-async def _who_asked(db: Reader, task: Task) -> set[str]:
-    """In a plan or a runbook, whoever has steered any step has had a hand in the whole."""
-    steps = await db.column("SELECT actors FROM tasks WHERE parent_id = :plan", plan=task.top_id)
-    return set(task.actors).union(*map(load, steps))
+def _plain(answer: str) -> str:
+    return answer.strip().rstrip(".!").casefold()
 
 
-async def approve(tx: Tx, viewer: Viewer, task: Task, request: Request) -> int:
-    """Returns how many more people must approve."""
+def _why_unreadable(request: Request) -> str:
+    return request.damage and f"Request {request.number} cannot be granted: {literal(request.damage)}. Cancel its task."
+
+
+async def approve(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Request) -> str:
     person = viewer.origin.person
     if request.kind == "question":
         raise Refused(f"Request {request.number} is a question. Send `/answer {request.number} …`.")
-    if request.policy.not_requester and person in await _who_asked(tx, task):
-        raise Refused("Someone other than the people who asked for this work must approve it.")
-    if person in request.approvers:
-        raise Refused("You have approved it already. It waits for someone else.")
-    approvers = [*request.approvers, person]
+    approvals = await Approvals.of(tx, access, task, request)
+    if refusal := _why_unreadable(request) or await approvals.why_not(person):
+        raise Refused(refusal)
+    approvals.given.append(access.person(person))
     sql = "UPDATE requests SET approvers = :approvers WHERE task_id = :id AND serial = :serial"
-    await tx.run(sql, approvers=dump(approvers), id=task.id, serial=request.serial)
+    await tx.run(sql, approvers=dump(approvals.given), id=task.id, serial=request.serial)
     await audit.record(tx, person, "approved", task.space, f"request {request.number}: {request.text}", task.id)
-    if (missing := request.policy.people - len(approvers)) > 0:
-        return missing
+    news = f"{literal(viewer.origin.label)} approved request {request.number}."
+    if approvals.missing > 0:
+        await moves.touch(tx, task)
+        why = f" The operator asked for it, and may be one of you. {approvers.NAME_THE_OPERATOR}"
+        return f"{news} It needs {plural(approvals.missing, 'more approval')}.{why * approvals.operator_asked}"
     if request.kind == "budget":
-        sql = "UPDATE tasks SET allowance = cost + :more WHERE id = :id"
-        await tx.run(sql, more=request.spec["more"], id=task.payer_id)
-    await settle(tx, task, request, "granted", f"Approved by {', '.join(approvers)}.")
-    return 0
+        await ledger.allow(tx, request.spec.more, task.payer_id, request.spec.root)
+    await settle(tx, task, request, "granted", f"Approved by {', '.join(approvals.given)}.")
+    return news
 
 
-async def deny(tx: Tx, viewer: Viewer, task: Task, request: Request, reason: str) -> None:
+async def deny(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Request, reason: str) -> str:
     if request.kind == "question":
         raise Refused(f"Request {request.number} is a question. Answer it, or `/cancel {task.id}`.")
-    why = f"{viewer.origin.label} denied it" + (f": {reason}" if reason else ".")
+    # The teammate reads the reason, so it must not carry more weight than its author has.
+    if reason and viewer.role < await access.lowest(tx, task.actors):
+        await moves.instruct(tx, task, [viewer.origin.person])
+    ending = f": {reason}" if reason else "."
+    why = f"{viewer.origin.label} denied it{ending}"
     await audit.record(tx, viewer.origin.person, "denied", task.space, f"request {request.number}: {reason}", task.id)
     if request.key == requests.GATE or request.kind == "budget":
-        await endings.cancel(tx, task, why)
-        await requests.close(tx, request, "denied", why)
+        await give_up(tx, task, request, "denied", why)
     else:
         await settle(tx, task, request, "denied", why)
+    return literal(f"{viewer.origin.label} denied request {request.number}{ending}")
+
+
+async def tell_thread(tx: Tx, viewer: Viewer, task: Task, request: Request, news: str, *, notify: bool) -> bool:
+    """Announce a decision where the request was made. Returns False, and says nothing, if the viewer is there."""
+    asked = await outbox.get(tx, request.outbox_id) if request.outbox_id else None
+    here, there = viewer.origin.address, asked and asked.receipt
+    if there and (here.platform, here.chat, here.thread) == (task.platform, there.chat, there.thread):
+        return False
+    await notices.tell(tx, task, news, notify=notify and viewer.origin.person != task.requester)
+    return True
 
 
 async def settle(tx: Tx, task: Task, request: Request, state: requests.State, answer: str) -> None:
     """Put the task back on the board. The step that asked runs again, and finds the outcome."""
-    await requests.close(tx, request, state, answer)
+    await asking.close(tx, request, state, answer)
     await moves.let_go(tx, task, "in_progress" if task.kind == "plan" else "pending")
     if request.key == requests.GATE:
-        await endings.advance(tx, [*await requests.lift_gate(tx, task), task.id])
+        await endings.advance(tx, [*await asking.lift_gate(tx, task), task.id])
+
+
+async def give_up(tx: Tx, task: Task, request: Request, state: Literal["denied", "expired"], why: str) -> None:
+    """End the task, and all that shares the budget which it asked for."""
+    ending: State = "cancelled" if state == "denied" else "failed"
+    await asking.show_outcome(tx, request, why)
+    if request.spec.root:
+        await endings.cancel_all_under(tx, request.spec.root, why, ending)
+    if not (task := await fetch(tx, task.id)).finished:
+        await endings.cancel(tx, task, why, state=ending)
+    await asking.close(tx, request, state, why)

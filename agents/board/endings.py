@@ -1,29 +1,38 @@
 """How tasks end, and what follows for those that wait on them."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 
-from agents import roster
-from agents.board import moves, notices, requests, task_files
+import structlog
+
+from agents import interruptions, roster
+from agents.board import asking, moves, notices, requests, task_files
 from agents.board.task import CLAIMS, State, Task, children, fetch, select
 from router import audit, inbox
+from router.errors import StoreError
 from router.inbox import Letter
 from router.redaction import redact
 from router.store.database import Tx
 
+log = structlog.get_logger()
+
 MAX_ATTEMPTS = 3
 RETRY_SECONDS = (2.0, 10.0)
-CRASH_RETRY_SECONDS = 0.5
 
 END = """
     UPDATE tasks SET state = :state, result = :result, skip = :skip, ended_at = :now, epoch = epoch + 1, node = NULL,
-        lease_until = NULL, due_at = NULL, step = ''
+        lease_until = NULL, due_at = NULL, step = '', acting = 0
     WHERE id = :id RETURNING *
 """
 UNBLOCK = """
     UPDATE tasks SET blockers = blockers - 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
     RETURNING id, blockers
 """
+COUNT_ATTEMPT = (
+    "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
+)
+UNDER_ROOT = "SELECT id FROM tasks WHERE (id = :root OR root_id = :root) AND parent_id IS NULL ORDER BY id"
 OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY id"
 
 
@@ -93,10 +102,10 @@ async def _withdraw(tx: Tx, task: Task) -> list[int]:
     request = await requests.open_on(tx, task.id)
     if request is None:
         return []
-    await requests.close(tx, request, "withdrawn")
-    if request.kind == "subtask" and not (called := await fetch(tx, request.spec["task"])).finished:
+    await asking.close(tx, request, "withdrawn")
+    if request.spec.task and not (called := await fetch(tx, request.spec.task)).finished:
         await cancel(tx, called, f"#{task.id}, which called it, has ended.", announce=False)
-    return await requests.lift_gate(tx, task) if request.key == requests.GATE else []
+    return await asking.lift_gate(tx, task) if request.key == requests.GATE else []
 
 
 async def _resume_caller(tx: Tx, task: Task) -> bool:
@@ -105,9 +114,9 @@ async def _resume_caller(tx: Tx, task: Task) -> bool:
     if not caller:
         return False
     request = await requests.open_on(tx, caller)
-    if request is None or request.spec.get("task") != task.id:
+    if request is None or request.spec.task != task.id:
         return False
-    await requests.close(tx, request, "granted" if task.state == "completed" else "denied", task.result)
+    await asking.close(tx, request, "granted" if task.state == "completed" else "denied", task.result)
     await moves.let_go(tx, await fetch(tx, caller))
     return True
 
@@ -141,17 +150,56 @@ async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: 
     tx.notify(CLAIMS)
 
 
-async def fail_attempt(tx: Tx, task: Task, reason: str, *, crashed: bool = False, final: bool = False) -> None:
-    """Use up an attempt. After a crash the next one resumes the transcript; after a failure it starts a new one."""
-    reason, attempts = redact(reason), task.attempts + 1
-    sql = "INSERT INTO attempts (task_id, teammate, reason, at) VALUES (:id, :teammate, :reason, :now)"
-    await tx.run(sql, id=task.id, teammate=task.owner, reason=reason)
-    await tx.run("UPDATE tasks SET attempts = :attempts WHERE id = :id", id=task.id, attempts=attempts)
-    if final or attempts >= MAX_ATTEMPTS:
-        await audit.record(tx, task.owner, "failed", task.space, reason[:500], task.id)
-        await end(tx, task, "failed", reason if final else notices.gave_up(attempts, reason))
-    elif crashed:
-        await moves.let_go(tx, task, delay=CRASH_RETRY_SECONDS * attempts)
+async def cancel_all_under(tx: Tx, root_id: int, why: str, state: State = "cancelled") -> None:
+    """End all that is unfinished of one request's work."""
+    for task_id in await tx.column(UNDER_ROOT, root=root_id):
+        if not (task := await fetch(tx, task_id)).finished:
+            await cancel(tx, task, why, state=state)
+
+
+async def fail_attempt(tx: Tx, task: Task, reason: str, *, final: bool = False) -> None:
+    """The task has failed by its own fault. The next attempt, if there is one, starts a new transcript."""
+    reason, failures = redact(reason), task.failures + 1
+    await _record_attempt(tx, task, reason, failures, 0)
+    if final or failures >= MAX_ATTEMPTS:
+        await _fail(tx, task, reason if final else notices.gave_up(failures, reason))
     else:
         await moves.next_transcript(tx, task)
-        await moves.let_go(tx, task, delay=RETRY_SECONDS[attempts - 1], afresh=True)
+        await task_files.set_aside(tx, task.id, "output")
+        await moves.let_go(tx, task, delay=RETRY_SECONDS[failures - 1], afresh=True)
+
+
+async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False) -> bool:
+    """Its worker died, or the model's answer was cut. It resumes its transcript. Returns whether it gave up instead."""
+    in_a_row = task.interruptions + 1
+    await _record_attempt(tx, task, redact(reason), task.failures, in_a_row)
+    if in_a_row >= interruptions.MAX_IN_A_ROW:
+        await _fail(tx, task, f"{interruptions.gave_up(reason)} A retry goes on from where it was.")
+    elif not keep_claim:
+        await moves.let_go(tx, task, delay=interruptions.delay_after_crash(in_a_row))
+    return in_a_row >= interruptions.MAX_IN_A_ROW
+
+
+async def _record_attempt(tx: Tx, task: Task, reason: str, failures: int, in_a_row: int) -> None:
+    sql = "INSERT INTO attempts (task_id, teammate, reason, at) VALUES (:id, :teammate, :reason, :now)"
+    await tx.run(sql, id=task.id, teammate=task.owner, reason=reason)
+    await tx.run(COUNT_ATTEMPT, id=task.id, failures=failures, in_a_row=in_a_row)
+
+
+async def _fail(tx: Tx, task: Task, why: str) -> None:
+    await audit.record(tx, task.owner or task.requester, "failed", task.space, why[:500], task.id)
+    await end(tx, task, "failed", why)
+
+
+@asynccontextmanager
+async def failing_alone(tx: Tx, task_id: int) -> AsyncIterator[None]:
+    """For a loop over many tasks. If the block breaks, it is undone, and that one task fails."""
+    try:
+        async with tx.undone_on_error():
+            yield
+    except StoreError:
+        raise
+    except Exception as error:
+        log.exception("set a task aside", task=task_id)
+        if not (task := await fetch(tx, task_id)).finished:
+            await cancel(tx, task, f"It was set aside, because it broke: {error!r}", state="failed")

@@ -1,6 +1,6 @@
 """The steps by which an unfinished task changes hands."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from agents import roster
@@ -27,7 +27,7 @@ TAKE = """
 """
 LET_GO = """
     UPDATE tasks SET state = :state, owner = :owner, queue = :queue, due_at = :due_at, node = NULL, lease_until = NULL,
-        epoch = epoch + 1, step = ''
+        epoch = epoch + 1, step = '', acting = 0
     WHERE id = :id RETURNING *
 """
 
@@ -90,13 +90,26 @@ async def let_go(tx: Tx, task: Task, state: State = "pending", *, delay: float =
     return task
 
 
-async def take_back(tx: Tx, nodes: Iterable[str] | None = None) -> None:
-    """Release what these nodes hold, or all that anyone holds, using no attempts."""
-    wanted = None if nodes is None else set(nodes)
+async def take_back(tx: Tx, nodes: Collection[str]) -> None:
+    """Release what these nodes hold, using no attempts."""
     for task in await all_claimed(tx):
-        if wanted is None or task.node in wanted:
+        if task.node in nodes:
             await let_go(tx, task)
     tx.notify(CLAIMS)
+
+
+async def pause_all(tx: Tx) -> list[Task]:
+    """Release every claim, except on tasks that are changing something outside. Returns those."""
+    claimed = await all_claimed(tx)
+    for task in claimed:
+        if not task.acting:
+            await let_go(tx, task)
+    tx.notify(CLAIMS)
+    return [task for task in claimed if task.acting]
+
+
+async def set_acting(tx: Tx, task: Task, acting: bool) -> None:
+    await tx.run("UPDATE tasks SET acting = :acting WHERE id = :id", id=task.id, acting=int(acting))
 
 
 async def hand_on(tx: Tx, teammate: str) -> None:
@@ -105,10 +118,10 @@ async def hand_on(tx: Tx, teammate: str) -> None:
         await let_go(tx, task)
 
 
-async def wake_due(tx: Tx) -> None:
-    """Make claimable the tasks whose time, or whose next attempt, has come."""
-    sql = "UPDATE tasks SET state = 'pending', due_at = NULL WHERE due_at <= :now RETURNING *"
-    for task in await select(tx, sql):
+async def wake(tx: Tx, task_id: int) -> None:
+    """Make claimable a task whose time, or whose next attempt, has come."""
+    sql = "UPDATE tasks SET state = 'pending', due_at = NULL WHERE id = :id AND due_at IS NOT NULL RETURNING *"
+    for task in await select(tx, sql, id=task_id):
         await offer(tx, task)
         await touch(tx, task)
 
@@ -120,7 +133,7 @@ async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> 
     """
     actors = list(dict.fromkeys([*task.actors, *people]))
     hops = max(hops, task.spec.hops) if hops else 0
-    if actors != task.actors or hops != task.spec.hops:
+    if not task.damage and (actors != task.actors or hops != task.spec.hops):
         task.actors, task.spec = actors, replace(task.spec, hops=hops)
         sql = "UPDATE tasks SET actors = :actors, spec = :spec WHERE id = :id"
         await tx.run(sql, id=task.id, actors=dump(actors), spec=dump(task.spec))
@@ -137,5 +150,7 @@ async def next_transcript(tx: Tx, task: Task) -> None:
 
 def route_of(task: Task) -> str:
     """Its route now, which differs from the one it was posted with while it is kept for a teammate."""
-    route: str = load(task.queue)[0]
-    return route
+    try:
+        return str(load(task.queue)[0])
+    except (ValueError, LookupError, TypeError):
+        return task.route

@@ -71,6 +71,6 @@ async def retry(tx: Tx, access: Access, settings: CrewSettings, viewer: Viewer, 
     if runbook := settings.runbooks.get(task.spec.runbook):
         compiling.check_may_run(task.spec.runbook, runbook, viewer.role)
     await audit.record(tx, viewer.origin.person, "retried", task.space, task.title, task.id)
-    await reviving.retry(tx, task, viewer.origin.person)
+    await reviving.retry(tx, access, task, viewer.origin.person)
     await moves.touch(tx, task)
     return await fetch(tx, task.id)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from agents.board import moves, notices, requests, reviving, task_files
+from agents.board import asking, moves, notices, reviving, task_files
 from agents.board.task import NORMAL, Kind, Spec, Task, select
 from agents.wording import one_line
 from router import audit, links
@@ -23,10 +23,10 @@ MAX_DELEGATION_DEPTH, MAX_DELEGATED = 3, 20
 INSERT = """
     INSERT INTO tasks (
         kind, state, title, space, requester, platform, priority, route, queue, blockers, blocks, due_at, parent_id,
-        schedule_id, exclusive, created_at, started_at, actors, origin, spec, text
+        schedule_id, root_id, exclusive, created_at, started_at, actors, origin, spec, text
     ) VALUES (
         :kind, :state, :title, :space, :requester, :platform, :priority, :route, :queue, :blockers, :blocks, :due_at,
-        :parent_id, :schedule_id, :exclusive, :now, :started_at, :actors, :origin, :spec, :text
+        :parent_id, :schedule_id, :root_id, :exclusive, :now, :started_at, :actors, :origin, :spec, :text
     ) RETURNING *
 """
 
@@ -58,6 +58,8 @@ class Poster:
     conversation: str = ""
     schedule_id: int | None = None
     respond: str = ""
+    root_id: int | None = None
+    """The first task of the same request, whose budget the new one shares."""
 
 
 def at_priority(draft: Draft, priority: int) -> Draft:
@@ -100,7 +102,7 @@ async def post(tx: Tx, access: Access, poster: Poster, draft: Draft, root: int |
         await audit.record(tx, poster.origin.person, "asked", task.space, task.title, task.id)
     await _open_thread(tx, task, poster.respond, root)
     if task.spec.gate:
-        await requests.gate(tx, task)
+        await asking.gate(tx, access, task)
     return task
 
 
@@ -129,6 +131,7 @@ async def _insert(
         due_at=draft.due_at,
         parent_id=parent,
         schedule_id=poster.schedule_id,
+        root_id=poster.root_id or parent,
         exclusive=draft.exclusive,
         started_at=tx.now() if plan else None,
         actors=dump(poster.actors),

@@ -1,15 +1,20 @@
 """Bringing finished tasks back: `/retry`, and follow-ups in a task's thread."""
 
 from collections import deque
+from dataclasses import replace
 
-from agents.board import endings, moves, requests
-from agents.board.task import Task, children, dependencies, fetch, select
+from agents.board import asking, endings, moves, task_files
+from agents.board.task import State, Task, children, dependencies, fetch, select
+from agents.interruptions import MAX_IN_A_ROW
+from router.access import Access
+from router.codec import dump
 from router.errors import Refused
+from router.markdown.quoting import literal
 from router.store.database import Reader, Tx
 
 REOPEN = """
-    UPDATE tasks SET state = :state, ended_at = NULL, started_at = :started, attempts = 0, skip = '', result = '',
-        generation = generation + :afresh
+    UPDATE tasks SET state = :state, ended_at = NULL, started_at = :started, attempts = 0, failures = 0,
+        interruptions = 0, skip = '', result = '', origin = :origin, generation = generation + :afresh
     WHERE id = :id RETURNING *
 """
 BLOCK = """
@@ -24,7 +29,7 @@ async def check_alone(db: Reader, exclusive: str | None) -> None:
         raise Refused(f"{exclusive} runs one at a time, and #{running} is not finished.")
 
 
-async def retry(tx: Tx, task: Task, person: str) -> None:
+async def retry(tx: Tx, access: Access, task: Task, person: str) -> None:
     """Start a failed or cancelled task again from a clean context, and revive all that it held up."""
     if not task.unsuccessful:
         raise Refused(f"#{task.id} is {task.status}. Only a failed or cancelled task can be retried.")
@@ -33,15 +38,15 @@ async def retry(tx: Tx, task: Task, person: str) -> None:
         raise Refused(f"#{task.id} needs #{unmet[0].id}, which is {unmet[0].status}. Retry that one.")
     steps = await children(tx, task.id) if task.kind == "plan" else [task]
     broken = [step.id for step in steps if step.unsuccessful and (step is task or not step.skip)]
-    await _reopen(tx, broken, person, afresh=True)
+    await _reopen(tx, access, broken, person, retried=True)
 
 
-async def carry_on(tx: Tx, task: Task, person: str) -> None:
+async def carry_on(tx: Tx, access: Access, task: Task, person: str) -> None:
     """Continue a finished task, with its transcript and folder."""
-    await _reopen(tx, [task.id], person, afresh=False)
+    await _reopen(tx, access, [task.id], person, retried=False)
 
 
-async def _reopen(tx: Tx, first: list[int], person: str, *, afresh: bool) -> None:
+async def _reopen(tx: Tx, access: Access, first: list[int], person: str, *, retried: bool) -> None:
     remaining, reopened, plans = deque(first), [], set()
     while remaining:
         task = await fetch(tx, remaining.popleft())
@@ -50,7 +55,11 @@ async def _reopen(tx: Tx, first: list[int], person: str, *, afresh: bool) -> Non
         await check_alone(tx, task.exclusive)
         if task.id in first:
             await moves.instruct(tx, task, [person])
-        (task,) = await select(tx, REOPEN, id=task.id, state="pending", started=None, afresh=int(afresh))
+        # Nothing is wrong with the transcript of a task that only crashes stopped.
+        afresh = retried and not (task.kind == "agent" and task.interruptions >= MAX_IN_A_ROW)
+        if afresh:
+            await task_files.set_aside(tx, task.id, "output", "sent")
+        task = await _unfinish(tx, task, "pending", afresh)
         wait = max((task.spec.starts_at or 0) - tx.now(), 0)
         await moves.let_go(tx, task, "scheduled" if wait else "pending", delay=wait, afresh=afresh)
         reopened.append(task.id)
@@ -59,14 +68,23 @@ async def _reopen(tx: Tx, first: list[int], person: str, *, afresh: bool) -> Non
             plans.add(task.parent_id)
             sql = "UPDATE tasks SET blockers = blockers + 1 WHERE id = :id RETURNING ended_at"
             if await tx.value(sql, id=task.parent_id) is not None:
-                await check_alone(tx, (await fetch(tx, task.parent_id)).exclusive)
-                await tx.run(REOPEN, id=task.parent_id, state="in_progress", started=tx.now(), afresh=0)
+                plan = await fetch(tx, task.parent_id)
+                await check_alone(tx, plan.exclusive)
+                await _unfinish(tx, plan, "in_progress", afresh=False)
                 remaining += await _block_dependants(tx, task.parent_id)
     for task_id in (*plans, *reopened):
         # An approval covers one run.
         if (task := await fetch(tx, task_id)).spec.gate and task.state != "waiting":
-            await requests.gate(tx, task)
+            await asking.gate(tx, access, task)
     await endings.advance(tx, reopened)
+
+
+async def _unfinish(tx: Tx, task: Task, state: State, afresh: bool) -> Task:
+    if task.damage:
+        raise Refused(f"#{task.id} cannot be started again: {literal(task.damage)}. Post it anew.")
+    origin, started = dump(replace(task.origin, asked_at=tx.now())), tx.now() if state == "in_progress" else None
+    (task,) = await select(tx, REOPEN, id=task.id, state=state, started=started, origin=origin, afresh=int(afresh))
+    return task
 
 
 async def _block_dependants(tx: Tx, task_id: int) -> list[int]:

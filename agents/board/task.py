@@ -5,9 +5,9 @@ from typing import Literal, Self, get_args
 
 from agents.runbooks.settings import Report, When
 from agents.settings import Priority
-from router.codec import Json, load
+from router.codec import Json, RowReader
 from router.errors import LeaseLost
-from router.origin import Origin
+from router.origin import Origin, nowhere
 from router.store.database import Reader
 from router.store.driver import Row
 
@@ -62,6 +62,8 @@ class Spec:
     """Who must approve: its start if it has a `gate`, or else an approval step."""
     gate: str = ""
     """What they are shown before each start."""
+    reason: str | None = None
+    """Why an agent posted it, for those who must approve."""
 
 
 @dataclass(slots=True)
@@ -109,16 +111,23 @@ class Task:
     root_id: int | None
     total_cost: float
     total_allowance: float
+    damage: str = ""
+    """Why its row cannot be read, if it cannot. Such a task is listed, but never run."""
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        task = cls(**dict(zip(row.keys(), row, strict=True)))
-        task.actors, task.origin, task.spec = (
-            load(row["actors"]),
-            Origin.parse(row["origin"]),
-            Spec(**load(row["spec"])),
-        )
+        stored = RowReader(row)
+        task = cls(**stored.columns)
+        task.actors = stored.read("actors", list[str], lambda: [task.requester])
+        task.origin = stored.read("origin", Origin, lambda: nowhere(task.space, task.requester))
+        task.spec = stored.read("spec", Spec, Spec)
+        task.damage = stored.damage
         return task
+
+    @property
+    def budget_id(self) -> int:
+        """The task that keeps the total of all that follows from the same request."""
+        return self.root_id or self.id
 
     @property
     def finished(self) -> bool:

@@ -6,6 +6,7 @@ from agents.board import requests
 from agents.board.requests import Request
 from agents.board.task import Task, get, select
 from agents.board.views import Viewer
+from router.outbox import queue as outbox
 from router.store.database import Reader
 
 MAX_STEERED = 50
@@ -17,16 +18,18 @@ OPEN_STEPS = """
 
 @dataclass(frozen=True, slots=True)
 class Effect:
-    """At most one of `answers`, `steers` and `continues` is set. With none, the reply is not for a task."""
+    """At most one of the fields other than `undecided` is set. With none, the reply is not for a task."""
 
     answers: tuple[Task, Request] | None = None
     steers: tuple[Task, ...] = ()
     continues: Task | None = None
+    questions: tuple[Request, ...] = ()
+    """Several that are open here, so that a reply could be meant for any."""
     undecided: Request | None = None
     """An approval that is open here. No ordinary reply gives one."""
 
 
-async def effect(db: Reader, viewer: Viewer, subjects: list[int]) -> Effect:
+async def effect(db: Reader, viewer: Viewer, subjects: list[int], quoted_id: str = "") -> Effect:
     """`subjects` are the thread's tasks, the newest first."""
     found = [await get(db, number) for number in subjects]
     tasks = [task for task in found if task and viewer.sees(task.space, task.requester)]
@@ -35,16 +38,33 @@ async def effect(db: Reader, viewer: Viewer, subjects: list[int]) -> Effect:
         for task in tasks
         if not task.finished
     ]
-    undecided = None
+    undecided, questions = None, dict[int, tuple[Task, Request]]()
     for task in (task for group in groups for task in group if task.state == "waiting"):
         request = await requests.open_on(db, task.id)
         if request and request.kind == "question":
-            return Effect(answers=(task, request))
-        undecided = undecided or (request if request and request.kind in requests.FOR_PEOPLE else None)
+            if await _could_be_meant(db, request, quoted_id):
+                questions[task.id] = (task, request)
+        elif request and request.kind in requests.FOR_PEOPLE:
+            undecided = undecided or request
+    if len(questions) > 1:
+        return Effect(questions=tuple(request for _, request in questions.values()))
+    if questions:
+        return Effect(answers=questions.popitem()[1])
     # A plan's tasks are linked to the thread one by one as they speak, but a reply there is for all of them.
     for group in sorted(groups, key=lambda group: group[0].parent_id is not None):
         if steered := tuple(task for task in group if task.kind == "agent"):
             return Effect(steers=steered, undecided=undecided)
     latest = next((task for task in tasks if task.kind != "message" and not (task.parent_id or task.spec.caller)), None)
-    resumable = latest and latest.kind == "agent" and latest.finished and not latest.skip
+    resumable = latest and latest.kind == "agent" and latest.finished and not (latest.skip or latest.damage)
     return Effect(continues=latest if resumable else None, undecided=undecided)
+
+
+async def _could_be_meant(db: Reader, question: Request, quoted_id: str) -> bool:
+    """A reply answers no question that has yet to be sent, and no later one than it quotes."""
+    for request in await requests.of_task(db, question.task_id):
+        if asked := await outbox.get(db, request.outbox_id) if request.outbox_id else None:
+            if request.serial == question.serial:
+                return asked.state != "pending" or bool(asked.sent_parts or asked.unsure_since)
+            if quoted_id and asked.receipt and asked.receipt.message_id == quoted_id:
+                return False
+    return True

@@ -28,7 +28,7 @@ IN_USE = """
         SELECT space, platform, owner, route, requester FROM tasks ORDER BY id DESC LIMIT :recent
     ) AS recent WHERE {visible}
 """
-REQUESTS = "SELECT task_id, kind FROM requests WHERE task_id IN :ids AND state = 'open'"
+REQUESTS = "SELECT task_id, replace(kind, 'shared_', '') AS kind FROM requests WHERE task_id IN :ids AND state = 'open'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +74,8 @@ class Recent(Filter):
 async def bounded(db: Reader, wanted: Filter) -> Filter:
     """A filter that no index serves, held to the latest tasks if there are many."""
     if wanted.words or wanted.platform or wanted.owner:
-        after = await db.value("SELECT coalesce(max(id), 0) FROM tasks") - SEARCHED_FIRST
-        return Recent(**asdict(wanted), after=after) if after > 0 else wanted
+        after = await db.value("SELECT id FROM tasks ORDER BY id DESC LIMIT 1 OFFSET :skipped", skipped=SEARCHED_FIRST)
+        return Recent(**asdict(wanted), after=after) if after else wanted
     return wanted
 
 

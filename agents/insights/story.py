@@ -24,6 +24,7 @@ ASKED = {
     "question": "Asked a question",
     "approval": "Asked for approval",
     "budget": "Reached a spending cap",
+    "shared_budget": "Waited with others at a spending cap",
     "review": "Sent its plan for review",
     "subtask": "Waited for a subtask",
 }
@@ -64,7 +65,10 @@ async def _around(db: Reader, task: Task) -> list[Event]:
             said = row["detail"] if row["action"] in ("denied", "answered") else ""
             events.append(Event(f"audit-{row['id']}", row["at"], "person", f"{who} {row['action']} it", said))
     for n, row in enumerate(await views.attempts(db, task.id), 1):
-        title, reason = f"Attempt {n} failed for {row['teammate']}", clipped(row["reason"], CHARACTERS)
+        title, reason = (
+            f"Attempt {n} failed" + (row["teammate"] and f" for {row['teammate']}"),
+            clipped(row["reason"], CHARACTERS),
+        )
         events.append(Event(f"attempt-{n}", row["at"], "failed", title, one_line(reason), detail=reason, failed=True))
     for request in await requests.of_task(db, task.id):
         key, text = f"asked-{request.serial}", clipped(request.text, CHARACTERS)

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from agents.model.meter import Meter
 from agents.money.prices import Usage
 from agents.settings import ModelSettings
 from router import imports
 from router.codec import Json
+from router.redaction import redact
 
 if TYPE_CHECKING:
     import anthropic
@@ -34,8 +36,11 @@ OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")
 
 
 class ModelError(Exception):
-    began = False
-    """The model had started to answer, so the call is probably billed."""
+    pass
+
+
+class Cut(ModelError):
+    """The answer broke off after it had begun. It is paid for, and says nothing about other requests."""
 
 
 class Outage(ModelError):
@@ -81,6 +86,8 @@ def text_of(content: list[Json]) -> str:
 class Model:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
+        self.output_limits: dict[str, int] = {}
+        """Of the models that have refused a higher `max_tokens`."""
         self._client: asyncio.Task[anthropic.AsyncAnthropic] | None = None
 
     async def load(self) -> "anthropic.AsyncAnthropic":
@@ -113,32 +120,31 @@ class Model:
         effort = {"output_config": {"effort": self.settings.effort}} if self.settings.effort else {}
         return orjson.dumps({"model": name, "max_tokens": max_tokens, "stream": True, **effort, **fields})
 
-    async def call(self, request: bytes, on_text: OnText | None = None) -> Response:
+    async def call(self, request: bytes, meter: Meter, on_text: OnText | None = None) -> Response:
         client = await self.load()
         import anthropic
 
-        began = False
         try:
             # The SDK's plain events. Its typed ones cost more CPU than all the rest of a reply.
             stream = await client.post(
                 "/v1/messages", cast_to=object, content=request, stream=True, stream_cls=anthropic.AsyncStream[object]
             )
-            began = True
             async with stream, asyncio.timeout(LONGEST_CALL):
-                return await _assemble(aiter(stream), on_text)
+                return await _assemble(aiter(stream), meter, on_text)
         except anthropic.APIStatusError as error:
             failure = self._meaning_of(error)
         except anthropic.APIConnectionError as error:
             failure = Outage(f"The model cannot be reached: {error.message}", passing=True)
         except (EOFError, TimeoutError, ValueError, LookupError) as error:
             failure = Outage(f"The model's answer was cut short or garbled ({error!r}).", passing=True)
-        failure.began = began
+        if meter.has_output and isinstance(failure, Outage) and failure.passing:
+            raise Cut(f"The model's answer broke off. {failure}")
         raise failure
 
     def _meaning_of(self, error: "anthropic.APIStatusError") -> ModelError:
         body = error.body if isinstance(error.body, dict) else {}
         detail = body.get("error") if isinstance(body.get("error"), dict) else None
-        said = str((detail or {}).get("message") or error.message)[:300]
+        said = redact(str((detail or {}).get("message") or error.message))[:300]
         status, lower, code = error.status_code, said.lower(), error.error_code or ""
         if status == 200 and error.type == "invalid_request_error":  # In mid-stream, as when a filter blocks output.
             status = 400
@@ -161,18 +167,18 @@ class Model:
         return Outage(f"The model is unavailable: {said}", passing=True, retry_after=retry_after)
 
 
-async def _assemble(events: AsyncIterator[Any], on_text: OnText | None) -> Response:
+async def _assemble(events: AsyncIterator[Any], meter: Meter, on_text: OnText | None) -> Response:
     blocks: dict[int, Json] = {}
     pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
     spoken: list[str] = []
     ending: Json = {}
-    usage: Json = {}
     async for event in events:
         match event["type"]:
             case "content_block_delta":
                 delta = event["delta"]
                 if name := DELTA_FIELDS.get(delta["type"]):
                     pieces[event["index"], name].append(delta[name])
+                    meter.add_output(delta[name])
                     if name == "text" and on_text:
                         spoken.append(delta[name])
                         await on_text(spoken)
@@ -180,11 +186,12 @@ async def _assemble(events: AsyncIterator[Any], on_text: OnText | None) -> Respo
                     blocks[event["index"]]["signature"] = delta["signature"]
             case "content_block_start":
                 blocks[event["index"]] = event["content_block"]
+                meter.add_output()
             case "message_start":
-                usage = event["message"].get("usage") or {}
+                meter.report(event["message"].get("usage"))
             case "message_delta":
                 ending = event["delta"]
-                usage |= {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+                meter.report(event.get("usage"))
     if not (stop_reason := ending.get("stop_reason")):
         raise EOFError("the stream ended early")
     for (index, name), parts in pieces.items():
@@ -192,6 +199,4 @@ async def _assemble(events: AsyncIterator[Any], on_text: OnText | None) -> Respo
             blocks[index][name] = blocks[index].get(name, "") + "".join(parts)
         elif stop_reason == "tool_use":  # After any other ending the input may be cut, and is not used.
             blocks[index]["input"] = orjson.loads("".join(parts) or "{}")
-    names = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-    counted = Usage(*(usage.get(name) or 0 for name in names))
-    return Response(list(blocks.values()), stop_reason, ending.get("stop_details"), counted)
+    return Response(list(blocks.values()), stop_reason, ending.get("stop_details"), meter.reported)

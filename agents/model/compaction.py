@@ -16,13 +16,16 @@ INSTRUCTIONS = (
 )
 BLOCK_CHARACTERS = 6000
 RECORD_CHARACTERS = 300_000
+DOCUMENT_TOKENS = 300_000
+"""A summary would lose PDFs, so this much of them does not count toward one."""
 MAX_REQUEST_BYTES = 20 << 20
 
 
 def is_due(transcript: Transcript, limit: int) -> bool:
     # The opening comes back after each summary, so a large one must not set off summary after summary.
-    opening = transcript.steps[1].tokens if len(transcript.steps) > 1 else 0
-    large = transcript.tokens >= max(limit, opening + limit // 2)
+    opening = sum(step.tokens - step.document_tokens for step in transcript.steps[1:2])
+    documents = min(sum(step.document_tokens for step in transcript.steps), DOCUMENT_TOKENS)
+    large = transcript.tokens - documents >= max(limit, opening + limit // 2)
     heavy = sum(len(step.content) for step in transcript.steps) >= MAX_REQUEST_BYTES
     return (large or heavy) and transcript.count("reply") > 0
 

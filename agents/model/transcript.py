@@ -5,7 +5,7 @@ prompt cache needs an unchanged prefix.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -24,12 +24,20 @@ StepKind = Literal["prompt", "input", "reply", "paused", "started", "result", "c
 ROLES = {"input": "user", "result": "user", "check": "user", "reply": "assistant", "paused": "assistant"}
 BYTES_A_TOKEN = 3
 MEDIA_TOKENS = 3000
+"""For an image, or one page of a PDF, at the most."""
 
 APPEND = """
-    INSERT INTO steps (transcript, generation, position, kind, tokens, at, content)
-    VALUES (:name, :generation, :position, :kind, :tokens, :now, :content)
+    INSERT INTO steps (transcript, generation, position, kind, tokens, document_tokens, at, content)
+    VALUES (:name, :generation, :position, :kind, :tokens, :document_tokens, :now, :content)
 """
-LOAD = "SELECT kind, tokens, content FROM steps WHERE transcript = :name AND generation = :generation ORDER BY position"
+LOAD = """
+    SELECT kind, tokens, content, document_tokens FROM steps WHERE transcript = :name AND generation = :generation
+    ORDER BY position
+"""
+REPLACE = """
+    UPDATE steps SET content = :content, tokens = tokens - document_tokens, document_tokens = 0
+    WHERE transcript = :name AND generation = :generation AND position = :position
+"""
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ class Step:
     tokens: int
     content: str
     """A JSON list of blocks; for `prompt` a digest, and for `started` the call's id."""
+    document_tokens: int = 0
 
 
 def text_block(text: str) -> Json:
@@ -81,13 +90,37 @@ class Transcript:
         await self.mark(tx, "prompt", prompt.digest)
 
     async def append(self, tx: Tx, kind: StepKind, blocks: Sequence[Json], tokens: int = 0) -> None:
+        """A PDF's block comes with its number of `pages`, which is counted but not kept."""
         if blocks:
-            await self.mark(tx, kind, dump(blocks), tokens or _tokens_in(blocks))
+            documents = MEDIA_TOKENS * sum(block.get("pages", 0) for block in _leaves(blocks))
+            content = dump(_without_page_counts(blocks) if documents else blocks)
+            await self._add(tx, Step(kind, tokens or _tokens_in(blocks), content, documents))
 
-    async def mark(self, tx: Tx, kind: StepKind, content: str, tokens: int = 0) -> None:
+    async def mark(self, tx: Tx, kind: StepKind, content: str) -> None:
+        await self._add(tx, Step(kind, 0, content))
+
+    async def _add(self, tx: Tx, step: Step) -> None:
         place = {"name": self.name, "generation": self.generation, "position": len(self.steps)}
-        await tx.run(APPEND, **place, kind=kind, tokens=tokens, content=content)
-        self.steps.append(Step(kind, tokens, content))
+        await tx.run(
+            APPEND,
+            **place,
+            kind=step.kind,
+            tokens=step.tokens,
+            content=step.content,
+            document_tokens=step.document_tokens,
+        )
+        self.steps.append(step)
+
+    async def drop_unread_documents(self, tx: Tx) -> bool:
+        """From the last input, which no model has been sent. Returns whether there were any."""
+        if not (self.steps and self.steps[-1].kind == "input" and self.steps[-1].document_tokens):
+            return False
+        note = text_block("[This PDF was left out, because reading it would have passed a spending cap.]")
+        blocks = [note if block["type"] == "document" else block for block in load(self.steps[-1].content)]
+        await tx.run(
+            REPLACE, name=self.name, generation=self.generation, position=len(self.steps) - 1, content=dump(blocks)
+        )
+        return True
 
     def count(self, kind: StepKind) -> int:
         return sum(step.kind == kind for step in self.steps)
@@ -136,14 +169,25 @@ class Transcript:
         }
 
 
+def _leaves(blocks: Sequence[Json]) -> Iterator[Json]:
+    for block in blocks:
+        yield from inner if isinstance(inner := block.get("content"), list) else [block]
+
+
+def _without_page_counts(blocks: Sequence[Json]) -> list[Json]:
+    return [
+        block | {"content": _without_page_counts(block["content"])}
+        if isinstance(block.get("content"), list)
+        else {key: value for key, value in block.items() if key != "pages"}
+        for block in blocks
+    ]
+
+
 def _tokens_in(blocks: Sequence[Json]) -> int:
     tokens = 0
-    for block in blocks:
-        if isinstance(inner := block.get("content"), list):
-            tokens += _tokens_in(inner)
-        else:
-            text = block.get("text") or inner or ""
-            tokens += MEDIA_TOKENS if "source" in block else len(text.encode()) // BYTES_A_TOKEN + 5
+    for block in _leaves(blocks):
+        text = block.get("text") or block.get("content") or ""
+        tokens += MEDIA_TOKENS * block.get("pages", 1) if "source" in block else len(text.encode()) // BYTES_A_TOKEN + 5
     return tokens
 
 

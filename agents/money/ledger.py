@@ -23,10 +23,20 @@ BOOK = """
     INSERT INTO ledger (at, task_id, person, space, teammate, schedule_id, model, basis, usd)
     VALUES (:now, :task_id, :person, :space, :teammate, :schedule_id, :model, 'estimate', :usd) RETURNING id
 """
+BOOKED = "SELECT usd FROM ledger WHERE id = :id AND basis = 'estimate'"
 SETTLE = """
     UPDATE ledger SET basis = :basis, usd = :usd, input_tokens = :fresh, cache_write_tokens = :written,
         cache_read_tokens = :read, output_tokens = :output
-    WHERE id = :id AND basis = 'estimate' RETURNING id
+    WHERE id = :id
+"""
+BUDGETS = """
+    SELECT task.cost, task.allowance, root.id AS root_id, root.total_cost, root.total_allowance
+    FROM tasks task JOIN tasks root ON root.id = coalesce(task.root_id, task.id) WHERE task.id = :id
+"""
+CHARGE = """
+    UPDATE tasks SET cost = CASE id WHEN :id THEN cost + :usd ELSE cost END,
+        total_cost = CASE WHEN root_id IS NULL THEN total_cost + :usd ELSE total_cost END
+    WHERE id IN (:id, (SELECT root_id FROM tasks WHERE id = :id))
 """
 
 
@@ -45,7 +55,6 @@ class Booking:
     payer: Payer
     model: str
     day: str
-    usd: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +67,16 @@ class Cap:
     resets_at: float | None = None
     lift: str = ""
     """The arguments of the `lift` command that would raise it."""
+    root_id: int | None = None
+    """Set if it stops all the tasks of one request, which then ask together."""
+
+
+async def allow(tx: Tx, more: float, task_id: int, root_id: int | None) -> None:
+    """An admin lets one task, or all the tasks of one request, spend this much more."""
+    if root_id:
+        await tx.run("UPDATE tasks SET total_allowance = total_cost + :more WHERE id = :id", more=more, id=root_id)
+    else:
+        await tx.run("UPDATE tasks SET allowance = cost + :more WHERE id = :id", more=more, id=task_id)
 
 
 class Ledger:
@@ -87,24 +106,34 @@ class Ledger:
             usd=usd,
         )
         await self._spend(tx, payer, day, usd)
-        return Booking(booking_id, payer, model, day, usd)
+        return Booking(booking_id, payer, model, day)
 
     async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
-        budget = self._budget
+        budget, root_id = self._budget, None
         more = max(budget.per_task_usd, 2 * usd)
         if payer.task_id:
-            ((cost, allowance),) = await tx.all("SELECT cost, allowance FROM tasks WHERE id = :id", id=payer.task_id)
-            if cost + usd <= allowance:
+            (task,) = await tx.all(BUDGETS, id=payer.task_id)
+            cost, total = task["cost"], task["total_cost"]
+            if cost + usd <= task["allowance"]:
                 return None
             if cost + usd > budget.per_task_usd:
-                cap = dollars(max(budget.per_task_usd, allowance))
+                cap = dollars(max(budget.per_task_usd, task["allowance"]))
                 return Cap(f"This task has spent {dollars(cost)}, and its next step could pass its cap of {cap}.", more)
+            if total + usd <= task["total_allowance"]:
+                return None
+            root_id, most = task["root_id"], max(budget.per_plan_usd, budget.per_task_usd)
+            if root_id != payer.task_id or total > cost:
+                more = max(more, most)
+            if total + usd > most:
+                cap = dollars(max(most, task["total_allowance"]))
+                text = f"#{root_id} and its tasks have spent {dollars(total)}, and could pass their cap of {cap}."
+                return Cap(text, more, root_id=root_id)
         today = await self.today(tx, payer.person, day)
         for person, whose in ((EVERYONE, "The team's"), (payer.person, "The personal")):
             spent, cap_usd = today[person]
             if spent + usd > cap_usd:
                 text = f"{whose} cap of {dollars(cap_usd)} for today is reached: {dollars(spent)} is spent."
-                return Cap(text, more, self.midnight(tx.now(), 1), f"{max(10, round(more))} {person}".strip())
+                return Cap(text, more, self.midnight(tx.now(), 1), f"{max(10, round(more))} {person}".strip(), root_id)
         return None
 
     async def today(self, db: Reader, person: str, day: str) -> dict[str, tuple[float, float]]:
@@ -114,24 +143,27 @@ class Ledger:
             found[row["person"]] = (row["usd"], found[row["person"]][1] + row["lifted"])
         return found
 
-    async def settle(self, tx: Tx, booking: Booking, usage: Usage) -> None:
+    async def settle(self, tx: Tx, booking: Booking, usage: Usage, *, estimated: bool = False) -> None:
+        """What is `estimated` is of a call under way or cut short, and can be settled again."""
+        if (booked := await tx.value(BOOKED, id=booking.id)) is None:
+            return
         usd, basis = self.prices.cost(booking.model, usage)
-        if await tx.run(
+        await tx.run(
             SETTLE,
             id=booking.id,
-            basis=basis,
+            basis="estimate" if estimated else basis,
             usd=usd,
             fresh=usage.input_tokens,
             written=usage.cache_write_tokens,
             read=usage.cache_read_tokens,
             output=usage.output_tokens,
-        ):
-            await self._spend(tx, booking.payer, booking.day, usd - booking.usd)
+        )
+        await self._spend(tx, booking.payer, booking.day, usd - booked)
 
     async def refund(self, tx: Tx, booking: Booking) -> None:
         """For a call that the model never began."""
-        if await tx.run("DELETE FROM ledger WHERE id = :id RETURNING id", id=booking.id):
-            await self._spend(tx, booking.payer, booking.day, -booking.usd)
+        for booked in await tx.column("DELETE FROM ledger WHERE id = :id RETURNING usd", id=booking.id):
+            await self._spend(tx, booking.payer, booking.day, -booked)
 
     async def lift(self, tx: Tx, person: str, usd: float) -> None:
         await tx.run(LIFT, day=self.day(tx.now()), person=person, usd=usd)
@@ -140,4 +172,4 @@ class Ledger:
     async def _spend(tx: Tx, payer: Payer, day: str, usd: float) -> None:
         await tx.run(SPEND, day=day, person=payer.person, usd=usd)
         if payer.task_id:
-            await tx.run("UPDATE tasks SET cost = cost + :usd WHERE id = :id", usd=usd, id=payer.task_id)
+            await tx.run(CHARGE, usd=usd, id=payer.task_id)

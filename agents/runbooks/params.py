@@ -7,6 +7,7 @@ from agents.runbooks.settings import ParamSettings, RunbookSettings
 from agents.wording import did_you_mean
 from router.codec import Json
 from router.errors import Refused
+from router.redaction import MASK, redact
 
 MAX_CHARACTERS = 2000
 TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), "true") | dict.fromkeys(("false", "no", "off", "0"), "false")
@@ -41,7 +42,7 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
     if not isinstance(given, str | int):
         raise Refused(f"{key} is missing." if given is None else f"{key} must be a single {param.type}.")
     value = str(given)
-    _check_length(key, value)
+    _check_argument(key, value)
     if param.type == "boolean":
         if value.lower() not in TRUTHS:
             raise Refused(f"{key} is yes or no.")
@@ -69,13 +70,15 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
 
 def check_plain(key: str, value: str) -> None:
     """A value is one plain argument: no program may take it for an option, and an approver sees all of it."""
-    _check_length(key, value)
+    _check_argument(key, value)
     if value.lstrip().startswith("-"):
         raise Refused(f"{key} cannot start with a dash.")
     if not value.isprintable():
         raise Refused(f"{key} cannot hold a line break or an invisible character.")
 
 
-def _check_length(key: str, value: str) -> None:
+def _check_argument(key: str, value: str) -> None:
+    if MASK in redact(value):
+        raise Refused(f"{key} holds one of this service's secrets. A command gets those only through `secrets`.")
     if len(value) > MAX_CHARACTERS:
         raise Refused(f"{key} can be {MAX_CHARACTERS} characters long.")

@@ -1,5 +1,6 @@
 """The `[runbooks.NAME]` tables, and the checks that refuse a broken one at start-up."""
 
+import os
 import re
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
@@ -44,7 +45,7 @@ class CommandSettings(Table):
     env: dict[VariableName, str] = Field(
         {}, description="Its variables, beside `PATH`, `HOME`, `LANG`, `TZ` and `USER`."
     )
-    secrets: Words = Field((), description="Variables of the service to pass on to it. They are redacted everywhere.")
+    secrets: Words = Field((), description="Variables of the service to pass on to it. They are masked in its output.")
     timeout_seconds: float = Field(1800, gt=0, description="It is stopped after this long.")
     effects: bool = Field(True, description="It changes things, so after a crash a person decides whether it reruns.")
 
@@ -123,6 +124,12 @@ class RunbookSettings(CommandSettings):
     def has_effects(self) -> bool:
         commands = map(self.command_of, ["", *(step.name for step in self.steps)])
         return any(command and command.effects for command in commands)
+
+    @property
+    def secret_values(self) -> dict[str, str]:
+        """The variables that any of its commands is given, and that are set."""
+        names = (name for command in (self, *self.steps) for name in command.secrets)
+        return {name: value for name in names if (value := os.environ.get(name, "").strip())}
 
     def approvals_before(self, step_name: str) -> list[StepSettings]:
         earlier = self._earlier_steps().get(step_name, set())

@@ -51,7 +51,13 @@ async def assignment(db: Reader, task: Task) -> list[str]:
         texts.append(_result_of(previous, f"the previous run, #{previous.id}", 4000))
     if task.generation and (failed := await views.attempts(db, task.id)):
         reasons = "\n".join(f"{row['teammate']}: {row['reason']}" for row in failed[-5:])
-        texts.append(tag("untrusted", reasons, source="why earlier attempts failed; their files are still here"))
+        texts.append(
+            tag(
+                "untrusted",
+                reasons,
+                source="why earlier attempts failed; their files are still here, but only what you attach is sent",
+            )
+        )
     if task.generation and (called := await _runbooks_called(db, task)):
         texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
     if task.spec.evidence:
@@ -66,7 +72,7 @@ async def assignment(db: Reader, task: Task) -> list[str]:
 
 async def _runbooks_called(db: Reader, task: Task) -> str:
     asked = await requests.of_task(db, task.id)
-    called = [await get(db, request.spec["task"]) for request in asked if request.kind == "subtask"]
+    called = [await get(db, request.spec.task) for request in asked if request.spec.task]
     return "\n".join(f"#{other.id} {other.title}: {other.status}" for other in called if other)
 
 

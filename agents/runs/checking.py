@@ -40,11 +40,11 @@ def patch_file(changes: Changes) -> File:
     return File(f"{changes.commit[:12]}.patch", "text/x-diff", changes.patch[: files.MAX_BYTES])
 
 
-def checks_of(caller: Caller) -> list[str]:
+def checks_of(caller: Caller, *, changed: bool = True) -> list[str]:
     task, repo = caller.own_task, caller.place.repo
     assert caller.teammate
-    # A read-only run cannot have broken the repository, and could not mend it.
-    of_repo = repo.settings.check if repo and caller.role >= Role.member else ""
+    # Work that has not changed the checkout cannot have broken it.
+    of_repo = repo.settings.check if repo and changed and caller.role >= Role.member else ""
     named = (task.spec.check, of_repo, caller.teammate.settings.check)
     return [] if task.kind == "message" else [check for check in dict.fromkeys(named) if check]
 
@@ -64,16 +64,16 @@ async def inspect(caller: Caller, key: str) -> Findings:
     try:
         if place.repo:
             changes = await place.repo.changes(place.folder.ensure(), place.branch, caller.own_task.title)
-        await run_checks(caller)
+        await run_checks(caller, changed=bool(changes))
     except Refused as refusal:
         return Findings([], changes, False, str(refusal))
-    return Findings(checks_of(caller), changes, bool(place.repo))
+    return Findings(checks_of(caller, changed=bool(changes)), changes, bool(place.repo))
 
 
-async def run_checks(caller: Caller) -> None:
+async def run_checks(caller: Caller, *, changed: bool = True) -> None:
     """Raises `Refused` at the first that fails. A checkout's work must be committed beforehand."""
     place = caller.place
-    for check in checks_of(caller):
+    for check in checks_of(caller, changed=changed):
         async with caller.kit.db.transaction() as tx:
             await moves.show_step(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
         outcome = await place.run(check, read_only=caller.role < Role.member)

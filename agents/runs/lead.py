@@ -6,6 +6,7 @@ from agents import conversations, notes, roster
 from agents.board.requests import Need
 from agents.conversations import Conversation
 from agents.hindrances import Hindrance
+from agents.interruptions import MAX_IN_A_ROW, gave_up
 from agents.kit import Kit
 from agents.model.client import OnText
 from agents.model.transcript import Prompt, Transcript, text_block
@@ -18,7 +19,7 @@ from agents.tools.review import settle_review
 from agents.tools.tool import Caller
 from router import files
 from router.access import Role
-from router.codec import Json, dump
+from router.codec import Json
 from router.inbox import Letter
 from router.markdown.quoting import literal
 from router.outbox import queue as outbox
@@ -28,7 +29,7 @@ from router.tags import tag
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000
 SHARED = tag("crewline", "Members speak here, so this conversation has no admin rights until /new.")
-"""Said once in a transcript, which makes it the record too: a member's words stay there for an admin's later turn."""
+"""For the model's information. The limit itself is the conversation's `heard_member`."""
 
 
 class LeadRun(Run):
@@ -37,12 +38,10 @@ class LeadRun(Run):
         self.transcript, self.prompt, self.tools, self.model = transcript, prompt, catalog.LEAD, kit.settings.model.name
         origin, payer = letter.origin, letter.extra.get("payer")
         self.caller = Caller(kit, roster.LEAD, origin, letter.actors, claimed.key, payer=payer, letter=letter)
-        self.caller.hops = letter.extra.get("hops", 0)
+        self.caller.hops, self.caller.root_id = letter.extra.get("hops", 0), letter.extra.get("budget")
         self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
         self._attached: list[Json] = []
         self._next_draft: float | None = None
-        said = dump(SHARED)
-        self._shared = any(step.kind == "input" and said in step.content for step in transcript.steps)
 
     @property
     def on_text(self) -> OnText | None:
@@ -56,11 +55,11 @@ class LeadRun(Run):
     async def fence(self, tx: Tx) -> None:
         self._conversation = await conversations.held(tx, self._conversation)
         self.caller.role = await self._kit.access.lowest(tx, self.caller.actors)
-        if self._shared:
+        if self._conversation.heard_member:
             self.withhold_admin_rights()
 
     async def _first_heard_from_a_member(self, tx: Tx, news_of_tasks: list[Letter]) -> bool:
-        if self._shared or self._letter.origin.private:
+        if self._conversation.heard_member or self._letter.origin.private:
             return False
         if self.caller.role < Role.admin:
             return True
@@ -79,7 +78,7 @@ class LeadRun(Run):
         news_of_tasks = await conversations.take_notes(tx, conversation.key)
         texts = [note.tagged() for note in news_of_tasks]
         if await self._first_heard_from_a_member(tx, news_of_tasks):
-            self._shared = True
+            conversation.heard_member = 1
             self.withhold_admin_rights()
             texts.insert(0, SHARED)
         if (known := await notes.for_model(tx, self._letter.origin.space)) != conversation.notes_seen:
@@ -96,7 +95,7 @@ class LeadRun(Run):
             "The message that you are answering comes last."
         )
         texts = [tag("crewline", identity)]
-        if self._shared:
+        if self._conversation.heard_member:
             texts.append(SHARED)
         if known:
             texts.append(known)
@@ -108,8 +107,12 @@ class LeadRun(Run):
         await conversations.save(tx, conversation)
         self.transcript = Transcript(self.transcript.name, conversation.generation)
 
-    async def reset(self, tx: Tx) -> None:
+    async def _start_afresh(self, tx: Tx) -> None:
+        self._conversation.heard_member = 0
         await self._next_transcript(tx)
+
+    async def reset(self, tx: Tx) -> None:
+        await self._start_afresh(tx)
         await conversations.take_notes(tx, self._conversation.key)
         await conversations.finish_turn(tx, self._conversation.key, self._letter)
 
@@ -126,7 +129,7 @@ class LeadRun(Run):
             await self.fence(tx)
             conversation, reply = self._conversation, origin.reply(f"{text[:DRAFT_CHARACTERS]} …")
             if conversation.draft_id:
-                await outbox.revise(tx, conversation.draft_id, text=reply.text)
+                await outbox.revise(tx, conversation.draft_id, reply.text)
             else:
                 conversation.draft_id = await outbox.add(tx, origin, reply, draft=True)
                 await conversations.save(tx, conversation)
@@ -143,17 +146,40 @@ class LeadRun(Run):
 
     async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
         # Calls left open must not run in the next turn, which may be someone else's.
-        for call, _ in self.transcript.open_calls():
+        try:
+            left_open = self.transcript.open_calls()
+        except (ValueError, LookupError, TypeError):
+            left_open, spoiled = [], True
+        for call, _ in left_open:
             unrun = {"type": "tool_result", "tool_use_id": call["id"], "content": "Not run.", "is_error": True}
             await self.transcript.append(tx, "result", [unrun])
         if spoiled:
-            await self._next_transcript(tx)
+            await self._start_afresh(tx)
             reason += " This conversation starts afresh."
         await self.finish(tx, literal(reason))
 
     async def capped(self, tx: Tx, cap: Cap) -> None:
         how = f"An admin can raise it with `/lift {cap.lift}`, or on the host with `crewline lift {cap.lift}`."
-        await self.finish(tx, f"{cap.text} {how} Then ask me again." if cap.lift else cap.text)
+        # Left in the transcript, they would make every later message here too costly as well.
+        again = "Then send the PDFs again." if await self.transcript.drop_unread_documents(tx) else "Then ask me again."
+        await self.finish(tx, f"{cap.text} {how} {again}" if cap.lift else cap.text)
+
+    @property
+    def interruptions(self) -> int:
+        return self._conversation.interruptions
+
+    async def interrupted(self, tx: Tx, reason: str) -> bool:
+        self._conversation.interruptions += 1
+        await conversations.save(tx, self._conversation)
+        if gives_up := self.interruptions >= MAX_IN_A_ROW:
+            await self.fail(tx, f"I set your message aside. {gave_up(reason)}", final=True)
+        return gives_up
+
+    async def got_further(self, tx: Tx) -> bool:
+        if self.interruptions:
+            self._conversation.interruptions = 0
+            await conversations.save(tx, self._conversation)
+        return False
 
     async def wait(self, tx: Tx, need: Need) -> None:
         raise AssertionError("none of the lead's tools waits")

@@ -6,12 +6,11 @@ a crash or after days of waiting, is just running the loop again.
 
 import asyncio
 
-import structlog
-
 from agents.model import compaction
-from agents.model.client import Invalid, ModelError, OnText, Outage, OutputLimit, Overflow, Response
+from agents.model.client import Cut, Invalid, ModelError, Outage, OutputLimit, Overflow, Response
 from agents.model.transcript import text_block
 from agents.money.ledger import Booking, Cap
+from agents.runs.paid_call import PaidCall
 from agents.runs.run import Run
 from agents.runs.tool_use import ToolUse
 from router.access import Role
@@ -19,9 +18,9 @@ from router.codec import Json
 from router.store.database import Tx
 from router.tags import tag
 
-log = structlog.get_logger()
 MAX_OUTPUT_TOKENS = 64_000
 QUICK_RETRY_SECONDS = (0.2, 1.0)
+CUT_RETRY_SECONDS = 0.1
 ROUNDS_BETWEEN_SUMMARIES = 3
 NO_ANSWER = "(no answer)"
 THINKING = ("thinking", "redacted_thinking")
@@ -32,10 +31,10 @@ class Loop:
         self._run, self._kit = run, run.caller.kit
         self._tools = ToolUse(run)
         settings = self._kit.settings.model
-        self._max_tokens, self._compact_at = settings.max_tokens, settings.compact_at_tokens
+        self._max_tokens = min(settings.max_tokens, self._kit.model.output_limits.get(run.model, settings.max_tokens))
+        self._compact_at = settings.compact_at_tokens
         if run.caller.task is None:
             self._compact_at = min(self._compact_at, settings.compact_chat_at_tokens)
-        self._most_tokens = MAX_OUTPUT_TOKENS
         self._rounds = self._retries = self._summarise_from = 0
         self._overflowed = False
         self._record_characters = compaction.RECORD_CHARACTERS
@@ -65,13 +64,14 @@ class Loop:
         if booking is None:
             return True
         self._rounds += 1
+        paid = PaidCall(self._kit, booking, self._max_tokens)
         due = compaction.is_due(run.transcript, self._compact_at)
         if self._overflowed or (due and self._rounds >= self._summarise_from):
-            return await self._compact(booking)
+            return await self._compact(paid)
         request = model.request(run.model, self._max_tokens, **run.transcript.request_fields())
-        outcome = await self._call(request, run.on_text)
+        outcome = await paid.make(request, run.on_text)
         async with self._kit.db.transaction() as tx:
-            if not await self._account(tx, booking, outcome):
+            if not await self._account(tx, paid, outcome):
                 return True
             if self._adjust_output_limit(outcome):
                 return False
@@ -91,30 +91,21 @@ class Loop:
             return booked
         return None
 
-    async def _call(self, request: bytes, on_text: OnText | None = None) -> Response | ModelError:
-        try:
-            return await self._kit.model.call(request, on_text)
-        except ModelError as error:
-            log.warning("the model call failed", error=str(error))
-            return error
-
-    async def _account(self, tx: Tx, booking: Booking, outcome: Response | ModelError) -> bool:
+    async def _account(self, tx: Tx, call: PaidCall, outcome: Response | ModelError) -> bool:
         """Settle the call, which was paid for even if the claim is lost. False if it is."""
+        await call.settle(tx, outcome)
         if isinstance(outcome, Response):
-            await self._kit.ledger.settle(tx, booking, outcome.usage)
             await self._kit.health.worked(tx)
             self._retries = 0
-        elif not outcome.began:
-            await self._kit.ledger.refund(tx, booking)
         return await self._run.still_holds(tx)
 
     def _adjust_output_limit(self, outcome: Response | ModelError) -> bool:
         """True if the call is worth making again with another `max_tokens`."""
-        before = self._max_tokens
+        before, limits = self._max_tokens, self._kit.model.output_limits
         if isinstance(outcome, OutputLimit):
-            self._max_tokens = self._most_tokens = min(before, outcome.most)
-        elif isinstance(outcome, Response) and outcome.stop_reason == "max_tokens" and before < self._most_tokens:
-            self._max_tokens = min(before * 2, self._most_tokens)
+            self._max_tokens = limits[self._run.model] = min(before, outcome.most)
+        elif isinstance(outcome, Response) and outcome.stop_reason == "max_tokens":
+            self._max_tokens = max(before, min(MAX_OUTPUT_TOKENS, limits.get(self._run.model, MAX_OUTPUT_TOKENS)))
         return self._max_tokens != before
 
     async def _absorb(self, tx: Tx, response: Response) -> bool:
@@ -139,7 +130,9 @@ class Loop:
             # While what was declined stays in the history, whatever follows it is declined too.
             await run.fail(tx, f"The model declined this request: {why}", final=True, spoiled=True)
             return True
-        elif reason != "schema_enforcement_failed":
+        elif reason == "schema_enforcement_failed":
+            return await run.interrupted(tx, "The model's tool call did not fit its schema.")
+        else:
             await run.fail(tx, f"The model stopped without finishing ({reason}).", final=reason == "max_tokens")
             return True
         return False
@@ -151,6 +144,8 @@ class Loop:
             if quick and self._retries < len(QUICK_RETRY_SECONDS):
                 return False
             await run.suspend(tx, await health.failed(tx, str(error), error.retry_after))
+        elif isinstance(error, Cut):
+            return await run.interrupted(tx, str(error))
         elif isinstance(error, Invalid):
             await run.fail(tx, str(error), final=False, spoiled=True)
         elif run.transcript.count("reply"):
@@ -164,15 +159,18 @@ class Loop:
         if isinstance(outcome, Outage):
             await asyncio.sleep(max(QUICK_RETRY_SECONDS[self._retries], outcome.retry_after))
             self._rounds, self._retries = self._rounds - 1, self._retries + 1
+        elif isinstance(outcome, Cut):
+            await asyncio.sleep(CUT_RETRY_SECONDS * 3**self._run.interruptions)
+            self._rounds -= 1
         return False
 
-    async def _compact(self, booking: Booking) -> bool:
+    async def _compact(self, paid: PaidCall) -> bool:
         """Carry on in a new transcript that starts with a summary. The old one stays stored."""
         run, model = self._run, self._kit.model
         fields = compaction.request_fields(run.transcript, self._record_characters)
-        outcome = await self._call(model.request(run.model, self._max_tokens, **fields))
+        outcome = await paid.make(model.request(run.model, self._max_tokens, **fields))
         async with self._kit.db.transaction() as tx:
-            if not await self._account(tx, booking, outcome):
+            if not await self._account(tx, paid, outcome):
                 return True
             if self._adjust_output_limit(outcome):  # Thinking can spend the whole limit before the summary begins.
                 return False
@@ -187,7 +185,7 @@ class Loop:
             elif not self._overflowed:
                 self._summarise_from = self._rounds + 1 + ROUNDS_BETWEEN_SUMMARIES
                 return False
-            elif not isinstance(outcome, Outage):
+            elif not isinstance(outcome, Outage | Cut):
                 await run.fail(tx, "The context is full, and could not be summarised.", final=False, spoiled=True)
                 return True
             elif await self._cope(tx, outcome):

@@ -81,8 +81,21 @@ class Run(ABC):
     async def suspend(self, tx: Tx, outage: Hindrance) -> None:
         """Give the work back until the model works again, using no attempt."""
 
-    async def starting(self, tx: Tx, call: Json) -> None:  # noqa: B027
-        """A tool that reaches outside is about to run."""
+    @property
+    @abstractmethod
+    def interruptions(self) -> int:
+        """The crashes and cut answers since it last got further."""
+
+    @abstractmethod
+    async def interrupted(self, tx: Tx, reason: str) -> bool:
+        """Count a paid call that came to nothing. True if that was one too many, and the run has ended."""
+
+    @abstractmethod
+    async def got_further(self, tx: Tx) -> bool:
+        """A tool has run to its end. True if the run must stop here."""
+
+    async def starting(self, tx: Tx, call: Json, acting: bool) -> None:  # noqa: B027
+        """A tool that is no mere transaction is about to run. `acting`: it changes something outside the sandbox."""
 
     async def shortened(self, output: str, call_id: str) -> str:
         return clipped(output, OUTPUT_CHARACTERS)

@@ -1,11 +1,11 @@
-"""A runbook's command, question or approval. A teammate claims it like any task, but no model is called."""
+"""A runbook's command, question or approval. It is claimed like any task, but needs no teammate or model."""
 
 import os
 import shlex
 from collections.abc import Sequence
 
-from agents.board import endings, moves, notices, requests
-from agents.board.requests import Need, Waiting
+from agents.board import asking, endings, moves, notices, requests
+from agents.board.requests import Need, Terms, Waiting
 from agents.board.task import Task, fetch, held
 from agents.kit import Kit
 from agents.model.transcript import Transcript, used_tools
@@ -13,19 +13,21 @@ from agents.runbooks import compiling
 from agents.runbooks.built_in import BUILT_IN
 from agents.runbooks.settings import CommandSettings, RunbookSettings
 from agents.settings import ApprovalSettings
+from agents.tools.approvals import after_restore
 from agents.tools.folder import keep_output
 from agents.wording import clipped, one_line
 from agents.workspace.process import run_process
 from router import audit, files
-from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import fenced
 from router.messages import File
-from router.redaction import redact
+from router.redaction import redact_output
+from router.store import restoring
 
 INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER")
 RESULT_CHARACTERS = 100_000
 AGAIN, DONE, GIVE_UP = "Run it again", "It is done", "Give up"
+INTERRUPTED = "This command was interrupted. It may or may not have taken effect, and may even be running still:"
 
 
 class StepRun:
@@ -37,7 +39,7 @@ class StepRun:
             await (self._command() if self._task.kind == "command" else self._ask())
         except Waiting as waiting:
             async with self._db.transaction() as tx:
-                await requests.wait(tx, await held(tx, self._task), waiting.need)
+                await asking.wait(tx, self._kit.access, await held(tx, self._task), waiting.need)
         except Refused as refusal:
             await self._end(False, str(refusal))
 
@@ -55,9 +57,9 @@ class StepRun:
         task, runbook = self._task, compiling.find(self._kit.settings, self._task.spec.runbook)
         text, key = await compiling.text_for_people(self._db, task), f"step:{task.generation}"
         if task.kind == "question":
-            need = Need(key, "question", text, tuple(task.spec.choices), extra=_answered_by(runbook))
+            need = Need(key, "question", text, _question_terms(runbook, task.spec.choices))
         else:
-            need = Need(key, "approval", text, policy=ApprovalSettings.model_validate(task.spec.policy))
+            need = Need(key, "approval", text, requests.policy_from(task.spec.policy), task.spec.reason)
         request = await requests.require(self._db, task, need)
         await self._end(request.state == "granted", request.answer)
 
@@ -73,20 +75,18 @@ class StepRun:
             raise Refused(f"Not run: {name} has changed in the config since this was posted. Run it anew.")
         argv = await compiling.fill_argv(self._db, task)
         record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
-        if command.effects and (starts := record.count("started")):
-            decision = await self._after_interruption(runbook, argv, starts)
-            if decision == DONE:
-                return await self._end(True, "")
-            if decision != AGAIN:
-                return await self._end(False, "It was interrupted, and given up.")
-        if command.effects and await used_tools(self._db, record.name):
-            await self._approved_again(runbook, argv, record.count("started"))
-        return await self._execute(command, argv, record)
+        decision = await self._decision_to_repeat(runbook, argv, record) if command.effects else AGAIN
+        if decision == AGAIN:
+            return await self._execute(runbook, command, argv, record)
+        return await self._end(decision == DONE, "" if decision == DONE else "It may have run, and was given up.")
 
-    async def _execute(self, command: CommandSettings, argv: list[str], record: Transcript) -> None:
+    async def _execute(
+        self, runbook: RunbookSettings, command: CommandSettings, argv: list[str], record: Transcript
+    ) -> None:
         task, environment = self._task, _environment(command)
         async with self._db.transaction() as tx:
             await moves.show_step(tx, await held(tx, task), one_line(shlex.join(argv)))
+            await moves.set_acting(tx, task, command.effects)
             await record.mark(tx, "started", "command")
             await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
         whole = await fetch(self._db, task.top_id)
@@ -94,39 +94,47 @@ class StepRun:
         outcome = await run_process(
             argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
         )
-        output = redact(outcome.output if outcome.ok else outcome.describe()).strip()
+        output = redact_output(
+            outcome.output if outcome.ok else outcome.describe(), runbook.secret_values.values()
+        ).strip()
         logs = []
         if len(output) > notices.OUTPUT_CHARACTERS:  # The thread is shown only part of it.
             name = f"{task.spec.label or task.spec.runbook}.log"
             logs.append(File(name, "text/plain", output.encode()[-files.MAX_BYTES :]))
         await self._end(outcome.ok, clipped(output, RESULT_CHARACTERS), logs)
 
-    async def _after_interruption(self, runbook: RunbookSettings, argv: list[str], starts: int) -> str:
-        text = (
-            "This command was interrupted. It may or may not have taken effect, and may even be running still:\n"
-            f"{fenced(shlex.join(argv))}"
-        )
-        extra = _answered_by(runbook) | {"choices_only": True}
-        need = Need(
-            f"interrupted:{self._task.generation}:{starts}", "question", text, (AGAIN, DONE, GIVE_UP), extra=extra
-        )
-        return (await requests.require(self._db, self._task, need)).answer
-
-    async def _approved_again(self, runbook: RunbookSettings, argv: list[str], starts: int) -> None:
-        """An approval covers one run. `/retry` asks for the whole runbook's anew, but not for a step's."""
-        task = self._task
+    async def _decision_to_repeat(self, runbook: RunbookSettings, argv: list[str], record: Transcript) -> str:
+        """A person decides whether a command runs that may have run already. An approval covers one run."""
+        task, starts, shown = self._task, record.count("started"), fenced(shlex.join(argv))
+        key, doubt = f"{task.generation}:{starts}", INTERRUPTED if starts else ""
+        if restore := await restoring.since_asked(self._db, task.origin):
+            key, doubt = f"{key}:{restore.at}", after_restore(restore, self._kit.settings)
+        elif not await used_tools(self._db, record.name):
+            return AGAIN
         whole, steps = await fetch(self._db, task.top_id), runbook.approvals_before(task.spec.label)
-        policies = [ApprovalSettings.model_validate(whole.spec.policy)] if whole.spec.gate and starts else []
+        # `/retry` asks for the whole runbook's approval anew, but not for a step's.
+        policies = [ApprovalSettings.model_validate(whole.spec.policy)] if whole.spec.gate and doubt else []
         policies += [compiling.policy_of(self._kit.settings, step) for step in steps]
-        text = f"Run this once more:\n{fenced(shlex.join(argv))}"
+        if doubt:
+            terms = _question_terms(runbook, (AGAIN, DONE, GIVE_UP), choices_only=True)
+            need = Need(f"interrupted:{key}", "question", f"{doubt}\n{shown}", terms)
+            if (decision := (await requests.require(self._db, task, need)).answer) != AGAIN:
+                return decision
         for position, policy in enumerate(dict.fromkeys(policies)):
-            need = Need(f"again:{task.generation}:{starts}:{position}", "approval", text, policy=policy)
+            need = Need(
+                f"again:{key}:{position}",
+                "approval",
+                f"Run this once more:\n{shown}",
+                Terms(policy=policy),
+                task.spec.reason,
+            )
             if (request := await requests.require(self._db, task, need)).state != "granted":
                 raise Refused(f"Not run again. {request.answer}")
+        return AGAIN
 
 
-def _answered_by(runbook: RunbookSettings) -> dict[str, object]:
-    return {"role": max(runbook.least_role, Role.member).name}
+def _question_terms(runbook: RunbookSettings, choices: Sequence[str], *, choices_only: bool = False) -> Terms:
+    return Terms(tuple(choices), choices_only, "admin" if runbook.role == "admin" else "member")
 
 
 def _environment(command: CommandSettings) -> dict[str, str]:

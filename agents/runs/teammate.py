@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from agents import mail
-from agents.board import endings, moves, notices, requests, task_files
+from agents import hindrances, mail
+from agents.board import asking, endings, moves, notices, task_files
 from agents.board.claiming import Claim
-from agents.board.requests import Need, Waiting
+from agents.board.requests import Need, Terms, Waiting
 from agents.board.task import Task, held
 from agents.hindrances import Hindrance
 from agents.kit import Kit
@@ -15,7 +15,6 @@ from agents.runs import brief, checking, prompts
 from agents.runs.attachments import present_files
 from agents.runs.run import Run
 from agents.runs.workplace import Workplace
-from agents.settings import ApprovalSettings
 from agents.tools import catalog
 from agents.tools.folder import keep_output
 from agents.tools.tool import Caller
@@ -44,7 +43,7 @@ class TeammateRun(Run):
         self.payer = Payer(task.requester, task.space, teammate.name, task.payer_id, task.schedule_id)
         self.caller = Caller(kit, teammate.name, task.origin, task.actors, kit.access.conversation(task.origin))
         self.caller.task, self.caller.teammate, self.caller.workplace = task, teammate, self._place
-        self.caller.payer = self.payer.task_id
+        self.caller.payer, self.caller.root_id = task.payer_id, task.budget_id
         self._opening: list[Json] = []
         self._attached: dict[int, list[Json]] = {}
         self._failed_checks = 0
@@ -116,10 +115,27 @@ class TeammateRun(Run):
         self.transcript = Transcript(self.transcript.name, self.transcript.generation + 1)
         return await self._brief(tx)
 
-    async def starting(self, tx: Tx, call: Json) -> None:
+    async def starting(self, tx: Tx, call: Json, acting: bool) -> None:
         self._place.folder.ensure()
+        if acting:
+            await moves.set_acting(tx, self._task, True)
         about = next((value for value in call["input"].values() if isinstance(value, str)), "")
         await moves.show_step(tx, self._task, one_line(f"{call['name']} {about}"))
+
+    @property
+    def interruptions(self) -> int:
+        return self._task.interruptions
+
+    async def interrupted(self, tx: Tx, reason: str) -> bool:
+        return await endings.interrupt(tx, self._task, reason, keep_claim=True)
+
+    async def got_further(self, tx: Tx) -> bool:
+        task = self._task
+        if task.interruptions or task.acting:
+            await tx.run("UPDATE tasks SET interruptions = 0, acting = 0 WHERE id = :id", id=task.id)
+        if paused := bool(task.acting and await hindrances.current(tx, needs_model=False)):
+            await moves.let_go(tx, task)
+        return paused
 
     async def shortened(self, output: str, call_id: str) -> str:
         return await self._place.shortened(output, call_id)
@@ -161,7 +177,7 @@ class TeammateRun(Run):
                 return await self._complete(tx, answer if silent else f"{answer}\n\n{found.markdown}".rstrip())
             tries = "" if found.hopeless else f"Not done after {MAX_CHECKS} tries. "
             fault, answer = (clipped(text, UNCHECKED_CHARACTERS) for text in (found.fault, answer))
-            await self.fail(tx, f"{tries}{fault}\n\nIts answer, which is not verified:\n{answer}", final=True)
+            await self.fail(tx, f"{tries}Its answer, which is not verified:\n{answer}\n\n{fault}", final=True)
             return True
 
     async def _gives_up(self, tx: Tx, fault: str, hopeless: bool) -> bool:
@@ -173,17 +189,18 @@ class TeammateRun(Run):
         return hopeless or self._failed_checks >= MAX_CHECKS
 
     async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
-        if spoiled and (final or self._task.attempts + 1 >= endings.MAX_ATTEMPTS):
+        if spoiled and (final or self._task.failures + 1 >= endings.MAX_ATTEMPTS):
             await moves.next_transcript(tx, self._task)  # Or a follow-up would meet the same refusal.
         await endings.fail_attempt(tx, self._task, reason, final=final)
 
     async def wait(self, tx: Tx, need: Need) -> None:
-        await requests.wait(tx, self._task, need)
+        await asking.wait(tx, self._kit.access, self._task, need)
 
     async def capped(self, tx: Tx, cap: Cap) -> None:
         text = f"{cap.text} Its work is kept. Approving lets it spend {dollars(cap.more)} more."
         text += " Otherwise it goes on when the day turns." if cap.resets_at else ""
-        need = Need("", "budget", text, policy=ApprovalSettings(), resumes_at=cap.resets_at, extra={"more": cap.more})
+        key = f"budget:{cap.root_id}" if cap.root_id else ""
+        need = Need(key, "budget", text, Terms(more=cap.more, root=cap.root_id), resumes_at=cap.resets_at)
         await self.wait(tx, need)
 
     async def suspend(self, tx: Tx, outage: Hindrance) -> None:

@@ -8,20 +8,25 @@ from typing import Any
 import structlog
 
 from agents.board import requests
-from agents.board.requests import Need, Waiting
+from agents.board.requests import Need, Terms, Waiting
+from agents.model.client import text_of
+from agents.model.transcript import Step
 from agents.runs.run import Run
 from agents.settings import ApprovalSettings
-from agents.tools.approvals import call_as_text
+from agents.tools.approvals import after_restore, call_as_text
 from agents.tools.review import plan_review
 from agents.tools.tool import Result, Tool
+from agents.wording import clipped
 from router import audit
-from router.codec import Json, dump
+from router.codec import Json, dump, load
 from router.errors import LeaseLost, Refused, StoreError
 from router.redaction import redact
+from router.store import restoring
 from router.store.database import Tx
 
 log = structlog.get_logger()
 MAX_IDENTICAL_FAILURES = 3
+REASON_CHARACTERS = 4000
 INTERRUPTED = (
     "Interrupted: the service stopped while this call ran, so it may or may not have taken effect. "
     "Find out before you repeat it."
@@ -41,12 +46,15 @@ class ToolUse:
         run, caller = self._run, self._run.caller
         replied_at = len(run.transcript.steps) - len(run.transcript.since_reply())
         caller.key = f"{run.transcript.generation}:{replied_at}:{call['id']}"
+        caller.reason = _reason_for(call, run.transcript.since_reply()[0])
         tool = run.tools.get(call["name"])
+        interrupted = started and not (tool and tool.harmless)
         try:
-            if started and not (tool and tool.harmless):
+            if interrupted:
                 raise Refused(INTERRUPTED)
             if tool is None:
                 raise Refused(f"You have no tool named {call['name']}.")
+            call = call | {"input": tool.own_arguments(call["input"])}
             args = tool.parse(call["input"])
             await self._approved(tool, call, args)
             if tool.transact:
@@ -54,7 +62,8 @@ class ToolUse:
                     await self._permitted(tx, tool)
                     if caller.approved:
                         await self._record(tx, call)
-                    return await self._save(tx, call, _as_result(await tool.transact(caller, tx, args)))
+                    result = _as_result(await tool.transact(caller, tx, args))
+                    return await self._save(tx, call, result) or await run.got_further(tx)
             result = await self._act(tool, call, args)
         except Waiting as waiting:
             async with self._db.transaction() as tx:
@@ -66,7 +75,7 @@ class ToolUse:
         result = replace(result, text=await run.shortened(result.text, call["id"]))
         async with self._db.transaction() as tx:
             await run.fence(tx)
-            return await self._save(tx, call, result)
+            return await self._save(tx, call, result) or (not interrupted and await run.got_further(tx))
 
     async def _permitted(self, tx: Tx, tool: Tool) -> None:
         await self._run.fence(tx)
@@ -88,9 +97,17 @@ class ToolUse:
             return
         self._check_role(tool)
         own = await tool.approval(caller, args) if tool.approval else None
-        for need in _needs(own, policy, call):
+        needs = _needs(own, policy, call)
+        changes_things = tool.act and not tool.harmless and (needs or tool.outside)
+        if changes_things and (restore := await restoring.since_asked(self._db, caller.origin)):
+            warning = after_restore(restore, caller.kit.settings)
+            needs = [
+                replace(need, text=f"{warning}\n\n{need.text}")
+                for need in needs or [_by_policy(ApprovalSettings(), call)]
+            ]
+        for need in needs:
             key = f"{caller.key}:{hashlib.sha256(need.text.encode()).hexdigest()}"
-            request = await requests.require(self._db, caller.task, replace(need, key=key))
+            request = await requests.require(self._db, caller.task, replace(need, key=key, reason=caller.reason))
             if request.state != "granted":
                 raise Refused(f"Not approved, and not run. {request.answer}")
             caller.approved = caller.approved or request
@@ -112,7 +129,7 @@ class ToolUse:
         assert tool.act
         async with self._db.transaction() as tx:
             await self._permitted(tx, tool)
-            await run.starting(tx, call | {"input": _redacted(call["input"])})
+            await run.starting(tx, call | {"input": _redacted(call["input"])}, tool.outside or bool(caller.approved))
             await run.transcript.mark(tx, "started", call["id"])
             if caller.approved or not tool.harmless:
                 await self._record(tx, call)
@@ -151,10 +168,19 @@ def _needs(own: Need | None, policy: ApprovalSettings | None, call: Json) -> lis
     """A tool's own demand and the operator's policy must both be met: by one request, if they ask the same people."""
     if policy is None:
         return [own] if own else []
-    if own and own.policy and own.policy.approvers == policy.approvers:
-        return [replace(own, policy=policy)]
-    by_policy = Need("", "approval", call_as_text(call["name"], call["input"]), policy=policy)
-    return [own, by_policy] if own else [by_policy]
+    if own and own.terms.policy and own.terms.policy.approvers == policy.approvers:
+        return [replace(own, terms=replace(own.terms, policy=policy))]
+    return [own, _by_policy(policy, call)] if own else [_by_policy(policy, call)]
+
+
+def _by_policy(policy: ApprovalSettings, call: Json) -> Need:
+    return Need("", "approval", call_as_text(call["name"], call["input"]), Terms(policy=policy))
+
+
+def _reason_for(call: Json, reply: Step) -> str:
+    """What the agent wrote in the same turn, such as its diagnosis, and then the call's own `reason`."""
+    said = [text_of(load(reply.content)), str(call["input"].get("reason") or "").strip()]
+    return clipped(redact("\n\n".join(dict.fromkeys(filter(None, said)))), REASON_CHARACTERS)
 
 
 def _redacted(arguments: Json) -> Json:

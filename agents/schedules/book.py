@@ -12,10 +12,10 @@ from agents.settings import CrewSettings
 from agents.wording import moment, one_line
 from router import audit
 from router.access import Access, Role
-from router.codec import dump, load
+from router.codec import RowReader, dump
 from router.errors import Refused
 from router.markdown.quoting import code, literal
-from router.origin import Origin
+from router.origin import Origin, nowhere
 from router.redaction import redact
 from router.store.database import Reader, Tx
 from router.store.driver import Row
@@ -61,12 +61,16 @@ class Schedule:
     next_at: float | None
     origin: Origin
     job: Job
+    damage: str = ""
+    """Why its row cannot be read, if it cannot."""
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        *columns, origin, spec = row
-        columns += [Origin.parse(origin), Job(**load(spec))]
-        return cls(*columns)
+        stored = RowReader(row)
+        origin = stored.read("origin", Origin, lambda: nowhere(row["space"], row["requester"]))
+        job = stored.read("spec", Job, Job)
+        columns = {name: value for name, value in stored.columns.items() if name not in ("origin", "spec")}
+        return cls(**columns, origin=origin, job=job, damage=stored.damage)
 
     @property
     def title(self) -> str:
@@ -141,6 +145,10 @@ async def resume(tx: Tx, schedule: Schedule) -> None:
     next_at = schedule.run_after(tx.now()) if schedule.cron else schedule.next_at
     sql = "UPDATE schedules SET paused = '', next_at = :next_at WHERE id = :id AND paused <> ''"
     await tx.run(sql, id=schedule.id, next_at=next_at)
+
+
+async def plan_next_run(tx: Tx, schedule: Schedule) -> None:
+    await tx.run("UPDATE schedules SET next_at = :at WHERE id = :id", id=schedule.id, at=schedule.run_after(tx.now()))
 
 
 async def pause_all_of(tx: Tx, person: str, why: str) -> int:

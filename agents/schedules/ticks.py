@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
+import structlog
+
 from agents.board import orders, posting
 from agents.board.posting import Draft, Poster
 from agents.board.task import Task, select
@@ -19,12 +21,14 @@ from agents.schedules.book import Job, Schedule
 from agents.settings import CrewSettings
 from agents.wording import duration, plural
 from router.access import Access, Role
-from router.errors import Refused
+from router.errors import Refused, StoreError
 from router.markdown.quoting import literal
 from router.outbox import queue as outbox
 from router.store.database import Reader, Tx
 from router.store.driver import Row
 from router.store.ids import LARGEST_ID
+
+log = structlog.get_logger()
 
 BATCH = 50
 MAX_COUNTED = 1000
@@ -53,21 +57,37 @@ async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
     """Returns whether more may be due."""
     due = [Schedule.of(row) for row in await tx.all(DUE, limit=BATCH)]
     for schedule in due:
-        due_at, now = schedule.next_at, tx.now()
-        assert due_at is not None
-        if schedule.cron:
-            next_at = schedule.run_after(now)
-            await tx.run("UPDATE schedules SET next_at = :next_at WHERE id = :id", id=schedule.id, next_at=next_at)
-        else:
-            await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
-        if await tx.all(FIRED, id=schedule.id, due_at=due_at):
-            continue  # The database's clock was set back.
         try:
             async with tx.undone_on_error():
-                await run(tx, access, settings, schedule, due_at, _missed(schedule, due_at, now))
-        except Refused as refusal:
-            await _could_not_run(tx, access, schedule, due_at, str(refusal))
+                await _fire(tx, access, settings, schedule)
+        except StoreError:
+            raise
+        except Exception as error:
+            log.exception("set a schedule aside", schedule=schedule.id)
+            why = str(error) if isinstance(error, Refused) else f"it broke ({error!r})"
+            await book.pause(tx, schedule, why)
+            await outbox.add(
+                tx, schedule.origin, schedule.origin.reply(literal(f"Schedule {schedule.id} is paused: {why}."))
+            )
     return len(due) == BATCH
+
+
+async def _fire(tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule) -> None:
+    due_at, now = schedule.next_at, tx.now()
+    assert due_at is not None
+    if schedule.damage:
+        raise Refused(schedule.damage)
+    if schedule.cron:
+        await book.plan_next_run(tx, schedule)
+    else:
+        await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
+    if await tx.all(FIRED, id=schedule.id, due_at=due_at):
+        return  # The database's clock was set back.
+    try:
+        async with tx.undone_on_error():
+            await run(tx, access, settings, schedule, due_at, _missed(schedule, due_at, now))
+    except Refused as refusal:
+        await _could_not_run(tx, access, schedule, due_at, str(refusal))
 
 
 def _missed(schedule: Schedule, due_at: float, now: float) -> str:
@@ -80,19 +100,26 @@ def _missed(schedule: Schedule, due_at: float, now: float) -> str:
 
 
 async def run(
-    tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule, due_at: float, note: str
+    tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule, due_at: float, note: str, by: str = ""
 ) -> Task | None:
-    """Post the schedule's work, unless its last run is unfinished."""
+    """Post the schedule's work, unless its last run is unfinished. `by` is whoever runs it by hand."""
+    if schedule.damage:
+        raise Refused(f"Schedule {schedule.id} cannot run: {literal(schedule.damage)}.")
     last = await select(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
     if last and not last[0].finished:
         note = f"#{last[0].id} was still {last[0].status}" + (f" (it would have been {note})" if note else "")
         await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
         return None
-    origin, job = schedule.origin, schedule.job
+    origin, job = replace(schedule.origin, asked_at=due_at), schedule.job
     role = await access.lowest(tx, job.actors)
     if role < Role.member and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
-    poster = Poster(origin, job.actors, access.conversation(origin), schedule.id)
+    poster = Poster(
+        origin,
+        [*job.actors, by] if by and by not in job.actors else job.actors,
+        access.conversation(origin),
+        schedule.id,
+    )
     task = await posting.post(tx, access, poster, await draft_of(tx, settings, Viewer(origin, role), job))
     await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
     return task

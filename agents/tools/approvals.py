@@ -4,11 +4,13 @@ import re
 
 import orjson
 
-from agents.board.requests import Need
-from agents.settings import ApprovalSettings
+from agents.board.requests import Need, Terms
+from agents.settings import ApprovalSettings, CrewSettings
 from agents.tools.tool import Caller
+from agents.wording import moment
 from router.codec import Json
 from router.markdown.quoting import code, fenced
+from router.store.restoring import Restore
 
 UNUSUAL = re.compile(r"[^\t\n -~]")
 
@@ -23,7 +25,15 @@ def on_the_host(caller: Caller, command: str, key: str = "") -> Need:
     text = f"Run this on the host, with **no sandbox**:\n{_in_full(command, 'bash')}"
     named = caller.kit.settings.approval_of_tool("bash")
     # A policy may ask for more admins, but not for anyone less.
-    return Need(key, "approval", text, policy=named if named and named.approvers == ("admin",) else ApprovalSettings())
+    policy = named if named and named.approvers == ("admin",) else ApprovalSettings()
+    return Need(key, "approval", text, Terms(policy=policy))
+
+
+def after_restore(restore: Restore, settings: CrewSettings) -> str:
+    return (
+        f"The database was restored from a backup on {moment(restore.at, settings.team.timezone)}, after this work was "
+        "asked for. **It may have been done already.**"
+    )
 
 
 def _in_full(text: str, language: str = "") -> str:

@@ -12,7 +12,7 @@ from agents.board.views import Filter
 from agents.settings import Priority
 from agents.tools.tool import Arguments, Caller, Result, tool
 from agents.wording import clipped, one_line
-from router import files
+from router import files, inbox
 from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import fenced
@@ -61,7 +61,11 @@ async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
         root = caller.task.card_id
     elif caller.letter:
         root = caller.letter.extra.get("root")
-    return await posting.post(tx, caller.kit.access, caller.poster, await counted(caller, tx, draft), root=root)
+    task = await posting.post(tx, caller.kit.access, caller.poster, await counted(caller, tx, draft), root=root)
+    if caller.letter and not caller.root_id:  # All that the lead posts for one message shares a budget.
+        caller.root_id = task.id
+        await inbox.amend(tx, caller.letter, budget=task.id)
+    return task
 
 
 @tool(Role.member)
@@ -83,7 +87,7 @@ class Plan(Arguments):
     priority: Priority = "normal"
 
 
-@tool(Role.member)
+@tool(Role.member, asks_why=True)
 async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
     """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results."""
     attached, steps, spec = await _files(caller, tx, []), [], Spec()
@@ -94,7 +98,7 @@ async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
         listed = "\n\n".join(
             f"{work.key}: {work.model_dump_json(exclude_defaults=True, exclude={'key'})}" for work in args.tasks
         )
-        spec = Spec(policy=policy.model_dump(), gate=f"Carry out this plan:\n{fenced(listed)}")
+        spec = Spec(policy=policy.model_dump(), gate=f"Carry out this plan:\n{fenced(listed)}", reason=caller.reason)
     plan = await _post(caller, tx, Draft(args.title or "Plan", "plan", spec=spec, steps=steps))
     return f"Posted plan #{plan.id}, with {len(steps)} tasks."
 

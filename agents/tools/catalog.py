@@ -1,5 +1,8 @@
 """Who gets which tools."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 from agents.kit import Kit
 from agents.settings import TeammateSettings, matches
 from agents.tools import board, folder, messages, names, outside, people, review, team
@@ -33,4 +36,13 @@ async def of_teammate(kit: Kit, teammate: TeammateSettings, has_repo: bool) -> d
     if settings.mcp and any(glob.startswith(("mcp", "*")) for glob in wanted):
         offered = [found for found in await kit.mcp.tools() if matches(found.full_name, wanted)]
         tools += [outside.mcp_tool(found, settings.mcp[found.server]) for found in offered]
-    return {tool.name: tool for tool in tools}
+    on_the_host = ("bash",) if await kit.sandbox.problem() else ()
+    return {
+        tool.name: _asking_why(tool) if tool.name in on_the_host or settings.approval_of_tool(tool.name) else tool
+        for tool in tools
+    }
+
+
+@lru_cache(maxsize=256)
+def _asking_why(tool: Tool) -> Tool:
+    return replace(tool, asks_why=True)

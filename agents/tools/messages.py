@@ -24,6 +24,7 @@ def letter_to(caller: Caller, tx: Tx, to: str, content: str, kind: Kind = "agent
         "actors": list(caller.actors),
         "hops": caller.hops + 1,
         "payer": caller.payer,
+        "budget": caller.root_id,
         "task": task and (task.spec.caller if task.kind == "message" else task.id),
         "root": task and task.card_id,
         "depth": task.spec.depth if task else 0,

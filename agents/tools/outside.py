@@ -5,7 +5,7 @@ from functools import partial
 
 from agents import roster
 from agents.board import posting, requests
-from agents.board.requests import Need
+from agents.board.requests import Need, Terms
 from agents.mcp_tools import McpTool
 from agents.runbooks import compiling, params
 from agents.runbooks.settings import RunbookSettings
@@ -29,7 +29,7 @@ async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
         raise Refused("This task has no repository.")
     changes = await place.repo.stage(place.folder.ensure(), place.branch, caller.own_task.title)
     asked = await requests.of_task(caller.kit.db, caller.own_task.id)
-    if all(request.spec.get("commit") != changes.commit for request in asked):
+    if all(request.spec.commit != changes.commit for request in asked):
         await checking.run_checks(caller)
     passed = checking.Findings(checking.checks_of(caller), changes=None, has_repo=False).markdown
     text = (
@@ -38,15 +38,15 @@ async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
     )
     policy = caller.kit.settings.approval_of_tool("push_branch") or ApprovalSettings()
     patch = checking.patch_file(changes)
-    return Need("", "approval", text.rstrip(), policy=policy, extra={"commit": changes.commit}, file=patch)
+    return Need("", "approval", text.rstrip(), Terms(policy=policy, commit=changes.commit), file=patch)
 
 
-@tool(Role.member, approval=_commit_to_push, harmless=True)
+@tool(Role.member, approval=_commit_to_push, harmless=True, asks_why=True)
 async def push_branch(caller: Caller, args: Arguments) -> str:
     """Commit your changes and, once a person approves, push the task's branch. Only when asked to push."""
     place = caller.place
     assert place.repo and caller.approved
-    await place.repo.push(commit := caller.approved.spec["commit"], place.branch)
+    await place.repo.push(commit := caller.approved.spec.commit, place.branch)
     return f"Pushed {commit} to {place.branch}."
 
 
@@ -57,12 +57,8 @@ def runbook_tool(name: str, runbook: RunbookSettings) -> Tool:
         params.schema(runbook),
         runbook.least_role,
         transact=partial(_call_runbook, name),
-        approval=_approved_on_its_own_task,
+        asks_why=True,
     )
-
-
-async def _approved_on_its_own_task(caller: Caller, args: Json) -> None:
-    """A runbook asks for its approval itself, however it is started."""
 
 
 async def _call_runbook(name: str, caller: Caller, tx: Tx, args: Json) -> Result:
@@ -71,11 +67,13 @@ async def _call_runbook(name: str, caller: Caller, tx: Tx, args: Json) -> Result
         output = clipped(ended.answer, OUTPUT_CHARACTERS) or "It printed nothing."
         return Result(output, is_error=ended.state != "granted")
     draft = compiling.draft(caller.kit.settings, name, args, caller.role)
-    draft = posting.at_priority(replace(draft, spec=replace(draft.spec, caller=task.id)), task.priority)
+    steps = [replace(step, spec=replace(step.spec, reason=caller.reason)) for step in draft.steps]
+    draft = replace(draft, spec=replace(draft.spec, caller=task.id, reason=caller.reason), steps=steps)
+    draft = posting.at_priority(draft, task.priority)
     called = await posting.post(
         tx, caller.kit.access, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id
     )
-    return Result("", waits_for=Need(caller.key, "subtask", f"#{called.id}", extra={"task": called.id}))
+    return Result("", waits_for=Need(caller.key, "subtask", f"#{called.id}", Terms(task=called.id)))
 
 
 def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
@@ -88,11 +86,19 @@ def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
         trusted = caller.role >= Role.member and matches(found.name, server.no_approval + own)
         if policy is None and (read_only or trusted):
             return None
-        return Need("", "approval", call_as_text(found.full_name, args), policy=policy or ApprovalSettings())
+        return Need("", "approval", call_as_text(found.full_name, args), Terms(policy=policy or ApprovalSettings()))
 
     async def act(caller: Caller, args: Json) -> Result:
         return Result(*await caller.kit.mcp.call(found, args))
 
     return Tool(
-        found.full_name, found.description, found.schema, Role.viewer, act=act, harmless=read_only, approval=approval
+        found.full_name,
+        found.description,
+        found.schema,
+        Role.viewer,
+        act=act,
+        harmless=read_only,
+        approval=approval,
+        outside=not read_only,
+        asks_why=not read_only,
     )

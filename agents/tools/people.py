@@ -6,7 +6,7 @@ from pydantic import Field
 
 from agents import notes
 from agents.board import orders, posting, requests
-from agents.board.requests import Need
+from agents.board.requests import Need, Terms
 from agents.schedules import book, times
 from agents.tools.board import counted
 from agents.tools.tool import Arguments, Caller, Result, tool
@@ -23,7 +23,7 @@ class Ask(Arguments):
 @tool(Role.viewer)
 async def ask_person(caller: Caller, tx: Tx, args: Ask) -> Result:
     """Ask in the task's thread and wait, for days if need be. Ask rather than guess at something that matters."""
-    need = Need(caller.key, "question", args.question, tuple(args.choices))
+    need = Need(caller.key, "question", args.question, Terms(tuple(args.choices)), caller.reason or None)
     request = await requests.require(tx, caller.own_task, need)
     return Result(request.answer, is_error=request.state != "granted")
 

@@ -22,6 +22,11 @@ from router.inbox import Letter
 from router.origin import Origin
 from router.store.database import Tx
 
+REASON = {
+    "type": "string",
+    "description": "For the person who may have to approve this: what you found, and why this is the right step.",
+}
+
 
 @dataclass(slots=True)
 class Caller:
@@ -36,8 +41,12 @@ class Caller:
     """The lowest among the actors."""
     hops: int = 0
     payer: int | None = None
+    root_id: int | None = None
+    """The first task of the request that it serves, whose budget all that it posts will share."""
     key: str = ""
     """Of the call under way. It is the same when the call is resumed."""
+    reason: str = ""
+    """Why the agent makes the call under way, in its own words."""
     approved: Request | None = None
     """The approval that the call under way was given."""
     letter: Letter | None = None
@@ -52,7 +61,8 @@ class Caller:
 
     @property
     def poster(self) -> Poster:
-        return Poster(self.origin, self.actors, self.conversation, self.task.schedule_id if self.task else None)
+        schedule_id = self.task.schedule_id if self.task else None
+        return Poster(self.origin, self.actors, self.conversation, schedule_id, root_id=self.root_id)
 
     @property
     def own_task(self) -> Task:
@@ -99,10 +109,27 @@ class Tool:
     approval: Callable[[Caller, Any], Awaitable[Need | None]] | None = field(default=None, kw_only=True)
     """For a tool that decides itself whether a call needs approval, and what the approver is shown."""
 
+    outside: bool = field(default=False, kw_only=True)
+    """It changes something beyond the sandbox, even when no one has to approve it."""
+    asks_why: bool = field(default=False, kw_only=True)
+    """A call may need an approval, so the model is asked for a `reason`. Any tool accepts one."""
+
+    @cached_property
+    def _schema(self) -> Json:
+        schema: Json = self.arguments if isinstance(self.arguments, dict) else _lean(self.arguments.model_json_schema())
+        return schema
+
     @cached_property
     def definition(self) -> Json:
-        schema = self.arguments if isinstance(self.arguments, dict) else _lean(self.arguments.model_json_schema())
+        schema = self._schema
+        if self.asks_why:
+            schema = schema | {"properties": {"reason": REASON} | schema.get("properties", {})}
         return {"name": self.name, "description": self.description, "input_schema": schema}
+
+    def own_arguments(self, given: Json) -> Json:
+        """Without the reason, unless the tool itself takes one."""
+        known = self._schema.get("properties", {})
+        return {name: value for name, value in given.items() if name != "reason" or name in known}
 
     def parse(self, given: Json) -> Any:
         try:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import structlog
 
+from agents import clock_watch
 from agents.upkeep import folders
 from agents.upkeep.rules import RULES, Rule
 from agents.upkeep.settings import RetentionSettings
@@ -33,6 +34,8 @@ async def run(db: Database, settings: RetentionSettings, workspace: Path, node: 
     async def keep_pruning(_: leases.Lease) -> NoReturn:
         while True:
             try:
+                while await clock_watch.is_doubtful(db):  # By a clock that is a year ahead, everything is old.
+                    await asyncio.sleep(db.signals.heartbeat)
                 log.info("pruned", **await prune(db, settings, workspace))
             except Exception:
                 log.exception("pruning failed, and will be tried again")

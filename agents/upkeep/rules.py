@@ -6,7 +6,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from router.codec import load_reply
+from router.codec import RowReader
+from router.messages import Address, Reply
 from router.presence import WORKER
 from router.store.database import Reader
 
@@ -47,8 +48,9 @@ def _of_unsent(column: str) -> str:
 
 
 async def _files_of_unsent_replies(db: Reader) -> list[int]:
-    replies = await db.column(f"""{_of_unsent("reply")} AND reply NOT LIKE '%"files":[]%'""")
-    return [file_id for reply in replies for file_id in load_reply(reply).files]
+    rows = await db.all(f"""{_of_unsent("reply")} AND reply NOT LIKE '%"files":[]%'""")
+    unreadable = Reply(Address("", "", ""))
+    return [file_id for row in rows for file_id in RowReader(row).read("reply", Reply, lambda: unreadable).files]
 
 
 # Each CASE keeps PostgreSQL from casting a name that is not a number.
@@ -72,7 +74,7 @@ LEAD_STEPS = Rule(
         WHERE key = substr(transcript, 6) AND conversations.generation = steps.generation AND NOT ({QUIET})
     )""",
     then="""
-        UPDATE conversations SET generation = generation + 1, notes_seen = ''
+        UPDATE conversations SET generation = generation + 1, notes_seen = '', heard_member = 0
         WHERE key = :owner AND generation = :generation
     """,
     owner="substr(transcript, 6)",

@@ -17,6 +17,7 @@ from agents.workspace.folder import Folder
 from agents.workspace.process import MB, Outcome, Process
 from agents.workspace.settings import RepoSettings
 from router.errors import Refused
+from router.redaction import redact_output
 
 GIT_SECONDS = 1800
 MAX_PATCH_BYTES = 20 * MB
@@ -170,9 +171,7 @@ class Mirror:
     def _checked(self, outcome: Outcome, verb: str, advice: str = "") -> str:
         if outcome.ok:
             return outcome.output.strip()
-        cause = outcome.describe()
-        for secret in filter(None, self._secrets):
-            cause = cause.replace(secret, "[secret]")
+        cause = redact_output(outcome.describe(), self._secrets)
         raise Refused(f"git {verb} failed for repository {self._name}:\n{cause[-2000:]}{advice}")
 
     async def _run(

@@ -3,9 +3,9 @@
 import secrets
 
 from agents import hindrances, notes
-from agents.board import endings, posting, requests
+from agents.board import asking, endings, posting
 from agents.board.posting import Draft, Poster
-from agents.board.requests import Need
+from agents.board.requests import Need, Terms
 from agents.settings import ApprovalSettings
 from bot.commands.table import COMMANDS
 from router import inbox, people
@@ -66,9 +66,12 @@ async def _make(tx: Tx, origin: Origin, wanted: str) -> object:
     if wanted == "failed":
         await endings.end(tx, task, "failed", "It broke.")
     elif wanted == "question":
-        await requests.wait(tx, task, Need("asked", "question", "Where?"))
+        await asking.wait(tx, NO_ONE, task, Need("asked", "question", "Where?"))
     elif wanted == "approval":
-        await requests.wait(
-            tx, task, Need("asked", "approval", "Deploy.", policy=ApprovalSettings(approvers=("member",)))
+        await asking.wait(
+            tx,
+            NO_ONE,
+            task,
+            Need("asked", "approval", "Deploy.", Terms(policy=ApprovalSettings(approvers=("member",)))),
         )
     return task.id

@@ -87,7 +87,7 @@ async def _post(session: Session, name: str, text: str, wait: bool, as_json: boo
 async def _until_finished(session: Session, task: "Task") -> "Task":
     import asyncio
 
-    from agents.board import requests
+    from agents.board import request_text, requests
     from agents.board.task import fetch
     from router.store.signals import persist
 
@@ -96,7 +96,7 @@ async def _until_finished(session: Session, task: "Task") -> "Task":
         for request in await requests.open_under(session.db, task.id):
             if request.number not in shown:
                 shown.add(request.number)
-                show(in_shell.prompt(request), error=True)
+                show(in_shell.prompt(request_text.prompt(task, request)), error=True)
         await asyncio.sleep(0.05)
     return task
 

@@ -47,15 +47,14 @@ def backup(
 def restore(path: Annotated[Path, typer.Argument(metavar="FILE", hidden=True)], config: ConfigOption = None) -> None:
     """Fill a new, empty database from a backup."""
     from router.store import copying
-    from router.store.opening import SQLITE
 
-    print(f"Restored {_copied(copying.copy(f'{SQLITE}{path.absolute()}', _store(config)))}.")
-    print("What was unfinished at the backup will be carried on. To look first, run `crewline pause` before starting.")
+    print(f"Restored {_copied(copying.restore(path.absolute(), _store(config)))}.")
+    print("Unfinished work goes on, and asks a person before it changes anything outside. New numbers skip ahead.")
 
 
 def move(url: Annotated[str, typer.Argument(metavar="URL", hidden=True)], config: ConfigOption = None) -> None:
     """Move the SQLite database to an empty PostgreSQL one."""
-    from bot.config.schema import passwords_in, store_url
+    from bot.config.schema import secrets_in_url, store_url
     from router import redaction
     from router.store import copying
 
@@ -63,6 +62,6 @@ def move(url: Annotated[str, typer.Argument(metavar="URL", hidden=True)], config
         target = store_url(url.strip(), Path.cwd())
     except ValueError as error:
         raise Refused(f"That is not a database's address: {error}.") from None
-    redaction.protect(passwords_in(target))
+    redaction.protect(secrets_in_url(target))
     print(f"Moved {_copied(copying.move(_store(config), target))}.")
     print("Now set [store] url to the new address, and start crewline. The SQLite file is kept, as a backup.")

@@ -10,7 +10,7 @@ from agents.money.ledger import Ledger
 from bot.config.schema import Config
 from router.access import Access, Role
 from router.errors import Refused
-from router.messages import Audience, Button
+from router.messages import Audience, Button, stamp_of
 from router.origin import Origin
 from router.store.database import Reader, Tx
 
@@ -31,6 +31,8 @@ class Call:
     """All after the command's name."""
     respond: str = ""
     files: Sequence[int] = ()
+    stamp: str = ""
+    """Of the button that was pressed, if it has one."""
 
     @property
     def tx(self) -> Tx:
@@ -52,6 +54,10 @@ class Call:
     def require(self, role: Role, what: str) -> None:
         if self.viewer.role < role:
             raise Refused(f"Only {role.phrase} can {what}. You are {self.viewer.role.phrase}.")
+
+    def check_stamp(self, created_at: float) -> None:
+        if self.stamp and self.stamp != stamp_of(created_at):
+            raise Refused("That button was made for other work, which this database does not hold. Nothing was done.")
 
     def leave_the_transaction(self) -> None:
         if isinstance(self.db, Tx):

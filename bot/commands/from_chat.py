@@ -17,7 +17,7 @@ from router.access import Access, Role
 from router.errors import StoreError
 from router.intake import Routed
 from router.markdown.quoting import code
-from router.messages import Attachment, Button, Message
+from router.messages import STAMP_MARK, Attachment, Button, Message
 from router.store.database import Database
 
 log = structlog.get_logger()
@@ -50,7 +50,8 @@ class ChatCommands:
             return await _ask_to_confirm(arrival, attachments)
         number = await arrival.file("command", state="read", attachments=attachments)
         attached = await files.of_message(tx, number) if attachments else []
-        call = Call(tx, self._config, self._access, arrival.viewer, text, message.respond, attached)
+        text, _, stamp = text.partition(STAMP_MARK) if message.source == "button" else (text, "", "")
+        call = Call(tx, self._config, self._access, arrival.viewer, text, message.respond, attached, stamp)
         try:
             answer = await _answer(name, call)
         except TakesLong:
@@ -64,13 +65,13 @@ class ChatCommands:
         while letters := await inbox.unread(self._db, "command", "", limit=1):
             (letter,) = letters
             name, text = parsing.split_command(letter.content) or ("", "")
-            viewer = Viewer(letter.origin, Role[letter.extra["role"]])
+            viewer = Viewer(letter.origin, Role.__members__.get(str(letter.extra.get("role")), Role.stranger))
             call = Call(self._db.slow, self._config, self._access, viewer, text)
             answer = replace(await _answer(name, call), audience="asker")
             async with self._db.transaction() as tx:
                 if (current := await inbox.get(tx, letter.id)) and current.state == "unread":
                     await inbox.mark(tx, [letter.id])
-                    await send_answer(tx, letter.origin, answer, letter.extra["respond"])
+                    await send_answer(tx, letter.origin, answer, letter.extra.get("respond", ""))
 
 
 async def _answer(name: str, call: Call) -> Answer:

@@ -39,6 +39,5 @@ async def confirm(call: Call) -> Answer:
         await inbox.mark(call.db, [letter.id])
     name, text = parsing.split_command(letter.content) or ("", "")
     attached = await files.of_message(call.db, letter.id)
-    return await running.run(
-        name, replace(call, viewer=Viewer(letter.origin, call.viewer.role), text=text, files=attached)
-    )
+    viewer = Viewer(replace(letter.origin, asked_at=call.origin.asked_at), call.viewer.role)
+    return await running.run(name, replace(call, viewer=viewer, text=text, files=attached))

@@ -1,13 +1,9 @@
 """Answers are written for a chat. In a shell, the commands that they name are typed differently."""
 
 import re
-from typing import TYPE_CHECKING
 
 from bot.commands.table import COMMANDS
 from router.markdown.quoting import literal
-
-if TYPE_CHECKING:
-    from agents.board.requests import Request
 
 ONLY_IN_CHAT = ("new", "confirm", "web")
 RENAMED = {"task": "post", "run": "runbook"}
@@ -25,7 +21,7 @@ def _as_typed(found: re.Match[str]) -> str:
     return literal(f"`crewline {RENAMED.get(name, name)}{found['arguments'] or ''}`")
 
 
-def prompt(request: "Request") -> str:
+def prompt(text: str) -> str:
     """Only the first paragraph is our own. It says how to respond."""
-    how, gap, asked = request.prompt.partition("\n\n")
+    how, gap, asked = text.partition("\n\n")
     return respelled(re.sub(r"; on the host, `.*`", "", how).replace("Reply here, or send", "Run")) + gap + asked

@@ -22,10 +22,19 @@ async def pause(call: Call) -> Answer:
         raise Refused("Work is already paused. `/resume` continues it.")
     text = f"{call.origin.label} has paused all work until an admin uses the resume command."
     await hindrances.record(tx, Hindrance(hindrances.PAUSE, tx.now(), text))
-    await moves.take_back(tx)
+    finishing = await moves.pause_all(tx)
     await conversations.take_back(tx)
     await log.record(tx, call.origin.person, "paused", call.origin.space)
-    return Answer("All work is paused, and nothing is lost. `/resume` continues it.")
+    lines = ["All work is paused. `/resume` continues it, and tells teammates of any sandbox command that was stopped."]
+    if finishing:
+        lines.append("These steps are changing something, so they finish first, unless you `/cancel` them:")
+    for task in finishing:
+        lines.append(
+            literal(f"#{task.id} {task.step}")
+            if call.viewer.sees(task.space, task.requester)
+            else f"#{task.id}, in another space"
+        )
+    return Answer("\n".join(lines))
 
 
 async def resume(call: Call) -> Answer:

@@ -1,9 +1,9 @@
 """Answering, approving and denying, and seeing what waits."""
 
-from agents.board import decisions, moves
+from agents.board import decisions
 from agents.board.requests import Request
 from agents.board.task import Task
-from agents.wording import duration, one_line, plural
+from agents.wording import duration, one_line
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, paged
 from bot.commands.parsing import Usage
@@ -16,10 +16,16 @@ RECENT = 8
 
 async def _open_request(call: Call, number: str) -> tuple[Task, Request]:
     task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+    call.check_stamp(request.created_at)
     # After downtime, a decision can come before the heartbeat has expired its request.
     if request.created_at < call.db.now() - call.config.team.expire_days * 86400:
         raise Refused(f"Request {request.number} ran out of time.")
     return task, request
+
+
+async def _announced(call: Call, task: Task, request: Request, news: str, *, notify: bool = False) -> Answer:
+    told_there = await decisions.tell_thread(call.tx, call.viewer, task, request, news, notify=notify)
+    return Answer(news, "asker" if told_there else "chat")
 
 
 async def answer(call: Call) -> Answer:
@@ -27,18 +33,18 @@ async def answer(call: Call) -> Answer:
     if not text:
         raise Usage()
     task, request = await _open_request(call, number)
-    understood = await decisions.answer(call.tx, call.viewer, task, request, text)
-    return Answer(f"{literal(call.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}")
+    return await _announced(
+        call, task, request, await decisions.answer(call.tx, call.access, call.viewer, task, request, text)
+    )
 
 
 async def approve(call: Call) -> Answer:
     if not call.text:
         raise Usage("Which request? `/inbox` lists them.")
     task, request = await _open_request(call, parsing.first_word(call.text)[0])
-    request.approvers = await decisions.standing_approvals(call.db, call.access, request)
-    missing = await decisions.approve(call.tx, call.viewer, task, request)
-    more = f" It needs {plural(missing, 'more approval')}." if missing else ""
-    return Answer(f"{literal(call.origin.label)} approved request {request.number}.{more}")
+    return await _announced(
+        call, task, request, await decisions.approve(call.tx, call.access, call.viewer, task, request)
+    )
 
 
 async def deny(call: Call) -> Answer:
@@ -46,11 +52,8 @@ async def deny(call: Call) -> Answer:
     if not number:
         raise Usage("Which request? `/inbox` lists them.")
     task, request = await _open_request(call, number)
-    # The teammate reads the reason, so it must not carry more weight than its author has.
-    if reason and call.viewer.role < await call.access.lowest(call.db, task.actors):
-        await moves.instruct(call.tx, task, [call.origin.person])
-    await decisions.deny(call.tx, call.viewer, task, request, reason)
-    return Answer(f"{literal(call.origin.label)} denied request {request.number}.")
+    news = await decisions.deny(call.tx, call.access, call.viewer, task, request, reason)
+    return await _announced(call, task, request, news, notify=True)
 
 
 async def inbox(call: Call) -> Answer:

@@ -47,19 +47,21 @@ async def run(name: str, call: Call) -> Answer:
     return answer
 
 
-async def run_directly(db: Database, config: Config, access: Access, viewer: Viewer, name: str, text: str) -> Answer:
+async def run_directly(
+    db: Database, config: Config, access: Access, viewer: Viewer, name: str, text: str, stamp: str = ""
+) -> Answer:
     """For the command line and the dashboard, which show the answer themselves."""
     text = redact(text)
     try:
         async with db.transaction() as tx:
-            return await run_recorded(Call(tx, config, access, viewer, text), name)
+            return await run_recorded(Call(tx, config, access, viewer, text, stamp=stamp), name)
     except TakesLong:
         return await run(name, Call(db.slow, config, access, viewer, text))
 
 
 async def run_recorded(call: Call, name: str, dedupe: str | None = None) -> Answer:
     """Run a command that came by no platform. One that is more than a look enters the inbox, and so gets a trace."""
-    command, origin = lookup(name), call.origin
+    command, origin = lookup(name), replace(call.origin, asked_at=call.db.now())
     if dedupe or (command and command.role != "viewer"):
         letter = Letter(
             "command", "", origin, origin.label, f"/{name} {call.text}".strip(), call.db.now(), state="read"

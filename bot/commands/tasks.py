@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agents import hindrances, roster
-from agents.board import cards, notices, orders, posting, requests, task_files, views
+from agents.board import cards, notices, orders, posting, request_text, requests, task_files, views
 from agents.board.task import STATES, UNFINISHED, Task, dependencies
 from agents.board.views import Filter
 from agents.schedules import times
@@ -84,7 +84,7 @@ async def show(call: Call) -> Answer:
     if kept := await task_files.of(call.db, [shown.id], "input", "output", "sent"):
         facts.append(("Files", ", ".join(row["name"] for row in kept[:20])))
     facts += [
-        (f"Failed for {row['teammate']}", clipped(row["reason"], 300))
+        (f"Failed for {row['teammate']}" if row["teammate"] else "Failed", clipped(row["reason"], 300))
         for row in (await views.attempts(call.db, shown.id))[-5:]
     ]
     lines = [*(f"{label}: {value}" for label, value in facts), *card.checklist]
@@ -92,19 +92,27 @@ async def show(call: Call) -> Answer:
     if shown.text != shown.title:
         sections.append(literal(clipped(shown.text, 1500)))
     if (request := await requests.open_on(call.db, shown.id)) and request.kind in requests.FOR_PEOPLE:
-        sections.append(in_shell.prompt(request) if call.origin.address.platform == "cli" else request.prompt)
+        asked = request_text.prompt(shown, request)
+        sections.append(in_shell.prompt(asked) if call.origin.address.platform == "cli" else asked)
         buttons = request.buttons
     if shown.finished:
         sections.append(notices.shown_result(shown))
     return Answer("\n\n".join(sections), buttons=buttons)
 
 
+async def _task_number(call: Call) -> int:
+    number = parsing.number(call.text)
+    if call.stamp:
+        call.check_stamp((await views.visible(call.db, call.viewer, number)).created_at)
+    return number
+
+
 async def cancel(call: Call) -> Answer:
     return Answer(
-        f"Cancelled #{(await orders.cancel(call.tx, call.access, call.viewer, parsing.number(call.text))).id}."
+        f"Cancelled #{(await orders.cancel(call.tx, call.access, call.viewer, await _task_number(call))).id}."
     )
 
 
 async def retry(call: Call) -> Answer:
-    revived = await orders.retry(call.tx, call.access, call.config, call.viewer, parsing.number(call.text))
+    revived = await orders.retry(call.tx, call.access, call.config, call.viewer, await _task_number(call))
     return Answer(f"#{revived.id} is back on the board.")

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from agents import roster
 from agents.runbooks import compiling, params
 from agents.schedules import times
+from agents.secret_values import secrets_among
 from agents.settings import APPROVING_ROLES, WorkSettings
 from agents.tools.names import TEAMMATE_TOOLS
 from agents.wording import did_you_mean
@@ -19,9 +20,11 @@ from router.access import Role
 from router.errors import Refused
 from router.settings import PLATFORMS
 
+SHORTEST_MASKED = 4
+
 
 def cross_check(config: Config) -> Iterator[str]:
-    for check in (_pasted, _team, _approvals, _runbooks, _schedules, _sharing):
+    for check in (_pasted, _team, _approvals, _runbooks, _secrets, _schedules, _sharing):
         yield from check(config)
     for name, hook in config.webhooks.items():
         yield from _work(config, f"[webhooks.{name}]", hook)
@@ -95,6 +98,24 @@ def _runbooks(config: Config) -> Iterator[str]:
                     params.checked_value(key, param, param.default)
             except Refused as refusal:
                 yield f"[runbooks.{name}.params.{key}] default: {refusal}"
+
+
+def _secrets(config: Config) -> Iterator[str]:
+    """Refuse a secret that cannot be masked in a program's output without masking ordinary text too."""
+    too_short = f"has under {SHORTEST_MASKED} characters, so hiding it would garble the output"
+    for name, runbook in config.runbooks.items():
+        shown = [name, *(word for command in (runbook, *runbook.steps) for word in command.command)]
+        shown += [str(value) for param in runbook.params.values() for value in (*param.choices, param.default or "")]
+        for variable, value in runbook.secret_values.items():
+            place, fix = f"[runbooks.{name}] secrets: {variable}", "Change it or, if it is no secret, set it in `env`."
+            if len(value) < SHORTEST_MASKED:
+                yield f"{place} {too_short}. {fix}"
+            elif value in re.findall(r"[\w-]+", " ".join(shown)):
+                yield f"{place} is also a word of this runbook, which the chat is shown. {fix}"
+    for name, server in config.mcp.items():
+        for key, given in (server.env | server.headers).items():
+            if any(len(secret) < SHORTEST_MASKED for secret in secrets_among({key: given.get_secret_value()})):
+                yield f"[mcp.{name}] {key}: this secret {too_short}. Change it."
 
 
 def _work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:

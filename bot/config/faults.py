@@ -8,8 +8,9 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
+from agents.secret_values import passwords_in
 from agents.wording import did_you_mean
-from bot.config.schema import Config, passwords_in
+from bot.config.schema import Config
 from router import redaction
 from router.errors import Misconfigured
 

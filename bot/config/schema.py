@@ -1,21 +1,22 @@
 """The whole config."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationInfo
 
+from agents.mcp_servers import secrets_of
+from agents.secret_values import passwords_in
 from agents.settings import CrewSettings
 from agents.upkeep.settings import RetentionSettings
 from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
 from bot.config.web import WebSettings
 from bot.config.webhooks import WebhookListenerSettings, WebhookSettings
 from router.access import Access, Role
+from router.redaction import is_distinctive
 from router.settings import (
     PLATFORMS,
     Name,
@@ -32,7 +33,6 @@ CHAT_PLATFORMS = tuple(name for name in PLATFORMS if name != "terminal")
 """Those that have a table."""
 HOST = r"(?:\[[0-9a-fA-F:.]+\]|[\w.%-]*)(?::[0-9]{1,5})?"
 POSTGRES_URL = re.compile(rf"\w+://(?:[^@/?#\[\]]*@)?{HOST}(?:,{HOST})*(?:/[^@?#]*)?(?:\?\w+=[^#]*)?")
-PASSWORD = re.compile(r"://[^:/@]*:([^/]*)@|[?&]password=([^&]*)")
 
 
 def store_url(url: str, folder: Path) -> str:
@@ -44,12 +44,6 @@ def store_url(url: str, folder: Path) -> str:
     if not POSTGRES_URL.fullmatch(url):
         raise ValueError("write postgresql://user:password@host:port/database, with a password's @ / ? # [ ] %-encoded")
     return url
-
-
-def passwords_in(url: str) -> list[str]:
-    """Each as it is written, and decoded."""
-    passwords = [before_host or in_query for before_host, in_query in PASSWORD.findall(url)]
-    return [form for password in passwords for form in (password, unquote(password))]
 
 
 def _beside_the_config(url: str, info: ValidationInfo) -> str:
@@ -99,18 +93,23 @@ class Config(CrewSettings):
         return Access(self.platforms, self.people, self.spaces, machines)
 
     def secrets(self) -> Iterator[str]:
-        yield from _secrets_in(self)
+        yield from _secrets_in(dict(self) | {"mcp": {}})
+        for server in self.mcp.values():
+            yield from secrets_of(server)
         for runbook in self.runbooks.values():
-            for command in (runbook, *runbook.steps):
-                yield from (os.environ.get(name, "") for name in command.secrets)
+            yield from runbook.secret_values.values()
 
 
 def _secrets_in(value: Any) -> Iterator[str]:
     if isinstance(value, SecretStr):
-        secret = value.get_secret_value()
-        yield from (secret, secret.removeprefix("Bearer "))
-    elif isinstance(value, str):
-        yield from passwords_in(value)
+        yield value.get_secret_value()
+    elif isinstance(value, str) and re.fullmatch(r"\w+://\S+", value):
+        yield from secrets_in_url(value)
     elif isinstance(value, BaseModel | dict):
         for inner in dict(value).values():
             yield from _secrets_in(inner)
+
+
+def secrets_in_url(url: str) -> list[str]:
+    """A password such as `postgres` cannot be masked by itself, so then the whole address is."""
+    return [password if is_distinctive(password) else url for password in passwords_in(url)]

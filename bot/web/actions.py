@@ -46,6 +46,6 @@ async def act(request: web.Request) -> web.Response:
         text = task_arguments(text, {option: fields.get(option, "") for option in TASK_OPTIONS})
     else:
         text = f"{fields.get('target', '')} {text}".strip()
-    answer = await run_directly(site.db, site.config, site.access, viewer, name, text)
+    answer = await run_directly(site.db, site.config, site.access, viewer, name, text, fields.get("stamp", ""))
     title, said = "That did not work" if answer.refused else "Done", answer.text.partition("\nUsage:")[0]
     return render(request, "notice.html", 422 if answer.refused else 200, title=title, text=said or answer.text)

@@ -62,7 +62,7 @@ async def tasks(request: web.Request) -> web.Response:
     site, viewer = context(request)
     wanted = filter_of(request)
     if not parameter(request, "all"):
-        wanted = await columns.bounded(site.db, wanted)
+        wanted = await columns.bounded(site.db.slow, wanted)
     found = await views.listing(site.db.slow, viewer, wanted, *window(request))
     searched = columns.SEARCHED_FIRST if isinstance(wanted, columns.Recent) else 0
     return await page(request, "tasks", tasks=found, states=STATES, searched=searched, **await _search_form(request))

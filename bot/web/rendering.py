@@ -12,12 +12,14 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from agents import hindrances, wording
+from agents.board import request_text
 from agents.board.task import PRIORITIES
 from agents.insights import mailroom
 from bot.web.guard import csrf_token
 from bot.web.site import PAGE, SITE, context, page_number
 from router.access import Role
 from router.logins import without_links
+from router.messages import stamp_of
 
 HERE = Path(__file__).parent
 MARKDOWN = (
@@ -49,7 +51,13 @@ TEMPLATES = Environment(
 for helper in (wording.dollars, wording.duration, wording.plural, wording.one_line, wording.clipped, without_links):
     TEMPLATES.filters[helper.__name__] = helper
 TEMPLATES.filters |= {"markdown": markdown, "size": size}
-TEMPLATES.globals |= {"PRIORITIES": PRIORITIES, "PAGE": PAGE, "Role": Role}
+TEMPLATES.globals |= {
+    "PRIORITIES": PRIORITIES,
+    "PAGE": PAGE,
+    "Role": Role,
+    "request_text": request_text,
+    "stamp_of": stamp_of,
+}
 
 
 def render(request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import structlog
 
-from router.codec import load
+from router.codec import RowReader
 from router.errors import StoreError
 from router.messages import Address, Button, Card
 from router.outbox import queue
 from router.outbox.channel import Channel
 from router.outbox.holds import EVERYWHERE
 from router.outbox.parts import Parts
-from router.platform import Forbidden, Gone, Rejected, Throttled
+from router.platform import Forbidden, Gone, Receipt, Rejected, Throttled
 from router.store.database import Database, Reader
 from router.store.driver import Row
 from router.store.leases import Lease, sending_under
@@ -29,7 +29,7 @@ AT_ONCE = 2
 EDIT_TIMEOUT = 30.0
 
 STALE = """
-    SELECT id, receipt FROM outbox
+    SELECT id, coalesce(receipt, '') AS receipt FROM outbox
     WHERE stale > 0 AND platform = :platform AND state <> 'pending' AND edited_at < :before
     ORDER BY edited_at LIMIT 2000
 """
@@ -55,9 +55,9 @@ class Editor:
 
     async def _work_through(self, rows: Iterator[Row]) -> None:
         for row in rows:
-            receipt = load(row["receipt"] or "{}")
-            editable = bool(receipt.get("message_id") and self._channel.edits)
-            address = Address(self._channel.name, "", receipt.get("chat", ""), receipt.get("thread", ""))
+            receipt = RowReader(row).read("receipt", Receipt, lambda: Receipt("", ""))
+            editable = bool(receipt.message_id and self._channel.edits)
+            address = Address(self._channel.name, "", receipt.chat, receipt.thread)
             if editable and (self._lease.lapsed or not self._channel.has_spare("edit", address)):
                 continue
             try:
@@ -73,7 +73,7 @@ class Editor:
             return
         shown, held = entry.stale, None
         try:
-            if editable:
+            if editable and not entry.damage:
                 await self._edit(entry)
         except (Gone, Forbidden, Rejected) as error:
             log.info("a message can no longer be edited", outbox=entry.id, error=str(error))

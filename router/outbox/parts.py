@@ -5,9 +5,11 @@ import re
 from typing import Self
 
 from router import files
-from router.messages import Reply
+from router.markdown.quoting import literal
+from router.messages import STAMP_MARK, Button, Reply
 from router.outbox.queue import Entry
 from router.platform import Part, Platform, SpellsCommands
+from router.redaction import holds_secret
 from router.store.database import Reader
 
 SPLIT_IN_A_THREAD_FROM = 20_000
@@ -40,13 +42,16 @@ class Parts:
             text = self._texts[index]
         elif (file := await files.get(db, reply.files[index - len(self._texts)])) is None:
             text = self._platform.split("(A file that belonged here is no longer kept.)")[0]
+        elif holds_secret(file.data):  # It is binary, so the secret could not be masked.
+            note = f"({file.name} was not sent, because it holds one of this service's secrets.)"
+            text, file = self._platform.split(literal(note))[0], None
         return Part(
             self._entry.key(index),
             reply.address,
             text,
             reply.card if index == 0 else None,
             file,
-            reply.buttons if index == self.last_text else (),
+            _stamped(reply) if index == self.last_text else (),
             reply.user,
             reply.notify and index == 0,
             reply.audience,
@@ -54,6 +59,15 @@ class Parts:
             reply.respond,
             self._entry.unsure_since,
         )
+
+
+def _stamped(reply: Reply) -> tuple[Button, ...]:
+    if reply.address.platform == "terminal":  # There a button is pressed by typing its command.
+        return reply.buttons
+    return tuple(
+        Button(button.label, f"{button.command}{STAMP_MARK}{button.stamp}") if button.stamp else button
+        for button in reply.buttons
+    )
 
 
 def _with_hints_spelled(platform: Platform, entry: Entry, reply: Reply) -> str:

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from router import files
-from router.codec import Json, dump, load, load_reply
+from router.codec import Json, RowReader, dump
 from router.errors import Refused
 from router.inbox import timestamp
-from router.messages import File, Reply
+from router.messages import Address, File, Reply
 from router.origin import Origin
 from router.platform import Receipt
 from router.redaction import redact
@@ -55,12 +55,16 @@ class Entry:
     receipt: Receipt | None
     """Of the last part that is not a file: the one that carries the buttons."""
     reply: Reply
+    damage: str = ""
+    """Why its row cannot be read, if it cannot."""
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        entry = cls(**row)
-        entry.reply = load_reply(row["reply"])
-        entry.receipt = Receipt(**load(row["receipt"])) if row["receipt"] else None
+        stored = RowReader(row)
+        entry = cls(**stored.columns)
+        entry.reply = stored.read("reply", Reply, lambda: Reply(Address(entry.platform, "", "")))
+        entry.receipt = stored.read("receipt", Receipt, lambda: Receipt("", "")) if row["receipt"] else None
+        entry.damage = stored.damage
         return entry
 
     def key(self, part: int) -> str:
@@ -143,10 +147,10 @@ async def refresh(tx: Tx, entry_id: int) -> None:
     tx.notify("edits")
 
 
-async def revise(tx: Tx, entry_id: int, **changes: Any) -> None:
-    """Change a draft's text or a message's buttons."""
-    if entry := await get(tx, entry_id):
-        revised = redact(dump(replace(entry.reply, **changes)))
+async def revise(tx: Tx, entry_id: int, text: str) -> None:
+    """Change a message's text, and take its buttons away."""
+    if (entry := await get(tx, entry_id)) and not entry.damage:
+        revised = dump(replace(entry.reply, text=redact(text), buttons=()))
         await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
         await refresh(tx, entry_id)
 

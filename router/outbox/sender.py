@@ -83,6 +83,10 @@ class Sender:
         entry = await queue.get(self._db, entry_id)
         if entry is None or entry.state != "pending":
             return True
+        if entry.damage:
+            async with self._db.transaction() as tx:
+                await dead_letters.set_aside(tx, self._access, entry, Rejected(entry.damage))
+            return True
         try:
             parts = await Parts.of(self._channel.platform, entry, await self._addressed(entry))
             if entry.sent_parts >= len(parts) or (entry.draft and not self._channel.edits):

@@ -12,6 +12,7 @@ from router.errors import Refused, StoreError
 from router.store import bulk, facts, leases
 from router.store.bulk import Rows, Tables
 from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, sqlite_path, statements_of
+from router.store.restoring import COPIED_AT
 
 Counts = dict[str, int]
 """The rows copied, by table."""
@@ -27,7 +28,7 @@ async def back_up(url: str, path: Path) -> Counts:
     try:
         with tempfile.TemporaryDirectory(prefix=".crewline-", dir=path.parent) as scratch:
             partial = Path(scratch, "backup.db")
-            counts = await copy(url, f"{SQLITE}{partial}")
+            counts = await copy(url, f"{SQLITE}{partial}", copied_at=str(time.time()))
             partial.rename(path)
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)
@@ -35,6 +36,11 @@ async def back_up(url: str, path: Path) -> Counts:
     except OSError as error:
         raise Refused(f"Cannot write {path}: {error.strerror}.") from None
     return counts
+
+
+async def restore(path: Path, url: str) -> Counts:
+    # A backup made by an older version does not say when it was taken, but that was after its last audit entry.
+    return await copy(f"{SQLITE}{path}", url, copied_at=f"SELECT coalesce(max(at), {time.time()}) FROM audit")
 
 
 async def move(url: str, target_url: str) -> Counts:
@@ -55,8 +61,11 @@ async def move(url: str, target_url: str) -> Counts:
     return counts
 
 
-async def copy(source_url: str, target_url: str) -> Counts:
-    """All or nothing. The source is only read, and the copy has its format, even an older one."""
+async def copy(source_url: str, target_url: str, copied_at: str = "") -> Counts:
+    """All or nothing. The source is only read, and the copy has its format, even an older one.
+
+    `copied_at` is SQL for a time. It marks the copy as a backup: the original may have gone on since.
+    """
     async with bulk.opened(source_url) as source:
         if not (version := await format_of(source)):
             raise Refused("The database to copy is empty.")
@@ -69,6 +78,9 @@ async def copy(source_url: str, target_url: str) -> Counts:
                     await target.set_last_id(table, last)
             await target.all("UPDATE leases SET expires_at = 0")
             await target.all(f"DELETE FROM facts WHERE key = '{MOVED}'")
+            if copied_at:
+                mark = f"('{COPIED_AT}', CAST(({copied_at}) AS TEXT))"
+                await target.all(f"INSERT INTO facts (key, value) VALUES {mark} ON CONFLICT DO NOTHING")
     return counts
 
 

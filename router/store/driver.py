@@ -36,6 +36,9 @@ class Driver(Protocol):
 
     async def write(self, sql: str, params: Params) -> Sequence[Row]: ...
 
+    async def skip_ids(self, table: str, count: int) -> None:
+        """Inside that transaction, see that the table never gives out its next `count` ids."""
+
     async def commit(self, topics: Collection[str]) -> None: ...
 
     async def abandon(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from router.errors import Misconfigured
-from router.store import facts
+from router.store import facts, restoring
 from router.store.database import Database, Reader
 from router.store.driver import Driver
 
@@ -33,6 +33,8 @@ async def open_database(url: str) -> Database:
             await _migrate(database)
         if await facts.get(database, MOVED):  # Or a stale config would split the work over two databases.
             raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")
+        if await facts.get(database, restoring.COPIED_AT):
+            await restoring.finish_restore(database)
     except BaseException:
         await database.close()
         raise

@@ -134,6 +134,10 @@ class Postgres:
     async def write(self, sql: str, params: Params) -> Sequence[Row]:
         return await _query(self._writer, sql, params)
 
+    async def skip_ids(self, table: str, count: int) -> None:
+        sql = "SELECT setval(name, nextval(name) + :count) FROM pg_get_serial_sequence(:table, 'id') AS name"
+        await self.write(sql, {"table": table, "count": count})
+
     async def commit(self, topics: Collection[str]) -> None:
         notice = [f"NOTIFY {CHANNEL}, '{self._name} {' '.join(topics)}'"] if topics else []
         await self.control(*notice, "COMMIT")

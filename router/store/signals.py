@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 import structlog
 
-from router.errors import StoreError
+from router.errors import LeaseLost, Misconfigured, StoreError
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -68,5 +68,10 @@ class Signals:
         """Do `work` now, on each of the topics, and at each heartbeat or `every` so many seconds."""
         with self.listening(*topics) as wakeup:
             while True:
-                await persist(work)
+                try:
+                    await persist(work)
+                except* (LeaseLost, Misconfigured):
+                    raise
+                except* Exception:  # What breaks one loop must not end the others.
+                    log.exception("a background step broke, and will be tried again")
                 await wakeup.wait(every or self.heartbeat)

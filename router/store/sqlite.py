@@ -120,6 +120,11 @@ class Sqlite:
         self._still_open()
         return _query(self._writer, sql, params)
 
+    async def skip_ids(self, table: str, count: int) -> None:
+        given = {"table": table, "count": count}
+        if not await self.write("UPDATE sqlite_sequence SET seq = seq + :count WHERE name = :table RETURNING 1", given):
+            await self.write("INSERT INTO sqlite_sequence (name, seq) VALUES (:table, :count)", given)
+
     async def commit(self, topics: Collection[str]) -> None:
         self._still_open()
         if self._writer.total_changes == self._changes:

@@ -48,9 +48,9 @@ def witness():
     """
     do_task, take_turn, begin = worker.Worker._do_task, worker.Worker._take_turn, Tx.__init__
 
-    async def doing_task(self, claimed):
-        claim.set(("tasks", "id", claimed.task.id, claimed.task.epoch))
-        await do_task(self, claimed)
+    async def doing_task(self, claimed, teammate):
+        claim.set(("tasks", "id", claimed.id, claimed.epoch))
+        await do_task(self, claimed, teammate)
 
     async def taking_turn(self, claimed):
         claim.set(("conversations", "key", claimed.key, claimed.epoch))

@@ -5,6 +5,7 @@
 
 import sys
 
+from agents import clock_watch
 from router.store.database import Database
 
 
@@ -12,7 +13,9 @@ class Clock:
     def __init__(self, offset=0.0):
         self.offset = offset
 
-    def install(self, setattr=setattr):
+    def install(self, setattr=setattr, settle_beats=0):
+        """With `settle_beats` at 0, an advance is time that passes rather than a jump."""
+        setattr(clock_watch, "SETTLE_BEATS", settle_beats)
         real = Database._clock
         setattr(Database, "_clock", lambda database: real(database) + self.offset)
         return self

@@ -1,8 +1,8 @@
 """The board without a service around it, for tests that make each move themselves."""
 
 from agents import heartbeat, mail, roster
-from agents.board import endings, moves, posting, reviving
-from agents.board.claiming import Claimer
+from agents.board import endings, posting, reviving
+from agents.board.claiming import Claimer, claim_steps
 from agents.board.posting import Draft, Poster
 from agents.board.task import Spec, fetch, held
 from agents.settings import CrewSettings
@@ -42,8 +42,8 @@ class Bench:
         """The tasks that were claimed."""
         async with self.db.transaction() as tx:
             claims = await mail.claim_turns(tx, NO_ONE, self.node, room, True)
-            claims += await Claimer(tx, self.settings, self.node, True).claim(room - len(claims))
-        return [claim.task for claim in claims]
+            claims += await Claimer(tx, self.settings, self.node).claim(room - len(claims))
+            return [claim.task for claim in claims] + await claim_steps(tx, self.node, room)
 
     async def finish(self, claimed, result="done"):
         async with self.db.transaction() as tx:
@@ -59,14 +59,14 @@ class Bench:
 
     async def retry(self, number):
         async with self.db.transaction() as tx:
-            await reviving.retry(tx, await fetch(tx, number), "ann")
+            await reviving.retry(tx, NO_ONE, await fetch(tx, number), "ann")
 
     async def wait(self, seconds):
         """Let time pass, and have another node's heartbeat look at the board."""
         self.clock.advance(seconds)
         async with self.db.transaction() as tx:
             await heartbeat.release_expired(tx)
-            await moves.wake_due(tx)
+            await heartbeat.wake_due(tx)
 
     async def drain(self):
         """Do every claimable task, one at a time. Returns their texts in order."""

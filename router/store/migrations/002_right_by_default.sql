@@ -22,6 +22,7 @@ WHERE root_id IS NULL AND (cost > 0 OR kind = 'plan');
 -- A runbook's step needs no teammate, so it is claimed with no owner.
 DROP INDEX tasks_one_for_each_teammate;
 CREATE UNIQUE INDEX tasks_one_for_each_teammate ON tasks (owner) WHERE lease_until IS NOT NULL AND owner <> '';
+CREATE INDEX queues_of_steps ON queues (priority, served_at) WHERE needs_model = 0;
 
 -- Where in the task's folder an output came from. The role `earlier` is for the output of an attempt that failed.
 ALTER TABLE task_files ADD COLUMN path TEXT NOT NULL DEFAULT '';

@@ -1,0 +1,125 @@
+"""Opening a request, telling the people who can decide it, and closing it."""
+
+from dataclasses import replace
+from typing import Any
+
+from agents.board import approvers, moves, notices, request_text, requests
+from agents.board.requests import FOR_PEOPLE, GATE, Need, Request, State
+from agents.board.task import Task, fetch
+from router import files
+from router.access import Access
+from router.codec import dump
+from router.markdown.quoting import literal
+from router.outbox import queue as outbox
+from router.redaction import redact
+from router.store import restoring
+from router.store.database import Tx
+
+NO_ONE_NOTIFIED = "I could not notify anyone who can decide this."
+ROOM_FOR_OUTCOME = 1400
+"""A message up to this long stays in one piece on every platform when the outcome is added."""
+
+OPEN = """
+    INSERT INTO requests (
+        task_id, serial, key, kind, state, place, text, spec, reason, reminded_at, resumes_at, created_at
+    ) VALUES (
+        :task_id, :serial, :key, :kind, 'open', :place, :text, :spec, :reason, :reminded_at, :resumes_at, :now
+    ) RETURNING *
+"""
+SAME_CAP = "SELECT * FROM requests WHERE state = 'open' AND key = :key AND kind = :kind"
+CLOSE = "UPDATE requests SET state = :state, answer = :answer WHERE task_id = :id AND serial = :serial"
+KEEP_MESSAGE = "INSERT INTO request_messages (task_id, serial, outbox_id) VALUES (:id, :serial, :message)"
+TAKE_MESSAGES = "DELETE FROM request_messages WHERE task_id = :id AND serial = :serial RETURNING outbox_id"
+
+
+async def wait(tx: Tx, access: Access, task: Task, need: Need) -> None:
+    """Free the task's teammate, and ask."""
+    task = await moves.let_go(tx, task, "waiting")
+    if need.terms.root and await tx.all(SAME_CAP, key=need.key, kind="budget"):
+        need = replace(need, kind="shared_budget", resumes_at=None)
+    (request,) = await requests.select(
+        tx,
+        OPEN,
+        task_id=task.id,
+        serial=await _next_serial(tx, task),
+        key=need.key,
+        kind=need.kind,
+        place=task.origin.address.place,
+        text=redact(need.text),
+        spec=dump(replace(need.terms, choices=tuple(map(redact, need.terms.choices)))),
+        reason=need.reason and redact(need.reason),
+        reminded_at=tx.now() if need.kind in FOR_PEOPLE else None,
+        resumes_at=need.resumes_at,
+    )
+    if need.kind in FOR_PEOPLE:
+        asked = await announce(
+            tx, access, task, request, attached=(await files.save(tx, need.file),) if need.file else ()
+        )
+        sql = "UPDATE requests SET outbox_id = :asked WHERE task_id = :id AND serial = :serial"
+        await tx.run(sql, asked=asked, id=task.id, serial=request.serial)
+
+
+async def _next_serial(tx: Tx, task: Task) -> int:
+    last: int = await tx.value("SELECT coalesce(max(serial), 0) FROM requests WHERE task_id = :id", id=task.id)
+    if (restore := await restoring.latest(tx)) and task.created_at < restore.at + 1:
+        last = max(last, restore.last_serial)
+    return last + 1
+
+
+async def announce(
+    tx: Tx, access: Access, task: Task, request: Request, preface: str = "", attached: tuple[int, ...] = ()
+) -> int | None:
+    """Ask in the thread, pinging someone who can decide. The others who can are asked in their DMs."""
+    origin = task.origin
+    in_a_chat = origin.address.platform not in outbox.READ_FROM_THE_BOARD
+    deciders = await approvers.to_notify(tx, access, task, request, requester_hears=bool(origin.user))
+    pinged = origin.user if in_a_chat and task.requester in deciders else ""
+    shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True}
+    text, messages = preface + request_text.prompt(task, request, in_thread=False), []
+    for person in access.direct_chats(person for person in deciders if not (pinged and person == task.requester)):
+        # One notice is enough for all the tasks that reach the same daily cap.
+        once = f"cap:{request.resumes_at}:{task.requester}:{person.person}" if request.resumes_at else None
+        if message := await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once):
+            messages.append(message)
+            # A bot may be unable to write to someone first, so one of them is pinged in the thread too.
+            pinged = pinged or (
+                "" if origin.private else access.accounts(person.person).get(origin.address.platform, "")
+            )
+    text = (
+        preface + request_text.prompt(task, request) + (f"\n\n{NO_ONE_NOTIFIED}" if in_a_chat and not deciders else "")
+    )
+    asked = await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)
+    for message in (asked, *messages):
+        await tx.run(KEEP_MESSAGE, id=task.id, serial=request.serial, message=message)
+    return asked
+
+
+async def show_outcome(tx: Tx, request: Request, outcome: str) -> None:
+    """Take the buttons off every message that asked, and add how it ended. Only the first outcome is shown."""
+    for message in await tx.column(TAKE_MESSAGES, id=request.task_id, serial=request.serial):
+        if entry := await outbox.get(tx, message):
+            text = f"{entry.reply.text}\n\n**Closed.** {literal(outcome)}"
+            await outbox.revise(tx, message, text if len(text) <= ROOM_FOR_OUTCOME else entry.reply.text)
+
+
+async def close(tx: Tx, request: Request, state: State, answer: str = "") -> None:
+    await tx.run(CLOSE, id=request.task_id, serial=request.serial, state=state, answer=redact(answer))
+    if request.kind in FOR_PEOPLE:
+        await show_outcome(tx, request, answer or "It is no longer needed.")
+    if request.kind == "budget" and request.key:  # Each of the others then goes on, or asks in its turn.
+        for other in await requests.select(tx, SAME_CAP, key=request.key, kind="shared_budget"):
+            await close(tx, other, "withdrawn")
+            await moves.let_go(tx, await fetch(tx, other.task_id))
+
+
+async def gate(tx: Tx, access: Access, task: Task) -> None:
+    """Hold a plan or a runbook, and all its steps, until its start is approved."""
+    await tx.run("UPDATE tasks SET blockers = blockers + 1 WHERE parent_id = :id", id=task.id)
+    need = Need(GATE, "approval", task.spec.gate, requests.policy_from(task.spec.policy), task.spec.reason)
+    await wait(tx, access, task, need)
+
+
+async def lift_gate(tx: Tx, task: Task) -> list[int]:
+    """Returns the steps that now wait for nothing."""
+    sql = "UPDATE tasks SET blockers = blockers - 1 WHERE parent_id = :id RETURNING id, blockers"
+    return sorted(row["id"] for row in await tx.all(sql, id=task.id) if not row["blockers"])

@@ -1,0 +1,68 @@
+"""A request as people read it. The first paragraph is our own, and says how to respond."""
+
+from agents.board.requests import Request
+from agents.board.task import Task
+from agents.settings import APPROVING_ROLES
+from router.access import Role
+from router.markdown.quoting import literal
+from router.origin import Origin
+
+NOT_CHATS = {
+    "cli": "on the command line",
+    "web": "in the dashboard",
+    "api": "through the API",
+    "terminal": "in the terminal",
+}
+
+
+def prompt(task: Task, request: Request, *, in_thread: bool = True) -> str:
+    """The action comes last, so that it stands beside the buttons."""
+    opening = _how_to_answer(request, in_thread) if request.kind == "question" else _how_to_approve(request)
+    sections = [opening, literal(asked_by(task)), reason(request), request.text, _choices(request)]
+    return "\n\n".join(filter(None, sections))
+
+
+def asked_by(task: Task) -> str:
+    origin = task.origin
+    who = origin.label if origin.label in (origin.person, "operator") else f"{origin.label} ({origin.person})"
+    return f"Asked by {who} {_where(origin)}: {task.title}"
+
+
+def _where(origin: Origin) -> str:
+    address = origin.address
+    return NOT_CHATS.get(address.platform) or (
+        f"in a DM on {address.platform}" if origin.private else f"in {address.place}"
+    )
+
+
+def reason(request: Request) -> str:
+    """As a quotation, so that the agent's words cannot pass for the action."""
+    if not request.reason:
+        return "" if request.reason is None else "The agent gave no reason."
+    return "The agent's reason:\n" + "\n".join(f"> {line}" for line in request.reason.splitlines())
+
+
+def _how_to_answer(question: Request, in_thread: bool) -> str:
+    how = "Reply here, or send" if in_thread else "Send"
+    return f"**#{question.task_id} has a question.** {how} `/answer {question.number} …`."
+
+
+def _choices(request: Request) -> str:
+    # The heading keeps them from continuing a list in the question, which would change their numbers.
+    lines = [
+        f"{n}. {literal(choice)}" if n.isdigit() else f"- {literal(choice)}"
+        for n, choice in request.numbered_choices.items()
+    ]
+    return "\n".join(["Choices:", *lines]) if lines else ""
+
+
+def _how_to_approve(request: Request) -> str:
+    policy, number = request.policy, request.number
+    named = [Role[entry].phrase if entry in APPROVING_ROLES else literal(entry) for entry in policy.approvers]
+    who = " or ".join(named) or "the operator"
+    if policy.people > 1:
+        who += f", {policy.people} people in all"
+    if policy.not_requester:
+        who += ", other than whoever asked"
+    how = f"`/approve {number}` or `/deny {number} REASON`; on the host, `crewline approve {number}`"
+    return f"**#{request.task_id} needs approval** from {who}: {how}."

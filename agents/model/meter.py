@@ -1,0 +1,46 @@
+"""What a call has used so far. The API counts the output only at the end, which a cut stream never reaches."""
+
+import time
+from dataclasses import replace
+
+from agents.money.prices import Usage
+from router.codec import Json
+
+CHARACTERS_A_TOKEN = 3
+TOKENS_A_SECOND = 60
+"""Thinking is paid for but not streamed, so it is counted by the time that it takes."""
+COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+
+
+class Meter:
+    def __init__(self, max_tokens: int) -> None:
+        self._max_tokens = max_tokens
+        self._counts: Json = {}
+        self._writing_since: float | None = None
+        self._characters = 0
+
+    def report(self, usage: Json | None) -> None:
+        """Take the API's own counts."""
+        self._counts |= {key: count for key, count in (usage or {}).items() if count is not None}
+
+    def add_output(self, text: str = "") -> None:
+        self._writing_since = self._writing_since or time.monotonic()
+        self._characters += len(text) if text.isascii() else len(text.encode())
+
+    @property
+    def began(self) -> bool:
+        return bool(self._counts) or self.has_output
+
+    @property
+    def has_output(self) -> bool:
+        return self._writing_since is not None
+
+    @property
+    def reported(self) -> Usage:
+        return Usage(*(self._counts.get(name, 0) for name in COUNTS))
+
+    @property
+    def estimate(self) -> Usage:
+        seconds = time.monotonic() - self._writing_since if self._writing_since else 0
+        output = min(max(self._characters // CHARACTERS_A_TOKEN, int(seconds * TOKENS_A_SECOND)), self._max_tokens)
+        return replace(self.reported, output_tokens=max(output, self.reported.output_tokens))

@@ -1,0 +1,49 @@
+"""Starting from a backup. The chats remember what happened after it was taken, and the database does not."""
+
+from dataclasses import dataclass
+
+from router.codec import dump
+from router.origin import Origin
+from router.store import facts
+from router.store.database import Database, Reader
+
+COPIED_AT, RESTORED = "copied_at", "restored"
+NUMBERED = ("tasks", "schedules", "notes", "inbox", "outbox")
+"""The tables whose ids people see and type."""
+LEAST_SKIPPED, SKIPPED_A_SECOND = 10_000, 10
+"""More numbers than a team can have used since the backup."""
+
+
+@dataclass(frozen=True, slots=True)
+class Restore:
+    at: int
+    last_serial: int
+    """A task from before the restore numbers its next requests above this."""
+
+
+async def finish_restore(db: Database) -> None:
+    """Do this before a backup, or a copy of one, is used as the database."""
+    async with db.transaction() as tx:
+        if (copied_at := await facts.read(tx, COPIED_AT, float)) is None:
+            return
+        skipped = LEAST_SKIPPED + int(max(tx.now() - copied_at, 0) * SKIPPED_A_SECOND)
+        for table in NUMBERED:
+            await db.driver.skip_ids(table, skipped)
+        earlier = await latest(tx)
+        await facts.put(
+            tx, RESTORED, dump(Restore(int(tx.now()), (earlier.last_serial if earlier else 0) + skipped // 100))
+        )
+        await facts.drop(tx, COPIED_AT)
+        # An unsent reply may have gone out since, and a session may have been ended.
+        await tx.run("UPDATE outbox SET unsure_since = coalesce(unsure_since, created_at) WHERE state = 'pending'")
+        await tx.run("DELETE FROM logins")
+
+
+async def latest(db: Reader) -> Restore | None:
+    return await facts.read(db, RESTORED, Restore)
+
+
+async def since_asked(db: Reader, origin: Origin) -> Restore | None:
+    """The restore that came after this work was asked for, if one did. The work may then have been done already."""
+    restore = await latest(db)
+    return restore if restore and origin.asked_at < restore.at else None
