@@ -1,8 +1,9 @@
 PYTHON ?= python3
+SMOKE_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: run test lint bench lock
+.PHONY: run test lint smoke bench lock
 
 run: .venv/runtime
 	@$(BIN)/crewline chat
@@ -15,6 +16,9 @@ lint: .venv/development
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+smoke: .venv/development
+	tests/smoke.sh $(BIN)/uv $(SMOKE_PYTHON)
 
 bench: .venv/development
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -9,24 +9,43 @@ from router.errors import Refused
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # /etc holds secrets, so only what programs need in order to run is shown.
 PUBLIC_ETC = (
+    "ImageMagick-*",
+    "R/Makeconf",
+    "R/Renviron",
+    "R/ldpaths",
+    "X11/rgb.txt",
     "alternatives",
     "ca-certificates",
     "crypto-policies",
+    "debian_version",
     "fonts",
+    "ghostscript",
+    "groff",
     "java*",
     "ld.so.*",
+    "locale.alias",
     "localtime",
+    "magic",
+    "matplotlibrc",
+    "maven/logging",  # Not all of maven/, because its settings.xml can hold passwords.
+    "maven/m2.conf",
     "mime.types",
     "os-release",
+    "papersize",
     "pki/ca-trust",
     "pki/tls/cert.pem",
     "pki/tls/certs",
     "protocols",
     "python3*",
     "services",
+    "sgml",
     "ssl/cert.pem",
     "ssl/certs",
     "ssl/openssl.cnf",
+    "terminfo",
+    "texmf",
+    "timezone",
+    "xml",
 )
 RESERVED = ("/workspace", "/proc", "/dev", "/tmp", "/etc")
 

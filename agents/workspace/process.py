@@ -17,6 +17,8 @@ from router.errors import Refused
 MB = 1 << 20
 WATCH_SECONDS = 0.2
 DYING_SECONDS = 5
+KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh")
+"""Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
 
 Watch = Callable[[], Awaitable[str]]
 """Looks at a running program, and names the limit that it has passed, if any."""

@@ -15,7 +15,7 @@ from typing import IO
 
 from agents.workspace import mounts, network
 from agents.workspace.folder import WORKSPACE, Folder
-from agents.workspace.process import MB, Outcome, Process, run_process
+from agents.workspace.process import KILLED_FIRST, MB, Outcome, Process, run_process
 from agents.workspace.settings import SandboxSettings
 from agents.workspace.usage import Usage
 from router.errors import Refused
@@ -104,11 +104,11 @@ class Sandbox:
         options = await asyncio.to_thread(self._options, folder, grants)
         usage = Usage(self.settings, folder)
         async with AsyncExitStack() as stack:
-            info = stack.enter_context(_memory_file(""))
+            info = stack.enter_context(_scratch_file(""))
             fds = [info.fileno()]
             resolver = {"resolv.conf": f"nameserver {network.NAMESERVER}\n"} if grants.network else {}
             for name, text in (ETC | resolver).items():
-                fds.append(stack.enter_context(_memory_file(text)).fileno())
+                fds.append(stack.enter_context(_scratch_file(text)).fileno())
                 options += ["--perms", "0644", "--file", str(fds[-1]), f"/etc/{name}"]
             script = f'{self._ulimits()} && exec bash -c "$0"'
             if grants.network:
@@ -116,7 +116,7 @@ class Sandbox:
                 fds.append(fd := inner_gate.fileno())
                 # The network can only be attached once the sandbox stands, and the command must wait for it.
                 script = f"echo >&{fd} && read -ru {fd} && exec {fd}>&- && {script}"
-            argv = [str(self._bwrap), *options, "--info-fd", str(info.fileno()), "--remount-ro", "/"]
+            argv = [*KILLED_FIRST, str(self._bwrap), *options, "--info-fd", str(info.fileno()), "--remount-ro", "/"]
             argv += ["/bin/bash", "-c", script, command]
             # bubblewrap's own environment can be read from inside, so it gets none.
             process = await stack.enter_async_context(
@@ -145,14 +145,16 @@ class Sandbox:
         return options
 
     def _ulimits(self) -> str:
-        """Backstops for what happens between two looks at the usage. A lower limit on the host stays."""
+        """Backstops for what happens between two looks at the usage. A lower limit on the host stays.
+
+        Memory has none: `ulimit` counts what is only reserved, and AddressSanitizer reserves terabytes.
+        """
         import resource
 
         settings = self.settings
         limits = (
             ("-c", resource.RLIMIT_CORE, 0, 1),
             ("-f", resource.RLIMIT_FSIZE, settings.max_file_mb * MB, 1024),
-            ("-d", resource.RLIMIT_DATA, 2 * settings.memory_mb * MB, 1024),  # Counts memory that is only reserved.
             ("-u", resource.RLIMIT_NPROC, 4 * settings.max_processes, 1),  # Counts threads.
         )
         words = ["ulimit"]
@@ -167,8 +169,10 @@ def _environment(grants: Grants, home: str, path: str) -> dict[str, str]:
     return {"PATH": ":".join([*tools, path]), "HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", **grants.env}
 
 
-def _memory_file(text: str) -> IO[bytes]:
-    file = open(os.memfd_create("sandbox"), "r+b", buffering=0)  # noqa: SIM115 (the caller closes it)
+def _scratch_file(text: str) -> IO[bytes]:
+    # In memory where possible, so that a command can still start, and clean up, when the disk is full.
+    folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115 (the caller closes it)
     os.pwrite(file.fileno(), text.encode(), 0)
     return file
 

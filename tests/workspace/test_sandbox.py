@@ -14,6 +14,7 @@ from agents.workspace.sandbox import Grants, Sandbox
 from agents.workspace.settings import SandboxSettings
 from router.errors import Refused
 from tests.standins.base import until
+from tests.support.marks import need
 
 ROOT = Path(__file__).parents[2]
 needs_network_tools = pytest.mark.skipif(
@@ -80,7 +81,7 @@ async def test_an_unusable_toolchain_is_refused(sandbox, task, path):
             "for i in 1 2 3; do dd if=/dev/zero bs=30M count=1 | sleep 600 & done; wait",
             "stopped at the memory limit of 64 MB",
         ),
-        ({"memory_mb": 64}, "dd if=/dev/zero of=/dev/null bs=1G count=1", "memory exhausted"),
+        ({"memory_mb": 64}, "dd if=/dev/zero bs=200M count=1 | sleep 600", "stopped at the memory limit of 64 MB"),
         ({"max_file_mb": 1}, "head -c 2M /dev/zero > big; exit", "File size limit exceeded"),
         ({"tmp_mb": 1}, "head -c 2M /dev/zero > /tmp/big", "No space left"),
         ({"min_free_disk_mb": 1 << 40}, "while head -c 20M /dev/zero >> big; do sleep .3; done", "the disk limit"),
@@ -89,6 +90,27 @@ async def test_an_unusable_toolchain_is_refused(sandbox, task, path):
 async def test_limits_hold(sandbox, task, limits, script, cause):
     outcome = await limited(**limits).run(script, task, timeout=60)
     assert not outcome.ok and cause in outcome.describe()
+
+
+async def test_commands_run_on_a_python_without_memfd_create(bubblewrap, task, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    assert await limited().run("whoami", task) == Outcome(0, "teammate\n")
+
+
+async def test_maven_runs_without_the_hosts_settings(sandbox, task):
+    need(Path("/etc/maven/settings.xml").exists(), "Debian's Maven")
+    outcome = await sandbox.run("mvn --version && test ! -e /etc/maven/settings.xml", task)
+    assert outcome.ok and "Apache Maven" in outcome.output, outcome.describe()
+
+
+async def test_a_program_built_with_address_sanitizer_runs(sandbox, task):
+    need(shutil.which("gcc"), "gcc")
+    outcome = await sandbox.run("echo 'int main() {}' | gcc -fsanitize=address -xc - && ./a.out", task)
+    assert outcome.ok, outcome.describe()
+
+
+async def test_the_kernel_kills_a_command_before_the_service_when_memory_runs_out(sandbox, task):
+    assert await sandbox.run("cat /proc/self/oom_score_adj", task) == Outcome(0, "1000\n")
 
 
 async def test_cancelling_kills_detached_processes_too(sandbox, task):
