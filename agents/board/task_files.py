@@ -6,9 +6,9 @@ from typing import Literal
 from router.store.database import Reader, Tx
 from router.store.driver import Row
 
-Use = Literal["input", "output", "sent"]
+Use = Literal["input", "output", "sent", "earlier"]
 OF_TASKS = """
-    SELECT task_id, role, files.id, name, media_type, size FROM task_files JOIN files ON files.id = file_id
+    SELECT task_id, role, path, files.id, name, media_type, size FROM task_files JOIN files ON files.id = file_id
     WHERE task_id IN :tasks AND role IN :uses ORDER BY files.id
 """
 
@@ -17,6 +17,20 @@ async def attach(tx: Tx, task_id: int, file_ids: Iterable[int], use: Use) -> Non
     for file_id in file_ids:
         sql = "INSERT INTO task_files (task_id, file_id, role) VALUES (:task, :file, :use) ON CONFLICT DO NOTHING"
         await tx.run(sql, task=task_id, file=file_id, use=use)
+
+
+async def put_output(tx: Tx, task_id: int, file_id: int, path: str) -> None:
+    """It replaces an unsent output from the same path."""
+    sql = "DELETE FROM task_files WHERE task_id = :task AND role = 'output' AND path = :path"
+    await tx.run(sql, task=task_id, path=path)
+    sql = "INSERT INTO task_files (task_id, file_id, role, path) VALUES (:task, :file, 'output', :path)"
+    await tx.run(sql, task=task_id, file=file_id, path=path)
+
+
+async def set_aside(tx: Tx, task_id: int, *uses: Use) -> None:
+    """Keep a failed attempt's files from going out with a later answer."""
+    sql = "UPDATE task_files SET role = 'earlier' WHERE task_id = :task AND role IN :uses"
+    await tx.run(sql, task=task_id, uses=uses)
 
 
 async def of(db: Reader, tasks: Collection[int], *uses: Use) -> Sequence[Row]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection
 
+from agents.decoding import decode
 from agents.media import blocks_for
 from agents.model.transcript import text_block
 from agents.workspace.folder import WORKSPACE, Folder, safe_name
@@ -34,12 +35,14 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
             about = f"File {row['id']}: {file.name}, {len(file.data):,} bytes."
             if folder:
                 about += await _put(folder, f"{WORKSPACE}/inputs/{row['id']}/{safe_name(file.name)}", file.data)
-            shown = await asyncio.to_thread(blocks_for, file)
+            shown = await blocks_for(file)
             media_bytes += sum(len(block.get("source", {}).get("data", "")) for block in shown)
             if shown and media_bytes > MEDIA_BYTES:
                 shown, about = [], f"{about} It is not shown, because the files together are too large."
-            elif not shown and not folder and len(file.data) <= INLINE_TEXT_BYTES and b"\0" not in file.data:
-                about += f"\n{file.data.decode(errors='replace')}"
+            elif not shown and not folder and len(file.data) <= INLINE_TEXT_BYTES:
+                text, warning, readable = decode(file.data, "It")
+                about += f" {warning} A teammate can run those." if warning else ""
+                about += f"\n{text}" if readable else ""
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
     return blocks
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import mimetypes
+import posixpath
 from functools import partial
 
 from pydantic import Field
@@ -11,7 +12,7 @@ from agents.board.requests import Need
 from agents.media import blocks_for
 from agents.tools.approvals import on_the_host
 from agents.tools.tool import Arguments, Caller, Result, tool
-from agents.workspace.folder import safe_name
+from agents.workspace.folder import WORKSPACE, safe_name
 from router import files
 from router.access import Role
 from router.errors import Refused
@@ -54,7 +55,7 @@ class Read(Path):
 async def read_file(caller: Caller, args: Read) -> str | Result:
     """Read a text file, an image or a PDF."""
     if args.path.lower().endswith(MEDIA_SUFFIXES):
-        return Result(args.path, blocks=await asyncio.to_thread(blocks_for, await _file(caller, args.path)))
+        return Result(args.path, blocks=await blocks_for(await _file(caller, args.path)))
     return await asyncio.to_thread(caller.place.folder.read_text, caller.place.path(args.path), args.offset, args.limit)
 
 
@@ -85,16 +86,19 @@ async def edit_file(caller: Caller, args: Edit) -> str:
 async def attach_file(caller: Caller, args: Path) -> Result:
     """Send a file with your answer, and hand it to the tasks that depend on yours."""
     task = caller.own_task
-    if len(await task_files.of(caller.kit.db, [task.id], "output")) >= MAX_ATTACHED:
+    path = posixpath.normpath(posixpath.join(WORKSPACE, caller.place.path(args.path)))
+    attached = [row["path"] for row in await task_files.of(caller.kit.db, [task.id], "output")]
+    if path not in attached and len(attached) >= MAX_ATTACHED:
         raise Refused(f"An answer can carry {MAX_ATTACHED} files. Put them in one archive.")
     file = await _file(caller, args.path)
     if not file.data:
         raise Refused(f"{args.path} is empty, and chats refuse empty files.")
-    return Result("It will go with your answer.", then=partial(keep_output, task.id, file))
+    answer = "It will go with your answer" + (", in place of the earlier copy." if path in attached else ".")
+    return Result(answer, then=partial(keep_output, task.id, file, path=path))
 
 
-async def keep_output(task_id: int, file: File, tx: Tx) -> None:
-    await task_files.attach(tx, task_id, [await files.save(tx, file)], "output")
+async def keep_output(task_id: int, file: File, tx: Tx, path: str = "") -> None:
+    await task_files.put_output(tx, task_id, await files.save(tx, file), path or file.name)
 
 
 async def _file(caller: Caller, path: str) -> File:

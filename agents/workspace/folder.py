@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from agents.decoding import decode
 from agents.workspace.process import MB
 from router.errors import Refused
 
@@ -18,7 +19,7 @@ WORKSPACE = "/workspace"
 MAX_TEXT_BYTES = 256 * MB
 MAX_EDIT_BYTES = 16 * MB
 MAX_LINE_CHARS = 4000
-MAX_PAGE_CHARS = 100_000
+MAX_PAGE_BYTES = 100_000
 MAX_LINKS = 40
 MAX_DEPTH = 100
 MAX_NAME_BYTES = 120
@@ -63,27 +64,33 @@ class Folder:
         """Up to `limit` lines from line `offset` on, then a note if there are more."""
         if offset < 1 or limit < 1:
             raise Refused("`offset` and `limit` count lines, from 1.")
-        page: list[str] = []
-        size = number = 0
+        page: list[bytes] = []
+        more, size, number = "", 0, 0
         with self.reading(name, MAX_TEXT_BYTES) as file:
             for number, line in enumerate(_lines(file), 1):
                 if number < offset:
                     continue
-                if len(page) == limit or size >= MAX_PAGE_CHARS:
-                    return "".join(page) + f"[More follows. Read on with offset={number}.]"
-                if "\0" in line:
-                    raise Refused(f"{name} is not text. Inspect it with a command.")
+                if len(page) == limit or size >= MAX_PAGE_BYTES:
+                    more = f"[More follows. Read on with offset={number}.]"
+                    break
                 page.append(line)
                 size += len(line)
         if offset > max(number, 1):
             raise Refused(f"{name} has only {number} lines.")
-        return "".join(page)
+        text, warning, readable = decode(b"".join(page), name)
+        if not readable:
+            raise Refused(warning)
+        return f"[{warning}]\n{text}{more}" if warning else text + more
 
     def edit(self, name: str, old: str, new: str) -> None:
         """Replace the one place where `old` occurs. Line ends match in either style, and the file's are kept."""
         if not old:
             raise Refused("The text to replace is empty. To make a file, write it.")
         data = self.read_bytes(name, MAX_EDIT_BYTES)
+        _, warning, readable = decode(data, name)
+        # ASCII is the same in nearly every encoding that is readable at all.
+        if not readable or (warning and not (old + new).isascii()):
+            raise Refused(f"Not edited, because that would mix two encodings. {warning}")
         wanted, replacement = (text.encode(errors="replace").replace(b"\r\n", b"\n") for text in (old, new))
         plain = data.replace(b"\r\n", b"\n")
         start = plain.find(wanted)
@@ -189,15 +196,15 @@ def _link_target(name: str, parent: int) -> str:
         return ""
 
 
-def _lines(file: IO[bytes]) -> Iterator[str]:
+def _lines(file: IO[bytes]) -> Iterator[bytes]:
     """Lines with long ones cut, and never held whole."""
     while raw := file.readline(4 * MAX_LINE_CHARS + 4):
-        line = raw.decode(errors="replace")
+        line = raw.decode(errors="surrogateescape")  # Only to cut between characters. Every byte is kept.
         if len(line) > MAX_LINE_CHARS:
             while raw and not raw.endswith(b"\n"):
                 raw = file.readline(MB)
             line = f"{line[:MAX_LINE_CHARS]}[The rest of this line is cut.]\n"
-        yield line
+        yield line.encode(errors="surrogateescape")
 
 
 def _with_returns(data: bytes, plain: bytes, position: int) -> int:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from agents.decoding import decode
 from router.errors import Refused
 
 MB = 1 << 20
@@ -31,16 +32,20 @@ class Outcome:
     output: str
     stopped: str = ""
     """The limit that ended it, such as `the time limit of 600 s`."""
+    note: str = ""
+    """What else the reader must know, such as that the output is not UTF-8."""
 
     @property
     def ok(self) -> bool:
         return self.code == 0 and not self.stopped
 
     def describe(self) -> str:
-        if self.ok:
+        endings = [self.note] if self.note else []
+        if not self.ok:
+            endings.append(f"stopped at {self.stopped}" if self.stopped else f"exit code {self.code}")
+        if not endings:
             return self.output
-        ending = f"[stopped at {self.stopped}]" if self.stopped else f"[exit code {self.code}]"
-        return f"{self.output.rstrip()}\n{ending}".lstrip("\n")
+        return "\n".join([self.output.rstrip(), *(f"[{ending}]" for ending in endings)]).lstrip("\n")
 
 
 async def run_process(
@@ -115,8 +120,8 @@ class Process:
             pass
         if len(self._output) > self._max_output:
             stopped = f"the output limit of {self._max_output:,} bytes"
-        output = self._output[: self._max_output].decode(errors="replace")
-        return Outcome(None if stopped else self._child.returncode, output, stopped)
+        output = decode(bytes(self._output[: self._max_output]), "The output", cut=bool(stopped))
+        return Outcome(None if stopped else self._child.returncode, output.text, stopped, output.warning)
 
     async def _wait(self, timeout: float, watch: Watch | None) -> str:
         deadline, pause = time.monotonic() + timeout, 0.001

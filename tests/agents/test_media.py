@@ -1,6 +1,8 @@
+import asyncio
 import base64
 import io
 import random
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -8,9 +10,14 @@ from hypothesis import strategies as st
 from PIL import Image, ImageColor
 from pypdf import PdfWriter
 
+from agents import media, media_decoder
 from agents.chart import FILL, MAX_BARS, bar_chart
-from agents.media import MAX_IMAGE_BYTES, blocks_for
+from agents.media_decoder import MAX_IMAGE_BYTES
 from router.messages import File
+
+
+def blocks_for(file):
+    return asyncio.run(media.blocks_for(file))
 
 
 def encoded(image, kind="PNG", **options):
@@ -33,7 +40,7 @@ def pdf(pages=1, password=None):
 
 
 def shown(data):
-    [block] = blocks_for(File("a.jpg", "image/jpeg", data))
+    block, *_ = blocks_for(File("a.jpg", "image/jpeg", data))
     data = base64.b64decode(block["source"]["data"])
     image = Image.open(io.BytesIO(data))
     image.load()
@@ -49,9 +56,9 @@ def test_f17_a_7_mb_image_is_shrunk():
     assert image.width >= 1000 and image.width / image.height == pytest.approx(2.4, 0.01)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"])
 def test_an_image_is_judged_by_its_bytes(kind):
-    assert shown(encoded(noise(8, 8), kind)).format == {"BMP": "PNG", "TIFF": "PNG"}.get(kind, kind)
+    assert shown(encoded(noise(8, 8), kind)).format == {"BMP": "PNG", "TIFF": "PNG", "AVIF": "PNG"}.get(kind, kind)
 
 
 def test_converted_images_look_as_they_should():
@@ -65,6 +72,18 @@ def test_converted_images_look_as_they_should():
 def test_a_pdf_is_passed_on_whole():
     [block] = blocks_for(File("a", "application/octet-stream", data := pdf(3)))
     assert block["type"] == "document" and base64.b64decode(block["source"]["data"]) == data
+    assert block["pages"] == 3
+
+
+@pytest.mark.parametrize(("program", "reason"), [("kill -9 $$", "died"), ("exec sleep 600", "too long")])
+def test_a_decoder_that_dies_or_hangs_becomes_a_note(program, reason, tmp_path, monkeypatch):
+    (tmp_path / "python").write_text(f"#!/bin/sh\n{program}")
+    (tmp_path / "python").chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    if reason == "too long":
+        monkeypatch.setattr(media_decoder, "MAX_SECONDS", 0.1)
+    [block] = blocks_for(File("a.pdf", "application/pdf", pdf()))
+    assert "not shown" in block["text"] and reason in block["text"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +93,7 @@ def test_a_pdf_is_passed_on_whole():
         (lambda: b"<html>Please sign in</html>", "corrupt"),
         (lambda: encoded(Image.new("1", (8000, 8000))), "too many pixels"),
         (lambda: encoded(Image.new("1", (14000, 14000))), "too many pixels"),
+        (lambda: encoded(Image.new("RGBA", (49_000_000, 1)), compress_level=1), "too much memory"),
         (lambda: pdf()[:100], "corrupt"),
         (lambda: pdf(password="x"), "encrypted"),
         (lambda: pdf(101), "101 pages"),
@@ -98,8 +118,8 @@ def test_other_files_give_no_blocks(media_type, data):
 def test_a_damaged_image_is_readable_or_declined(kind, position, byte):
     data = bytearray(encoded(noise(8, 8), kind))
     data[position % len(data)] = byte
-    if blocks_for(File("a", "image/png", bytes(data)))[0]["type"] != "text":
-        shown(bytes(data))
+    if fitted := media_decoder.examine("image", bytes(data)).get("data"):
+        Image.open(io.BytesIO(base64.b64decode(fitted))).load()
 
 
 def bar_lengths(png):

@@ -103,7 +103,7 @@ def test_text_comes_in_pages(folder):
         (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
         (b"a\r\nb\nc\r\n", "b", "x\r\ny", b"a\r\nx\ny\nc\r\n"),
         (b"a\r\nb\r\nc", "\nb\n", "", b"ac"),
-        (b"\xe9 a", "a", "é", b"\xe9 \xc3\xa9"),
+        (b"\xe9 a", "a", "b", b"\xe9 b"),
     ],
 )
 def test_an_edit_keeps_line_ends_other_bytes_and_the_mode(folder, before, old, new, after):

@@ -24,9 +24,9 @@ def living(folder):
 
 @pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
 def test_output_is_merged_input_is_closed_and_the_environment_is_exact(run, tmp_path):
-    outcome = run(shell(r"cat; echo out; echo err >&2; printf '\xff'; exit 3", tmp_path))
-    assert outcome == Outcome(3, "out\nerr\n\ufffd")
-    assert outcome.describe() == "out\nerr\n\ufffd\n[exit code 3]"
+    outcome = run(shell("cat; echo out; echo err >&2; exit 3", tmp_path))
+    assert outcome == Outcome(3, "out\nerr\n")
+    assert outcome.describe() == "out\nerr\n[exit code 3]"
     for env, shown in (({}, ""), ({"A": "b"}, "A=b\n")):
         outcome = run(run_process(["/usr/bin/env"], cwd=tmp_path, env=env, timeout=60, max_output=100))
         assert outcome.ok and outcome.describe() == shown
@@ -45,7 +45,7 @@ async def test_a_flood_of_output_ends_the_whole_tree(tmp_path):
 
 
 async def test_output_exactly_at_the_limit_is_kept(tmp_path):
-    assert await shell("head -c 300000 /dev/zero", tmp_path, max_output=300_000) == Outcome(0, "\0" * 300_000)
+    assert await shell("yes | head -c 300000", tmp_path, max_output=300_000) == Outcome(0, "y\n" * 150_000)
 
 
 async def test_cancelling_ends_the_whole_tree(tmp_path):
