@@ -26,7 +26,7 @@ from router.outbox import queue as outbox
 from router.outbox.channel import Channel
 from router.pacing import Pacer
 from router.platform import Platform
-from router.store import leases
+from router.store import leases, reserve
 from router.store.database import Database
 from router.store.node import Node
 from router.store.opening import sqlite_path
@@ -97,6 +97,8 @@ class Service:
         yield db.watch()
         yield db.signals.repeat(self._heartbeat.beat)
         yield db.signals.repeat(self._switchboard.answer_slow_commands, SLOW_COMMANDS)
+        if database := sqlite_path(config.store.url):
+            yield reserve.keep(database)
         if self.gateways:
             yield self._give_up_if_every_token_is_rejected()
         if config.web:

@@ -9,15 +9,15 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from agents.workspace import mounts, network
+from agents.workspace import mounts, network, usage
+from agents.workspace.disk import DiskWatch
 from agents.workspace.folder import WORKSPACE, Folder
 from agents.workspace.process import KILLED_FIRST, MB, Outcome, Process, run_process
 from agents.workspace.settings import SandboxSettings
-from agents.workspace.usage import Usage
 from router.errors import Refused
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
@@ -101,8 +101,20 @@ class Sandbox:
         return None if outcome.ok else _advice(outcome.describe())
 
     async def _run_confined(self, command: str, folder: Path, grants: Grants, timeout: float) -> Outcome:
+        with DiskWatch(folder, self.settings.min_free_disk_mb * MB) as disk:
+            try:
+                outcome = await self._run_watched(command, folder, grants, timeout, disk)
+            finally:
+                # A command can fill the disk and end, or be cancelled, between two looks.
+                removed = await asyncio.to_thread(disk.clean_up)
+        if disk.passed_limit:
+            return replace(outcome, code=None, stopped=disk.passed_limit, note=f"{outcome.note} {removed}".strip())
+        return outcome
+
+    async def _run_watched(
+        self, command: str, folder: Path, grants: Grants, timeout: float, disk: DiskWatch
+    ) -> Outcome:
         options = await asyncio.to_thread(self._options, folder, grants)
-        usage = Usage(self.settings, folder)
         async with AsyncExitStack() as stack:
             info = stack.enter_context(_scratch_file(""))
             fds = [info.fileno()]
@@ -128,7 +140,9 @@ class Sandbox:
                     await stack.enter_async_context(network.connected(_sandbox_pid(info)))
                     gate.send(b"\n")
                 gate.close()
-            return await process.finish(timeout, lambda: asyncio.to_thread(usage.passed_limit, _sandbox_pid(info)))
+            return await process.finish(
+                timeout, lambda: asyncio.to_thread(usage.passed_limit, self.settings, disk, _sandbox_pid(info))
+            )
 
     def _options(self, folder: Path, grants: Grants) -> list[str]:
         for path in grants.toolchain:
