@@ -11,6 +11,8 @@ import orjson
 
 from benchmarks.harness import Timings, crew_on, soon, stopwatch, typical
 from router.codec import Json
+from router.store import facts
+from router.store.database import Database
 from tests.support.postgres import free_port
 
 TITLE = "A new alert / a repeat"
@@ -44,7 +46,7 @@ async def measure(url: str, runs: int) -> Timings:
         await soon(partial(_is_up, http))
         for label, (kind, payload) in DELIVERIES.items():
             series: tuple[Iterator[int], ...] = (itertools.count(), itertools.repeat(0))
-            samples = [partial(_deliver, http, kind, map(payload, numbers)) for numbers in series]
+            samples = [partial(_deliver, crew.db, http, kind, map(payload, numbers)) for numbers in series]
             timings[label] = [await typical(runs, sample) for sample in samples]
     return timings
 
@@ -56,7 +58,11 @@ async def _is_up(http: aiohttp.ClientSession) -> bool:
     return False
 
 
-async def _deliver(http: aiohttp.ClientSession, kind: str, payloads: Iterator[Json]) -> float:
+async def _deliver(db: Database, http: aiohttp.ClientSession, kind: str, payloads: Iterator[Json]) -> float:
+    # Or the samples would be a storm, in which an alert is only stored and gets no task.
+    async with db.transaction() as tx:
+        await facts.drop(tx, f"webhook:{kind}:firings")
+        await tx.run("UPDATE alerts SET task_id = 1 WHERE task_id = 0")
     body = orjson.dumps(next(payloads))
     signature = "sha256=" + hmac.digest(SECRET.encode(), body, "sha256").hex()
     headers = {"Authorization": f"Bearer {SECRET}", "X-Hub-Signature-256": signature, "X-GitHub-Event": "workflow_run"}

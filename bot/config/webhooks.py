@@ -16,6 +16,7 @@ FOR_ALERTMANAGER = {
     "title": "{labels.alertname} {labels.instance} {annotations.summary}",
     "fingerprint": "{fingerprint}",
     "resolved_when": {"status": "resolved"},
+    "urgent_when": {"labels.severity": "critical"},
 }
 FAILED_WORKFLOW = {"event": "workflow_run", "workflow_run.conclusion": ["failure", "timed_out", "startup_failure"]}
 FOR_WORKFLOWS = {
@@ -58,8 +59,12 @@ class WebhookSettings(WorkSettings):
     fingerprint: str = Field("", description="A template that is equal for repeats. Unset: the title, or the payload.")
     when: Condition = Field({}, description="Fields, with the values they must have to make a task.")
     resolved_when: Condition = Field({}, description="Fields, with the values that say the alert is over.")
-    urgent_when: Condition = Field({}, description="Fields, with the values that make the task urgent.")
-    max_tasks_per_hour: int = Field(30, ge=1, le=1000, description="More get 429. Urgent ones count apart.")
+    urgent_when: Condition = Field(
+        {}, description="Fields, with the values that make the task urgent. Unset: Alertmanager's critical alerts."
+    )
+    max_tasks_per_hour: int = Field(
+        30, ge=1, le=1000, description="Further alerts are gathered into shared tasks. Urgent ones count apart."
+    )
     forget_hours: float = Field(12, gt=0, description="An alert that returns after this much silence is news again.")
 
     @model_validator(mode="before")

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
 import orjson
 
-from agents.alerts import Alert
+from agents.alerts.alert import Alert
 from agents.wording import clipped, one_line
 from bot.config.webhooks import FIELD, Condition, WebhookSettings
 from router.errors import Refused
@@ -18,29 +20,46 @@ EVIDENCE_CHARACTERS = 20_000
 FORM = b"payload="
 
 
-def alerts_in(name: str, hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> list[Alert]:
-    """One for each fingerprint, leaving out what the operator's conditions do."""
-    found: dict[str, Alert] = {}
+class Delivery(NamedTuple):
+    alerts: list[Alert]
+    """One for each fingerprint, the urgent ones first, leaving out what the operator's conditions do."""
+    unusable: list[str]
+    """Why each of the others could not be read."""
+
+
+def read_delivery(name: str, hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> Delivery:
     # GitHub's own delivery id is not signed, so the body stands for it.
     key = body if hook.kind == "github" else headers.get("Idempotency-Key", "").encode(errors="replace")
-    delivery = _digest(key) if key else ""
-    try:
-        for payload in _payloads(hook, headers, body):
-            alert = _alert(name, hook, payload, delivery)
-            # Alerts that share a fingerprint are over only when all are.
-            if alert and not (alert.fingerprint in found and found[alert.fingerprint].firing):
-                found[alert.fingerprint] = alert
-    except orjson.JSONDecodeError as error:
-        raise Refused(f"The body is not JSON: {error}.") from None
-    except orjson.JSONEncodeError:
-        raise Refused("The body is nested too deeply.") from None
-    return list(found.values())
+    delivery, payloads = _digest(key) if key else "", _payloads(hook, headers, body)
+    found: dict[str, list[Alert]] = {}
+    unusable: list[str] = []
+    for payload in payloads:
+        try:
+            if alert := _alert(name, hook, payload, delivery):
+                found.setdefault(alert.fingerprint, []).append(alert)
+        except Refused as refusal:
+            unusable.append(str(refusal))
+        except orjson.JSONEncodeError:
+            unusable.append("The payload is nested too deeply.")
+    if unusable and len(unusable) == len(payloads):
+        raise Refused(unusable[0])
+    return Delivery(sorted(map(_merged, found.values()), key=lambda alert: not alert.urgent), unusable)
+
+
+def _merged(sharing: list[Alert]) -> Alert:
+    """Alerts that share a fingerprint are over only when all are, and urgent if one that fires is."""
+    current = [alert for alert in sharing if alert.firing] or sharing
+    starts = tuple(start for alert in current for start in alert.starts)
+    return replace(max(current, key=lambda alert: alert.urgent), starts=starts)
 
 
 def _payloads(hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> list[Any]:
     if hook.kind == "github" and body.startswith(FORM):
         body = unquote_to_bytes(body.removeprefix(FORM).replace(b"+", b" "))
-    payload = orjson.loads(body)
+    try:
+        payload = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise Refused(f"The body is not JSON: {error}.") from None
     if hook.kind == "json":
         return [payload]
     if not isinstance(payload, dict):
@@ -61,6 +80,8 @@ def _alert(name: str, hook: WebhookSettings, payload: Any, delivery: str) -> Ale
     identity = hook.fingerprint or hook.title
     fields = FIELD.findall(identity)
     values = [_field(payload, path) for path in fields] if identity else [_as_text(payload)]
+    if hook.kind == "alertmanager" and fields and not any(values):
+        values = [_field(payload, "fingerprint")]  # Not every alert has the labels that the operator chose.
     if fields and not any(values):
         raise Refused(f"The payload has no {fields[0]}, by which [webhooks.{name}] tells alerts apart.")
     details = _fill(hook.details, payload) if hook.details else _as_text(payload)
@@ -71,7 +92,15 @@ def _alert(name: str, hook: WebhookSettings, payload: Any, delivery: str) -> Ale
         firing=not resolved,
         urgent=_meets(payload, hook.urgent_when),
         delivery=delivery,
+        starts=_starts(payload) if hook.kind == "alertmanager" else (),
     )
+
+
+def _starts(payload: Any) -> tuple[float, ...]:
+    try:
+        return (datetime.fromisoformat(_field(payload, "startsAt")).timestamp(),)
+    except (ValueError, OverflowError):
+        return ()
 
 
 def _meets(payload: Any, condition: Condition) -> bool:

@@ -8,50 +8,58 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from agents import alerts
-from agents.alerts import Source
+from agents.alerts import gathering, receiving
+from agents.alerts.alert import Source
 from agents.kit import Kit
 from bot.config.schema import Config
 from bot.config.webhooks import WebhookSettings
 from bot.listening import listening
-from bot.webhooks.payloads import alerts_in
+from bot.webhooks.payloads import read_delivery
 from router.errors import Refused, StoreError
 
 log = structlog.get_logger()
 MAX_BODY = 4 << 20
 READ_SECONDS = 30
-RETRY_SECONDS = 60
 BATCH = 100
 """Alerts in one transaction, so that a large delivery does not hold up the chat."""
 
 
 async def serve_webhooks(kit: Kit, config: Config) -> None:
-    """Until cancelled."""
+    """Listen, and gather the alerts that wait, until cancelled."""
     app = web.Application(client_max_size=MAX_BODY + 1)
+    sources = {name: _source(kit, name, hook) for name, hook in config.webhooks.items()}
     for name, hook in config.webhooks.items():
-        app.router.add_post(f"/webhooks/{name}", partial(_receive, kit, name, hook))
+        app.router.add_post(f"/webhooks/{name}", partial(_receive, kit, sources[name], hook))
     host, port = config.webhook_listener.host, config.webhook_listener.port
     async with listening(app, host, port, "webhook_listener", shutdown_timeout=1, auto_decompress=False):
         log.info("listening for webhooks", host=host, port=port)
-        await asyncio.Future()
+        await kit.db.signals.repeat(partial(gathering.gather_due, kit, sources))
 
 
-async def _receive(kit: Kit, name: str, hook: WebhookSettings, request: web.Request) -> web.Response:
+def _source(kit: Kit, name: str, hook: WebhookSettings) -> Source:
+    origin = kit.access.configured_origin(f"webhook:{name}", hook.chat, hook.thread)
+    return Source(name, origin, hook, hook.task, hook.max_tasks_per_hour, hook.forget_hours * 3600)
+
+
+async def _receive(kit: Kit, source: Source, hook: WebhookSettings, request: web.Request) -> web.Response:
+    name = source.name
     body = await _authentic_body(name, hook, request)
-    source = Source(name, hook, hook.task, hook.max_tasks_per_hour, hook.forget_hours * 3600)
     outcomes: Counter[str] = Counter()
     try:
-        found = await asyncio.to_thread(alerts_in, name, hook, request.headers, body)
+        found, unusable = await asyncio.to_thread(read_delivery, name, hook, request.headers, body)
         for start in range(0, len(found), BATCH):
             async with kit.db.transaction() as tx:
-                outcomes.update(await alerts.receive(tx, kit, source, found[start : start + BATCH]))
+                outcomes.update(await receiving.receive(tx, kit, source, found[start : start + BATCH]))
+        if unusable:
+            outcomes["unusable"] = len(unusable)
+            log.warning("left out unusable alerts", webhook=name, count=len(unusable), why=unusable[0])
+            async with kit.db.transaction() as tx:
+                await receiving.tell_of_unusable(tx, source, unusable)
     except Refused as refusal:
         log.warning("refused a webhook delivery", webhook=name, why=str(refusal))
         raise web.HTTPBadRequest(text=str(refusal)) from None
     except StoreError:
         raise web.HTTPServiceUnavailable(text="It could not be stored. Send it again.") from None
-    if outcomes["over_limit"]:
-        return web.json_response(outcomes, status=429, headers={"Retry-After": str(RETRY_SECONDS)})
     return web.json_response(outcomes, status=202)
 
 

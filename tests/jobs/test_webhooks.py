@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.kit import Kit
 from bot.config import loading
 from bot.config.webhooks import WebhookSettings
-from bot.webhooks.payloads import alerts_in
+from bot.webhooks.payloads import read_delivery
 from bot.webhooks.server import MAX_BODY, serve_webhooks
 from router.errors import Misconfigured, Refused
 from tests.jobs.helpers import asked, lines, place, recorder
@@ -74,7 +75,7 @@ async def test_bad_deliveries_are_refused_and_create_nothing(start, crew, sender
         (400, "app", {"data": b'{"service": "api", "deep": ' + b"[" * 500 + b"]" * 500 + b"}"}),
         (400, "app", {"payload": {"other": 1}}),
         (400, "prometheus", {"payload": good}),
-        (400, "prometheus", {"payload": {"alerts": [{"fingerprint": "1"}, 5]}}),
+        (400, "prometheus", {"payload": {"alerts": [{"labels": {}}, 5]}}),
         (404, "nobody", {"payload": good}),
     ]:
         assert (await sender.post(name, **request))[0] == status, (name, status)
@@ -162,20 +163,6 @@ async def test_a_flapping_alert_floods_nothing_and_spares_the_others(start, crew
     assert await sender.alerts(1) == (202, {"posted": 1})
 
 
-@on_both_stores
-async def test_alerts_past_the_hourly_limit_are_refused_visibly_and_taken_later(start, crew, chat, sender):
-    await start(max_tasks_per_hour=3, urgent_when={"labels.severity": "critical"})
-    assert await sender.alerts(*range(250)) == (429, {"posted": 3, "over_limit": 247})
-    assert await sender.alerts(*range(250)) == (429, {"repeated": 3, "over_limit": 247})
-    assert await sender.alerts(0, status="resolved") == (202, {"resolved": 1})
-    await crew.quiet()
-    assert 1 <= len(chat.showing("max_tasks_per_hour")) <= 2  # The hour may have turned.
-    assert await count(crew, "inbox") == 4
-    assert await sender.alerts(999, severity="critical") == (202, {"posted": 1})
-    crew.advance(hours=1)
-    assert await sender.alerts(1, 2, 3, 4) == (202, {"repeated": 2, "posted": 2})
-
-
 async def test_what_got_a_2xx_survives_a_kill(real, chat, sender):
     await real.start(**tables(chat, sender), node={"worker": False})
     await sender.ready()
@@ -204,8 +191,9 @@ async def test_a_webhooks_work_changes_nothing_without_a_person(start, chat, mod
 
 async def test_a_busy_port_names_the_setting(crew, chat, sender):
     await crew.configure(**tables(chat, sender))
+    kit = Kit(crew.db, crew.config.access(), crew.config, [])
     with socket.create_server(("127.0.0.1", sender.port)), pytest.raises(Misconfigured, match="webhook_listener"):
-        await serve_webhooks(None, crew.config)
+        await serve_webhooks(kit, crew.config)
 
 
 HOOK = {"kind": "json", "secret": "a-long-secret", "chat": "terminal:local"}
@@ -215,6 +203,10 @@ HOOK = {"kind": "json", "secret": "a-long-secret", "chat": "terminal:local"}
 def test_an_unsafe_webhook_is_refused_at_start_up(changes, cause):
     with pytest.raises(Misconfigured, match=cause):
         loading.parse({"webhooks": {"app": HOOK | changes}}, None, {})
+
+
+def alerts_in(*delivery):
+    return read_delivery(*delivery).alerts
 
 
 def test_conditions_match_numbers_and_truths_and_alerts_that_share_a_fingerprint_end_together():

@@ -1,0 +1,59 @@
+"""A webhook's tasks, and its rows in the inbox."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import structlog
+
+from agents.alerts.alert import Alert, Source
+from agents.board import orders, posting
+from agents.board.posting import Poster
+from agents.board.task import URGENT, Task, get
+from agents.board.views import Viewer
+from agents.kit import Kit
+from router import inbox
+from router.inbox import Letter
+from router.messages import Address
+from router.store.database import Reader, Tx
+
+log = structlog.get_logger()
+
+
+async def find(db: Reader, task_id: int) -> Task | None:
+    """A task that cannot be read counts as gone, so that its alert can have another."""
+    try:
+        return await get(db, task_id)
+    except (ValueError, TypeError, KeyError):
+        log.warning("an alert's task is unreadable", task=task_id)
+        return None
+
+
+async def post(tx: Tx, kit: Kit, source: Source, alert: Alert, earlier: Task | None, files: Sequence[int] = ()) -> Task:
+    """In the thread of `earlier`, or else in a new one."""
+    origin = replace(source.origin, trace=await record(tx, source, alert), asked_at=tx.now())
+    viewer = Viewer(origin, await kit.access.role(tx, origin.person))
+    draft = await orders.draft(tx, kit.settings, viewer, source.instructions, after=(), **source.work.options)
+    draft = replace(draft, title=alert.title, files=files, spec=replace(draft.spec, evidence=alert.evidence))
+    draft = posting.at_priority(draft, URGENT) if alert.urgent else draft
+    root = earlier.card_id if earlier else None
+    return await posting.post(tx, kit.access, Poster(origin, [origin.person]), draft, root)
+
+
+async def record(tx: Tx, source: Source, alert: Alert, task: Task | None = None) -> int:
+    """Put the delivery in the inbox, where the task reads it if that is unfinished."""
+    origin = replace(source.origin, address=Address("webhook", "", source.name))
+    news, extra = "The alert is firing." if alert.firing else "The alert is resolved.", {"quoted": alert.evidence}
+    letter = Letter("command", "", origin, origin.person, news, tx.now(), state="read", extra=extra)
+    if task and not task.finished:
+        letter = replace(letter, mailbox="task", recipient=str(task.id), state="unread")
+    trace = await inbox.add(tx, letter, _delivery_key(source, alert) if alert.delivery else None)
+    log.info("received", trace=trace, webhook=source.name, firing=alert.firing)
+    return trace
+
+
+async def is_redelivered(db: Reader, source: Source, alert: Alert) -> bool:
+    return bool(alert.delivery) and await inbox.has(db, _delivery_key(source, alert))
+
+
+def _delivery_key(source: Source, alert: Alert) -> str:
+    return f"{source.origin.person}:{alert.delivery}:{alert.fingerprint}"
