@@ -1,9 +1,30 @@
 // Keeps the page current: at each event it fetches itself and changes only what differs.
+import { keepSteady, pointer } from "./steady.js";
 
 const root = document.documentElement;
 const isTyped = (field) => field.value !== field.defaultValue;
 const holdsTyping = (node) => [...(node.querySelectorAll?.("input[type=text], textarea") ?? [])].some(isTyped);
 const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+// The browser's and this page's own state, which the server does not know.
+const LOCAL_ATTRIBUTES = ["open", "aria-disabled"];
+
+function markSettled(card) {
+  if (card.classList.contains("settled")) return;
+  card.classList.add("settled");
+  // All that the page knows. A request that needs two people may still wait for the other.
+  card.append(Object.assign(document.createElement("span"), { className: "pill", textContent: "No longer waiting for you" }));
+  for (const button of card.querySelectorAll("button")) button.disabled = true;
+  for (const field of card.querySelectorAll("input, textarea")) field.readOnly = true;
+}
+
+// Removing a request would slide the next one under the pointer, so it stays until the pointer leaves the page.
+function retire(node) {
+  const isRequest = node.matches?.("article.request");
+  const holdsRequests = node.querySelector?.("article.request");
+  if (!holdsTyping(node) && !(pointer && (isRequest || holdsRequests))) node.remove();
+  else if (isRequest) markSettled(node);
+  else if (holdsRequests) [...node.children].forEach(retire);
+}
 
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -12,7 +33,7 @@ function morph(old, fresh) {
   }
   if (old.isEqualNode(fresh)) return;
   for (const name of old.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+    if (!LOCAL_ATTRIBUTES.includes(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -20,7 +41,7 @@ function morph(old, fresh) {
   const spare = Map.groupBy(old.childNodes, keyOf);
   const pairs = [...fresh.childNodes].map((child) => [spare.get(keyOf(child))?.shift(), child]);
   const leftOver = new Set([...spare.values()].flat());
-  for (const node of leftOver) if (!holdsTyping(node)) node.remove();
+  leftOver.forEach(retire);
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
     // Moving an element would drop its focus, so the blanks between elements move instead.
@@ -39,7 +60,9 @@ async function redraw() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (address !== location.href) return;
   const focused = document.activeElement;
-  for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id));
+  keepSteady(() => {
+    for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id));
+  });
   // A card that changes column is a new element with the same id.
   if (document.activeElement !== focused) {
     (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
@@ -85,5 +108,6 @@ function listen() {
 
 if (document.querySelector("[data-live]")) {
   document.addEventListener("visibilitychange", listen);
+  root.addEventListener("pointerleave", () => document.querySelector(".settled") && refresh());
   listen();
 }
