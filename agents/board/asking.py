@@ -74,24 +74,25 @@ async def announce(
     in_a_chat = origin.address.platform not in outbox.READ_FROM_THE_BOARD
     deciders = await approvers.to_notify(tx, access, task, request, requester_hears=bool(origin.user))
     pinged = origin.user if in_a_chat and task.requester in deciders else ""
-    shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True}
-    text, messages = preface + request_text.prompt(task, request, in_thread=False), []
+    copies = []
     for person in access.direct_chats(person for person in deciders if not (pinged and person == task.requester)):
         # One notice is enough for all the tasks that reach the same daily cap.
         once = f"cap:{request.resumes_at}:{task.requester}:{person.person}" if request.resumes_at else None
-        if message := await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once):
-            messages.append(message)
-            # A bot may be unable to write to someone first, so one of them is pinged in the thread too.
-            pinged = pinged or (
-                "" if origin.private else access.accounts(person.person).get(origin.address.platform, "")
-            )
-    text = (
-        preface + request_text.prompt(task, request) + (f"\n\n{NO_ONE_NOTIFIED}" if in_a_chat and not deciders else "")
-    )
-    asked = await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)
-    for message in (asked, *messages):
+        if not (once and await outbox.has(tx, once)):
+            copies.append((person, once))
+    if not (pinged or origin.private):  # A bot may be unable to write to someone first, so one is pinged here too.
+        here = (access.accounts(person.person).get(origin.address.platform, "") for person, _ in copies)
+        pinged = next(filter(None, here), "")
+    shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True}
+    warning = f"\n\n{NO_ONE_NOTIFIED}" if in_a_chat and not deciders else ""
+    text = preface + request_text.prompt(task, request) + warning
+    messages = [await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)]
+    text = preface + request_text.prompt(task, request, in_thread=False)
+    for person, once in copies:
+        messages.append(await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once))
+    for message in messages:
         await tx.run(KEEP_MESSAGE, id=task.id, serial=request.serial, message=message)
-    return asked
+    return messages[0]
 
 
 async def show_outcome(tx: Tx, request: Request, outcome: str) -> None:

@@ -19,7 +19,7 @@ from agents.wording import clipped, one_line
 from agents.workspace.process import run_process
 from router import audit, files
 from router.errors import Refused
-from router.markdown.quoting import fenced
+from router.markdown.quoting import fenced, literal
 from router.messages import File
 from router.redaction import redact_output
 from router.store import restoring
@@ -101,6 +101,9 @@ class StepRun:
         if len(output) > notices.OUTPUT_CHARACTERS:  # The thread is shown only part of it.
             name = f"{task.spec.label or task.spec.runbook}.log"
             logs.append(File(name, "text/plain", output.encode()[-files.MAX_BYTES :]))
+        if outcome.ok and outcome.note:  # Not in the result, which a later step may take as an argument.
+            async with self._db.transaction() as tx:
+                await notices.tell(tx, await held(tx, task), literal(outcome.note), notify=False)
         await self._end(outcome.ok, clipped(output, RESULT_CHARACTERS), logs)
 
     async def _decision_to_repeat(self, runbook: RunbookSettings, argv: list[str], record: Transcript) -> str:

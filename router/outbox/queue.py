@@ -160,6 +160,10 @@ async def get(db: Reader, entry_id: int) -> Entry | None:
     return Entry.of(row) if row else None
 
 
+async def has(db: Reader, once: str) -> bool:
+    return bool(await db.all("SELECT 1 FROM outbox WHERE dedupe = :once", once=once))
+
+
 async def by_key(db: Reader, key: str) -> tuple[Entry, int] | None:
     """The entry and the number of the part that has this key."""
     match = re.fullmatch(r"([0-9a-f]{1,15})-[0-9a-f]+-([0-9a-f]{1,6})", key)

@@ -105,19 +105,20 @@ async def _names(tables: Tables) -> list[str]:
 
 
 async def _make_ready(target: Tables, version: int) -> None:
-    found = await format_of(target)
-    if not found:
-        for path in MIGRATIONS[:version]:
-            for statement in statements_of(path, target.words):
-                await target.all(statement)
-        return
-    if await target.all(f"SELECT 1 FROM leases WHERE expires_at > {time.time()}"):
-        raise Refused(f"crewline is running on the database to copy into. {STOP_IT}")
-    work = (table for table in await _names(target) if table not in MADE_BY_STARTING)
-    if found != version or any([await target.all(f"SELECT 1 FROM {table} LIMIT 1") for table in work]):
-        raise Refused("The database to copy into has been used, and is never overwritten. Name a new, empty one.")
-    for table in MADE_BY_STARTING:
-        await target.all(f"DELETE FROM {table}")
+    """Give an unused database the tables of that format, whichever it had."""
+    if await format_of(target):
+        if await target.all(f"SELECT 1 FROM leases WHERE expires_at > {time.time()}"):
+            raise Refused(f"crewline is running on the database to copy into. {STOP_IT}")
+        tables = await _names(target)
+        if any(
+            [await target.all(f"SELECT 1 FROM {table} LIMIT 1") for table in tables if table not in MADE_BY_STARTING]
+        ):
+            raise Refused("The database to copy into has been used, and is never overwritten. Name a new, empty one.")
+        for table in tables:
+            await target.all(f"DROP TABLE {table}")
+    for path in MIGRATIONS[:version]:
+        for statement in statements_of(path, target.words):
+            await target.all(statement)
 
 
 @dataclass

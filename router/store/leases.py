@@ -68,7 +68,10 @@ async def hold(db: Database, name: str, node: str, job: Callable[[Lease], Corout
     while True:
         with db.signals.listening("leases") as wakeup:
             while not (lease := await persist(lambda: take(db, name, node))):
+                offset = db.now() - time.monotonic()
                 await wakeup.wait(SECONDS / 10)
+                if db.now() - time.monotonic() > offset + SECONDS / 2:
+                    await asyncio.sleep(SECONDS)  # The clock jumped, so the lease looks expired until it is renewed.
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(job(lease))

@@ -119,7 +119,7 @@ def test_a_stdio_server_sees_only_its_own_secrets_is_logged_and_ends_with_us(env
 
     with capture_logs() as logs:
         assert not psutil.pid_exists(uvloop.run(use()))
-    assert [entry["text"] for entry in logs] == ["starting with [secret]"]
+    assert [entry["text"] for entry in logs] == ["starting with [redacted]"]
 
 
 async def test_servers_that_never_start_are_explained_and_spare_the_others(env, http, monkeypatch):

@@ -8,9 +8,25 @@ from contextlib import closing, suppress
 
 from agents.board.moves import LEASE_SECONDS
 from router.errors import StoreError
+from router.store import copying
 from router.store.opening import sqlite_path
+from router.store.signals import persist
 
 PASSING = ("500", "429", "drop", "drop-after")
+DAMAGED = "damaged on purpose"
+# Work that is due at once, in rows that no version can read.
+DAMAGE = (
+    f"""INSERT INTO tasks (
+        kind, state, title, space, requester, platform, priority, route, queue, blockers, due_at, created_at, actors,
+        origin, spec, text
+    ) VALUES (
+        'agent', 'scheduled', '{DAMAGED}', '', '', 'cli', 2, '', '["","",1,2,""]', 0, :now, :now, '[]', '[', :spec, ''
+    )""",
+    f"""INSERT INTO schedules (space, requester, cron, zone, next_at, origin, spec)
+    VALUES ('{DAMAGED}', '', '* * * * *', 'UTC', :now, '[', :spec)""",
+    f"""INSERT INTO outbox (platform, lane, space, trace, draft, state, created_at, reply)
+    VALUES ('telegram', '', '{DAMAGED}', 0, 0, 'pending', :now, :spec)""",
+)
 
 
 def plan(random, messages, kills):
@@ -19,7 +35,8 @@ def plan(random, messages, kills):
     counts = {"kill": kills, "freeze": rare, "lose_a_machine": max(1, kills // 40), "upset_the_database": rare}
     counts |= {"cut_sockets": kills // 3 + 1, "fail_sends": kills + 1, "fail_reads": kills // 5 + 1}
     counts |= {"fail_the_model": kills // 3 + 1, "redeliver": kills // 3 + 1}
-    planned = {}
+    counts |= {"damage_rows": rare, "jump_the_clock": rare}
+    planned = {messages // 2: ["back_up"]}
     for name, count in counts.items():
         for _ in range(count):
             planned.setdefault(random.randrange(messages), []).append(name)
@@ -31,7 +48,7 @@ class Faults:
         self._cluster, self._traffic, self._server, self._random = cluster, traffic, server, random
         self._past_a_lease = LEASE_SECONDS * 1.3 * cluster.options["lease_scale"]
         self._struck, self._database = set(), asyncio.Lock()
-        self.counts = Counter()
+        self.counts, self.backup = Counter(), cluster.folder / "backup.db"
         self.exits = []
         """Nodes that ended by themselves."""
 
@@ -103,6 +120,32 @@ class Faults:
                     await asyncio.sleep(seconds)
 
         return outage()
+
+    async def damage_rows(self):
+        async def insert():
+            async with self._cluster.db.transaction() as tx:
+                for sql in DAMAGE:
+                    await tx.run(sql, spec='{"unknown":1}')
+
+        return persist(insert)
+
+    async def jump_the_clock(self):
+        """Eight days ahead, and back."""
+
+        async def jump():
+            async with self._database:
+                self._cluster.jump.value = 8 * 86400
+                await asyncio.sleep(self._past_a_lease / 4)
+                self._cluster.jump.value = 0
+
+        return jump()
+
+    async def back_up(self):
+        async def copy():
+            async with self._database:
+                await persist(lambda: copying.back_up(self._cluster.config.store.url, self.backup))
+
+        return copy()
 
     async def cut_sockets(self):
         chat = self._random.choice(self._cluster.chats)

@@ -5,11 +5,23 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from router.outbox.queue import Entry
+from tests.chaos.faults import DAMAGED
 from tests.chaos.traffic import COMMANDS
 
 CARD = re.compile(r"#\d+ .*TOK(\d+)\n[\s\S]*State")
 # What a thread is told in place of a result.
-EXCUSES = {"gave up after 3 attempts": "failed after three crashes", "was interrupted": "interrupted, and asked"}
+EXCUSES = {
+    "5 times in a row": "given up after five interruptions",
+    "command was interrupted": "interrupted, and asked",
+    "I only see it now": "looked late, and asked",
+}
+MOST_PAID_CALLS = 10
+"""For an answer that is always cut: five, and a few that a frozen node or a failed commit left uncounted."""
+NOT_SET_ASIDE = f"""
+    SELECT 'task', id FROM tasks WHERE title = '{DAMAGED}' AND state <> 'failed'
+    UNION ALL SELECT 'schedule', id FROM schedules WHERE space = '{DAMAGED}' AND paused = ''
+    UNION ALL SELECT 'reply', id FROM outbox WHERE space = '{DAMAGED}' AND state <> 'dead'
+"""
 
 
 class History:
@@ -20,11 +32,16 @@ class History:
 
     async def read(self):
         db = self._db
-        self._outbox = [Entry.of(row) for row in await db.all("SELECT * FROM outbox ORDER BY id")]
+        self._outbox = [
+            Entry.of(row) for row in await db.all(f"SELECT * FROM outbox WHERE space <> '{DAMAGED}' ORDER BY id")
+        ]
+        self._not_set_aside = await db.all(NOT_SET_ASIDE)
+        self._expired = await db.column("SELECT task_id FROM requests WHERE state = 'expired'")
         self._stale = await db.column("SELECT value FROM facts WHERE key LIKE 'witness:stale:%'")
         self._ended = Counter(await db.column("SELECT value FROM facts WHERE key LIKE 'witness:ended:%'"))
         self._acks = {ack for chat in self._chats if chat.name == "slack" for ack in chat.acks}
         self._cards, self._under = defaultdict(list), defaultdict(list)
+        self._late = [shown for chat in self._chats for shown in chat.showing("I only see it now")]
         for chat in self._chats:
             for shown in chat.shown:
                 if card := CARD.search(shown.text):
@@ -51,6 +68,7 @@ class History:
         if ask.done:
             return "answered"
         told = [shown.text for root in self._roots(ask) for shown in self._under[ask.said.chat, root]]
+        told += [shown.text for shown in self._late if f"TOK{ask.number} " in f"{shown.text} "]
         excuse = next((name for words, name in EXCUSES.items() if any(words in text for text in told)), None)
         return excuse or ("lost" if self.accepted(ask) else "not accepted")
 
@@ -58,7 +76,7 @@ class History:
         return Counter(map(self.outcome, self._traffic.asks))
 
     def violations(self):
-        checks = (self._unanswered, self._misplaced, self._out_of_order, self._done_twice, self._repeats)
+        checks = (self._unanswered, self._misplaced, self._out_of_order, self._done_twice, self._repeats, self._harm)
         return [violation for check in checks for violation in check()]
 
     def _unanswered(self):
@@ -111,6 +129,11 @@ class History:
                 and not (effects[f"build TOK{ask.number}"] and effects[f"ship TOK{ask.number}"])
             ):
                 yield f"never ran: a step of {ask}"
+
+    def _harm(self):
+        yield from (f"not set aside: {what} {number}" for what, number in self._not_set_aside)
+        yield from (f"expired early: the request of task {number}" for number in self._expired)
+        yield from (f"paid too often: {ask}" for ask in self._traffic.asks if ask.calls > MOST_PAID_CALLS)
 
     def _excused(self, chat, shown):
         return chat.name == "telegram" and id(shown) in self._traffic.marked

@@ -9,12 +9,12 @@ import uuid
 import weakref
 from contextvars import ContextVar
 
-from agents import conversations, heartbeat, worker
+from agents import clock_watch, conversations, heartbeat, worker
 from agents.board import endings, moves, task
 from bot.cli.main import main
 from router.intake import Intake
 from router.store import facts, leases
-from router.store.database import Tx
+from router.store.database import Database, Tx
 from tests.support.clock import Clock
 
 # A call is paid for even if its claim is lost, so a task's cost is left out.
@@ -22,14 +22,16 @@ GUARDED = re.compile(r"\s*(INSERT INTO|UPDATE|DELETE FROM) (tasks(?! SET cost)|s
 claim = ContextVar("claim", default=None)
 
 
-def launch(config, log, machine, *, clock=0.0, lease_scale=1.0, sabotage=None):
+def launch(config, log, machine, *, jump, clock=0.0, lease_scale=1.0, sabotage=None):
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), stream)
     bare = {"PATH": os.environ["PATH"], "HOME": str(config.parent), "LANG": "C.UTF-8"}
     os.environ.clear()
     os.environ.update(bare)
     socket.gethostname = lambda: machine
-    Clock(clock).install()
+    Clock(clock).install(settle_beats=clock_watch.SETTLE_BEATS)
+    steady = Database._clock
+    Database._clock = lambda database: steady(database) + jump.value
     leases.SECONDS *= lease_scale
     moves.LEASE_SECONDS = conversations.LEASE_SECONDS = moves.LEASE_SECONDS * lease_scale
     worker.RENEW_SECONDS *= lease_scale

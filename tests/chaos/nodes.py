@@ -23,7 +23,7 @@ class Node:
         self.path.write_text(as_toml(merged(copy.deepcopy(cluster.tables), changes)), encoding="utf-8")
 
     def start(self):
-        options = self._cluster.options | {"clock": self._cluster.clock.offset}
+        options = self._cluster.options | {"clock": self._cluster.clock.offset, "jump": self._cluster.jump}
         self.process = PROCESSES.Process(target=launch, args=(self.path, self.log, self.machine), kwargs=options)
         self.process.start()
         return self
@@ -69,6 +69,8 @@ class Cluster(Setup):
     def __init__(self, *setup, **options):
         super().__init__(*setup)
         self.nodes, self.options = [], options
+        self.jump = PROCESSES.Value("d", 0.0, lock=False)
+        """The seconds by which every node's clock is wrong just now."""
 
     def add(self, **changes):
         self.nodes.append(Node(self, f"machine{len(self.nodes) + 1}", changes).start())

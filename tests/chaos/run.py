@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from random import Random
 
 from router.errors import StoreError
+from router.store import copying
 from tests.chaos import faults, traffic
 from tests.chaos.history import History
 from tests.chaos.nodes import Cluster
@@ -52,6 +53,7 @@ async def started(folder, url, *, seed=1, nodes=1, people=3, think_seconds=0.2, 
 class Run:
     def __init__(self, cluster, server, seed, people, think_seconds):
         self.cluster, self.effects, self._plan = cluster, cluster.folder / "effects", Random(f"plan {seed}")
+        self._server = server
         self.effects.touch()
         self.traffic = traffic.Traffic(cluster.chats, cluster.model, Random(f"traffic {seed}"), people, think_seconds)
         self.faults = faults.Faults(cluster, self.traffic, server, Random(f"faults {seed}"))
@@ -86,7 +88,7 @@ class Run:
         refused = [
             f"malformed call: {call}" for server in (*cluster.chats, cluster.model) for call in server.violations
         ]
-        return {
+        report = {
             "messages": len(self.traffic.asks),
             "outcomes": history.outcomes(),
             "faults": self.faults.counts,
@@ -96,3 +98,30 @@ class Run:
             "marked_as_possible_repeats": len(self.traffic.marked),
             "violations": history.violations() + refused + self.faults.exits,
         }
+        if self.faults.backup.exists():
+            report["violations"] += await self._restore(patience)
+        return report
+
+    async def _restore(self, patience):
+        """Go back to the backup from the middle of the run. Nothing that has run since may run again."""
+        cluster = self.cluster
+        last_task, effects = await cluster.db.value("SELECT max(id) FROM tasks"), self.effects.read_text().splitlines()
+        url = await self._server.new_database() if self._server else f"sqlite:///{cluster.folder}/restored.db"
+        await copying.restore(self.faults.backup, url)
+        await cluster.db.close()
+        cluster.db, count, cluster.nodes = None, len(cluster.nodes), []
+        await cluster.configure(store={"url": url})
+        restored = await cluster.db.value("SELECT max(id) FROM tasks")
+        for _ in range(count):
+            await cluster.add().running()
+        ask = self.traffic.ask("task", cluster.chats[1])
+
+        async def settled():
+            return ask.done and not await cluster.db.all(BUSY)
+
+        await until(settled, patience + len(self.traffic.asks) / 20)
+        reused = await cluster.db.column("SELECT id FROM tasks WHERE id > :a AND id <= :b", a=restored, b=last_task)
+        again = set(self.effects.read_text().splitlines()[len(effects) :]) & set(effects)
+        return [f"number reused after the restore: {number}" for number in reused] + [
+            f"ran twice across the restore: {effect}" for effect in again
+        ]

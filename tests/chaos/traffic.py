@@ -7,10 +7,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tests.standins.base import ROOMS
-from tests.standins.model import Call, Slowly
+from tests.standins.model import Call, Slowly, Stop
 
-MIX = {"dm": 35, "mention": 25, "long": 4, "streamed": 2, "task": 14, "tools": 10, "runbook": 10}
-COMMANDS = ("task", "tools", "runbook")
+MIX = {"dm": 35, "mention": 25, "long": 4, "streamed": 2, "task": 14, "tools": 10, "runbook": 10, "cut": 1}
+COMMANDS = ("task", "tools", "runbook", "cut")
 SECTIONS = 6
 ASKED = re.compile(r"(\w+) TOK(\d+)")
 MARKER = re.compile(r"(?:DONE|SECTION\d-)(\d+)\b")
@@ -25,6 +25,8 @@ class Ask:
     said: object
     envelope: str | None = None
     """Slack's, for a slash command."""
+    calls: int = 0
+    """Of the model, that it was paid for."""
     shown: dict = field(default_factory=lambda: defaultdict(list))
     """The messages that have shown each marker, in order."""
 
@@ -108,6 +110,9 @@ class Traffic:
         if kind == "tools" and len(request.results) < 2:
             read = Call("read_file", path="notes.txt")
             return read if request.results else Call("write_file", path="notes.txt", content=number)
+        if kind == "cut":
+            self.asks[int(number)].calls += 1
+            return Stop("cut")
         if kind == "streamed":
             return Slowly(["Let me ", "think. ", f"DONE{number}"], lambda: asyncio.sleep(0.9))
         sections = [f"SECTION{index}-{number} {'word ' * 300}" for index in range(SECTIONS)] if kind == "long" else []

@@ -2,6 +2,7 @@ import socket
 import sys
 import tomllib
 
+from tests.people.scenes import originals
 from tests.standins.base import until
 from tests.support.crew import ROOT
 
@@ -51,7 +52,7 @@ def in_thread_of(shown, card):
 async def asked(chat, text, button="Approve"):
     """The request that has this text, while it is open."""
     await chat.wait_for(text)
-    return (await until(lambda: [shown for shown in chat.showing(text) if button in shown.buttons]))[-1]
+    return (await until(lambda: [s for s in originals(chat) if text in s.text and button in s.buttons]))[-1]
 
 
 async def sent_file(chat, ending):

@@ -30,7 +30,7 @@ async def test_a_failed_check_goes_back_to_the_teammate(crew, chat, model, make_
         "repository": ({"repos": {"api": {"url": str(make_origin(a="a")), "check": CHECK}}}, "/task repo:api do it"),
         "step": ({"runbooks": {"job": {"steps": [{"name": "work", "agent": "do it", "check": CHECK}]}}}, "/run job"),
     }[named_by]
-    model.on("do it", "Too early.")
+    model.on("do it", Call("write_file", path="half", content="way"), "Too early.")
     model.on("done is missing\n[exit code 1]", MEND, "Really finished.")
     await crew.start(**tables)
     chat.command(ANN, command)
@@ -79,7 +79,7 @@ async def test_only_a_members_run_gets_a_repositorys_network_and_its_check(
     crew, chat, model, make_origin, bubblewrap, network, role, expected
 ):
     need(shutil.which("slirp4netns"), "slirp4netns")
-    look = Call("bash", command="grep -q tap0 /proc/net/dev && echo open || echo closed")
+    look = Call("bash", command="touch new 2>/dev/null; grep -q tap0 /proc/net/dev && echo open || echo closed")
     model.on("look around", look, lambda request: f"It is {request.result}")
     repo = {"url": str(make_origin(a="a")), "network": network, "check": "true"}
     watch = {"when": "0 * * * *", "chat": place(chat), "task": "look around", "repo": "api", "role": role}
@@ -113,3 +113,11 @@ async def test_a_check_runs_on_the_host_only_once_approved(crew, chat, model, tm
     await crew.task(1, state)
     await chat.wait_for("Finished.")
     assert ((tmp_path / "ran").exists(), model.calls) == (button == "Approve", 1)
+
+
+async def test_a_question_is_answered_although_the_repositorys_check_fails(crew, chat, model, make_origin, bubblewrap):
+    model.on("what is in a", Call("read_file", path="a"), "It holds an a.")
+    await crew.start(repos={"api": {"url": str(make_origin(a="a")), "check": CHECK}})
+    chat.command(ANN, "/task repo:api what is in a")
+    answer = await chat.wait_for("It holds an a.")
+    assert ((await crew.task(1)).state, model.calls, "Checked" in answer.text) == ("completed", 2, False)

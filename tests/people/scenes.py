@@ -39,8 +39,14 @@ class Held:
         self.released.set()
 
 
+def originals(chat):
+    """What the chat shows, without the copies of requests that go to approvers' DMs."""
+    dms = {chat.dm_chat(person) for person in range(5)}
+    return [shown for shown in chat.shown if shown.thread or shown.reply_to or shown.chat not in dms]
+
+
 async def with_button(chat, label):
-    return (await until(lambda: [shown for shown in chat.shown if label in shown.buttons]))[0]
+    return (await until(lambda: [shown for shown in originals(chat) if label in shown.buttons]))[0]
 
 
 async def a_question(crew, person=ANN, *, room=0, choices=("staging", "production")):

@@ -75,7 +75,7 @@ async def all_sent(db):
 
 
 BUTTONS = {
-    "agents/board/requests.py": 3,  # A choice, Approve and Deny
+    "agents/board/requests.py": 1,  # A choice, Approve and Deny
     "agents/board/cards.py": 2,  # Cancel and Retry
     "bot/commands/call.py": 1,  # Next and Previous
     "bot/commands/from_chat.py": 1,  # Run it now

@@ -6,7 +6,7 @@ import pytest
 
 from router.errors import Refused, StoreError
 from router.store import bulk, copying
-from router.store.opening import sqlite_path
+from router.store.opening import open_database, sqlite_path
 from tests.standins.model import Call
 from tests.support.crew import ANN
 from tests.support.marks import on_both_stores
@@ -28,13 +28,20 @@ async def leave_a_question(real, chat, model):
     return question
 
 
+async def backed_up(path):
+    """Without the row that says when the backup was taken."""
+    tables = await contents(f"sqlite:///{path}")
+    return tables | {"facts": [row for row in tables["facts"] if row[0] != "copied_at"]}
+
+
 async def carry_on(real, chat, question):
     await real.db.close()
     real.db = None
     await real.start()
     chat.reply(ANN, "green", question)
     assert (await chat.wait_for("it is.")).thread == question.thread
-    assert "#2" in (await real.ask("/task TOK2")).text
+    chat.command(ANN, "/task TOK2")
+    await chat.wait_for("DONE2")
 
 
 @on_both_stores
@@ -66,10 +73,11 @@ async def test_a_move_waits_for_the_service_to_stop_and_closes_the_old_database(
 
 
 async def test_every_value_survives_the_way_through_postgresql_and_back(format_1, empty_postgres, tmp_path):
+    await (await open_database(format_1)).close()  # A move brings it to the current format first.
     before = await contents(format_1)
     await copying.move(format_1, empty_postgres)
     await copying.back_up(empty_postgres, tmp_path / "back.db")
-    assert await contents(f"sqlite:///{tmp_path}/back.db") == before
+    assert await backed_up(tmp_path / "back.db") == before
     await copying.copy(format_1, undone := f"sqlite:///{tmp_path}/undone.db")
     assert await contents(undone) == before
 
@@ -97,7 +105,7 @@ async def test_a_backup_shows_one_moment_and_holds_up_no_writer(format_1, store_
 
     monkeypatch.setattr(copying, "_copy_table", meanwhile)
     await copying.back_up(store_url, tmp_path / "backup.db")
-    assert await contents(f"sqlite:///{tmp_path}/backup.db") == before != await contents(store_url)
+    assert await backed_up(tmp_path / "backup.db") == before != await contents(store_url)
 
 
 @on_both_stores

@@ -103,7 +103,7 @@ async def test_a_rejected_token_is_explained_but_not_shown(make, task, tmp_path)
     async with GitHost(tmp_path) as host:
         with pytest.raises(Refused, match=r"`token`.*\[repos.api\]") as refusal:
             await make(**host.settings() | {"token": "wrong-token"}).prepare(task, BRANCH)
-    assert "Bad login Basic [secret] x-access-token:[secret]" in str(refusal.value)
+    assert "Bad login Basic [redacted] x-access-token:[redacted]" in str(refusal.value)
 
 
 async def test_concurrent_tasks_each_get_a_checkout_that_is_set_up_once(make, work, task):
