@@ -1,5 +1,7 @@
 """Decides what each message is: a command, something for the agents, or one to turn away."""
 
+from dataclasses import replace
+
 import structlog
 
 from agents.board.posting import MAX_TEXT
@@ -45,7 +47,9 @@ class Switchboard:
         subjects = await links.subjects(tx, message)
         if not (message.addressed or subjects):
             return Routed()
-        arrival = Arrival(tx, message, dedupe, access.origin(message), await access.role_in(tx, message))
+        # Only what is typed can be read back from the platform long after it was sent.
+        origin = replace(access.origin(message), asked_at=tx.now() if message.respond else message.time)
+        arrival = Arrival(tx, message, dedupe, origin, await access.role_in(tx, message))
         await access.note_doors(tx, message, arrival.origin)
         command = command_in(message)
         if arrival.role is Role.stranger:

@@ -89,7 +89,6 @@ class Access:
             private=private,
             message_id="" if message.respond else message.id,
             in_thread=message.in_thread,
-            asked_at=message.time,
         )
 
     def configured_origin(self, machine: str, place: str, thread: str) -> Origin:

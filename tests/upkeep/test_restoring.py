@@ -18,8 +18,11 @@ def restore(real, server):
     """Stop, restore the backup into a new database, and start on that."""
     names = itertools.count()
 
+    async def all_sent():
+        return not await real.db.all("SELECT 1 FROM outbox WHERE state = 'pending'")
+
     async def restore(backup="backup.db"):
-        await real.quiet()
+        await until(all_sent)
         await real.kill()
         await real.db.close()
         real.db, url = None, await server.new_database() if server else f"sqlite:///{real.folder}/{next(names)}.db"
@@ -74,7 +77,7 @@ async def test_a_button_knows_its_own_work_even_when_a_new_database_reuses_the_n
     await real.quiet()
     old = {label: next(shown for shown in chat.shown if label in shown.buttons) for label in ("Approve", "Cancel")}
     await restore(backup=None)
-    await real.operator("/run drop_prod")
+    await says(real, ANN, "/run drop_prod", "Run the runbook drop_prod")
     for count, (label, shown) in enumerate(old.items(), 1):
         chat.press(ADMIN, shown, label)
         await until(lambda count=count: len(chat.showing("made for other work")) == count)
