@@ -9,6 +9,7 @@ from agents.alerts.alert import Alert, Source
 from agents.alerts.limits import History
 from agents.alerts.stored import ARE_WAITING, WAITING
 from agents.board import notices
+from agents.board.task import get
 from agents.kit import Kit
 from agents.wording import plural
 from router import files
@@ -49,7 +50,7 @@ async def _gather(tx: Tx, kit: Kit, source: Source, urgent: bool) -> None:
     rows = await tx.all(OLDEST, characters=EVIDENCE_CHARACTERS // min(count, MAX_GATHERED), **queue)
     title = f"{plural(len(rows), 'urgent alert' if urgent else 'alert')} from {source.name}"
     whole = Alert("", title, summary.for_teammate(rows), firing=True, urgent=urgent, delivery="", starts=())
-    earlier = await tasks.find(tx, history.storm[-1].gathering) if history.storm else None
+    earlier = await get(tx, history.storm[-1].gathering) if history.storm else None
     task = await tasks.post(tx, kit, source, whole, earlier, [await files.save(tx, summary.evidence_file(rows))])
     await tx.run(ASSIGN, task_id=task.id, webhook=source.name, fingerprints=[row["fingerprint"] for row in rows])
     await history.add(tx, "", urgent, task.id)
@@ -62,7 +63,7 @@ async def tell_if_over(tx: Tx, task_id: int) -> None:
     """No alert joins a gathering later, so this is said once."""
     if await tx.all("SELECT 1 FROM alerts WHERE task_id = :id AND firing = 1 LIMIT 1", id=task_id):
         return
-    if task := await tasks.find(tx, task_id):
+    if task := await get(tx, task_id):
         # Not the number in its title: an alert that fired anew has moved to another task.
         count = await tx.value("SELECT count(*) FROM alerts WHERE task_id = :id", id=task_id)
         await notices.tell(tx, task, f"Resolved: {plural(count, 'alert')} of #{task_id}. It has none left firing.")

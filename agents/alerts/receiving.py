@@ -10,7 +10,7 @@ from agents.alerts.alert import Alert, Source
 from agents.alerts.limits import HOUR, History
 from agents.alerts.stored import WAITING, StoredAlert
 from agents.board import notices
-from agents.board.task import URGENT, Task
+from agents.board.task import URGENT, Task, get
 from agents.kit import Kit
 from agents.wording import plural
 from router.errors import Refused
@@ -62,7 +62,7 @@ class _Receiver:
     async def _fire(self, alert: Alert, known: StoredAlert | None) -> Outcome:
         tx, source = self._tx, self._source
         history = self._history = self._history or await History.read(tx, source)
-        earlier = await tasks.find(tx, known.task_id) if known else None
+        earlier = await get(tx, known.task_id) if known else None
         if known and earlier and (since := history.flapping_since(alert)):
             await stored.repeat(tx, source, known)
             text = f"Firing again, and flapping: {literal(alert.title)}. For up to an hour, its changes are not posted."
@@ -85,7 +85,7 @@ class _Receiver:
     async def _post(self, alert: Alert, earlier: Task | None, shared: bool) -> Task:
         """An open task goes on with the alert, unless it is a gathering's or is less urgent."""
         tx, source = self._tx, self._source
-        if not earlier or earlier.finished or shared or (alert.urgent and earlier.priority != URGENT):
+        if not earlier or earlier.finished or earlier.damage or shared or (alert.urgent and earlier.priority != URGENT):
             return await tasks.post(tx, self._kit, source, alert, earlier)
         await tasks.record(tx, source, alert, earlier)
         await notices.tell(tx, earlier, f"Firing again: {literal(alert.title)}. #{earlier.id} is still open.")
@@ -98,7 +98,7 @@ class _Receiver:
             await self._remember_delivery(alert)
             self.gatherings_with_a_resolve.add(known.task_id)
             return "resolved"
-        task = await tasks.find(tx, known.task_id)
+        task = await get(tx, known.task_id)
         await tasks.record(tx, source, alert, task)
         if task:
             repeated = f" It repeated {plural(known.repeats, 'time')}." if known.repeats else ""

@@ -8,7 +8,7 @@ import structlog
 from agents.alerts.alert import Alert, Source
 from agents.board import orders, posting
 from agents.board.posting import Poster
-from agents.board.task import URGENT, Task, get
+from agents.board.task import URGENT, Task
 from agents.board.views import Viewer
 from agents.kit import Kit
 from router import inbox
@@ -17,15 +17,6 @@ from router.messages import Address
 from router.store.database import Reader, Tx
 
 log = structlog.get_logger()
-
-
-async def find(db: Reader, task_id: int) -> Task | None:
-    """A task that cannot be read counts as gone, so that its alert can have another."""
-    try:
-        return await get(db, task_id)
-    except (ValueError, TypeError, KeyError):
-        log.warning("an alert's task is unreadable", task=task_id)
-        return None
 
 
 async def post(tx: Tx, kit: Kit, source: Source, alert: Alert, earlier: Task | None, files: Sequence[int] = ()) -> Task:

@@ -172,12 +172,16 @@ async def fail_attempt(tx: Tx, task: Task, reason: str, *, final: bool = False) 
 async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False) -> bool:
     """Its worker died, or the model's answer was cut. It resumes its transcript. Returns whether it gave up instead."""
     in_a_row = task.interruptions + 1
+    gives_up = in_a_row >= interruptions.MAX_IN_A_ROW
+    if keep_claim and not gives_up:
+        await tx.run("UPDATE tasks SET interruptions = :in_a_row WHERE id = :id", id=task.id, in_a_row=in_a_row)
+        return False
     await _record_attempt(tx, task, redact(reason), task.failures, in_a_row)
-    if in_a_row >= interruptions.MAX_IN_A_ROW:
+    if gives_up:
         await _fail(tx, task, f"{interruptions.gave_up(reason)} A retry goes on from where it was.")
-    elif not keep_claim:
+    else:
         await moves.let_go(tx, task, delay=interruptions.delay_after_crash(in_a_row))
-    return in_a_row >= interruptions.MAX_IN_A_ROW
+    return gives_up
 
 
 async def _record_attempt(tx: Tx, task: Task, reason: str, failures: int, in_a_row: int) -> None:

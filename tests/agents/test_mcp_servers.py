@@ -114,7 +114,7 @@ def test_a_stdio_server_sees_only_its_own_secrets_is_logged_and_ends_with_us(env
     async def use():
         async with running(desk=stdio(env)) as servers:
             assert await call(servers, "env.get", name="SLACK_BOT_TOKEN") == ("unset", False)
-            assert await call(servers, "env.get", name="MCP_TOKEN") == (TOKEN, False)
+            assert await call(servers, "env.get", name="MCP_TOKEN") == ("[redacted]", False)
             return int((await call(servers, "pid"))[0])
 
     with capture_logs() as logs:

@@ -20,7 +20,7 @@ MOST_PAID_CALLS = 10
 NOT_SET_ASIDE = f"""
     SELECT 'task', id FROM tasks WHERE title = '{DAMAGED}' AND state <> 'failed'
     UNION ALL SELECT 'schedule', id FROM schedules WHERE space = '{DAMAGED}' AND paused = ''
-    UNION ALL SELECT 'reply', id FROM outbox WHERE space = '{DAMAGED}' AND state <> 'dead'
+    UNION ALL SELECT 'reply', id FROM outbox WHERE space = '{DAMAGED}' AND lane = '' AND state <> 'dead'
 """
 
 

@@ -73,7 +73,7 @@ async def test_a_summary_that_thinking_left_no_room_for_is_asked_for_again(crew,
         return "Wrote a." if request.body["max_tokens"] > 16_000 else Stop("max_tokens", begun)
 
     model.summary = summary
-    await crew.start()
+    await crew.start(model={"max_tokens": 16_000})
     chat.command(ANN, "/task job")
     assert (await crew.task(1, "completed")).attempts == 0
     assert "Wrote a." in model.requests[-1].text

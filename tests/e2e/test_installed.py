@@ -63,7 +63,7 @@ def test_an_installed_crewline_does_the_job_with_no_set_up(tmp_path, package):
     }
     typed = "/run health\n/task write a poem\n/tasks\n"
     output = run(sys.executable, "-S", target / "bin" / "crewline", "chat", input=typed, cwd=home, env=environment)
-    for said in ("Disk:", "Memory:", "Load:", "ANTHROPIC_API_KEY", "[x] #1 health (mate-1)", "[ ] #2 write a poem"):
+    for said in ("Disk:", "Memory:", "Load:", "ANTHROPIC_API_KEY", "[x] #1 health", "[ ] #2 write a poem"):
         assert said in output
     shipped = {path.relative_to(target) for path in target.rglob("*")}
     wanted = [

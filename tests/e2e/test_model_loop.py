@@ -61,13 +61,13 @@ async def test_a_conversation_keeps_its_prompt_across_a_change_of_config(crew, c
 )
 async def test_a_spoilt_answer_is_discarded_and_asked_for_again(crew, chat, model, bad):
     model.on("job", in_turn(bad, "Whole."))
-    await crew.start()
+    await crew.start(model={"max_tokens": 16_000})
     chat.command(ANN, "/task job")
     task = await crew.task(1, "completed")
     first, second = model.requests
     assert (task.result, task.attempts, second.messages) == ("Whole.", 0, first.messages)
     raised = getattr(bad, "reason", None) == "max_tokens"
-    assert second.body["max_tokens"] == first.body["max_tokens"] * (2 if raised else 1)
+    assert second.body["max_tokens"] == first.body["max_tokens"] * (4 if raised else 1)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ async def test_an_answer_ends_the_task_and_leaves_a_transcript_that_can_go_on(cr
     ("step", "said", "calls"),
     [
         (Stop("refusal", details={"explanation": "It looks harmful."}), "declined this request: It looks harmful.", 1),
-        (Stop("max_tokens"), "without finishing (max_tokens)", 3),
+        (Stop("max_tokens"), "without finishing (max_tokens)", 1),
         (Error(400, "prompt is too long: 9 tokens > 8", "invalid_request_error"), "too large for the model", 1),
     ],
 )
@@ -125,7 +125,7 @@ async def test_other_endings_use_an_attempt(crew, chat, model, step):
 
 
 @pytest.mark.parametrize(
-    ("first", "asked"), [(16_000, [16_000, 32_000, 20_000]), (200_000, [200_000, 20_000])], ids=["raised", "configured"]
+    ("first", "asked"), [(16_000, [16_000, 64_000, 20_000]), (200_000, [200_000, 20_000])], ids=["raised", "configured"]
 )
 async def test_the_output_limit_comes_down_to_the_models_own(crew, chat, model, first, asked):
     model.most_output_tokens = 20_000

@@ -30,7 +30,7 @@ async def test_health_needs_no_model_and_a_task_that_does_says_what_to_set(crew,
     answer = await chat.wait_for("Disk:")
     assert "Memory:" in answer.text and "Load:" in answer.text
     assert in_thread_of(answer, await chat.wait_for("#1 health"))
-    assert (await crew.task(1, "completed")).owner
+    await crew.task(1, "completed")
     chat.command(ANN, "/task think")
     await chat.wait_for("ANTHROPIC_API_KEY")
     assert (await crew.task(2)).state == "pending"

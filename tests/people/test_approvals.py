@@ -45,7 +45,7 @@ async def test_f21_one_that_ran_out_during_downtime_cannot_be_given_and_the_thre
     crew.advance(days=8)
     assert "ran out of time" in (await crew.operator("/approve 1")).text
     await crew.start()
-    assert (await chat.wait_for("passed without approval")).thread == request.thread
+    assert (await chat.wait_for("failed.\nRequest 1 ran out of time")).thread == request.thread
     assert await notes(crew) == []
 
 

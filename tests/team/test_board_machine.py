@@ -13,6 +13,7 @@ from agents import roster
 from agents.board import task as tasks
 from agents.board.endings import MAX_ATTEMPTS
 from agents.board.moves import LEASE_SECONDS
+from agents.interruptions import MAX_IN_A_ROW
 from router.errors import LeaseLost, Refused
 from router.store.opening import open_database
 from tests.support.marks import on_both_stores
@@ -108,7 +109,7 @@ class Board(RuleBasedStateMachine):
             assert task.blockers == sum(not other.finished for other in self._needs(task.id) + steps)
             assert task.finished == (task.state not in tasks.UNFINISHED)
             assert (task.lease_until is not None) == (task.state == "in_progress" and task.kind != "plan")
-            assert task.attempts < MAX_ATTEMPTS or task.state == "failed"
+            assert (task.failures < MAX_ATTEMPTS and task.interruptions < MAX_IN_A_ROW) or task.state == "failed"
             if task.state == "pending" and not task.blockers and task.due_at is None:
                 assert task.queue in queues
             if task.kind == "plan":
@@ -125,7 +126,7 @@ class Board(RuleBasedStateMachine):
 
     def teardown(self):
         """Whatever happened, a working team brings every task to an end."""
-        for _ in range(2):
+        for _ in range(3):
             self.run(self.bench.wait(LEASE_SECONDS + 1))
         self.run(self.bench.drain())
         self.the_board_is_sound()

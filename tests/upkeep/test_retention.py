@@ -13,6 +13,7 @@ from router.messages import Address
 from router.origin import Origin
 from router.outbox import queue as outbox
 from router.store import copying, leases
+from router.store.opening import open_database
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ANN, BEN
@@ -52,6 +53,7 @@ async def report(crew, chat, model):
 @pytest.fixture
 async def caught(format_1, store_url, db, clock):
     """The format-1 database, at the moment when it was made."""
+    await (await open_database(format_1)).close()
     await copying.copy(format_1, store_url)
     clock.advance(await db.value("SELECT max(at) FROM steps") - db.now())
     return db
@@ -137,7 +139,7 @@ async def test_a_task_revived_after_it_was_found_old_loses_nothing(crew, report,
         rows = await read(sql, **params)
         if rows:
             async with crew.db.transaction() as tx:
-                await reviving.carry_on(tx, await fetch(tx, 1), "slack:someone")
+                await reviving.carry_on(tx, crew.config.access(), await fetch(tx, 1), "slack:someone")
         return rows
 
     monkeypatch.setattr(crew.db.slow, "all", revive_once_found)
