@@ -1,14 +1,17 @@
 """What Discord's events become, and how none is lost to a dropped socket or a restart."""
 
 import asyncio
+import contextlib
 import json
 import logging
+import re
 import time
 
 import pytest
+from yarl import URL
 
 from bot.config.platforms import DiscordSettings
-from bot.platforms.discord import catchup, gateway
+from bot.platforms.discord import catchup, gateway, listener, session_limit
 from bot.platforms.discord.adapter import Discord
 from router.errors import Misconfigured
 from router.messages import Address
@@ -21,11 +24,6 @@ from tests.standins.discord_world import BOT, BOT_ROLE, FORUM, GUILD
 @pytest.fixture
 def platform():
     return "discord"
-
-
-@pytest.fixture(autouse=True)
-def quick_reconnects(monkeypatch):
-    monkeypatch.setattr(gateway, "RECONNECT_DELAYS", (0.01,) * 6)
 
 
 def away_since(seconds, *places):
@@ -47,7 +45,7 @@ def texts(inlet):
     return [message.text for message in inlet.offered]
 
 
-async def test_addresses(chat, inlet):
+async def test_each_kind_of_message_has_its_chat_and_thread(chat, inlet):
     chat.add_channel("77", FORUM, "help")
     post = chat.add_thread("77")
     top = chat.mention(1, "top")
@@ -141,7 +139,7 @@ async def test_recent_reads_a_thread_from_its_root(chat, adapter):
 
 
 @pytest.mark.parametrize("refuse_resume", [False, True])
-async def test_f03_mention_while_the_socket_is_down_arrives_once(chat, inlet, refuse_resume):
+async def test_mention_while_the_socket_is_down_arrives_once(chat, inlet, refuse_resume):
     await until(lambda: inlet.caught_up_to)
     chat.gateway.refuse_resume = refuse_resume
     chat.drop_connections()
@@ -159,7 +157,8 @@ async def test_request_to_reconnect_resumes(chat, inlet, dm):
     assert chat.gateway.identifies == 1
 
 
-async def test_silent_socket_is_replaced(chat, adapter):
+async def test_silent_socket_is_replaced(chat, adapter, monkeypatch):
+    monkeypatch.setattr(gateway, "SILENCE_SECONDS", 1)
     chat.gateway.heartbeat_seconds, inlet = 0.2, RecordingInlet()
     async with listening(adapter, chat, inlet):
         await catches_up(inlet)
@@ -167,6 +166,85 @@ async def test_silent_socket_is_replaced(chat, adapter):
         chat.dm(1, "anyone?")
         await inlet.wait_for("anyone?")
     assert chat.gateway.resumes
+
+
+async def test_session_is_resumed_after_a_failed_try_to_reconnect(chat, inlet, dm):
+    chat.gateway.down = True
+    chat.drop_connections()
+    chat.dm(2, "a first DM")
+    await until(lambda: chat.gateway.connections > 1)
+    chat.gateway.down = False
+    await inlet.wait_for("a first DM")
+    assert (chat.gateway.identifies, chat.gateway.resumes) == (1, 1)
+
+
+async def test_session_that_cannot_be_resumed_in_time_is_given_up_and_its_gap_is_read(chat, adapter, monkeypatch):
+    async with listening(adapter, chat, inlet := RecordingInlet()) as errors:
+        await catches_up(inlet)
+        monkeypatch.setattr(gateway, "CONNECT_SECONDS", 1)
+        chat.gateway.down = True
+        chat.drop_connections()
+        chat.mention(1, "in the gap")
+        assert "keeps failing" in str((await until(lambda: errors))[0])
+        chat.gateway.down = False
+        await inlet.wait_for("in the gap")
+
+
+async def test_unreachable_gateway_names_the_setting(chat, adapter):
+    chat.gateway.down = True
+    with pytest.raises(ConnectionError, match="gateway_url"):
+        await adapter.listen(RecordingInlet())
+
+
+async def test_socket_that_keeps_closing_is_not_reopened_in_a_tight_loop(chat, inlet):
+    ends = time.monotonic() + 1
+    await until(lambda: chat.drop_connections() or time.monotonic() > ends)
+    assert chat.gateway.connections <= 5
+
+
+async def test_event_that_the_library_cannot_parse_does_not_end_the_session(chat, inlet):
+    chat.malformed()
+    chat.dm(1, "afterwards")
+    await inlet.wait_for("afterwards")
+    assert chat.gateway.connections == 1
+
+
+async def test_backlog_for_the_database_is_bounded_and_nothing_is_lost(chat, adapter, monkeypatch):
+    monkeypatch.setattr(listener, "MAX_UNSTORED", 2)
+    async with listening(adapter, chat, inlet := RecordingInlet()):
+        await catches_up(inlet)
+        inlet.open.clear()
+        chat.dm(1, "one")
+        chat.dm(1, "two")
+        await until(lambda: not chat.listening())
+        chat.mention(1, "three")
+        inlet.open.set()
+        await inlet.wait_for("three")
+    assert texts(inlet) == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("bypassed", [False, True])
+async def test_login_and_gateway_use_the_proxy_unless_no_proxy_names_the_host(chat, new_adapter, monkeypatch, bypassed):
+    proxied = []
+
+    async def copy(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            while data := await reader.read(1 << 16):
+                proxied.extend(re.findall(rb"GET \w+://[^/]+([^ ?]+)", data))
+                writer.write(data)
+
+    async def forward(reader, writer):
+        from_discord, to_discord = await asyncio.open_connection("127.0.0.1", URL(chat.url).port)
+        await asyncio.gather(copy(reader, to_discord), copy(from_discord, writer))
+
+    async with await asyncio.start_server(forward, "127.0.0.1") as proxy:
+        monkeypatch.setenv("http_proxy", f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if bypassed else "")
+        async with listening(adapter := new_adapter(), chat, inlet := RecordingInlet()):
+            chat.dm(1, "hello")
+            await inlet.wait_for("hello")
+        await adapter.close()
+    assert [path in proxied for path in (b"/api/v10/users/@me", b"/gateway")] == [not bypassed] * 2
 
 
 async def test_token_reset_while_listening_names_the_setting(chat, adapter):
@@ -291,11 +369,11 @@ async def test_crash_loop_stays_under_discords_daily_sessions_and_restarts_do_no
             self.now += seconds
 
     clock, inlet, sessions = Clock(), RecordingInlet(), []
-    monkeypatch.setattr(gateway, "time", clock)
-    monkeypatch.setattr(gateway, "asyncio", clock)
+    monkeypatch.setattr(session_limit, "time", clock)
+    monkeypatch.setattr(session_limit, "asyncio", clock)
     while clock.now < 86_400:
-        await gateway.IdentifyBudget(inlet).wait()
-        await gateway.IdentifyBudget(inlet).spend()
+        await session_limit.wait(inlet)
+        await session_limit.count(inlet)
         sessions.append(clock.now)
     assert sessions[399] == 0 and len(sessions) < 950
 
@@ -303,8 +381,8 @@ async def test_crash_loop_stays_under_discords_daily_sessions_and_restarts_do_no
 async def test_no_session_is_opened_while_the_budget_is_spent(chat, adapter):
     inlet = RecordingInlet()
     async with listening(adapter, chat, inlet):
-        assert float(inlet.facts[gateway.IDENTIFY_DEBT]) > time.time()
-    inlet.facts[gateway.IDENTIFY_DEBT], chat.commands = str(time.time() + 86_400), []
+        assert float(inlet.facts[session_limit.FULL_AT_KEY]) > time.time()
+    inlet.facts[session_limit.FULL_AT_KEY], chat.commands = str(time.time() + 86_400), []
     listen = asyncio.create_task(adapter.listen(inlet))
     await until(lambda: chat.commands)
     await asyncio.wait([listen], timeout=0.2)
@@ -313,7 +391,7 @@ async def test_no_session_is_opened_while_the_budget_is_spent(chat, adapter):
     assert chat.gateway.identifies == 1
 
 
-async def test_f23_interaction_token_is_neither_logged_nor_set_aside(chat, inlet, caplog):
+async def test_interaction_token_is_neither_logged_nor_set_aside(chat, inlet, caplog):
     caplog.set_level(logging.DEBUG)
     chat.gateway.dispatch("INTERACTION_CREATE", {"id": "1", "type": 2, "token": "secret-1"})
     await until(lambda: inlet.set_asides)

@@ -9,8 +9,9 @@ from tests.standins.discord_world import BOT, DM, GUILD
 
 
 class DiscordStandIn(Api):
-    """Switches: `gateway.refuse_resume`, `gateway.heartbeat_seconds`, `message_content`, `permissions`, `roles`,
-    `guild_available`, `read_faults`, `interaction_seconds`, `token_seconds`, `nonce_seconds` and `link_seconds`."""
+    """Switches: `gateway.refuse_resume`, `gateway.down`, `gateway.heartbeat_seconds`, `message_content`,
+    `permissions`, `roles`, `guild_available`, `read_faults`, `interaction_seconds`, `token_seconds`, `nonce_seconds`
+    and `link_seconds`."""
 
     name = "discord"
     lacks = frozenset({"acks"})

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import zlib
 from dataclasses import dataclass, field
 
 from aiohttp import WSMsgType, web
@@ -44,7 +45,9 @@ class Gateway:
         self.sessions = {}
         self.heartbeat_seconds = 41.25
         self.refuse_resume = False
-        self.identifies = self.resumes = self.heartbeats = 0
+        self.down = False
+        """Whether new connections are answered with a 503."""
+        self.connections = self.identifies = self.resumes = self.heartbeats = 0
 
     def connected(self):
         return [session for session in self.sessions.values() if session.connection]
@@ -70,6 +73,9 @@ class Gateway:
     async def serve(self, request):
         if (request.query.get("v"), request.query.get("encoding")) != ("10", "json"):
             self._discord.violations.append(f"gateway opened with {request.query_string}")
+        self.connections += 1
+        if self.down:
+            return web.Response(status=503)
         socket, connection = web.WebSocketResponse(compress=False), Connection(request)
         await socket.prepare(request)
         connection.send({"op": HELLO, "d": {"heartbeat_interval": self.heartbeat_seconds * 1000}})
@@ -87,9 +93,14 @@ class Gateway:
         return socket
 
     async def _write(self, socket, connection):
+        stream = zlib.compressobj() if connection.request.query.get("compress") == "zlib-stream" else None
         with contextlib.suppress(ConnectionError):
             while True:
-                await socket.send_str(await connection.outgoing.get())
+                text = await connection.outgoing.get()
+                if stream:
+                    await socket.send_bytes(stream.compress(text.encode()) + stream.flush(zlib.Z_SYNC_FLUSH))
+                else:
+                    await socket.send_str(text)
 
     def _receive(self, connection, op, d):
         """Returns the code to close with, if any."""

@@ -63,14 +63,15 @@ class World(ChatStandIn):
 
     def add_channel(self, channel_id, kind, name, **more):
         channel = {"id": channel_id, "type": kind, "guild_id": GUILD, "name": name, "last_message_id": None}
-        self.channels[channel_id] = channel | {"parent_id": None} | more
+        self.channels[channel_id] = channel | {"parent_id": None, "position": 0} | more
         self.gateway.dispatch("THREAD_CREATE" if more else "CHANNEL_CREATE", dict(self.channels[channel_id]))
         return self.channels[channel_id]
 
     def add_thread(self, parent, root=None, name="a thread", kind=PUBLIC_THREAD):
         """A thread on the message `root`, or one that stands alone as a forum post does. Returns its id."""
-        state = {"archived": False, "locked": False}
-        thread = self.add_channel(root or self.new_id(), kind, name, parent_id=parent, thread_metadata=state)["id"]
+        state = {"archived": False, "locked": False, "auto_archive_duration": 1440, "archive_timestamp": None}
+        about = {"parent_id": parent, "owner_id": BOT, "message_count": 0, "member_count": 1, "thread_metadata": state}
+        thread = self.add_channel(root or self.new_id(), kind, name, **about)["id"]
         if root:
             reference = {"message_id": root, "channel_id": parent}
             self.publish(self.new_message(thread, self.account(BOT), "", type=21, message_reference=reference))
@@ -87,7 +88,7 @@ class World(ChatStandIn):
         return account | ({"bot": True} if bot or user == BOT else {})
 
     def member(self, user):
-        return {"roles": [BOT_ROLE] if user == BOT else list(self.roles.get(user, ())), "nick": None}
+        return {"roles": [BOT_ROLE] if user == BOT else list(self.roles.get(user, ())), "nick": None, "flags": 0}
 
     def new_message(self, channel_id, author, content, files=None, **more):
         message = {"id": self.new_id(), "channel_id": channel_id, "author": author, "content": content, "type": 0}
@@ -135,7 +136,9 @@ class World(ChatStandIn):
         )
 
     def application(self):
-        return {"id": BOT, "name": "crewline", "flags": self.message_content << 19}
+        about = {"id": BOT, "name": "crewline", "description": "", "icon": None, "flags": self.message_content << 19}
+        access = {"bot_public": False, "bot_require_code_grant": False, "verify_key": ""}
+        return about | access | {"owner": self.account(self.user(0))}
 
     def guild(self):
         listed = [channel for channel in self.channels.values() if channel["type"] != DM]

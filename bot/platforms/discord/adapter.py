@@ -7,11 +7,11 @@ from bot.config.platforms import DiscordSettings
 from bot.platforms.discord.diagnose import diagnose
 from bot.platforms.discord.directory import Directory
 from bot.platforms.discord.incoming import files_in, name_of, text_of
-from bot.platforms.discord.interactions import Interactions, Ticket
+from bot.platforms.discord.interactions import InteractionRef, Interactions
 from bot.platforms.discord.listener import Listener
 from bot.platforms.discord.posting import Poster
 from bot.platforms.discord.render import TEXT_LIMIT
-from bot.platforms.discord.rest import PAGE, Json, Rest, limits_of
+from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, TYPING, Rest, limits_of
 from bot.platforms.http import check_size, read_capped
 from router.markdown.dialects import DISCORD
 from router.markdown.split import split
@@ -24,7 +24,7 @@ _THREAD_STARTER = 21
 
 class Discord:
     def __init__(self, settings: DiscordSettings, pacer: Pacer) -> None:
-        self._settings, self._pacer = settings, pacer
+        self._settings = settings
         self._rest = Rest(settings, pacer)
         self._directory = Directory(self._rest)
         self._interactions = Interactions(self._rest, self._directory)
@@ -32,7 +32,7 @@ class Discord:
 
     async def listen(self, inlet: Inlet) -> None:
         self._directory.inlet = inlet
-        await Listener(self._settings, self._rest, self._pacer, self._directory, self._interactions, inlet).run()
+        await Listener(self._settings, self._rest, self._directory, self._interactions, inlet).run()
 
     def split(self, markdown: str) -> list[str]:
         return split(markdown, DISCORD, TEXT_LIMIT)
@@ -41,7 +41,7 @@ class Discord:
         # A card, and the message that is acknowledged, are often in the parent channel of the address's thread.
         channel = (address.thread or address.chat) if action == "send" else address.chat
         if action == "send" and address.thread and not self._directory.channels.get(address.thread):
-            # Waiting to make a thread inside `send` would take up a place that every channel shares.
+            # The router waits for this limit too. Waiting inside `send` would hold up other channels' sends.
             return (*limits_of(action, channel), Limit(f"discord:new thread:{address.chat}", 5, 5))
         return limits_of(action, channel)
 
@@ -52,8 +52,8 @@ class Discord:
             if receipt := await self._interactions.answer(part):
                 return receipt
             if part.audience == "asker":
-                # It was to be seen by one person, and it is too late for that in the channel.
-                return await self._post_in_dm(part, part.user or Ticket.read(part.respond).user)
+                # It is too late for an ephemeral answer, and the channel must not see this one.
+                return await self._post_in_dm(part, part.user or InteractionRef.read(part.respond).user)
         return await self._poster.post(part)
 
     async def _send_direct(self, part: Part) -> Receipt:
@@ -80,9 +80,9 @@ class Discord:
         await self._poster.edit(receipt, part)
 
     async def acknowledge(self, message: Message) -> None:
-        # Typing needs no permission of its own, as a reaction would. A command has its placeholder.
+        # Unlike a reaction, typing needs no permission. A command already shows a placeholder.
         if not message.respond:
-            await self._rest.send_typing(message.address.thread if message.in_thread else message.address.chat)
+            await self._rest.call("POST", TYPING, message.address.thread if message.in_thread else message.address.chat)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         check_size(attachment.size, max_bytes)
@@ -90,9 +90,9 @@ class Discord:
         try:
             return await read_capped(self._rest.session, url, max_bytes)
         except Rejected:
-            # Links are signed and expire, and the message has a new one.
+            # Links expire, and fetching the message again gives a new one.
             try:
-                files = files_in(await self._rest.get_message(channel, message))
+                files = files_in(await self._rest.call("GET", MESSAGE, channel, message))
             except (Gone, Forbidden) as error:
                 raise Rejected(f"the file's message can no longer be read. {error}") from None
             fresh = next((file["url"] for file in files if file["id"] == file_id), url)
@@ -101,8 +101,9 @@ class Discord:
         return await read_capped(self._rest.session, fresh, max_bytes)
 
     async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
-        page: Sequence[Json] = await self._rest.logs_from(address.thread or address.chat, min(count, PAGE), before)
-        # A thread's first message is empty, and refers to the one that the thread hangs from.
+        channel = address.thread or address.chat
+        page = await self._rest.call("GET", MESSAGES, channel, limit=min(count, PAGE), before=before)
+        # A thread's first message is empty, and refers to the message that the thread was started from.
         said = [(data.get("referenced_message") or data) if data["type"] == _THREAD_STARTER else data for data in page]
         lines = [(name_of(data["author"]), text_of(data, self._directory)) for data in reversed(said)]
         return [(author, text) for author, text in lines if text]
@@ -111,4 +112,4 @@ class Discord:
         return await diagnose(self._rest)
 
     async def close(self) -> None:
-        await self._rest.close()
+        await self._rest.session.close()

@@ -1,12 +1,12 @@
-"""Slash commands, the message command and buttons: what is registered, and how a use of one reads."""
+"""Slash commands, the message command and buttons: registering them, and reading their use as a message."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from bot.platforms.discord.directory import Directory
-from bot.platforms.discord.incoming import address_of, attachments_of, readable, sender_of, text_of
-from bot.platforms.discord.interactions import Ticket
+from bot.platforms.discord.incoming import address_of, attachments_of, replace_markup, sender_of, text_of
+from bot.platforms.discord.interactions import InteractionRef
 from bot.platforms.discord.render import clip
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
@@ -17,7 +17,7 @@ COMMAND, PRESS, AUTOCOMPLETE = 2, 3, 4
 MAKE_A_TASK = "Make this a task"
 _SLASH, _ON_A_MESSAGE, _STRING = 1, 3, 3
 _SERVERS_AND_DMS = [0, 1]
-_MOST_CHOICES = 25
+_MAX_CHOICES = 25
 _NO_DOUBLE_QUOTES = str.maketrans(dict.fromkeys('"“”', "'"))
 
 
@@ -38,21 +38,22 @@ def registration(menu: Sequence[MenuEntry]) -> list[dict[str, Any]]:
 
 def _option(option: Option) -> Json:
     body = {"type": _STRING, "name": option.name, "description": clip(option.summary, 100), "required": option.required}
-    if 0 < len(option.choices) <= _MOST_CHOICES:
+    if 0 < len(option.choices) <= _MAX_CHOICES:
         return body | {"choices": choices([(choice, choice) for choice in option.choices])}
     return body | {"autocomplete": option.subject != "text"}
 
 
 def choices(labelled: Sequence[tuple[str, str]]) -> list[Json]:
     fitting = [(label, value) for label, value in labelled if len(value) <= 100]
-    return [{"name": clip(label or value, 100), "value": value} for label, value in fitting[:_MOST_CHOICES]]
+    return [{"name": clip(label or value, 100), "value": value} for label, value in fitting[:_MAX_CHOICES]]
 
 
 def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory) -> Message:
     """For an autocomplete, the text is what has been typed into the option so far."""
-    channel = directory.note_channel(data["channel"], data.get("guild_id", ""))
-    member, used = data.get("member"), data["data"]
+    channel = directory.add_channel(data["channel"], data.get("guild_id", ""))
+    member, command = data.get("member"), data["data"]
     sender = sender_of(member["user"] if member else data["user"], member)
+    ref = InteractionRef(data["application_id"], data["id"], sender.id, channel.takes_threads, data["token"])
     message = Message(
         id=data["id"],
         address=address_of(channel, directory.me),
@@ -62,39 +63,39 @@ def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory
         source="command",
         direct=not channel.guild,
         in_thread=bool(channel.parent),
-        respond=str(Ticket(data["application_id"], data["id"], sender.id, channel.takes_threads, data["token"])),
+        respond=str(ref),
     )
     if data["type"] == PRESS:
-        return replace(message, text=used["custom_id"], source="button", reply_to=data["message"]["id"])
+        return replace(message, text=command["custom_id"], source="button", reply_to=data["message"]["id"])
     if data["type"] == AUTOCOMPLETE:
-        return replace(message, text=str(_focused(used)["value"]), respond="")
-    if used["type"] == _ON_A_MESSAGE:
-        target = used["resolved"]["messages"][used["target_id"]]
+        return replace(message, text=str(_focused(command)["value"]), respond="")
+    if command["type"] == _ON_A_MESSAGE:
+        target = command["resolved"]["messages"][command["target_id"]]
         text = f"/task -- {text_of(target, directory)}".strip()
         return replace(message, text=text, attachments=attachments_of(target, channel.id))
-    users = used.get("resolved", {}).get("users", {}).values()
-    return replace(message, text=readable(_typed_out(used, menu), users, directory))
+    users = command.get("resolved", {}).get("users", {}).values()
+    return replace(message, text=replace_markup(_as_command_text(command, menu), users, directory))
 
 
-def option_to_complete(used: Json, menu: Sequence[MenuEntry]) -> Option | None:
-    return next((option for option in _options(used, menu) if option.name == _focused(used)["name"]), None)
+def option_to_complete(command: Json, menu: Sequence[MenuEntry]) -> Option | None:
+    return next((option for option in _options(command, menu) if option.name == _focused(command)["name"]), None)
 
 
-def _focused(used: Json) -> Json:
-    [option] = [option for option in used["options"] if option.get("focused")]
+def _focused(command: Json) -> Json:
+    [option] = [option for option in command["options"] if option.get("focused")]
     return dict(option)
 
 
-def _options(used: Json, menu: Sequence[MenuEntry]) -> tuple[Option, ...]:
-    return next((entry.options for entry in menu if entry.name == used["name"]), ())
+def _options(command: Json, menu: Sequence[MenuEntry]) -> tuple[Option, ...]:
+    return next((entry.options for entry in menu if entry.name == command["name"]), ())
 
 
-def _typed_out(used: Json, menu: Sequence[MenuEntry]) -> str:
-    values = {option["name"]: str(option["value"]) for option in used.get("options", ())}
-    given = [(option.prefix, values.pop(option.name)) for option in _options(used, menu) if option.name in values]
+def _as_command_text(command: Json, menu: Sequence[MenuEntry]) -> str:
+    values = {option["name"]: str(option["value"]) for option in command.get("options", ())}
+    given = [(option.prefix, values.pop(option.name)) for option in _options(command, menu) if option.name in values]
     # A double quote would end the value, and the rest would read as further options.
     prefixed = [f'{prefix}"{value.translate(_NO_DOUBLE_QUOTES)}"' for prefix, value in given if prefix]
     # What is left in `values` comes from a client that still shows an older menu.
     return " ".join(
-        [f"/{used['name']}", *prefixed, *(value for prefix, value in given if not prefix), *values.values()]
+        [f"/{command['name']}", *prefixed, *(value for prefix, value in given if not prefix), *values.values()]
     )

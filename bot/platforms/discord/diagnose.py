@@ -11,8 +11,8 @@ from router.platform import Finding, SendError
 
 async def diagnose(rest: Rest) -> list[Finding]:
     try:
-        application: Json = await rest.application_info()
-        guilds = await rest.get_guilds(200, with_counts=False)
+        application: Json = await rest.call("GET", "/oauth2/applications/@me")
+        guilds = await rest.call("GET", "/users/@me/guilds", limit=200)
     except Misconfigured as error:
         return [Finding("Discord token", "failed", "Discord rejected it.", str(error))]
     except SendError as error:

@@ -1,4 +1,4 @@
-"""What is known of channels, threads and roles. What could not be asked for again is stored."""
+"""A cache of channels, threads and roles, which also works while the gateway is down."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -14,9 +14,7 @@ THREADS = (10, 11, PRIVATE_THREAD)
 WITH_MESSAGES = (TEXT, VOICE, ANNOUNCEMENTS, STAGE, *THREADS)
 
 
-class Recent(Generic[T]):
-    """A mapping that forgets what was used longest ago."""
-
+class LruCache(Generic[T]):
     def __init__(self, size: int = 5000) -> None:
         self._size = size
         self._items: OrderedDict[str, T] = OrderedDict()
@@ -53,26 +51,33 @@ class Directory:
         self.me = ""
         self.inlet: Inlet | None = None
         """Set on the node that listens, which also sends."""
-        self.channels: Recent[Channel] = Recent()
-        self.topics: Recent[str] = Recent()
-        """Names for the threads that may come to hang from recent messages."""
+        self.channels: LruCache[Channel] = LruCache()
+        self.thread_names: LruCache[str] = LruCache()
+        """By message id, the name for a thread that is started from that message."""
         self.roles: dict[str, str] = {}
         self.own_roles: set[str] = set()
-        self._dms: Recent[str] = Recent()
-        self._stored_as_private: Recent[bool] = Recent()
+        self._dms: LruCache[str] = LruCache()
+        self._stored_as_private: LruCache[bool] = LruCache()
 
-    def note_channel(self, data: Json, guild: str = "") -> Channel:
+    def add_channel(self, data: Json, guild: str = "") -> Channel:
         parent = data["parent_id"] if data["type"] in THREADS else ""
         channel = Channel(data["id"], data["type"], data.get("guild_id") or guild, parent, data.get("name") or "")
         return self.channels.put(channel.id, channel)
 
-    def note_role(self, role: Json) -> None:
+    def add_guild(self, guild: Json) -> None:
+        for role in guild.get("roles", ()):
+            self.add_role(role)
+        for channel in (*guild.get("threads", ()), *guild.get("channels", ())):
+            self.add_channel(channel, guild["id"])
+
+    def add_role(self, role: Json) -> None:
         self.roles[role["id"]] = role["name"]
         if (role.get("tags") or {}).get("bot_id") == self.me:
             self.own_roles.add(role["id"])
 
     async def channel(self, channel_id: str) -> Channel:
-        return self.channels.get(channel_id) or self.note_channel(await self._rest.get_channel(channel_id))
+        known = self.channels.get(channel_id)
+        return known or self.add_channel(await self._rest.call("GET", "/channels/{}", channel_id))
 
     async def store_if_private(self, channel_id: str) -> None:
         """Once a thread is deleted, Discord no longer says what kind it was."""
@@ -90,8 +95,9 @@ class Directory:
     async def dm_with(self, user: str) -> str:
         if known := self._dms.get(user):
             return known
-        return self._dms.put(user, self.note_channel(await self._rest.start_private_message(user)).id)
+        opened = await self._rest.call("POST", "/users/@me/channels", body={"recipient_id": user})
+        return self._dms.put(user, self.add_channel(opened).id)
 
     async def own_id(self) -> str:
-        self.me = self.me or str((await self._rest.get_user("@me"))["id"])
+        self.me = self.me or str((await self._rest.call("GET", "/users/@me"))["id"])
         return self.me

@@ -1,4 +1,4 @@
-"""Discord's messages as ours."""
+"""Converting Discord's messages to the router's."""
 
 import re
 from collections.abc import Iterable
@@ -10,16 +10,19 @@ from bot.platforms.discord.snowflakes import time_of
 from router.messages import Address, Attachment, Message, Sender
 
 PLATFORM = "discord"
-_WRITTEN = (0, 19)  # A plain message and a reply. The other types tell of pins, joins, new threads and the like.
+_USER_TYPES = (
+    0,
+    19,
+)  # A plain message and a reply. The others are notices, such as of a pin or a new thread.
 _MARKUP = re.compile(r"<(?:(@!?|@&|#)(\d+)|a?(:\w+:)\d+|t:(\d{1,11})(?::\w)?)>( ?)")
 
 
-def worth_reading(data: Json, me: str) -> bool:
-    return data["author"]["id"] != me and data["type"] in _WRITTEN
+def should_read(data: Json, me: str) -> bool:
+    return data["author"]["id"] != me and data["type"] in _USER_TYPES
 
 
 def read_message(data: Json, channel: Channel, directory: Directory) -> Message | None:
-    """None for talk that cannot concern the bot."""
+    """None for a message that cannot be meant for the bot."""
     me, replied = directory.me, data.get("referenced_message") or {}
     forwarded = [snapshot["message"] for snapshot in data.get("message_snapshots", ())]
     reply_to = "" if forwarded else (data.get("message_reference") or {}).get("message_id", "")
@@ -34,7 +37,7 @@ def read_message(data: Json, channel: Channel, directory: Directory) -> Message 
     text = text_of(data, directory)
     attachments = attachments_of(data, channel.id)
     if not (addressed or text or attachments):
-        return None  # Without the Message Content intent, overheard messages arrive empty.
+        return None  # Without the Message Content intent, messages for others arrive empty.
     return Message(
         id=data["id"],
         address=address_of(channel, me, data["id"] if channel.guild else ""),
@@ -70,16 +73,16 @@ def name_of(user: Json) -> str:
 
 
 def text_of(data: Json, directory: Directory) -> str:
-    """A message's words, with those of its embeds, where alerts and cards keep theirs. Link previews are left out."""
+    """A message's text, with that of its embeds, which alerts and cards use. Link previews are left out."""
     lines = [data["content"]]
     for embed in data.get("embeds", ()):
         if embed.get("type") == "rich":
             lines += [embed.get("title"), embed.get("description")]
             lines += [f"{field['name']}: {field['value']}" for field in embed.get("fields", ())]
-    return readable("\n".join(filter(None, lines)), data.get("mentions", ()), directory)
+    return replace_markup("\n".join(filter(None, lines)), data.get("mentions", ()), directory)
 
 
-def readable(text: str, users: Iterable[Json], directory: Directory) -> str:
+def replace_markup(text: str, users: Iterable[Json], directory: Directory) -> str:
     """Put names in the place of mentions, and drop those of the bot."""
     names = {user["id"]: name_of(user) for user in users}
 
@@ -111,7 +114,7 @@ def attachments_of(data: Json, channel_id: str) -> tuple[Attachment, ...]:
             name=file["filename"],
             media_type=(file.get("content_type") or "application/octet-stream").partition(";")[0],
             size=file["size"],
-            # The link expires; the ids lead to a new one.
+            # The link expires, and the ids are needed to get a new one.
             ref=f"{channel_id} {data['id']} {file['id']} {file['url']}",
         )
         for file in files_in(data)

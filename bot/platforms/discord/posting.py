@@ -2,20 +2,18 @@
 
 import time
 from dataclasses import replace
-from typing import Any
-
-from discord.http import Route
+from functools import partial
 
 from bot.platforms.discord import rest
 from bot.platforms.discord.directory import Channel, Directory
-from bot.platforms.discord.render import body_of, shows, thread_name
-from bot.platforms.discord.rest import LASTING, PAGE, Json, Rest, code_of
+from bot.platforms.discord.render import body_of, matches, thread_name
+from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, PERMANENT_ERRORS, Json, Rest, code_of
 from bot.platforms.discord.snowflakes import last_id_before
 from router.platform import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 
 NONCE_SECONDS = 60  # Discord promises "a few minutes".
-CLOCK_SLACK = 10
-MOST_PAGES = 20
+CLOCK_SKEW_SECONDS = 10
+MAX_PAGES = 20
 
 
 class Poster:
@@ -35,46 +33,44 @@ class Poster:
         address = part.address
         try:
             channel = await (self._thread(part) if address.thread else self._directory.channel(address.chat))
-            earlier, looked_everywhere = await self._look_for(part, channel)
+            earlier, searched_all = await self._find_earlier_try(part, channel)
         except UnknownOutcome as error:
-            raise NotSent(str(error)) from None  # That was not the message itself.
+            raise NotSent(str(error)) from None  # The call that failed came before the send.
         await self._directory.store_if_private(channel.id)
         try:
-            message = earlier or await self._create(part, channel, repeat=not looked_everywhere)
+            message = earlier or await self._create(part, channel, repeat=not searched_all)
         except Forbidden as error:
             if address.thread and code_of(error) == rest.MISSING_PERMISSIONS:
                 raise Gone(str(error)) from None
             raise
         if not channel.takes_threads:
             return Receipt(message["id"], address.chat, address.thread)
-        self._directory.topics.put(message["id"], thread_name(part))
+        self._directory.thread_names.put(message["id"], thread_name(part))
         return Receipt(message["id"], address.chat, opens=message["id"])
 
     async def edit(self, receipt: Receipt, part: Part) -> None:
         if not receipt.message_id:
             raise Gone("a message that only one person sees cannot be edited")
         channel = receipt.thread or receipt.chat
-        path = "/channels/{channel_id}/messages/{message_id}"
-        route = Route("PATCH", path, channel_id=channel, message_id=receipt.message_id)
+        update = partial(self._rest.call, "PATCH", MESSAGE, channel, receipt.message_id, body=body_of(part))
         try:
-            await self._rest.request(route, json=body_of(part))
+            await update()
         except Gone as error:
             if code_of(error) != rest.THREAD_ARCHIVED:
                 raise
             try:
-                await self._rest.edit_channel(channel, archived=False)
+                await self._rest.call("PATCH", "/channels/{}", channel, body={"archived": False})
             except Forbidden:
                 raise error from None
-            await self._rest.request(route, json=body_of(part))
+            await update()
 
     async def _create(self, part: Part, channel: Channel, *, repeat: bool) -> Json:
-        route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel.id)
-        body: dict[str, Any] = body_of(part, repeat=repeat) | {"nonce": part.key, "enforce_nonce": True}
-        # A thread's root is in the parent channel, out of a reply's reach.
+        body = body_of(part, repeat=repeat) | {"nonce": part.key, "enforce_nonce": True}
+        # A thread has the id of its first message, which is in the parent channel and so cannot be replied to.
         if part.reply_to not in ("", channel.id):
             body["message_reference"] = {"message_id": part.reply_to, "fail_if_not_exists": False}
         try:
-            message: Json = await self._rest.request(route, json=body, file=part.file)
+            message: Json = await self._rest.call("POST", MESSAGES, channel.id, body=body, file=part.file)
         except (Forbidden, Rejected) as error:
             # A reply needs Read Message History.
             if code_of(error) != rest.REPLY_REFUSED or "message_reference" not in body:
@@ -84,37 +80,36 @@ class Poster:
 
     async def _thread(self, part: Part) -> Channel:
         chat, root = part.address.chat, part.address.thread
-        topic = self._directory.topics.get(root)
-        if self._directory.channels.get(root) or not topic:
+        name = self._directory.thread_names.get(root)
+        if self._directory.channels.get(root) or not name:
             try:
                 return await self._directory.channel(root)
             except Gone:
                 pass  # It has not been made yet.
+        body = {"name": name or thread_name(part), "auto_archive_duration": 1440}
         try:
-            made = await self._rest.start_thread_with_message(
-                chat, root, name=topic or thread_name(part), auto_archive_duration=1440
-            )
-        except LASTING as error:
+            made = await self._rest.call("POST", MESSAGE + "/threads", chat, root, body=body)
+        except PERMANENT_ERRORS as error:
             if code_of(error) == rest.THREAD_EXISTS:
                 return await self._directory.channel(root)
             if code_of(error) == rest.MISSING_ACCESS:
                 raise
             raise Gone(f"no thread can be made here. {error}") from None
-        return self._directory.note_channel(made)
+        return self._directory.add_channel(made)
 
-    async def _look_for(self, part: Part, channel: Channel) -> tuple[Json | None, bool]:
-        """The message of an earlier try whose nonce may have lapsed, and whether the search was complete."""
+    async def _find_earlier_try(self, part: Part, channel: Channel) -> tuple[Json | None, bool]:
+        """Search history for an earlier try whose nonce may have expired. Also says whether the search was complete."""
         if part.unsure_since is None or time.time() - part.unsure_since < NONCE_SECONDS:
             return None, True
-        me, after = await self._directory.own_id(), last_id_before(part.unsure_since - CLOCK_SLACK)
-        for _ in range(MOST_PAGES):
+        me, after = await self._directory.own_id(), last_id_before(part.unsure_since - CLOCK_SKEW_SECONDS)
+        for _ in range(MAX_PAGES):
             try:
                 page = await self._rest.page_after(channel.id, after)
             except Forbidden:
                 break
             for message in page:
                 quotes = (message.get("message_reference") or {}).get("message_id", part.reply_to)
-                if message["author"]["id"] == me and quotes == part.reply_to and shows(message, part):
+                if message["author"]["id"] == me and quotes == part.reply_to and matches(message, part):
                     return message, True
             if len(page) < PAGE:
                 return None, True

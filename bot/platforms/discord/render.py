@@ -46,8 +46,8 @@ def body_of(part: Part, *, repeat: bool = False) -> dict[str, Any]:
     return body
 
 
-def shows(message: Json, part: Part) -> bool:
-    """Whether one of the bot's messages reads as this part would. Of a card, only the title has to last."""
+def matches(message: Json, part: Part) -> bool:
+    """Whether a message of the bot's is this part. A card may have been edited since, so only its title counts."""
     body = body_of(part)
     return (
         message["content"].strip() == body["content"]

@@ -1,13 +1,19 @@
-"""Discord's REST API, one try a call."""
+"""Discord's REST API, with one try for each call.
+
+discord.py's calls are not used. They repeat a send after a 5xx, and sleep through rate limits that the router has to
+store. Nor can they answer an interaction that another process received, or keep link previews out of that answer.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+from urllib.parse import quote
 
 import aiohttp
+import discord
 import orjson
 import structlog
-from discord.http import HTTPClient, Route
 
 from bot.config.platforms import DiscordSettings
 from bot.platforms.http import NETWORK_ERRORS, new_session, outcome_of
@@ -18,6 +24,7 @@ from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throt
 
 log = structlog.get_logger()
 Json = Mapping[str, Any]
+P = ParamSpec("P")
 T = TypeVar("T")
 
 PAGE = 100
@@ -26,23 +33,24 @@ BAD_TOKEN = (
     "Discord rejected the bot token. Reset it on the Bot page of the developer portal, "
     "and set discord.token, or DISCORD_BOT_TOKEN, to the new one."
 )
-LASTING = (Gone, Forbidden, Rejected)
+PERMANENT_ERRORS = (Gone, Forbidden, Rejected)
 
 UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, UNKNOWN_WEBHOOK, UNKNOWN_INTERACTION = 10003, 10008, 10015, 10062
 ALREADY_ANSWERED, MISSING_ACCESS, DM_REFUSED, NOT_FOR_TEXT, MISSING_PERMISSIONS = 40060, 50001, 50007, 50008, 50013
 EXPIRED_TOKEN, THREAD_ARCHIVED, REPLY_REFUSED, THREAD_EXISTS, THREAD_LOCKED = 50027, 50083, 160002, 160004, 160005
-DEAD_INTERACTION = (UNKNOWN_WEBHOOK, UNKNOWN_INTERACTION, EXPIRED_TOKEN)
-_GONE = (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, THREAD_ARCHIVED, THREAD_LOCKED, *DEAD_INTERACTION)
+_GONE = (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, THREAD_ARCHIVED, THREAD_LOCKED)
 
-_COUNTED_BY_THE_ROUTER = {
-    "POST /channels/{channel_id}/messages",
-    "PATCH /channels/{channel_id}/messages/{message_id}",
-    "POST /channels/{channel_id}/typing",
-}
+MESSAGES, MESSAGE, TYPING = "/channels/{}/messages", "/channels/{}/messages/{}", "/channels/{}/typing"
+_PACED_BY_THE_ROUTER = {("POST", MESSAGES), ("PATCH", MESSAGE), ("POST", TYPING)}
+_USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py {discord.__version__})"
 
 
-class Refusal(Exception):
-    """Discord's own account of an error. It is the cause of the `SendError` that is raised."""
+class InteractionExpired(SendError):
+    """The interaction's token no longer works, so a reply has to be an ordinary message."""
+
+
+class ApiError(Exception):
+    """The error as Discord gave it. It is the cause of the `SendError` that is raised."""
 
     def __init__(self, status: int, body: Json) -> None:
         self.code: int = body.get("code", 0)
@@ -51,7 +59,7 @@ class Refusal(Exception):
 
 
 def code_of(error: SendError) -> int:
-    return error.__cause__.code if isinstance(error.__cause__, Refusal) else 0
+    return error.__cause__.code if isinstance(error.__cause__, ApiError) else 0
 
 
 def limits_of(kind: str, channel_id: str) -> tuple[Limit, ...]:
@@ -59,36 +67,33 @@ def limits_of(kind: str, channel_id: str) -> tuple[Limit, ...]:
     return (OVERALL, Limit(f"discord:{kind}:{channel_id}", 5, 5))
 
 
-class Rest(HTTPClient):
-    """discord.py's endpoints on a transport of ours, because its own sleeps through a 429 and repeats after a 5xx."""
-
+class Rest:
     def __init__(self, settings: DiscordSettings, pacer: Pacer) -> None:
-        super().__init__(asyncio.get_running_loop())
         self.session = new_session()
-        self._base, self._pacer = settings.api_url.rstrip("/"), pacer
-        self._headers = {"User-Agent": self.user_agent, "Authorization": f"Bot {settings.token.get_secret_value()}"}
+        self._base, self.pacer = settings.api_url.rstrip("/"), pacer
+        self._headers = {"User-Agent": _USER_AGENT, "Authorization": f"Bot {settings.token.get_secret_value()}"}
 
-    async def request(self, route: Route, **arguments: Any) -> Any:
+    async def call(
+        self, method: str, path: str, *ids: str, body: object = None, file: File | None = None, **query: str | int
+    ) -> Any:
+        """`ids` fill the `{}` in `path`. Raises a `SendError`, or `Misconfigured` for a rejected token."""
+        url = self._base + path.format(*(quote(value, safe="") for value in ids))
+        request = partial(self._request, method, url, query, _encode(body, file))
         # Calls made with an interaction's token do not count against the overall limit.
-        if route.webhook_token:
-            return await self._try(route, arguments)
-        if route.key in _COUNTED_BY_THE_ROUTER:
-            await self._pacer.room((OVERALL,))  # The calls that led up to this one may have used its place.
-            return await self._try(route, arguments)
-        limits = limits_of(route.key, str(route.channel_id)) if route.channel_id else (OVERALL,)
-        await self._pacer.room(limits)
-        with self._pacer.calling(limits):
-            return await self._try(route, arguments)
+        if path.startswith(("/interactions/", "/webhooks/")):
+            return await request()
+        if (method, path) in _PACED_BY_THE_ROUTER:
+            await self.pacer.room((OVERALL,))  # An earlier call of the same send may have used the router's slot.
+            return await request()
+        limits = limits_of(f"{method} {path}", ids[0]) if path.startswith("/channels/") else (OVERALL,)
+        await self.pacer.room(limits)
+        with self.pacer.calling(limits):
+            return await request()
 
-    async def _try(self, route: Route, arguments: Json) -> Any:
+    async def _request(self, method: str, url: str, query: Json, payload: object) -> Any:
         try:
             async with self.session.request(
-                route.method,
-                self._base + route.url.removeprefix(Route.BASE),
-                params=arguments.get("params"),
-                data=_encode(arguments.get("json"), arguments.get("file")),
-                headers=self._headers,
-                allow_redirects=False,
+                method, url, params=query, data=payload, headers=self._headers, allow_redirects=False
             ) as response:
                 data = await response.read()
         except NETWORK_ERRORS as error:
@@ -101,15 +106,13 @@ class Rest(HTTPClient):
             body = {}  # Cloudflare's error pages are HTML.
         if response.status < 300:
             return body
-        refusal = Refusal(response.status, body)
-        raise _error(response, body, refusal) from refusal
+        api_error = ApiError(response.status, body)
+        raise _error(response, body, api_error) from api_error
 
     async def page_after(self, channel_id: str, after: int) -> list[Json]:
         """The next `PAGE` messages, oldest first."""
-        return sorted(await self.logs_from(channel_id, PAGE, after=after), key=lambda message: int(message["id"]))
-
-    async def close(self) -> None:
-        await self.session.close()
+        page = await self.call("GET", MESSAGES, channel_id, limit=PAGE, after=after)
+        return sorted(page, key=lambda message: int(message["id"]))
 
 
 def _encode(body: object, file: File | None) -> aiohttp.BytesPayload | aiohttp.FormData | None:
@@ -119,36 +122,38 @@ def _encode(body: object, file: File | None) -> aiohttp.BytesPayload | aiohttp.F
         return aiohttp.BytesPayload(orjson.dumps(body), content_type="application/json")
     form = aiohttp.FormData(quote_fields=False)  # Discord does not read an escaped `files[0]`.
     form.add_field("payload_json", orjson.dumps(body).decode(), content_type="application/json")
-    # The file's name travels in the JSON, so that no user's text reaches a header.
+    # The real name is in the JSON, so that text from a user never goes into a header.
     form.add_field("files[0]", file.data, filename="file", content_type="application/octet-stream")
     return form
 
 
-def _error(response: aiohttp.ClientResponse, body: Json, refusal: Refusal) -> Exception:
-    status, told = response.status, str(refusal)
+def _error(response: aiohttp.ClientResponse, body: Json, api_error: ApiError) -> Exception:
+    status, text = response.status, str(api_error)
     if status == 429:
         seconds = float(body.get("retry_after", response.headers.get("Retry-After", 5)))
-        # Without Discord's own body it is Cloudflare that refuses, and it refuses every call.
+        # A 429 without Discord's JSON comes from Cloudflare, and applies to every call.
         return Throttled(seconds, everywhere=body.get("global", True))
     if status >= 500:
-        return UnknownOutcome(told)
-    if refusal.code in _GONE:
-        return Gone(told)
+        return UnknownOutcome(text)
+    if api_error.code in _GONE:
+        return Gone(text)
+    if api_error.code in (UNKNOWN_WEBHOOK, UNKNOWN_INTERACTION, EXPIRED_TOKEN):
+        return InteractionExpired(text)
     if status == 401:
         return Misconfigured(BAD_TOKEN)
-    if not refusal.code and status not in (400, 413):
-        return NotSent(told)  # From a proxy or Cloudflare, and no verdict on this message.
-    if status == 403 or refusal.code in (DM_REFUSED, NOT_FOR_TEXT):
-        return Forbidden(told)
-    return Rejected(told)
+    if not api_error.code and status not in (400, 413):
+        return NotSent(text)  # A proxy or Cloudflare answered, so Discord never saw the call.
+    if status == 403 or api_error.code in (DM_REFUSED, NOT_FOR_TEXT):
+        return Forbidden(text)
+    return Rejected(text)
 
 
-async def patiently(call: Callable[[], Awaitable[T]]) -> T:
+async def with_retries(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
     """Repeat a call that is safe to repeat, until it works or is refused for good."""
     delay = 0.25
     while True:
         try:
-            return await call()
+            return await call(*args, **kwargs)
         except Throttled as error:
             await asyncio.sleep(error.seconds)
         except (NotSent, UnknownOutcome) as error:

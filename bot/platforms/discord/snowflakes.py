@@ -1,11 +1,13 @@
 """A Discord id begins with the time at which it was made."""
 
-from discord.utils import DISCORD_EPOCH
+from datetime import UTC, datetime
+
+from discord.utils import snowflake_time, time_snowflake
 
 
 def time_of(snowflake: str) -> float:
-    return ((int(snowflake) >> 22) + DISCORD_EPOCH) / 1000
+    return snowflake_time(int(snowflake)).timestamp()
 
 
 def last_id_before(time: float) -> int:
-    return max(0, ((int(time * 1000) - DISCORD_EPOCH) << 22) - 1)
+    return max(0, time_snowflake(datetime.fromtimestamp(time, UTC)) - 1)
