@@ -8,7 +8,7 @@ ICONS = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅",
 
 
 def units(text: str) -> int:
-    """The length in UTF-16 units, which no platform's count exceeds."""
+    """The length in UTF-16 units, which is the strictest way that any platform counts."""
     return len(text.encode("utf-16-le")) // 2
 
 

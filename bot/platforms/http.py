@@ -1,8 +1,9 @@
-"""The HTTP client that the adapters share. URLs can hold tokens, so no error here repeats one."""
+"""The HTTP client that the adapters share. URLs can hold tokens, so no error from here includes a URL."""
 
 import functools
 import urllib.request
 from collections.abc import Mapping
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -10,6 +11,10 @@ from yarl import URL
 from router.platform import NotSent, Rejected, SendError, UnknownOutcome
 from router.store.leases import sending_under
 
+Json = dict[str, Any]
+
+# What reading a JSON payload of the wrong shape raises.
+PARSE_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, OSError)
 # The total leaves room for a large file on a slow line; a silent server is given up on much sooner.
 TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
@@ -39,7 +44,7 @@ def new_session() -> aiohttp.ClientSession:
         return await send(request)
 
     before_writing = aiohttp.TraceConfig()
-    before_writing.on_request_chunk_sent.append(_refuse_if_lapsed)  # Despite its name, it runs before the write.
+    before_writing.on_request_chunk_sent.append(_check_lease)  # Despite its name, it runs before the write.
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=256, ttl_dns_cache=60),
         timeout=TIMEOUT,
@@ -49,8 +54,8 @@ def new_session() -> aiohttp.ClientSession:
     )
 
 
-async def _refuse_if_lapsed(*_: object) -> None:
-    """A process that was frozen in the middle of a send must not finish it after its successor has."""
+async def _check_lease(*_: object) -> None:
+    """Stop a send whose lease has expired, as after a long pause: another node may have sent the message by now."""
     if (lease := sending_under.get()) and lease.lapsed:
         raise ConnectionAbortedError("this node's lease has lapsed")
 
@@ -65,7 +70,7 @@ def outcome_of(error: BaseException) -> SendError:
 
 
 def printable_name(name: str) -> str:
-    """A file name that can stand in the header of a form's part."""
+    """A file name that is safe in a multipart header."""
     return "".join(char if char.isprintable() else "_" for char in name)
 
 
@@ -81,8 +86,8 @@ async def read_capped(
     try:
         async with session.get(url, headers=headers) as response:
             if response.status != 200:
-                passing = response.status >= 500 or response.status in (408, 429)
-                raise (NotSent if passing else Rejected)(f"the download was answered with HTTP {response.status}")
+                temporary = response.status >= 500 or response.status in (408, 429)
+                raise (NotSent if temporary else Rejected)(f"the download was answered with HTTP {response.status}")
             check_size(response.content_length or 0, max_bytes)
             data = bytearray()
             async for chunk in response.content.iter_any():

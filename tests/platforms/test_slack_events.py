@@ -2,14 +2,20 @@
 
 import asyncio
 import copy
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from slack_bolt.request.async_request import AsyncBoltRequest
+from slack_sdk.web.async_client import AsyncWebClient
 
+from bot.platforms.http import PARSE_ERRORS
 from bot.platforms.slack import groups
 from bot.platforms.slack.api import Identity
-from bot.platforms.slack.events import UNREADABLE, Reader
+from bot.platforms.slack.app import build_app
+from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.text import plain
 from router.messages import Address, Button
 from tests.platforms.conftest import RecordingInlet, answer, listening
@@ -17,7 +23,7 @@ from tests.standins.base import SPECS, until
 from tests.standins.slack_api import BOT_USER, TEAM
 from tests.standins.slack_markup import escape, spec
 
-READER = Reader(Identity(TEAM, BOT_USER, "B0CREW"))
+PARSER = EventParser(Identity(TEAM, BOT_USER, "B0CREW"))
 EVENT = {"type": "message", "channel": "D1", "user": "U1", "ts": "1.5", "text": "hi", "team": TEAM}
 
 
@@ -27,11 +33,12 @@ def platform():
 
 
 def read(**changes):
-    return READER.envelope("events_api", {"type": "event_callback", "event": EVENT | changes})
+    return PARSER.event({"type": "event_callback", "event": EVENT | changes})
 
 
 @pytest.mark.parametrize("files", [None, {"a.png": b"x"}])
-async def test_f04_message_and_app_mention_read_the_same(chat, inlet, files):
+async def test_message_and_app_mention_read_the_same(chat, inlet, files):
+    await until(lambda: inlet.caught_up_to)  # Or history could give a third copy.
     said = chat.mention(2, "hello", files=files)
     await until(lambda: len(inlet.messages) == 2)
     first, second = inlet.messages
@@ -48,7 +55,7 @@ async def test_no_web_api_call_is_on_a_messages_path(chat, inlet):
     assert chat.calls == before
 
 
-async def test_only_talk_in_threads_is_overheard(chat, inlet):
+async def test_messages_without_a_mention_are_stored_only_in_threads(chat, inlet):
     root = chat.chatter(2, "lunch?")
     chat.reply(3, "pizza", root)
     heard = await inlet.wait_for("pizza")
@@ -103,7 +110,7 @@ JUNK = st.sampled_from([None, 7, True, "", "x", "nan", [], [None], [{}], {}, {"i
 def test_damaged_event_is_unreadable_or_well_formed(damage):
     try:
         message = read(**damage)
-    except UNREADABLE:
+    except PARSE_ERRORS:
         return
     if message:
         strings = (message.id, message.text, message.address.chat, message.address.thread, message.sender.id)
@@ -167,7 +174,7 @@ async def test_people_of_another_organisation_are_outsiders(chat, adapter, inlet
 
 def test_author_of_unknown_origin_in_a_shared_channel_is_an_outsider():
     event = EVENT | {"team": None, "files": [{"id": "F1", "user": "U2", "user_team": TEAM}]}
-    assert READER.posted(event, "D1", shared=True).sender.outsider
+    assert PARSER.message(event, "D1", shared=True).sender.outsider
 
 
 async def test_groups_are_known_from_the_first_message_and_refreshed(chat, new_adapter, monkeypatch):
@@ -215,14 +222,17 @@ RECORDED = {
 
 
 @pytest.mark.skipif(not SPECS, reason="CREWLINE_SPECS is not set")
-def test_every_recorded_sample_is_read_or_deliberately_ignored():
+async def test_every_recorded_sample_is_read_or_deliberately_ignored():
     found = {}
     for group, samples in spec("recorded").items():
         for name, payload in samples.items():
             if isinstance(payload, dict) and "token" in payload:
-                kind = "events_api" if "event" in payload else "interactive" if "type" in payload else "slash_commands"
                 me = payload.get("authorizations", [{"user_id": samples["botUserId"]}])[0]["user_id"]
-                message = Reader(Identity(payload.get("team_id"), me, "B0")).envelope(kind, payload)
+                parser, store = EventParser(Identity(payload.get("team_id"), me, "B0")), AsyncMock()
+                app = build_app(SimpleNamespace(bot=AsyncWebClient()), parser, store)
+                response = await app.async_dispatch(AsyncBoltRequest(body=payload, mode="socket_mode"))
+                assert (response.status, response.body) == (200, "")
+                message = store.call_args and store.call_args.args[0]
                 found[f"{group} {name}"] = message and message.text
                 assert not message or not message.sender.outsider
     assert found == RECORDED
@@ -232,5 +242,5 @@ def test_every_recorded_sample_is_read_or_deliberately_ignored():
 def test_recorded_press_is_read_when_its_button_holds_a_command():
     payload = copy.deepcopy(spec("recorded")["streaming/slack"]["buttonAction"])
     payload["actions"][0]["value"] = "/retry 7"
-    press = READER.envelope("interactive", payload)
+    press = PARSER.press(payload)
     assert (press.text, press.reply_to, press.address.thread) == ("/retry 7", "1775407827.773439", "1775407823.782829")

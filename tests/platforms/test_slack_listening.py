@@ -20,11 +20,11 @@ def platform():
 
 
 @pytest.fixture
-def brisk(monkeypatch):
+def short_timers(monkeypatch):
     monkeypatch.setattr(connection, "PING_SECONDS", 0.5)
     monkeypatch.setattr(connection, "CHECK_SECONDS", 0.02)
     monkeypatch.setattr(catch_up, "FIRST_RETRY", 0.01)
-    monkeypatch.setattr(listener, "MARGIN", 0)
+    monkeypatch.setattr(listener, "MARGIN_SECONDS", 0)
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def place(said):
     return Address("slack", "", said.chat, said.thread)
 
 
-async def test_gap_is_read_from_channels_known_places_and_new_threads_oldest_first(chat, adapter, away, brisk):
+async def test_gap_is_read_from_channels_known_places_and_new_threads_oldest_first(chat, adapter, away, short_timers):
     chat.page_size, chat.clock_offset = 2, -3600
     old = chat.mention(2, "old task")
     chat.reply(2, "old reply", old)
@@ -66,7 +66,7 @@ async def test_gap_is_read_from_channels_known_places_and_new_threads_oldest_fir
     assert await come_back(adapter, chat, away) == [*"123456789", "dm", "elsewhere"]
 
 
-async def test_history_reads_as_the_events_did(chat, adapter, away, brisk):
+async def test_history_reads_as_the_events_did(chat, adapter, away, short_timers):
     since, chat.outsiders = away.caught_up_to, {7}
     async with listening(adapter, chat, live := RecordingInlet()):
         await until(lambda: live.caught_up_to)
@@ -95,7 +95,7 @@ async def test_first_start_never_reads_old_history_even_after_a_reconnect(chat, 
 
 
 @pytest.mark.parametrize("fault", ["500", "429", "drop"])
-async def test_gap_stays_open_through_faults_and_further_reconnects(brisk, chat, inlet, fault):
+async def test_gap_stays_open_through_faults_and_further_reconnects(short_timers, chat, inlet, fault):
     await until(lambda: inlet.caught_up_to)
     chat.read_faults.start(fault, chat=chat.room(0))
     chat.drop_connections()
@@ -113,7 +113,7 @@ async def test_gap_stays_open_through_faults_and_further_reconnects(brisk, chat,
     assert inlet.having("in the gap")
 
 
-async def test_places_that_cannot_be_read_do_not_hold_up_the_rest(chat, adapter, away, brisk):
+async def test_places_that_cannot_be_read_do_not_hold_up_the_rest(chat, adapter, away, short_timers):
     left, deleted = chat.mention(2, "left", room=1), chat.mention(2, "deleted")
     chat.absent.add(left.chat)
     chat.delete(deleted)
@@ -123,7 +123,7 @@ async def test_places_that_cannot_be_read_do_not_hold_up_the_rest(chat, adapter,
     assert await come_back(adapter, chat, away) == ["readable"]
 
 
-async def test_caught_up_never_passes_a_message_that_is_not_yet_stored(brisk, chat, inlet):
+async def test_caught_up_never_passes_a_message_that_is_not_yet_stored(short_timers, chat, inlet):
     await until(lambda: inlet.caught_up_to)
     inlet.open.clear()
     chat.dm(1, "slow to store")
@@ -135,7 +135,7 @@ async def test_caught_up_never_passes_a_message_that_is_not_yet_stored(brisk, ch
     await until(lambda: inlet.caught_up_to > message.time)
 
 
-async def test_silent_socket_is_replaced(brisk, chat, inlet):
+async def test_silent_socket_is_replaced(short_timers, chat, inlet):
     chat.go_silent()
     chat.dm(1, "anyone?")
     await inlet.wait_for("anyone?")

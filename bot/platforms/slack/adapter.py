@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from yarl import URL
 
 from bot.config.platforms import SlackSettings
-from bot.platforms.http import check_size, read_capped
+from bot.platforms.http import Json, check_size, read_capped
 from bot.platforms.slack import blocks, doctor, sending
-from bot.platforms.slack.api import Api, Json, limit_of, messages, scope_fix
-from bot.platforms.slack.events import SPOKEN, Reader, author_name, is_ts
+from bot.platforms.slack.api import Api, limit_of, messages, scope_fix
+from bot.platforms.slack.events import MESSAGE_SUBTYPES, EventParser, author_name, is_ts
 from bot.platforms.slack.groups import Groups
 from bot.platforms.slack.listener import Listener
 from bot.platforms.slack.text import markup_of, plain
@@ -31,9 +31,9 @@ class Slack:
     async def listen(self, inlet: Inlet) -> None:
         me = await self._api.identity()
         groups = Groups(self._api, self._settings.allow_groups)
-        await groups.refresh()  # Before the first message, whose sender would otherwise pass for a stranger.
-        reader = Reader(me, groups.of_user if self._settings.allow_groups else None)
-        await Listener(self._api, inlet, reader, groups).run()
+        await groups.refresh()  # Otherwise the first messages' senders would count as strangers.
+        parser = EventParser(me, groups.of_user if self._settings.allow_groups else None)
+        await Listener(self._api, inlet, parser, groups).run()
 
     def split(self, markdown: str) -> list[str]:
         return split(markdown, SLACK, blocks.TEXT_LIMIT)
@@ -54,7 +54,7 @@ class Slack:
         return await sending.send(self._api, part)
 
     async def edit(self, receipt: Receipt, part: Part) -> None:
-        # Left out, blocks may be kept, and `parse` falls back to a mode that escapes links. Metadata is kept.
+        # Without `blocks` Slack may keep the old ones, and without `parse` it escapes links. It keeps the metadata.
         content: Json = {"blocks": [], **blocks.content(part)}
         await self._api.call("chat.update", channel=receipt.chat, ts=receipt.message_id, parse="none", **content)
 
@@ -71,7 +71,7 @@ class Slack:
         except (Forbidden, Gone) as error:
             raise Rejected(str(error)) from None
         url = file.get("url_private_download") or file.get("url_private", "")
-        if not self._is_slacks(URL(url)):
+        if not self._is_slack_url(URL(url)):
             raise Rejected("the file is kept outside Slack")
         data = await read_capped(self._api.session, url, max_bytes, {"Authorization": f"Bearer {self._api.bot.token}"})
         # Slack answers a token that may not read the file with its login page, and a 200.
@@ -79,7 +79,7 @@ class Slack:
             raise Rejected(f"Slack sent its login page instead of the file. {scope_fix('files:read')}")
         return data
 
-    def _is_slacks(self, url: URL) -> bool:
+    def _is_slack_url(self, url: URL) -> bool:
         """Whether the token may go there. A linked file's URL is whatever the person who shared it chose."""
         if not url.absolute:
             return False
@@ -89,12 +89,12 @@ class Slack:
     async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
         if not address.thread:
             return []
-        # A command's or a press's id is no timestamp, and everything in the thread came before it.
+        # A command's or a press's id is not a timestamp. Everything in the thread came before it.
         latest = before if is_ts(before) else None
         read = messages(self._api.paced, address.chat, address.thread, latest=latest)
-        # By time, since the root can come again on every page.
-        spoken = {float(m["ts"]): m async for m in read if m.get("subtype") in SPOKEN and m["ts"] != before}
-        last = [spoken[time] for time in reversed(heapq.nlargest(count, spoken))]
+        # Keyed by time, since Slack can repeat the root on every page.
+        by_time = {float(m["ts"]): m async for m in read if m.get("subtype") in MESSAGE_SUBTYPES and m["ts"] != before}
+        last = [by_time[time] for time in reversed(heapq.nlargest(count, by_time))]
         return [(author_name(m) or m.get("user") or m.get("username", ""), plain(markup_of(m))) for m in last]
 
     async def diagnose(self) -> list[Finding]:

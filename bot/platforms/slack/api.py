@@ -10,15 +10,14 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.config.platforms import SlackSettings
-from bot.platforms.http import NETWORK_ERRORS, new_session, outcome_of
+from bot.platforms.http import NETWORK_ERRORS, Json, new_session, outcome_of
 from router.errors import Misconfigured
 from router.pacing import Limit, Pacer
 from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
-Json = dict[str, Any]
 Call = Callable[..., Awaitable[AsyncSlackResponse]]
 
-# The SDK logs whole events, response URLs and socket tickets. What matters of its failures is raised instead.
+# The SDK logs whole events, response URLs and socket tickets. Its failures are raised, so no log is needed.
 SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
 PER_MINUTE = {
@@ -67,7 +66,7 @@ FIXES = {
 
 
 class MissingScope(Misconfigured):
-    """The token is good, and may not make this one call."""
+    """The token is valid, but lacks the scope for this call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,20 +89,20 @@ def scope_fix(scope: str) -> str:
     return f"Add the bot scope {scope} on the app's OAuth & Permissions page, then reinstall the app."
 
 
-def failure(what: str, status: int, code: str, headers: Mapping[str, str]) -> SendError:
+def _send_error(what: str, status: int, code: str, headers: Mapping[str, str]) -> SendError:
     if status == 429 or code in THROTTLED:
         wait = headers.get("Retry-After", "")
         return Throttled(int(wait) if wait.isdecimal() else 30)
-    told = f"Slack answered {what} with {code or f'HTTP {status}'}"
+    text = f"Slack answered {what} with {code or f'HTTP {status}'}"
     if status >= 500:
-        return UnknownOutcome(told)
+        return UnknownOutcome(text)
     if code:
-        return OUTCOMES.get(code, Rejected)(told)
+        return OUTCOMES.get(code, Rejected)(text)
     # Not one of Slack's own answers, so probably a proxy's.
-    return UnknownOutcome(told) if status == 200 else NotSent(told)
+    return UnknownOutcome(text) if status == 200 else NotSent(text)
 
 
-async def listed(call: Call, method: str, field: str, **arguments: Any) -> AsyncIterator[Json]:
+async def paginate(call: Call, method: str, field: str, **arguments: Any) -> AsyncIterator[Json]:
     """Each item of a list that comes in pages."""
     cursor = None
     while True:
@@ -117,7 +116,7 @@ async def listed(call: Call, method: str, field: str, **arguments: Any) -> Async
 def messages(call: Call, chat: str, thread: str, **arguments: Any) -> AsyncIterator[Json]:
     """A thread's messages, which include its root however old it is, or those at a chat's top level."""
     method = "conversations.replies" if thread else "conversations.history"
-    return listed(call, method, "messages", channel=chat, ts=thread or None, **arguments)
+    return paginate(call, method, "messages", channel=chat, ts=thread or None, **arguments)
 
 
 class Api:
@@ -135,14 +134,14 @@ class Api:
         return client
 
     async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
-        """Call a method that takes JSON. Keeping to its rate limit is the caller's business."""
-        return await self._try("bot_token", method, json=arguments)
+        """Call a method that takes JSON. The caller keeps to its rate limit."""
+        return await self._request("bot_token", method, json=arguments)
 
     async def paced(self, method: str, **arguments: str | int | None) -> AsyncSlackResponse:
         """Call a method that takes a form, as soon as its rate limit allows."""
         await self.pacer.room(limits := [limit_of(method)])
         with self.pacer.calling(limits):
-            return await self._try("bot_token", method, data=arguments)
+            return await self._request("bot_token", method, data=arguments)
 
     async def identity(self) -> Identity:
         if self._identity is None:
@@ -153,37 +152,37 @@ class Api:
         return self._identity
 
     async def socket_url(self) -> str:
-        return str((await self._try("app_token", "apps.connections.open"))["url"])
+        return str((await self._request("app_token", "apps.connections.open"))["url"])
 
     async def post(self, url: str, **body: Any) -> int:
-        """Post, without a token, to a response URL or an upload URL. Returns a status that is no passing fault."""
+        """Post, without a token, to a response URL or an upload URL. Returns any status but 429 and 5xx."""
         try:
             async with self.session.post(url, allow_redirects=False, **body) as response:
                 await response.read()
         except NETWORK_ERRORS as error:
             raise outcome_of(error) from None
         if response.status == 429 or response.status >= 500:
-            raise failure("a post", response.status, "", response.headers)
+            raise _send_error("a post", response.status, "", response.headers)
         return response.status
 
-    async def _try(self, setting: str, method: str, **request: Any) -> AsyncSlackResponse:
+    async def _request(self, setting: str, method: str, **request: Any) -> AsyncSlackResponse:
         try:
             return await (self.bot if setting == "bot_token" else self.app).api_call(method, **request)
         except NETWORK_ERRORS as error:
             raise outcome_of(error) from None
         except SlackApiError as error:
-            raise _explain(setting, method, error.response) from None
+            raise _translate_error(setting, method, error.response) from None
         except AttributeError:  # How the SDK fails on a 200 that is not a JSON object.
-            raise failure(method, 200, "", {}) from None
+            raise _send_error(method, 200, "", {}) from None
 
 
-def _explain(setting: str, method: str, response: Any) -> Exception:
+def _translate_error(setting: str, method: str, response: Any) -> Exception:
     if not isinstance(response, AsyncSlackResponse):  # Broken JSON leaves aiohttp's own response.
-        return failure(method, response.status, "", response.headers)
+        return _send_error(method, response.status, "", response.headers)
     body = response.data if isinstance(response.data, dict) else {}
     code = body.get("error", "")
     if code in BAD_TOKEN or (code == "missing_scope" and setting == "app_token"):
         return Misconfigured(f"Slack rejected slack.{setting} ({code}). {FIXES[setting]}")
     if code == "missing_scope":
         return MissingScope(f"Slack does not let slack.bot_token call {method}. {scope_fix(body.get('needed', ''))}")
-    return failure(method, response.status_code, code, response.headers)
+    return _send_error(method, response.status_code, code, response.headers)

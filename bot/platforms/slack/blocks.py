@@ -1,29 +1,29 @@
 """Turning a part into the `text` and `blocks` of a Slack message."""
 
-from bot.platforms.slack.api import Json
+from bot.platforms.cards import ICONS
+from bot.platforms.http import Json
 from router.markdown.dialects import SLACK
 from router.messages import Button, Card
 from router.platform import Part
 
-# A text with buttons goes in a section block, which holds 3,000 characters, the mention and the mark included.
+# A text with buttons goes in a section block, which holds 3,000 characters, mention and repeat mark included.
 TEXT_LIMIT = 2900
 UPDATE_BYTES = 4000
 LABEL_LIMIT = 75
 REPEAT_MARK = "_(possible repeat)_"
-TONES = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅", "bad": "❌"}
 
 
 def content(part: Part, *, repeat: bool = False) -> Json:
-    """The same content does for a post and for an edit."""
-    lead = " ".join(filter(None, (_mention(part), REPEAT_MARK if repeat else "")))
+    """The arguments for both `chat.postMessage` and `chat.update`."""
+    prefix = " ".join(filter(None, (_mention(part), REPEAT_MARK if repeat else "")))
     if part.card:
-        text = f"{lead} {SLACK.escape(part.card.title)}".strip()
-        blocks = [_section(lead)] if lead else []
+        text = f"{prefix} {SLACK.escape(part.card.title)}".strip()
+        blocks = [_section(prefix)] if prefix else []
         blocks.append(_card(part.card))
     else:
         # A quote or a fence only works at the start of a line.
-        gap = "\n" if "\n" in part.text or part.text.startswith((">", "&gt;", "```")) else " "
-        text = f"{lead}{gap}{part.text}" if lead else part.text
+        separator = "\n" if "\n" in part.text or part.text.startswith((">", "&gt;", "```")) else " "
+        text = f"{prefix}{separator}{part.text}" if prefix else part.text
         if not part.buttons and len(text.encode()) <= UPDATE_BYTES:
             return {"text": text}
         blocks = [_section(text)] if text else []
@@ -32,9 +32,9 @@ def content(part: Part, *, repeat: bool = False) -> Json:
 
 
 def caption(part: Part, name: str) -> list[Json]:
-    """What goes with a file. An upload takes no metadata, so the part's key is the block's id."""
+    """The blocks to post with a file. An upload takes no metadata, so the part's key is the block's id."""
     mention = [{"type": "user", "user_id": part.user}, _text(" ")] if _mention(part) else []
-    return [_rich([*mention, _text(name)]) | {"block_id": part.key}, *_actions(part.buttons)]
+    return [_rich_text([*mention, _text(name)]) | {"block_id": part.key}, *_actions(part.buttons)]
 
 
 def _mention(part: Part) -> str:
@@ -48,16 +48,16 @@ def _section(mrkdwn: str) -> Json:
 
 def _card(card: Card) -> Json:
     """Rich text has no markup, so nothing in a card can format itself or ping anyone."""
-    runs = [_text(f"{TONES[card.tone]} {card.title}", bold=True)]
+    elements = [_text(f"{ICONS[card.tone]} {card.title}", bold=True)]
     for label, value in card.fields:
-        runs += [_text(f"\n{label}:", bold=True), _text(f" {value}")]
+        elements += [_text(f"\n{label}:", bold=True), _text(f" {value}")]
     if card.checklist:
-        runs.append(_text("\n\n" + "\n".join(card.checklist)))
-    return _rich(runs)
+        elements.append(_text("\n\n" + "\n".join(card.checklist)))
+    return _rich_text(elements)
 
 
-def _rich(runs: list[Json]) -> Json:
-    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": runs}]}
+def _rich_text(elements: list[Json]) -> Json:
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
 
 
 def _text(text: str, *, bold: bool = False) -> Json:

@@ -8,63 +8,62 @@ import orjson
 import structlog
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.platforms.slack.api import Api, Json, MissingScope, listed, messages
-from bot.platforms.slack.events import UNREADABLE, Reader, is_dm
+from bot.platforms.http import PARSE_ERRORS, Json
+from bot.platforms.slack.api import Api, MissingScope, messages, paginate
+from bot.platforms.slack.events import EventParser, is_dm
 from router.messages import Message
 from router.pacing import Limit
 from router.platform import Gap, Inlet, NotSent, SendError, Throttled, UnknownOutcome
 
 log = structlog.get_logger()
 
-# Of the 50 reads a minute, this leaves some to the lookups that answers wait for.
-SHARE = Limit("catch-up", 40, 60)
-FIRST_RETRY, LAST_RETRY = 0.5, 60.0
+# Slack allows 50 history reads a minute. The rest are left for the lookups that replies wait on.
+CATCH_UP_LIMIT = Limit("catch-up", 40, 60)
+FIRST_RETRY, LONGEST_RETRY = 0.5, 60.0
 
 
 class CatchUp:
-    def __init__(self, api: Api, inlet: Inlet, reader: Reader, gap: Gap) -> None:
-        self._api, self._inlet, self._reader, self._gap = api, inlet, reader, gap
+    def __init__(self, api: Api, inlet: Inlet, parser: EventParser, gap: Gap) -> None:
+        self._api, self._inlet, self._parser, self._gap = api, inlet, parser, gap
 
     async def run(self) -> None:
-        """Return once every chat that the bot can read has been handed over."""
+        """Return once the missed messages of every chat that the bot can read are stored."""
         types = "public_channel,private_channel,mpim"
-        channels = listed(self._patiently, "users.conversations", "channels", types=types, exclude_archived=1)
-        shared = {channel["id"]: bool(channel.get("is_ext_shared")) async for channel in _readable(channels, "")}
+        channels = paginate(self._call_with_retries, "users.conversations", "channels", types=types, exclude_archived=1)
+        shared = {channel["id"]: bool(channel.get("is_ext_shared")) async for channel in _skip_if_denied(channels, "")}
         threads: dict[str, list[str]] = {}
-        for place in self._gap.places:
-            threads.setdefault(place.chat, []).extend([place.thread] if place.thread else [])
+        for address in self._gap.places:
+            threads.setdefault(address.chat, []).append(address.thread)
         for chat in dict.fromkeys([*threads, *shared]):
             # A channel that Slack did not list might be shared with outsiders.
-            await self._chat(chat, threads.get(chat, []), shared.get(chat, not is_dm(chat)))
+            await self._read_chat(chat, threads.get(chat, []), shared.get(chat, not is_dm(chat)))
 
-    async def _chat(self, chat: str, threads: list[str], shared: bool) -> None:
+    async def _read_chat(self, chat: str, threads: list[str], shared: bool) -> None:
         found: dict[str, Message] = {}
-        known = set(threads)
-        unread = ["", *dict.fromkeys(threads)]
-        for thread in unread:  # The list grows, since history shows only the roots of threads.
-            read = messages(self._patiently, chat, thread, oldest=f"{self._gap.since:.6f}", inclusive=1)
-            async for item in _readable(read, chat):
-                if (root := item.get("thread_ts")) and root not in known:
-                    known.add(root)
-                    unread.append(root)
-                # A thread's root comes along however old it is.
-                if (message := await self._read(item, chat, shared)) and message.time >= self._gap.since:
+        to_read = list(dict.fromkeys(["", *threads]))  # "" is the top level.
+        for thread in to_read:  # The list grows, since history shows only the roots of threads.
+            read = messages(self._call_with_retries, chat, thread, oldest=f"{self._gap.since:.6f}", inclusive=1)
+            async for item in _skip_if_denied(read, chat):
+                if (root := item.get("thread_ts")) and root not in to_read:
+                    to_read.append(root)
+                # Slack returns a thread's root even if it is older than the gap.
+                if (message := await self._parse(item, chat, shared)) and message.time >= self._gap.since:
                     found[message.id] = message
         for message in sorted(found.values(), key=lambda message: message.time):
             await self._inlet.accept(message)
 
-    async def _read(self, item: Json, chat: str, shared: bool) -> Message | None:
+    async def _parse(self, item: Json, chat: str, shared: bool) -> Message | None:
         try:
-            return self._reader.posted(item, chat, shared)
-        except UNREADABLE as error:
+            return self._parser.message(item, chat, shared)
+        except PARSE_ERRORS as error:
             await self._inlet.set_aside(f"{chat}:{item.get('ts')}", orjson.dumps(item).decode(), repr(error))
             return None
 
-    async def _patiently(self, method: str, **arguments: Any) -> AsyncSlackResponse:
-        """Outlast a passing fault, since a page that is skipped is lost for good."""
+    async def _call_with_retries(self, method: str, **arguments: Any) -> AsyncSlackResponse:
+        """Retry temporary failures for as long as it takes, since a skipped page would never be read."""
         delay = FIRST_RETRY
         while True:
-            await self._api.pacer.wait([SHARE])
+            await self._api.pacer.wait([CATCH_UP_LIMIT])
             try:
                 return await self._api.paced(method, **arguments)
             except Throttled as error:
@@ -72,10 +71,10 @@ class CatchUp:
             except (NotSent, UnknownOutcome) as error:
                 log.warning("slack catch-up will retry", error=str(error), seconds=delay)
                 await asyncio.sleep(delay)
-                delay = min(2 * delay, LAST_RETRY)
+                delay = min(2 * delay, LONGEST_RETRY)
 
 
-async def _readable(items: AsyncIterator[Json], chat: str) -> AsyncIterator[Json]:
+async def _skip_if_denied(items: AsyncIterator[Json], chat: str) -> AsyncIterator[Json]:
     """A deleted thread, or a chat that the bot may not read, does not hold up the others."""
     try:
         async for item in items:

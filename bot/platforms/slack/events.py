@@ -1,20 +1,17 @@
-"""Turning what Slack sends into messages. None means that it is not for us."""
+"""Parsing Slack's payloads into messages."""
 
 import re
 import time
 from collections.abc import Mapping
 from typing import Any
 
-from bot.platforms.slack.api import Identity, Json
-from bot.platforms.slack.manifest import SHORTCUT
-from bot.platforms.slack.text import markup_of, plain, shared_in
+from bot.platforms.http import Json
+from bot.platforms.slack.api import Identity
+from bot.platforms.slack.text import forwarded_text, markup_of, plain
 from router.messages import Address, Attachment, Message, Sender
 
-UNREADABLE = (KeyError, IndexError, TypeError, ValueError, AttributeError)
-"""What reading a malformed event raises."""
-
 # The other subtypes are edits, deletions and notices such as "joined the channel".
-SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 
 
 def is_dm(chat: str) -> bool:
@@ -26,31 +23,25 @@ def is_ts(message_id: str) -> bool:
     return re.fullmatch(r"\d+\.\d+", message_id) is not None
 
 
-class Reader:
-    """`groups` maps people to their user groups, and is None where none are configured."""
+class EventParser:
+    """Each method returns None for a payload that is not for the bot, and raises one of `PARSE_ERRORS` if malformed."""
 
     def __init__(self, me: Identity, groups: Mapping[str, tuple[str, ...]] | None = None) -> None:
+        """`groups` maps people to their user groups, and is None if none are configured."""
         self._me, self._groups = me, groups
         self._mention = re.compile(rf"<@{re.escape(me.user)}(?:\|[^<>]*)?>[,:]? ?")
 
-    def envelope(self, kind: str, payload: Json) -> Message | None:
-        if kind == "slash_commands":
-            return self._command(payload)
-        if kind == "interactive" and payload["type"] == "block_actions":
-            return self._press(payload)
-        if kind == "interactive" and payload["type"] == "message_action" and payload["callback_id"] == SHORTCUT:
-            return self._shortcut(payload)
-        if kind == "events_api" and payload["type"] == "event_callback":
-            event = payload["event"]
-            if event["type"] in ("message", "app_mention"):
-                return self.posted(event, _string(event["channel"]), bool(payload.get("is_ext_shared_channel")))
-        return None
-
-    def posted(self, event: Json, chat: str, shared: bool) -> Message | None:
-        """A message, the same whether it comes as `message`, as `app_mention` or from history."""
-        if event.get("subtype") not in SPOKEN or self._me.wrote(event):
+    def event(self, payload: Json) -> Message | None:
+        event = payload["event"]
+        if event["type"] not in ("message", "app_mention"):
             return None
-        ts, root = _ts(event["ts"]), _root(event)
+        return self.message(event, _string(event["channel"]), bool(payload.get("is_ext_shared_channel")))
+
+    def message(self, event: Json, chat: str, shared: bool) -> Message | None:
+        """A message, the same whether it comes as `message`, as `app_mention` or from history."""
+        if event.get("subtype") not in MESSAGE_SUBTYPES or self._me.wrote(event):
+            return None
+        ts, root = _ts(event["ts"]), _thread_root(event)
         markup, mentions = self._mention.subn("", markup_of(event))
         addressed = is_dm(chat) or mentions > 0 or event.get("type") == "app_mention"
         if not addressed and not root:
@@ -65,10 +56,10 @@ class Reader:
             direct=is_dm(chat),
             addressed=addressed,
             in_thread=bool(root),
-            quoted=shared_in(event),
+            quoted=forwarded_text(event),
         )
 
-    def _command(self, payload: Json) -> Message:
+    def command(self, payload: Json) -> Message:
         name, text = _string(payload["command"]), plain(payload.get("text", ""))
         chat = _string(payload["channel_id"])
         return Message(
@@ -84,15 +75,16 @@ class Reader:
             respond=_string(payload["response_url"]),
         )
 
-    def _press(self, payload: Json) -> Message | None:
+    def press(self, payload: Json) -> Message | None:
         action, container = payload["actions"][0], payload["container"]
         if action["type"] != "button" or not action.get("value", "").startswith("/"):
             return None
         ts, chat = _ts(container["message_ts"]), _string(container["channel_id"])
-        root = _root({"ts": ts, "thread_ts": container.get("thread_ts") or payload.get("message", {}).get("thread_ts")})
+        thread_ts = container.get("thread_ts") or payload.get("message", {}).get("thread_ts")
+        root = _thread_root({"ts": ts, "thread_ts": thread_ts})
         return Message(
             id=_string(payload["trigger_id"]),
-            # No thread can hang from an ephemeral message.
+            # An ephemeral message cannot start a thread.
             address=self._address(chat, root, "" if container.get("is_ephemeral") else ts),
             sender=self._actor(payload),
             time=float(action["action_ts"]),
@@ -104,9 +96,9 @@ class Reader:
             respond=_string(payload["response_url"]),
         )
 
-    def _shortcut(self, payload: Json) -> Message:
+    def shortcut(self, payload: Json) -> Message:
         chosen, chat = payload["message"], _string(payload["channel"]["id"])
-        ts, root = _ts(chosen["ts"]), _root(chosen)
+        ts, root = _ts(chosen["ts"]), _thread_root(chosen)
         return Message(
             id=_string(payload["trigger_id"]),
             address=self._address(chat, root or ts),
@@ -146,7 +138,7 @@ def author_name(message: Json) -> str:
     return str(profile.get("display_name") or profile.get("real_name") or profile.get("name") or "")
 
 
-def _root(message: Json) -> str:
+def _thread_root(message: Json) -> str:
     """The thread that a message is a reply in. Once it has replies, a root carries its own `ts` there."""
     root = message.get("thread_ts")
     return _ts(root) if root and root != message["ts"] else ""

@@ -1,4 +1,4 @@
-"""Who is in the user groups that the config allows, kept at hand so that no message waits for Slack."""
+"""Who is in the user groups that the config allows, cached so that no message waits for Slack."""
 
 import asyncio
 from collections.abc import Sequence

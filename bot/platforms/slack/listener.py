@@ -1,38 +1,45 @@
-"""Staying connected, storing each event before it is acknowledged, and reading back what a gap hid."""
+"""Staying connected, passing events to Bolt, and starting a catch-up after each gap."""
 
 import asyncio
+import contextlib
 import re
 from typing import NoReturn
 
 import orjson
 import structlog
+from slack_sdk.socket_mode.request import SocketModeRequest
 
-from bot.platforms.slack.api import Api, Json
+from bot.platforms.http import PARSE_ERRORS
+from bot.platforms.slack.api import Api
+from bot.platforms.slack.app import build_app
 from bot.platforms.slack.catch_up import CatchUp
-from bot.platforms.slack.connection import CHECK_SECONDS, Connection
-from bot.platforms.slack.events import UNREADABLE, Reader
+from bot.platforms.slack.connection import Connection
+from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
 from router.errors import Misconfigured
+from router.messages import Message
 from router.pacing import Limit, Pacer
 from router.platform import Inlet, Throttled
 
 log = structlog.get_logger()
 
-MARGIN = 30.0
-"""Seconds by which an event may trail a sign of life, or Slack's clock trail ours."""
-OVERLAP = 10
-"""Seconds for which a retiring connection is still read."""
+MARGIN_SECONDS = 30.0
+"""How late an event may arrive, or how far Slack's clock may be behind ours."""
+OVERLAP_SECONDS = 10
+"""How long an old connection is still read. Slack never sends a command or a press twice, so none may be missed."""
 RECONNECTS = (Limit("connections", 5, 10),)
+SOCKET_MODE_OFF = "Socket Mode is off for the app behind slack.app_token. Turn it on in the app's settings."
 
 _SECRETS = re.compile(r'("(?:token|response_url|bot_access_token|action_token)"\s*:\s*")[^"]*')
 
 
 class Listener:
-    def __init__(self, api: Api, inlet: Inlet, reader: Reader, groups: Groups) -> None:
-        self._api, self._inlet, self._reader, self._groups = api, inlet, reader, groups
+    def __init__(self, api: Api, inlet: Inlet, parser: EventParser, groups: Groups) -> None:
+        self._api, self._inlet, self._parser, self._groups = api, inlet, parser, groups
+        self._app = build_app(api, parser, self._store)
         self._tasks = asyncio.TaskGroup()
         self._unstored: list[float] = []
-        """The times of the messages that `accept` is still working on."""
+        """The times of the messages that are not yet committed."""
 
     async def run(self) -> NoReturn:
         reconnects = Pacer()
@@ -41,83 +48,77 @@ class Listener:
                 self._tasks.create_task(self._groups.keep_fresh())
                 while True:
                     await reconnects.wait(RECONNECTS)
-                    over = asyncio.Event()
-                    self._tasks.create_task(self._serve(over))
-                    await over.wait()
+                    try:
+                        url = await self._api.socket_url()
+                    except Throttled as error:
+                        await asyncio.sleep(error.seconds)
+                        continue
+                    reconnect = asyncio.Event()
+                    self._tasks.create_task(self._run_connection(url, reconnect))
+                    await reconnect.wait()
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _serve(self, over: asyncio.Event) -> None:
-        """Run one connection, and set `over` when the next should start."""
-        connection = Connection(self._api, self._on_frame)
-        try:
-            await connection.open()
-            await self._follow(connection)
-            log.info("slack reconnecting", planned=connection.retiring)
-            over.set()
-            # Commands and presses are never offered twice, so the old connection is read while the new one opens.
-            for _ in range(int(OVERLAP / CHECK_SECONDS)):
-                if not await connection.is_connected():
-                    break
-                await asyncio.sleep(CHECK_SECONDS)
-        except Throttled as error:
-            await asyncio.sleep(error.seconds)
-            over.set()
-        finally:
-            await connection.end()
-
-    async def _follow(self, connection: Connection) -> None:
-        pong = asyncio.Event()
+    async def _run_connection(self, url: str, reconnect: asyncio.Event) -> None:
+        """Sets `reconnect` when the next connection should be opened."""
+        connection, pong = Connection(self._api, self._app), asyncio.Event()
 
         def on_pong() -> None:
             self._inlet.contact()
             pong.set()
 
-        # Each connection has a catch-up of its own, so one's sign of life never vouches for the gap before another.
-        keeping_up = self._tasks.create_task(self._keep_up(connection, pong))
-        await connection.watch(on_pong)
-        keeping_up.cancel()
+        reading = self._tasks.create_task(self._read_frames(connection))
+        try:
+            await connection.open(url)
+            catching_up = self._tasks.create_task(self._catch_up(connection, pong))
+            await connection.watch(on_pong)
+            catching_up.cancel()
+            log.info("slack reconnecting", planned=connection.closing_soon)
+            reconnect.set()
+            await connection.wait_closed(OVERLAP_SECONDS)
+        finally:
+            await connection.close()
+            reading.cancel()
 
-    async def _keep_up(self, connection: Connection, pong: asyncio.Event) -> NoReturn:
+    async def _catch_up(self, connection: Connection, pong: asyncio.Event) -> NoReturn:
+        """Read the gap before this connection. Only then does each pong show that nothing has been missed."""
         gap = await self._inlet.gap()
-        await CatchUp(self._api, self._inlet, self._reader, gap).run()
+        await CatchUp(self._api, self._inlet, self._parser, gap).run()
         while True:
             pong.clear()
-            # The margin must not reach behind the gap, or a first start would later answer old history.
-            await self._inlet.caught_up(max(gap.since, min([connection.alive_at, *self._unstored]) - MARGIN))
+            stored_until = min([connection.alive_at, *self._unstored]) - MARGIN_SECONDS
+            # Never earlier than the gap, or messages from before the very first start would be answered later.
+            await self._inlet.caught_up(max(gap.since, stored_until))
             await pong.wait()
 
-    def _on_frame(self, connection: Connection, raw: str) -> None:
-        self._inlet.contact()
-        handling = self._handle(connection, raw)
-        try:
-            self._tasks.create_task(handling)
-        except RuntimeError:  # Listening is ending. Unacknowledged, the event will be offered again.
-            handling.close()
+    async def _read_frames(self, connection: Connection) -> NoReturn:
+        while True:
+            raw = await connection.client.message_queue.get()
+            self._inlet.contact()
+            # Tasks start in order and Bolt never waits before a listener, so messages are stored in order.
+            self._tasks.create_task(self._handle_frame(connection, raw))
 
-    async def _handle(self, connection: Connection, raw: str) -> None:
+    async def _handle_frame(self, connection: Connection, raw: str) -> None:
         envelope_id = ""
-        try:
-            frame = orjson.loads(raw)
-            if "envelope_id" not in frame:
-                return _control(connection, frame)
-            envelope_id = str(frame["envelope_id"])
-            message = self._reader.envelope(frame["type"], frame["payload"])
-        except UNREADABLE as error:
-            await self._inlet.set_aside(envelope_id or "frame", _SECRETS.sub(r"\1", raw), repr(error))
-        else:
-            if message:
-                self._unstored.append(message.time)
-                await self._inlet.accept(message)
-                self._unstored.remove(message.time)
-        if envelope_id:
-            await connection.acknowledge(envelope_id)
-        return None
+        # If the acknowledgement cannot be sent, Slack sends the event again and the router drops the repeat.
+        with contextlib.suppress(ConnectionError):
+            try:
+                frame = orjson.loads(raw)
+                if "envelope_id" in frame:
+                    envelope_id = str(frame["envelope_id"])
+                    request = SocketModeRequest(frame["type"], envelope_id, frame["payload"])
+                    await connection.handle(connection.client, request)
+                elif frame["type"] == "disconnect":
+                    if frame.get("reason") == "link_disabled":
+                        raise Misconfigured(SOCKET_MODE_OFF)
+                    connection.closing_soon = True
+            except PARSE_ERRORS as error:
+                await self._inlet.set_aside(envelope_id or "frame", _SECRETS.sub(r"\1", raw), repr(error))
+                if envelope_id:
+                    await connection.client.send_socket_mode_response({"envelope_id": envelope_id})
 
-
-def _control(connection: Connection, frame: Json) -> None:
-    if frame["type"] != "disconnect":
-        return
-    if frame.get("reason") == "link_disabled":
-        raise Misconfigured("Socket Mode is off for the app behind slack.app_token. Turn it on in the app's settings.")
-    connection.retiring = True
+    async def _store(self, message: Message) -> None:
+        self._unstored.append(message.time)
+        # As a task of the group, a failure ends listening instead of being mistaken for a malformed event.
+        await self._tasks.create_task(self._inlet.accept(message))
+        self._unstored.remove(message.time)

@@ -2,19 +2,16 @@
 
 import orjson
 
+from bot.platforms.http import Json
 from bot.platforms.slack import blocks
-from bot.platforms.slack.api import Api, Json, limit_of, messages
+from bot.platforms.slack.api import Api, limit_of, messages
 from bot.platforms.slack.events import is_dm, is_ts
 from router.messages import File
 from router.platform import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 
 EVENT_TYPE = "crewline_part"
-CLOCK_SKEW = 120
+CLOCK_SKEW_SECONDS = 120
 """How far Slack's clock may be behind ours, in seconds, for a lookup to still find a message."""
-
-
-def metadata(key: str) -> Json:
-    return {"event_type": EVENT_TYPE, "event_payload": {"key": key}}
 
 
 async def send(api: Api, part: Part) -> Receipt:
@@ -22,17 +19,17 @@ async def send(api: Api, part: Part) -> Receipt:
     private = part.audience == "asker" and bool(part.user)
     # A file cannot be ephemeral.
     if part.audience == "direct" or (private and part.file and not is_dm(chat)):
-        return await _deliver(api, part, await _dm_with(api, part), "")
+        return await _post(api, part, await _dm_with(api, part), "")
     if not private:
-        return await _deliver(api, part, chat, thread)
+        return await _post(api, part, chat, thread)
     if is_dm(chat):
         try:
-            return await _deliver(api, part, chat, thread)
+            return await _post(api, part, chat, thread)
         except Forbidden:
             # A command can come from other people's DM, where only its response URL works.
             if not part.respond or part.file:
                 raise
-    return await _whisper(api, part)
+    return await _send_ephemeral(api, part)
 
 
 async def _dm_with(api: Api, part: Part) -> str:
@@ -42,8 +39,8 @@ async def _dm_with(api: Api, part: Part) -> str:
     return str(opened.get("channel", Json()).get("id", part.user))
 
 
-async def _deliver(api: Api, part: Part, chat: str, thread: str) -> Receipt:
-    if part.unsure_since is not None and (found := await _find(api, part.key, chat, thread, part.unsure_since)):
+async def _post(api: Api, part: Part, chat: str, thread: str) -> Receipt:
+    if part.unsure_since is not None and (found := await _look_up(api, part.key, chat, thread, part.unsure_since)):
         return Receipt("", chat, thread) if part.file else _receipt(chat, found["ts"], found)
     if part.file:
         await _upload(api, part, part.file, chat, thread)
@@ -51,7 +48,7 @@ async def _deliver(api: Api, part: Part, chat: str, thread: str) -> Receipt:
     posted = await api.call(
         "chat.postMessage",
         channel=chat,
-        metadata=metadata(part.key),
+        metadata={"event_type": EVENT_TYPE, "event_payload": {"key": part.key}},
         unfurl_links=False,
         unfurl_media=False,
         **_in_thread(thread),
@@ -61,7 +58,7 @@ async def _deliver(api: Api, part: Part, chat: str, thread: str) -> Receipt:
 
 
 def _receipt(chat: str, ts: str, message: Json) -> Receipt:
-    # Slack's answer is what counts: if a thread's root is deleted, it posts at the top level without complaint.
+    # The thread is taken from Slack's answer: if the root was deleted, Slack silently posts at the top level.
     thread = message.get("thread_ts", ts)
     return Receipt(ts, chat, opens=ts) if thread == ts else Receipt(ts, chat, thread)
 
@@ -70,16 +67,16 @@ def _in_thread(thread: str) -> Json:
     return {"thread_ts": thread} if thread else {}
 
 
-async def _find(api: Api, key: str, chat: str, thread: str, since: float) -> Json | None:
-    """The message that an earlier try left, if it left one."""
+async def _look_up(api: Api, key: str, chat: str, thread: str, since: float) -> Json | None:
+    """The message that an earlier try posted, if any."""
     try:
         me = await api.identity()
-        oldest = f"{since - CLOCK_SKEW:.6f}"
+        oldest = f"{since - CLOCK_SKEW_SECONDS:.6f}"
         async for message in messages(api.paced, chat, thread, oldest=oldest, include_all_metadata=1):
             if me.wrote(message) and key in _keys(message):
                 return message
     except Gone:
-        return await _find(api, key, chat, "", since) if thread else None
+        return await _look_up(api, key, chat, "", since) if thread else None
     except (NotSent, Rejected) as error:
         raise UnknownOutcome(f"could not look for the earlier try: {error}") from None
     return None
@@ -108,16 +105,16 @@ async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> N
     )
 
 
-async def _whisper(api: Api, part: Part) -> Receipt:
-    """An ephemeral message. It leaves no trace to look for, so a second try is marked."""
+async def _send_ephemeral(api: Api, part: Part) -> Receipt:
+    """An ephemeral message cannot be looked up, so a second try is marked as a possible repeat."""
     chat, thread = part.address.chat, part.address.thread
     # Slack hides an ephemeral message in a thread that has no replies yet. Answering a reply proves that it has.
     if part.reply_to == thread or not is_ts(part.reply_to):
         thread = ""
     body = blocks.content(part, repeat=part.unsure_since is not None) | _in_thread(thread)
     # A response URL works where the bot is not a member, but only five times and for half an hour.
-    in_place = body | {"response_type": "ephemeral", "replace_original": False}
-    if not part.respond or await api.post(part.respond, json=in_place) != 200:
+    response = body | {"response_type": "ephemeral", "replace_original": False}
+    if not part.respond or await api.post(part.respond, json=response) != 200:
         await api.pacer.room(limits := [limit_of("chat.postEphemeral")])
         with api.pacer.calling(limits):
             await api.call("chat.postEphemeral", channel=chat, user=part.user, **body)

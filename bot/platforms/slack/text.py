@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+
+from bot.platforms.http import Json
 
 _MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
@@ -24,25 +25,25 @@ def _readable(found: re.Match[str]) -> str:
     return f"{label} ({target})" if label else target
 
 
-def markup_of(message: dict[str, Any]) -> str:
+def markup_of(message: Json) -> str:
     """All that a message says. Apps, such as alerting tools, say much of it in blocks and attachments."""
     text: str = message.get("text") or ""
     if "bot_id" not in message:
         return text
-    said = dict.fromkeys((text, *_strings([message.get("blocks"), message.get("attachments")])))
-    return "\n".join(filter(None, said))
+    texts = dict.fromkeys((text, *_strings([message.get("blocks"), message.get("attachments")])))
+    return "\n".join(filter(None, texts))
 
 
-def shared_in(message: dict[str, Any]) -> str:
+def forwarded_text(message: Json) -> str:
     """The text of the messages that this one forwards."""
     return "\n".join(plain(item.get("text", "")) for item in message.get("attachments", ()) if item.get("is_share"))
 
 
-def _strings(value: Any) -> Iterator[str]:
+def _strings(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _strings(item)
-    # Rich text repeats the message's own text, and buttons are no part of what it says.
+    # Rich text repeats the message's own text, and button labels are not content.
     elif isinstance(value, dict) and value.get("type") not in ("rich_text", "actions", "button"):
         for key, item in value.items():
             if key in ("pretext", "title", "text", "value") and isinstance(item, str):

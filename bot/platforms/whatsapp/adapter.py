@@ -7,8 +7,8 @@ import structlog
 
 from bot.config.platforms import WhatsAppSettings
 from bot.platforms.cards import card_text, clip, units
-from bot.platforms.http import check_size
-from bot.platforms.whatsapp.api import Api, Json
+from bot.platforms.http import Json, check_size
+from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
@@ -25,7 +25,7 @@ REPEAT_MARK = "(possible repeat)"
 TEXT_LIMIT = 4096 - len(REPEAT_MARK) - 1
 BUTTON_TEXT_LIMIT = 1024
 IMAGE_LIMIT, DOCUMENT_LIMIT = 5_000_000, 100_000_000
-# A webhook is silent while no one writes, so this call is the sign of life. It also notices an expired token.
+# A webhook is silent while no one writes, so the API is asked this often. That also finds an expired token.
 CHECK_SECONDS = 300
 OVERALL = Limit("all", 80, 1)
 
@@ -35,7 +35,7 @@ class WhatsApp:
         self._settings, self._pacer = settings, pacer
         self._api = Api(settings)
         self._windows = Windows(settings, self._api)
-        self._awaiting_buttons: set[str] = set()
+        self._text_already_sent: set[str] = set()
 
     async def listen(self, inlet: Inlet) -> None:
         self._windows.inlet = inlet
@@ -102,12 +102,12 @@ class WhatsApp:
         if not part.buttons:
             return await self._post(part, chat, "text", {"body": text, "preview_url": False})
         # Too long to carry buttons, so they follow. If only they fail, the next try does not repeat the text.
-        if part.key not in self._awaiting_buttons:
+        if part.key not in self._text_already_sent:
             await self._post(part, chat, "text", {"body": text, "preview_url": False})
-            self._awaiting_buttons.add(part.key)
+            self._text_already_sent.add(part.key)
         await self._pacer.wait(self.limits("send", part.address))
         message_id = await self._post(part, chat, "interactive", _choices(f"{mark} Choose:".strip(), part.buttons))
-        self._awaiting_buttons.discard(part.key)
+        self._text_already_sent.discard(part.key)
         return message_id
 
     async def _post(self, part: Part, chat: str, kind: str, content: Json) -> str:
@@ -122,7 +122,7 @@ class WhatsApp:
         content = {"caption": caption} if caption else {}
         if file.media_type in ("image/png", "image/jpeg") and len(file.data) <= IMAGE_LIMIT:
             return "image", content | {"id": await self._api.upload(file, file.media_type)}
-        # WhatsApp takes few types of document, and of text only this one. The name keeps its ending.
+        # The only text type that WhatsApp accepts is text/plain. The file name keeps its extension.
         textual = file.media_type.startswith("text/") or file.media_type.endswith(("json", "/xml", "+xml", "yaml"))
         media_id = await self._api.upload(file, "text/plain" if textual else file.media_type)
         return "document", content | {"id": media_id, "filename": file.name}

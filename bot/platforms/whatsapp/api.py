@@ -1,29 +1,26 @@
 """Calls to the Graph API, and what their failures mean."""
 
-from typing import Any
 from urllib.parse import quote
 
 import aiohttp
 import orjson
 
 from bot.config.platforms import WhatsAppSettings
-from bot.platforms.http import NETWORK_ERRORS, check_size, new_session, outcome_of, printable_name, read_capped
+from bot.platforms.http import NETWORK_ERRORS, Json, check_size, new_session, outcome_of, printable_name, read_capped
 from router.errors import Misconfigured
 from router.messages import File
 from router.platform import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
-
-Json = dict[str, Any]
 
 BAD_TOKEN = {0, 10, 190, 200, 131005}
 WINDOW_CLOSED = 131047
 TOO_FAST_FOR_ONE_PERSON = 131056
 TOO_FAST = {4, 80007, 130429, 131048}
-PASSING = {1, 2, 131000, 131016, 131057, 133004}
+TEMPORARY = {1, 2, 131000, 131016, 131057, 133004}
 UNREACHABLE = {130472, 131021, 131026, 131030, 131050}
 
 
-def meaning(error: Json) -> SendError:
-    """Of a Graph error object, from an answer or a status webhook, about a message that was not delivered."""
+def translate_error(error: Json) -> SendError:
+    """The router's error for a Graph error object, from an answer or from a status webhook."""
     code = error.get("code")
     detail = error.get("error_data", {}).get("details") or error.get("message") or "no reason given"
     text = f"{detail} (WhatsApp error {code})"
@@ -34,7 +31,7 @@ def meaning(error: Json) -> SendError:
         return Throttled(6)
     if code in TOO_FAST:
         return Throttled(10, everywhere=True)
-    return (NotSent if code in PASSING else Forbidden if code in UNREACHABLE else Rejected)(text)
+    return (NotSent if code in TEMPORARY else Forbidden if code in UNREACHABLE else Rejected)(text)
 
 
 class Api:
@@ -45,7 +42,7 @@ class Api:
         self._session = new_session()
 
     async def number(self) -> Json:
-        """Describe the business number, which proves the token and the number's id."""
+        """Describe the business number, which also checks the token and the number's id."""
         try:
             return await self._call("GET", self._number)
         except Rejected as error:
@@ -95,7 +92,7 @@ class Api:
                 f"WhatsApp rejected whatsapp.token (WHATSAPP_TOKEN): {problem.get('message')}. "
                 "Use a system user's token with the whatsapp_business_messaging permission."
             )
-        failure = meaning(problem)
+        failure = translate_error(problem)
         if isinstance(failure, Rejected | NotSent):
             if status == 429:
                 raise Throttled(10, everywhere=True)

@@ -1,17 +1,17 @@
-"""Reading WhatsApp's webhook events as messages."""
+"""Parsing WhatsApp's webhook events into messages."""
 
 import mimetypes
 
-from bot.platforms.whatsapp.api import Json
+from bot.platforms.http import Json
 from router.messages import Address, Attachment, Message, Sender, Source
 
 MEDIA = ("document", "image", "video", "audio")
-# These ask for nothing. An edit is not run again, as on the other platforms.
+# These need no answer. An edit is not run again, as on the other platforms.
 IGNORED = ("reaction", "sticker", "edit", "revoke", "system", "order", "request_welcome")
 
 
 def contact_of(value: Json, phone: str, user_id: str) -> tuple[str, str, str]:
-    """The phone number, user id and name of the person whom an event names by either or both of the first two."""
+    """A person's phone number, user id and name. An event may give only one of the first two."""
     for contact in value.get("contacts", ()):
         if (phone and contact.get("wa_id") == phone) or (user_id and contact.get("user_id") == user_id):
             name = contact.get("profile", {}).get("name", "")
@@ -21,8 +21,8 @@ def contact_of(value: Json, phone: str, user_id: str) -> tuple[str, str, str]:
     return str(phone), str(user_id), ""
 
 
-def read_message(raw: Json, account: str, sender: Sender) -> Message | None:
-    """None for one that is not for us. A malformed one raises whatever error its shape causes."""
+def parse_message(raw: Json, account: str, sender: Sender) -> Message | None:
+    """None for one that is not for us. A malformed one raises one of `PARSE_ERRORS`."""
     kind, context = raw["type"], raw.get("context", {})
     if kind in IGNORED or "group_id" in raw:
         return None
@@ -50,7 +50,7 @@ def read_message(raw: Json, account: str, sender: Sender) -> Message | None:
         raise ValueError(f"a message of type {kind!r} has nothing that we can read")
     text = text.strip()
     if text and (context.get("forwarded") or context.get("frequently_forwarded")):
-        text = f"Forwarded: {text}"  # Someone else's words are no command of the sender's.
+        text = f"Forwarded: {text}"  # A forwarded command was not written by the sender, so it is only text.
     return Message(
         str(raw["id"]),
         Address("whatsapp", account, sender.id),

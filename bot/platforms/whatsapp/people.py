@@ -1,7 +1,7 @@
-"""One lasting id for each person, who is also their chat."""
+"""One stable id for each person, which is also the id of their chat."""
 
 from bot.config.platforms import WhatsAppSettings
-from bot.platforms.whatsapp.api import Json
+from bot.platforms.http import Json
 from router.platform import Inlet
 
 
@@ -12,13 +12,12 @@ def recipient(person: str) -> Json:
 
 class People:
     def __init__(self, settings: WhatsAppSettings) -> None:
-        listed = (*settings.allow_chats, *settings.viewers, *settings.allow, *settings.admins)
-        self._listed = set(listed)
+        self._listed = {*settings.allow_chats, *settings.viewers, *settings.allow, *settings.admins}
 
     async def identify(self, inlet: Inlet, phone: str, user_id: str) -> str:
-        """The person by the id that the config lists, or else as we first knew them, by number if possible.
+        """The id that the config lists, else the one used before, else the phone number, else the user id.
 
-        A payload can lack the number, so the user id is tied to the answer.
+        The result is stored under the user id, because a later payload may lack the number.
         """
         key = f"whatsapp:person:{user_id}"
         known = (await inlet.recall(key) if user_id else None) or ""

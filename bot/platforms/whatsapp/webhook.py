@@ -12,8 +12,9 @@ from aiohttp import web
 
 from bot.config.platforms import WhatsAppSettings
 from bot.listening import listening
-from bot.platforms.whatsapp.api import Json, meaning
-from bot.platforms.whatsapp.events import contact_of, read_message
+from bot.platforms.http import PARSE_ERRORS, Json
+from bot.platforms.whatsapp.api import translate_error
+from bot.platforms.whatsapp.events import contact_of, parse_message
 from bot.platforms.whatsapp.people import People
 from bot.platforms.whatsapp.window import Windows
 from router.messages import Message, Sender
@@ -39,7 +40,7 @@ class Webhook:
 
     async def _verify(self, request: web.Request) -> web.Response:
         query, token = request.query, self._settings.verify_token.get_secret_value()
-        if query.get("hub.mode") != "subscribe" or not _same(query.get("hub.verify_token", ""), token):
+        if query.get("hub.mode") != "subscribe" or not _matches_secret(query.get("hub.verify_token", ""), token):
             raise web.HTTPForbidden(text="The verify token is not whatsapp.verify_token.")
         return web.Response(text=query.get("hub.challenge", ""), headers={"X-Content-Type-Options": "nosniff"})
 
@@ -49,7 +50,7 @@ class Webhook:
         body, secret = await request.read(), self._settings.app_secret.get_secret_value()
         signature = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
         # Anyone can sign with an empty secret.
-        if not (secret and _same(request.headers.get("X-Hub-Signature-256", ""), signature)):
+        if not (secret and _matches_secret(request.headers.get("X-Hub-Signature-256", ""), signature)):
             raise web.HTTPUnauthorized(text="The signature was not made with whatsapp.app_secret.")
         self._inlet.contact()
         await self._store(body)
@@ -58,34 +59,34 @@ class Webhook:
     async def _store(self, body: bytes) -> None:
         messages: list[Message] = []
         entries: list[Json] = []
-        async with self._or_set_aside(body):
+        async with self._set_aside_if_malformed(body):
             entries = list(orjson.loads(body)["entry"])
         for entry in entries:
-            async with self._or_set_aside(entry):
+            async with self._set_aside_if_malformed(entry):
                 for change in entry["changes"]:
-                    async with self._or_set_aside(change):
+                    async with self._set_aside_if_malformed(change):
                         await self._read_change(change, messages)
-        writers = {message.sender.id for message in messages}
-        await asyncio.gather(*map(self._windows.opened, writers), *map(self._inlet.accept, messages))
+        senders = {message.sender.id for message in messages}
+        await asyncio.gather(*map(self._windows.opened, senders), *map(self._inlet.accept, messages))
 
     async def _read_change(self, change: Json, messages: list[Message]) -> None:
         value, number = change["value"], self._settings.phone_number_id
-        # An app's webhook also gets other kinds of news, and the messages of its other numbers.
+        # An app's webhook also gets other kinds of event, and the messages of its other numbers.
         if change["field"] != "messages" or value["metadata"]["phone_number_id"] != number:
             return
         for raw in value.get("messages", ()):
-            async with self._or_set_aside(raw):
+            async with self._set_aside_if_malformed(raw):
                 phone, user_id, name = contact_of(value, raw.get("from", ""), raw.get("from_user_id", ""))
                 sender = Sender(await self._people.identify(self._inlet, phone, user_id), name)
-                if message := read_message(raw, number, sender):
+                if message := parse_message(raw, number, sender):
                     messages.append(message)
         for status in value.get("statuses", ()):
-            async with self._or_set_aside(status):
+            async with self._set_aside_if_malformed(status):
                 if status["status"] == "failed":
                     await self._failed(value, status)
 
     async def _failed(self, value: Json, status: Json) -> None:
-        error, key = meaning((status.get("errors") or [{}])[0]), status.get("biz_opaque_callback_data")
+        error, key = translate_error((status.get("errors") or [{}])[0]), status.get("biz_opaque_callback_data")
         if not key:  # The template, or another program's message.
             log.warning("a WhatsApp message was not delivered", why=str(error))
             return
@@ -94,7 +95,7 @@ class Webhook:
             return
         phone, user_id, _ = contact_of(value, status.get("recipient_id", ""), status.get("recipient_user_id", ""))
         person = await self._people.identify(self._inlet, phone, user_id)
-        # Webhooks come in no order, so what would release the answer may have come already.
+        # Webhooks come in no order, so the message that reopens the window may already have come.
         if await self._windows.opened_since(person, float(status["timestamp"])):
             await self._inlet.undelivered(key, NotSent("the 24-hour window was closed, and is open again"))
         else:
@@ -102,15 +103,15 @@ class Webhook:
             await self._windows.invite(person)
 
     @contextlib.asynccontextmanager
-    async def _or_set_aside(self, event: object) -> AsyncIterator[None]:
-        """Keep `event` if it turns out malformed, so that the rest of its batch is served."""
+    async def _set_aside_if_malformed(self, event: object) -> AsyncIterator[None]:
+        """Set `event` aside if it is malformed, so that the rest of its batch is still stored."""
         try:
             yield
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
+        except PARSE_ERRORS as error:
             raw = event if isinstance(event, bytes) else orjson.dumps(event)
             event_id, why = hashlib.sha256(raw).hexdigest()[:24], f"{type(error).__name__}: {error}"
             await self._inlet.set_aside(event_id, raw.decode(errors="replace"), why)
 
 
-def _same(given: str, secret: str) -> bool:
+def _matches_secret(given: str, secret: str) -> bool:
     return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -19,22 +19,24 @@ class Windows:
     def __init__(self, settings: WhatsAppSettings, api: Api) -> None:
         self._settings, self._api = settings, api
         self.inlet: Inlet | None = None
-        """Set on the node that listens. Any other keeps its facts in memory."""
-        self._facts: dict[str, str] = {}
+        """Set on the node that listens. Other nodes keep these times in memory."""
+        self._times: dict[str, str] = {}
         self._inviting = asyncio.Lock()
 
     async def opened(self, person: str) -> None:
-        await self._note("wrote", person)
+        await self._record("wrote", person)
 
     async def opened_since(self, person: str, second: float) -> bool:
-        return int(await self._when("wrote", person)) > second
+        return int(await self._last_time("wrote", person)) > second
 
     async def invite(self, person: str) -> None:
         """Send the template that asks the person to write, unless they have had it already. Meta charges for each."""
         if not self._settings.template:
             return
         async with self._inviting:
-            if await self._when("invited", person) > max(await self._when("wrote", person), time.time() - DAY):
+            if await self._last_time("invited", person) > max(
+                await self._last_time("wrote", person), time.time() - DAY
+            ):
                 return
             language = {"policy": "deterministic", "code": self._settings.template_language}
             template = {"name": self._settings.template, "language": language}
@@ -44,15 +46,15 @@ class Windows:
                 log.warning("whatsapp.template was not sent; check that it is approved", why=str(error))
                 if not isinstance(error, UnknownOutcome):
                     return
-            await self._note("invited", person)
+            await self._record("invited", person)
 
-    async def _note(self, event: str, person: str) -> None:
+    async def _record(self, event: str, person: str) -> None:
         key, now = f"whatsapp:{event}:{person}", repr(time.time())
         if self.inlet:
             await self.inlet.remember(key, now)
         else:
-            self._facts[key] = now
+            self._times[key] = now
 
-    async def _when(self, event: str, person: str) -> float:
+    async def _last_time(self, event: str, person: str) -> float:
         key = f"whatsapp:{event}:{person}"
-        return float((await self.inlet.recall(key) if self.inlet else None) or self._facts.get(key, 0))
+        return float((await self.inlet.recall(key) if self.inlet else None) or self._times.get(key, 0))
