@@ -160,7 +160,7 @@ async def test_batch_is_offered_at_once_and_in_order(chat, inlet):
     assert [message.text for message in inlet.offered] == [str(n) for n in range(30)]
 
 
-async def test_f01_update_that_was_not_stored_is_offered_again(chat, adapter):
+async def test_update_that_was_not_stored_is_offered_again(chat, adapter):
     class Failing(RecordingInlet):
         async def accept(self, message):
             self.offered.append(message)
@@ -174,7 +174,7 @@ async def test_f01_update_that_was_not_stored_is_offered_again(chat, adapter):
         assert await drained(chat, working) == failing.offered
 
 
-async def test_f09_stalled_poll_is_replaced_while_sending_goes_on(chat, adapter, monkeypatch):
+async def test_stalled_poll_is_replaced_while_sending_goes_on(chat, adapter, monkeypatch):
     monkeypatch.setattr(poller, "POLL_SECONDS", 1)
     monkeypatch.setattr(poller, "GRACE_SECONDS", 0.5)
     chat.stall_polls, inlet = 1, RecordingInlet()
@@ -342,7 +342,7 @@ def test_any_card_is_valid_within_the_limit_and_pings_no_one(title, fields, chec
     assert text and not pings
 
 
-async def test_f23_token_is_in_no_log(chat, new_adapter, caplog, capsys):
+async def test_token_is_in_no_log(chat, new_adapter, caplog, capsys):
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.DEBUG, "telegram.Bot")
     chat.faults.start("500")

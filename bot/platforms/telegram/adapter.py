@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 from urllib.parse import quote
 
-from telegram import InputFile
+from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
 
 from bot.config.platforms import TelegramSettings
 from bot.platforms.cards import card_text, clip
-from bot.platforms.http import check_size, new_session, read_capped
-from bot.platforms.telegram.api import WEBHOOK_FIX, Api, Json, Migrated
-from bot.platforms.telegram.chats import Chats
+from bot.platforms.http import Json, check_size, new_session, read_capped
+from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
+from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.poller import Poller
 from router.errors import Misconfigured
 from router.markdown.dialects import TELEGRAM
@@ -22,12 +22,12 @@ from router.platform import Action, Finding, Forbidden, Gone, Inlet, Part, Recei
 
 T = TypeVar("T")
 
-TEXT_LIMIT = 4096 - 96  # Less room for a name and the repeat mark.
+TEXT_LIMIT = 4096 - 96  # Leaves room for a mention and the repeat mark.
 NAME_LIMIT = 64
 UPLOAD_LIMIT = 50 << 20
 NAMES_KEPT = 10_000
 OVERALL = Limit("all", 30, 1)
-NO_PREVIEW = {"is_disabled": True}
+NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 
 class Telegram:
@@ -35,12 +35,12 @@ class Telegram:
         """It needs no `pacer`: the router paces every call that Telegram limits."""
         self._settings = settings
         self._session = new_session()
-        self._api = Api(settings.token.get_secret_value(), settings.api_url.rstrip("/"), self._session)
-        self._chats = Chats(settings.allow_chats)
+        self._bot = new_bot(settings.token.get_secret_value(), settings.api_url.rstrip("/"), self._session)
+        self._migrations = Migrations(settings.allow_chats)
         self._names: dict[str, str] = {}
 
     async def listen(self, inlet: Inlet) -> None:
-        await Poller(self._api, self._chats, inlet, self._note_name).run()
+        await Poller(self._bot, self._migrations, inlet, self._remember_name).run()
 
     def split(self, markdown: str) -> list[str]:
         return split(markdown, TELEGRAM, TEXT_LIMIT)
@@ -59,31 +59,35 @@ class Telegram:
         await self._following_migration(receipt.chat, lambda: self._edit(receipt, part))
 
     async def acknowledge(self, message: Message) -> None:
-        chat, topic = self._chats.their_chat(message.address.chat), _topic(message.address.thread)
-        await self._api.call("sendChatAction", chat_id=chat, message_thread_id=topic, action="typing")
+        chat, topic = self._migrations.telegram_chat(message.address.chat), _topic(message.address.thread)
+        with translate_errors():
+            await self._bot.send_chat_action(chat, "typing", topic)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         check_size(attachment.size, max_bytes)
-        file = await self._api.call("getFile", file_id=attachment.ref)
-        if "file_path" not in file:
+        with translate_errors():
+            file = await self._bot.get_file(attachment.ref)
+        if not file.file_path:
             raise Rejected("Telegram offers no download of this file")
-        return await read_capped(self._session, f"{self._api.base_file_url}/{quote(file['file_path'])}", max_bytes)
+        # The library's own download has no size limit, and it puts the path in the URL unquoted.
+        base = f"{self._bot.base_file_url}/"
+        return await read_capped(self._session, base + quote(file.file_path.removeprefix(base)), max_bytes)
 
     async def diagnose(self) -> list[Finding]:
         try:
-            me = await self._api.call("getMe")
-            webhook = await self._api.call("getWebhookInfo")
+            with translate_errors():
+                me, webhook = await self._bot.get_me(), await self._bot.get_webhook_info()
         except Misconfigured as error:
             return [Finding("Telegram token", "failed", "rejected", str(error))]
         except SendError as error:
             return [Finding("Telegram", "failed", str(error), "Check the network, any proxy, and telegram.api_url.")]
-        findings = [Finding("Telegram token", "ok", f"signed in as @{me['username']}")]
-        if webhook["url"]:
+        findings = [Finding("Telegram token", "ok", f"signed in as @{me.username}")]
+        if webhook.url:
             findings.append(Finding("Telegram webhook", "failed", "a webhook takes this bot's messages", WEBHOOK_FIX))
-        if me.get("can_join_groups") is False:
+        if me.can_join_groups is False:
             fix = "Send /setjoingroups to @BotFather and choose Enable."
             findings.append(Finding("Telegram groups", "warning", "the bot cannot be added to groups", fix))
-        if me.get("can_read_all_group_messages"):
+        if me.can_read_all_group_messages:
             findings.append(Finding("Telegram privacy mode", "ok", "off, so the bot sees mentions in groups"))
         else:
             fix = "Make the bot a group admin, or send /setprivacy to @BotFather, choose Disable and add it again."
@@ -101,56 +105,54 @@ class Telegram:
         try:
             return await call()
         except Migrated as moved:
-            self._chats.migrated(chat, moved.chat)
+            self._migrations.add(chat, moved.chat)
             return await call()
 
     async def _send(self, part: Part) -> Receipt:
         chat, thread, reply_to = part.address.chat, part.address.thread, part.reply_to
         if part.audience == "direct" and chat != part.user:
             chat, thread, reply_to = part.user, "", ""
-        lead = self._mention(part, chat) + ("" if part.unsure_since is None else "(possible repeat) ")
-        content: Json
-        if part.file:
-            check_size(len(part.file.data), UPLOAD_LIMIT)
-            # Always a document: a photo would be recompressed and lose its name.
-            document = InputFile(part.file.data, part.file.name)
-            method, content = "sendDocument", {"document": document, "caption": lead or None, "parse_mode": "HTML"}
-        else:
-            method, content = "sendMessage", _text(part, lead)
-        target, quoted = self._chats.their_chat(chat), self._chats.their_message(chat, reply_to)
+        prefix = self._mention(part, chat) + ("" if part.unsure_since is None else "(possible repeat) ")
+        target, quoted = self._migrations.telegram_chat(chat), self._migrations.telegram_message(chat, reply_to)
+        options: Json = {
+            "parse_mode": "HTML",
+            "message_thread_id": _topic(thread),
+            "reply_parameters": ReplyParameters(quoted, allow_sending_without_reply=True) if quoted else None,
+            "reply_markup": _keyboard(part),
+            "disable_notification": True if part.card and not part.notify else None,
+        }
         try:
-            sent = await self._api.call(
-                method,
-                chat_id=target,
-                message_thread_id=_topic(thread),
-                reply_parameters={"message_id": quoted, "allow_sending_without_reply": True} if quoted else None,
-                reply_markup=_keyboard(part),
-                disable_notification=True if part.card and not part.notify else None,
-                **content,
-            )
+            with translate_errors():
+                if part.file:
+                    check_size(len(part.file.data), UPLOAD_LIMIT)
+                    # Always a document: a photo would be recompressed and lose its name.
+                    document = InputFile(part.file.data, part.file.name)
+                    sent = await self._bot.send_document(target, document, prefix or None, **options)
+                else:
+                    text = _text(part, prefix)
+                    sent = await self._bot.send_message(target, text, link_preview_options=NO_PREVIEW, **options)
         except Gone as error:
             if thread:
                 raise
             raise Forbidden(f"the General topic is closed ({error})") from None
-        return Receipt(self._chats.our_message(target, sent["message_id"]), self._chats.our_chat(target), thread)
+        message_id = self._migrations.stored_message(target, sent.message_id)
+        return Receipt(message_id, self._migrations.stored_chat(target), thread)
 
     async def _edit(self, receipt: Receipt, part: Part) -> None:
-        number = self._chats.their_message(receipt.chat, receipt.message_id)
+        number = self._migrations.telegram_message(receipt.chat, receipt.message_id)
         if number is None:
             raise Gone("the message stayed behind when the group became a supergroup")
+        chat, text = self._migrations.telegram_chat(receipt.chat), _text(part, self._mention(part, receipt.chat))
         try:
-            await self._api.call(
-                "editMessageText",
-                chat_id=self._chats.their_chat(receipt.chat),
-                message_id=number,
-                reply_markup=_keyboard(part),
-                **_text(part, self._mention(part, receipt.chat)),
-            )
+            with translate_errors():
+                await self._bot.edit_message_text(
+                    text, chat, number, parse_mode="HTML", reply_markup=_keyboard(part), link_preview_options=NO_PREVIEW
+                )
         except Rejected as error:
             if "not modified" not in str(error):
                 raise
 
-    def _note_name(self, sender: Sender) -> None:
+    def _remember_name(self, sender: Sender) -> None:
         if len(self._names) >= NAMES_KEPT:
             self._names.clear()
         self._names[sender.id] = sender.name
@@ -172,14 +174,13 @@ def _topic(thread: str) -> int | None:
     return int(thread) if thread.isdecimal() and thread != "1" else None
 
 
-def _text(part: Part, lead: str) -> Json:
+def _text(part: Part, prefix: str) -> str:
     body = card_text(part.card, TELEGRAM.escape, "<b>{}</b>", TEXT_LIMIT) if part.card else part.text
-    text = f"{lead.rstrip()}\n{body}" if lead else body
-    return {"text": text, "parse_mode": "HTML", "link_preview_options": NO_PREVIEW}
+    return f"{prefix.rstrip()}\n{body}" if prefix else body
 
 
-def _keyboard(part: Part) -> Json | None:
-    keys = [{"text": button.label, "callback_data": button.command} for button in part.buttons]
+def _keyboard(part: Part) -> InlineKeyboardMarkup | None:
+    keys = [InlineKeyboardButton(button.label, callback_data=button.command) for button in part.buttons]
     # Telegram cuts labels short to fit a row on a phone.
-    rows = [keys] if sum(len(key["text"]) for key in keys) <= 24 else [[key] for key in keys]
-    return {"inline_keyboard": rows} if keys else None
+    rows = [keys] if sum(len(key.text) for key in keys) <= 24 else [[key] for key in keys]
+    return InlineKeyboardMarkup(rows) if keys else None

@@ -1,7 +1,10 @@
-"""Calls to the Bot API, and what their failures mean."""
+"""Building the library's `Bot`, and turning its errors into the router's."""
 
 import json
 import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import aiohttp
@@ -10,11 +13,9 @@ from telegram import Bot
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
-from bot.platforms.http import NETWORK_ERRORS, TIMEOUT, outcome_of, printable_name
+from bot.platforms.http import NETWORK_ERRORS, TIMEOUT, Json, outcome_of, printable_name
 from router.errors import Misconfigured
 from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
-
-Json = dict[str, Any]
 
 # Telegram answers 400 to all of these, and tells them apart only in words.
 GONE = (
@@ -26,6 +27,7 @@ GONE = (
     "message_id_invalid",
 )
 FORBIDDEN = ("chat not found", "enough rights", "no rights", "administrator rights", "chat_write_", "chat_restricted")
+BAD_TOKEN = "Telegram rejected telegram.token (TELEGRAM_BOT_TOKEN). Copy the bot's current token from @BotFather."
 WEBHOOK_FIX = (
     "Give crewline a bot of its own in telegram.token, or remove the webhook with the Bot API's deleteWebhook."
 )
@@ -40,8 +42,8 @@ class Migrated(NotSent):
 class Transport(BaseRequest):
     """The library's own transport, httpx, is several times slower and logs each URL with its token."""
 
-    def __init__(self, session: aiohttp.ClientSession) -> None:
-        self._session = session
+    def __init__(self, session: aiohttp.ClientSession, token: str) -> None:
+        self._session, self._secret = session, token.rpartition(":")[2].encode()
 
     @property
     def read_timeout(self) -> float | None:
@@ -58,8 +60,11 @@ class Transport(BaseRequest):
         try:
             parsed: Json = json.loads(payload)
         except ValueError:
-            # Not logged, as the library would: a proxy's error page may repeat the URL.
+            # The library would log the answer, and a proxy's page may include the URL with its token.
             raise errors.TelegramError("the answer is not JSON") from None
+        if isinstance(result := parsed.get("result"), dict):
+            # If the library could not parse the message that we replied to, a delivered reply would seem to fail.
+            result.pop("reply_to_message", None)
         return parsed
 
     async def do_request(
@@ -82,9 +87,9 @@ class Transport(BaseRequest):
         if status == 413:
             raise Rejected("the message is too large for Telegram")
         if status == 429:
-            told = self.parse_json_payload(payload) if response.content_type == "application/json" else {}
-            raise Throttled(told.get("parameters", {}).get("retry_after", 5))
-        return status, payload
+            answer = self.parse_json_payload(payload) if response.content_type == "application/json" else {}
+            raise Throttled(answer.get("parameters", {}).get("retry_after", 5))
+        return status, payload if status == 200 else payload.replace(self._secret, b"<token>")
 
 
 def _body(data: RequestData) -> aiohttp.FormData | aiohttp.BytesPayload:
@@ -96,49 +101,43 @@ def _body(data: RequestData) -> aiohttp.FormData | aiohttp.BytesPayload:
     return form
 
 
-class Api(Bot):
-    """Returns plain JSON: the library's objects are slow to build, and one bad update fails their whole batch."""
-
-    def __init__(self, token: str, url: str, session: aiohttp.ClientSession) -> None:
-        logging.getLogger("telegram.Bot").setLevel(logging.INFO)  # At DEBUG it logs the token.
-        if not token:
-            raise _bad_token()
-        transport = Transport(session)
-        super().__init__(token, f"{url}/bot", f"{url}/file/bot", request=transport, get_updates_request=transport)
-
-    async def call(self, method: str, *, seconds: float | None = None, **parameters: Any) -> Any:
-        """One try, given up after `seconds`. Parameters that are None are left out."""
-        try:
-            return await self._post(method, parameters, read_timeout=seconds)
-        except errors.TelegramError as error:
-            failure = self._meaning(error)
-        # Raised out here so that the library's error, which may hold the token, is not its context.
-        raise failure
-
-    def _meaning(self, error: errors.TelegramError) -> SendError | Misconfigured:
-        if isinstance(error.__cause__, SendError):
-            return error.__cause__
-        text = error.message.replace(self.token.rpartition(":")[2], "<token>")[:300]
-        match error:
-            case errors.InvalidToken():
-                return _bad_token()
-            case errors.ChatMigrated():
-                return Migrated(str(error.new_chat_id))
-            case errors.Conflict() if "webhook" in text.lower():
-                return Misconfigured(f"Telegram sends this bot's messages to a webhook. {WEBHOOK_FIX}")
-            case errors.Conflict():
-                return NotSent("another program is polling with telegram.token; stop it, or use another bot")
-            case errors.Forbidden():
-                return Forbidden(text)
-            case errors.BadRequest():
-                for kind, phrases in ((Gone, GONE), (Forbidden, FORBIDDEN)):
-                    if any(phrase in text.lower() for phrase in phrases):
-                        return kind(text)
-                return NotSent(text) if "temporarily unavailable" in text else Rejected(text)
-        return UnknownOutcome(text)
+def new_bot(token: str, url: str, session: aiohttp.ClientSession) -> Bot:
+    """Do not call `initialize` on it: that puts the token in its error, and the transport needs no start."""
+    if not token:
+        raise Misconfigured(BAD_TOKEN)
+    logging.getLogger("telegram.Bot").setLevel(logging.INFO)  # At DEBUG it logs the token.
+    warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # The poller says why it does not.
+    transport = Transport(session, token)
+    return Bot(token, f"{url}/bot", f"{url}/file/bot", request=transport, get_updates_request=transport)
 
 
-def _bad_token() -> Misconfigured:
-    return Misconfigured(
-        "Telegram rejected telegram.token (TELEGRAM_BOT_TOKEN). Copy the bot's current token from @BotFather."
-    )
+@contextmanager
+def translate_errors() -> Iterator[None]:
+    """Every call to the bot goes inside this, so that it raises a `SendError` or `Misconfigured`."""
+    try:
+        yield
+    except errors.TelegramError as error:
+        raise _translate(error) from None
+
+
+def _translate(error: errors.TelegramError) -> SendError | Misconfigured:
+    if isinstance(error.__cause__, SendError):  # The library wraps what the transport raises.
+        return error.__cause__
+    text = error.message[:300]
+    match error:
+        case errors.InvalidToken():
+            return Misconfigured(BAD_TOKEN)
+        case errors.ChatMigrated():
+            return Migrated(str(error.new_chat_id))
+        case errors.Conflict() if "webhook" in text.lower():
+            return Misconfigured(f"Telegram sends this bot's messages to a webhook. {WEBHOOK_FIX}")
+        case errors.Conflict():
+            return NotSent("another program is polling with telegram.token; stop it, or use another bot")
+        case errors.Forbidden():
+            return Forbidden(text)
+        case errors.BadRequest():
+            for kind, phrases in ((Gone, GONE), (Forbidden, FORBIDDEN)):
+                if any(phrase in text.lower() for phrase in phrases):
+                    return kind(text)
+            return NotSent(text) if "temporarily unavailable" in text else Rejected(text)
+    return UnknownOutcome(text)

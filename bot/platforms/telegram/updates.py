@@ -1,4 +1,4 @@
-"""Reading Telegram's updates as messages."""
+"""Parsing Telegram's updates into messages."""
 
 import mimetypes
 import re
@@ -6,8 +6,8 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from bot.platforms.telegram.api import Json
-from bot.platforms.telegram.chats import Chats
+from bot.platforms.http import Json
+from bot.platforms.telegram.migrations import Migrations
 from router.messages import Address, Attachment, Message, Sender
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
@@ -23,15 +23,15 @@ MEDIA = {
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class UpdateParser:
     bot_id: int
     username: str
     """In lower case."""
     commands: Collection[str]
-    chats: Chats
+    migrations: Migrations
 
-    def read(self, update: Json) -> Message | None:
-        """None for an update that is not for us. A malformed one raises whatever error its shape causes."""
+    def parse(self, update: Json) -> Message | None:
+        """None for an update that is not for us. A malformed one raises one of `PARSE_ERRORS`."""
         if "callback_query" in update:
             message = self._press(update["callback_query"])
         elif "message" in update:
@@ -39,33 +39,31 @@ class Reader:
         else:
             return None
         if message:
-            # JSON can carry half a surrogate pair, which no database will store.
-            "".join(
-                (message.text, message.quoted, message.sender.name, *(a.name for a in message.attachments))
-            ).encode()
+            for text in (message.text, message.quoted, message.sender.name, *(a.name for a in message.attachments)):
+                text.encode()  # Raises for half a surrogate pair, which JSON can carry and no database will store.
         return message
 
     def _press(self, query: Json) -> Message | None:
         if "message" not in query or not query.get("data", "").startswith("/"):
             return None
-        held = query["message"]
-        holder = self._id(held, held)
+        raw = query["message"]
+        message_id = self._id(raw["chat"], raw)
         return Message(
-            f"{holder}-{query['id']}",
-            self._address(held),
+            f"{message_id}-{query['id']}",
+            self._address(raw),
             _sender(query),
             time.time(),
             query["data"],
             source="button",
-            direct=held["chat"]["type"] == "private",
-            reply_to=holder,
+            direct=raw["chat"]["type"] == "private",
+            reply_to=message_id,
         )
 
     def _message(self, raw: Json) -> Message | None:
         if "migrate_to_chat_id" in raw:
-            self.chats.migrated(str(raw["chat"]["id"]), str(raw["migrate_to_chat_id"]))
+            self.migrations.add(str(raw["chat"]["id"]), str(raw["migrate_to_chat_id"]))
         elif "migrate_from_chat_id" in raw:
-            self.chats.migrated(str(raw["migrate_from_chat_id"]), str(raw["chat"]["id"]))
+            self.migrations.add(str(raw["migrate_from_chat_id"]), str(raw["chat"]["id"]))
         text, mentioned = self._text(raw)
         attachments = tuple(_attachments(raw))
         if "rich_message" in raw and not text:
@@ -73,7 +71,7 @@ class Reader:
         if not (text or mentioned or attachments) or self._is_ours(raw):
             return None
         if "forward_origin" in raw:
-            # Someone else's words are no command or mention of the sender's.
+            # A forwarded command or mention was not written by the sender, so it is only text.
             text, mentioned = text and f"Forwarded: {text}", False
 
         direct, is_command = raw["chat"]["type"] == "private", False
@@ -89,9 +87,9 @@ class Reader:
             replied = {}
         to_us = self._is_ours(replied)
         if (mentioned or is_command) and not to_us:
-            attachments += tuple(_attachments(replied))  # "Look at this", said of someone's file.
+            attachments += tuple(_attachments(replied))  # A mention in reply to a file hands that file over.
         return Message(
-            self._id(raw, raw),
+            self._id(raw["chat"], raw),
             self._address(raw),
             _sender(raw),
             float(raw["date"]),
@@ -100,13 +98,13 @@ class Reader:
             source="command" if is_command else "message",
             direct=direct,
             addressed=direct or mentioned or is_command or to_us,
-            reply_to=self._id(raw, replied) if replied else "",
+            reply_to=self._id(raw["chat"], replied) if replied else "",
             quoted=raw.get("quote", {}).get("text") or self._text(replied)[0],
         )
 
     def _text(self, raw: Json) -> tuple[str, bool]:
-        """The text with the targets of its links and without our name, and whether that name was in it."""
-        text = raw.get("text") or raw.get("caption") or _place(raw)
+        """The text, with link targets added and the bot's mention removed, and whether it mentioned the bot."""
+        text = raw.get("text") or raw.get("caption") or _location(raw)
         entities = raw.get("entities") or raw.get("caption_entities")
         if not entities:
             return text.strip(), False
@@ -133,13 +131,13 @@ class Reader:
     def _is_ours(self, raw: Json) -> bool:
         return "from" in raw and raw["from"]["id"] == self.bot_id
 
-    def _id(self, within: Json, raw: Json) -> str:
-        return self.chats.our_message(str(within["chat"]["id"]), int(raw["message_id"]))
+    def _id(self, chat: Json, raw: Json) -> str:
+        return self.migrations.stored_message(str(chat["id"]), int(raw["message_id"]))
 
     def _address(self, raw: Json) -> Address:
         # Reply chains outside forums carry a thread id too, which cannot be sent to.
         topic = str(raw["message_thread_id"]) if raw.get("is_topic_message") else ""
-        return Address("telegram", str(self.bot_id), self.chats.our_chat(str(raw["chat"]["id"])), topic)
+        return Address("telegram", str(self.bot_id), self.migrations.stored_chat(str(raw["chat"]["id"])), topic)
 
 
 def album_of(update: Json) -> str | None:
@@ -147,8 +145,8 @@ def album_of(update: Json) -> str | None:
     return str(message["media_group_id"]) if isinstance(message, dict) and "media_group_id" in message else None
 
 
-def joined(album: Message, piece: Message) -> Message:
-    """It takes the last piece's id, so an album that has grown by a redelivery is not dropped as a repeat."""
+def merge_album(album: Message, piece: Message) -> Message:
+    """The result has the last piece's id, so that an album that comes again with more pieces is not a repeat."""
     return replace(
         album if album.addressed and album.text else piece,
         id=piece.id,
@@ -166,7 +164,7 @@ def _sender(raw: Json) -> Sender:
     return Sender(str(user["id"]), name, bot=bool(user.get("is_bot")))
 
 
-def _place(raw: Json) -> str:
+def _location(raw: Json) -> str:
     return "Location: {latitude}, {longitude}".format_map(raw["location"]) if "location" in raw else ""
 
 

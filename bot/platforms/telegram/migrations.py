@@ -1,4 +1,4 @@
-"""Keeping a group's name when Telegram turns it into a supergroup with a new id."""
+"""Translating between the ids that crewline stores and Telegram's, once a group has become a supergroup."""
 
 import json
 from collections.abc import Collection
@@ -6,11 +6,11 @@ from collections.abc import Collection
 from router.platform import Inlet
 
 KEY = "telegram:migrations"
-# A supergroup numbers its messages afresh. Under the old chat id they would be taken for repeats, so they are marked.
-MARK = "s"
+# A supergroup's message ids start again at 1. Under the old chat id they would look like repeats, so they get a prefix.
+PREFIX = "s"
 
 
-class Chats:
+class Migrations:
     """The rest of crewline goes on using the old id, unless the config names the new one."""
 
     def __init__(self, configured: Collection[str]) -> None:
@@ -19,7 +19,7 @@ class Chats:
         self._old: dict[str, str] = {}
         self._saved = 0
 
-    def migrated(self, old: str, new: str) -> None:
+    def add(self, old: str, new: str) -> None:
         self._new[old] = new
         if new not in self._configured:
             self._old[new] = old
@@ -27,7 +27,7 @@ class Chats:
     async def load(self, inlet: Inlet) -> None:
         stored = json.loads(await inlet.recall(KEY) or "{}")
         for old, new in stored.items():
-            self.migrated(old, new)
+            self.add(old, new)
         self._saved = len(stored)
 
     async def save(self, inlet: Inlet) -> None:
@@ -35,19 +35,19 @@ class Chats:
             await inlet.remember(KEY, json.dumps(self._new))
             self._saved = known
 
-    def our_chat(self, chat: str) -> str:
+    def stored_chat(self, chat: str) -> str:
         return self._old.get(chat, chat)
 
-    def our_message(self, chat: str, number: int) -> str:
+    def stored_message(self, chat: str, number: int) -> str:
         """`chat` is Telegram's id."""
-        return f"{MARK}{number}" if chat in self._old else str(number)
+        return f"{PREFIX}{number}" if chat in self._old else str(number)
 
-    def their_chat(self, chat: str) -> str:
+    def telegram_chat(self, chat: str) -> str:
         return self._new.get(chat, chat)
 
-    def their_message(self, chat: str, message_id: str) -> int | None:
-        """None for a message left behind in the old group. A press stands for the message that holds its button."""
-        if chat in self._new and not message_id.startswith(MARK):
+    def telegram_message(self, chat: str, message_id: str) -> int | None:
+        """None for a message left behind in the old group. For a press, it is the id of the button's message."""
+        if chat in self._new and not message_id.startswith(PREFIX):
             return None
-        number = message_id.removeprefix(MARK).partition("-")[0]
+        number = message_id.removeprefix(PREFIX).partition("-")[0]
         return int(number) if number.isdecimal() else None
