@@ -1,8 +1,7 @@
 """Building the adapter of a configured platform."""
 
-import importlib
-
-from router import imports
+from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
+from bot.platforms.whatsapp.adapter import WhatsApp
 from router.pacing import Pacer
 from router.platform import Platform
 from router.settings import PlatformAccess
@@ -11,8 +10,21 @@ CLASSES = {"slack": "Slack", "telegram": "Telegram", "discord": "Discord", "what
 
 
 def build(name: str, settings: PlatformAccess) -> tuple[Platform, Pacer]:
-    if name == "telegram":  # These serve Telegram Passport, its job queue and the command line of httpx.
-        imports.without("telegram", "cryptography", "pytz", "click")
+    """A chat SDK is slow to import, so each is loaded only when its platform is configured."""
     pacer = Pacer(settings.sends_per_second)
-    adapter = getattr(importlib.import_module(f"bot.platforms.{name}.adapter"), CLASSES[name])
-    return adapter(settings, pacer), pacer
+    match settings:
+        case SlackSettings():
+            from bot.platforms.slack.adapter import Slack
+
+            return Slack(settings, pacer), pacer
+        case TelegramSettings():
+            from bot.platforms.telegram.adapter import Telegram
+
+            return Telegram(settings, pacer), pacer
+        case DiscordSettings():
+            from bot.platforms.discord.adapter import Discord
+
+            return Discord(settings, pacer), pacer
+        case WhatsAppSettings():
+            return WhatsApp(settings, pacer), pacer
+    raise ValueError(f"there is no adapter for {name}")
