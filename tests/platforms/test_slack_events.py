@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 import pytest
@@ -126,6 +125,41 @@ async def test_unreadable_frames_are_set_aside_without_their_secrets(chat, inlet
 
 
 @pytest.mark.parametrize(
+    ("kind", "payload", "set_aside"),
+    [
+        ("events_api", {"type": "app_rate_limited"}, False),
+        ("events_api", {"type": "event_callback", "event": {"type": "app_uninstalled"}}, False),
+        ("interactive", {"type": "message_action", "callback_id": "another"}, False),
+        ("events_api", {"type": "event_callback"}, True),
+        ("events_api", {"type": "event_callback", "event": 7}, True),
+        ("interactive", {"type": "block_actions", "actions": []}, True),
+        ("interactive", None, True),
+    ],
+)
+async def test_unused_and_malformed_requests_are_acknowledged(chat, inlet, kind, payload, set_aside):
+    chat.offer(kind, payload)
+    await until(lambda: chat.last_envelope in chat.acks)
+    assert (inlet.messages, len(inlet.set_asides)) == ([], set_aside)
+
+
+async def test_different_kinds_of_event_are_stored_in_order(chat, inlet):
+    await until(lambda: inlet.caught_up_to)
+    for n in range(10):
+        chat.command(1, f"/task {n}")
+        chat.dm(1, str(n))
+    await until(lambda: len(inlet.messages) == 20)
+    assert [message.text for message in inlet.offered] == [text for n in range(10) for text in (f"/task {n}", str(n))]
+
+
+async def test_oauth_variables_that_bolt_reads_change_nothing(chat, adapter, monkeypatch):
+    monkeypatch.setenv("SLACK_CLIENT_ID", "1.2")
+    monkeypatch.setenv("SLACK_CLIENT_SECRET", "made-up")
+    async with listening(adapter, chat, inlet := RecordingInlet()):
+        chat.dm(1, "hello")
+        await inlet.wait_for("hello")
+
+
+@pytest.mark.parametrize(
     ("typed", "text"), [("/task a < b", "/task a < b"), ("/task", "/task"), ("/show 7", "/show 7"), ("/", "/help")]
 )
 async def test_slash_commands_read_as_chat_commands(chat, inlet, typed, text):
@@ -229,7 +263,7 @@ async def test_every_recorded_sample_is_read_or_deliberately_ignored():
             if isinstance(payload, dict) and "token" in payload:
                 me = payload.get("authorizations", [{"user_id": samples["botUserId"]}])[0]["user_id"]
                 parser, store = EventParser(Identity(payload.get("team_id"), me, "B0")), AsyncMock()
-                app = build_app(SimpleNamespace(bot=AsyncWebClient()), parser, store)
+                app = build_app(AsyncWebClient(), parser, store)
                 response = await app.async_dispatch(AsyncBoltRequest(body=payload, mode="socket_mode"))
                 assert (response.status, response.body) == (200, "")
                 message = store.call_args and store.call_args.args[0]

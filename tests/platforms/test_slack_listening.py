@@ -160,18 +160,20 @@ async def test_socket_mode_switched_off_is_for_the_operator(chat, adapter):
         await task
 
 
-async def test_event_that_could_not_be_stored_is_offered_again(chat, adapter):
+@pytest.mark.parametrize("failure", [RuntimeError, ValueError, ConnectionError])
+async def test_event_that_could_not_be_stored_is_offered_again(chat, adapter, failure):
     class FailsOnce(RecordingInlet):
         async def accept(self, message):
             if not self.failures:
                 self.failures.append(message)
-                raise RuntimeError("no room")
+                raise failure("no room")
             return await super().accept(message)
 
     async with listening(adapter, chat, inlet := FailsOnce()) as errors:
         chat.dm(1, "keep this")
         await inlet.wait_for("keep this")
     assert [str(error) for error in errors] == ["no room"]
+    assert not inlet.set_asides
 
 
 async def test_stopping_leaves_no_task_and_debug_logs_hold_no_event(chat, adapter, caplog):

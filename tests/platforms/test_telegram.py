@@ -6,6 +6,7 @@ import logging
 import time
 
 import pytest
+from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,7 +16,7 @@ from router.errors import Misconfigured, StoreError
 from router.markdown.dialects import TELEGRAM
 from router.messages import Address, Button, Card, File
 from router.pacing import Pacer
-from router.platform import Forbidden, Gone, NotSent, Part, Rejected, UnknownOutcome
+from router.platform import Forbidden, Gone, NotSent, Part, Rejected, SendError, UnknownOutcome
 from tests.platforms.conftest import MENU, RecordingInlet, answer, listening
 from tests.standins.base import until
 from tests.standins.telegram import BOT, TOKEN
@@ -299,6 +300,13 @@ async def test_mention_shows_a_name_as_text(chat, adapter, inlet):
     assert (chat.shown[0].text, chat.shown[0].pings) == ("</a>boss_man\ndone", {"100001"})
 
 
+async def test_message_that_the_library_cannot_parse_is_read_and_answered(chat, adapter, inlet):
+    chat.mention(1, "what is this?")
+    chat.unconfirmed[-1]["message"]["dice"] = {"shape": "new"}
+    receipt = await adapter.send(answer(await inlet.wait_for("what is this?"), "a die"))
+    assert receipt.message_id == chat.shown[0].id and chat.shown[0].reply_to
+
+
 async def test_repeated_file_is_marked(chat, adapter, dm):
     await adapter.send(answer(dm, file=File("отчёт 1.csv", "text/csv", b"a,b"), unsure_since=time.time()))
     assert (chat.shown[0].text, chat.shown[0].files) == ("(possible repeat)", {"отчёт 1.csv": b"a,b"})
@@ -349,6 +357,15 @@ async def test_token_is_in_no_log(chat, new_adapter, caplog, capsys):
     with pytest.raises(UnknownOutcome):
         await new_adapter().send(Part("key", Address("telegram", "", chat.dm_chat(1)), "hello"))
     assert TOKEN not in caplog.text + "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("status", [200, 400, 502])
+async def test_proxy_page_that_shows_the_url_leaks_no_token(chat, adapter, monkeypatch, caplog, status):
+    monkeypatch.setattr(chat, "_call", lambda request, _: web.Response(status=status, text=f"No {request.path}"))
+    with pytest.raises(SendError) as caught:
+        await adapter.send(Part("key", Address("telegram", "", chat.dm_chat(1)), "hello"))
+    logged = [record.getMessage() for record in caplog.records if record.name.startswith("telegram")]
+    assert TOKEN not in f"{caught.value} {caught.value.__context__} {logged}"
 
 
 async def test_doctor_names_each_problem_without_polling(chat, new_adapter):

@@ -88,8 +88,8 @@ class TelegramStandIn(ChatStandIn):
         return self.post(person, self.room(room), re.sub(r"^/\w+", rf"\g<0>@{BOT['username']}", text))
 
     def reply(self, person, text, to, *, mention=False, files=None):
-        replied = self._messages[to.chat, to.id]
-        extra = {"reply_to_message": {key: value for key, value in replied.items() if key != "reply_to_message"}}
+        replied = self._quoted(to.chat, to.id)
+        extra = {"reply_to_message": replied}
         if not to.thread and int(to.chat) < 0:
             extra["message_thread_id"] = replied.get("message_thread_id", replied["message_id"])
         text = f"@{BOT['username']} {text}" if mention else text
@@ -161,6 +161,9 @@ class TelegramStandIn(ChatStandIn):
         self._updates[said.chat, said.id] = update
         self.offer(update)
         return said
+
+    def _quoted(self, chat, message_id):
+        return {key: value for key, value in self._messages[chat, message_id].items() if key != "reply_to_message"}
 
     def _person(self, person, bot=False):
         return {"id": int(self.user(person)), "is_bot": bot, "first_name": f"Person {person}"}
@@ -269,6 +272,8 @@ class TelegramStandIn(ChatStandIn):
             reply_to = ""
         topic = str(given.get("message_thread_id", ""))
         message = self._new_message(chat, topic, BOT, {"caption" if document else "text": text})
+        if reply_to:
+            message["reply_to_message"] = self._quoted(chat, reply_to)
         shown = Shown(chat, topic, str(message["message_id"]), text, buttons, files, reply_to, pings)
         self._bodies[chat, shown.id] = (shown, given.get("text"))
         self.shown.append(shown)

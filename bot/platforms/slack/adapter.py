@@ -73,7 +73,8 @@ class Slack:
         url = file.get("url_private_download") or file.get("url_private", "")
         if not self._is_slack_url(URL(url)):
             raise Rejected("the file is kept outside Slack")
-        data = await read_capped(self._api.session, url, max_bytes, {"Authorization": f"Bearer {self._api.bot.token}"})
+        headers = {"Authorization": f"Bearer {self._api.client.token}"}
+        data = await read_capped(self._api.session, url, max_bytes, headers)
         # Slack answers a token that may not read the file with its login page, and a 200.
         if len(data) != file.get("size") and data[:15].lower() == b"<!doctype html>":
             raise Rejected(f"Slack sent its login page instead of the file. {scope_fix('files:read')}")

@@ -1,5 +1,6 @@
 """Slack's Web API: one try for each call, with every failure turned into the router's errors."""
 
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -124,24 +125,22 @@ class Api:
         self.session = new_session()
         self.pacer = pacer
         self._identity: Identity | None = None
-        self.bot = self._client(settings.bot_token.get_secret_value(), settings.api_url)
-        self.app = self._client(settings.app_token.get_secret_value(), settings.api_url)
-
-    def _client(self, token: str, url: str) -> AsyncWebClient:
+        self.app_token = settings.app_token.get_secret_value()
+        token = settings.bot_token.get_secret_value()
         # By default the SDK posts again after a dropped connection, which would repeat a message.
-        client = AsyncWebClient(token, url, session=self.session, logger=SILENT, retry_handlers=[])
-        client.proxy = None  # The session chooses one, and unlike the SDK it honours NO_PROXY.
-        return client
+        self.client = AsyncWebClient(token, settings.api_url, session=self.session, logger=SILENT, retry_handlers=[])
+        self.client.proxy = None  # The session chooses one, and unlike the SDK it honours NO_PROXY.
 
     async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         """Call a method that takes JSON. The caller keeps to its rate limit."""
-        return await self._request("bot_token", method, json=arguments)
+        return await self._request(method, json=arguments)
 
-    async def paced(self, method: str, **arguments: str | int | None) -> AsyncSlackResponse:
+    async def paced(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         """Call a method that takes a form, as soon as its rate limit allows."""
+        form = {key: json.dumps(value) if isinstance(value, list) else value for key, value in arguments.items()}
         await self.pacer.room(limits := [limit_of(method)])
         with self.pacer.calling(limits):
-            return await self._request("bot_token", method, data=arguments)
+            return await self._request(method, data=form)
 
     async def identity(self) -> Identity:
         if self._identity is None:
@@ -152,7 +151,8 @@ class Api:
         return self._identity
 
     async def socket_url(self) -> str:
-        return str((await self._request("app_token", "apps.connections.open"))["url"])
+        opened = await self._request("apps.connections.open", "app_token", params={"token": self.app_token})
+        return str(opened["url"])
 
     async def post(self, url: str, **body: Any) -> int:
         """Post, without a token, to a response URL or an upload URL. Returns any status but 429 and 5xx."""
@@ -165,9 +165,9 @@ class Api:
             raise _send_error("a post", response.status, "", response.headers)
         return response.status
 
-    async def _request(self, setting: str, method: str, **request: Any) -> AsyncSlackResponse:
+    async def _request(self, method: str, setting: str = "bot_token", **request: Any) -> AsyncSlackResponse:
         try:
-            return await (self.bot if setting == "bot_token" else self.app).api_call(method, **request)
+            return await self.client.api_call(method, **request)
         except NETWORK_ERRORS as error:
             raise outcome_of(error) from None
         except SlackApiError as error:

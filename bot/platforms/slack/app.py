@@ -7,9 +7,10 @@ from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
+from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.platforms.http import Json
-from bot.platforms.slack.api import SILENT, Api
+from bot.platforms.slack.api import SILENT
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.manifest import SHORTCUT
 from router.messages import Message
@@ -17,7 +18,7 @@ from router.messages import Message
 ANY = re.compile("")
 
 
-def build_app(api: Api, parser: EventParser, store: Callable[[Message], Awaitable[None]]) -> AsyncApp:
+def build_app(client: AsyncWebClient, parser: EventParser, store: Callable[[Message], Awaitable[None]]) -> AsyncApp:
     def listener(parse: Callable[[Json], Message | None]) -> Callable[..., Awaitable[None]]:
         async def store_then_ack(body: Json, ack: AsyncAck) -> None:
             if message := parse(body):
@@ -28,7 +29,7 @@ def build_app(api: Api, parser: EventParser, store: Callable[[Message], Awaitabl
 
     app = AsyncApp(
         name="slack_bolt",
-        client=api.bot,
+        client=client,
         logger=SILENT,
         authorize=_authorize,
         process_before_response=True,  # By default Bolt acknowledges an event before its listener runs.

@@ -82,4 +82,4 @@ async def _skip_if_denied(items: AsyncIterator[Json], chat: str) -> AsyncIterato
     except MissingScope as error:
         log.error("slack catch-up is incomplete", chat=chat, error=str(error))
     except SendError as error:
-        log.info("slack catch-up skipped a place", chat=chat, error=str(error))
+        log.info("slack catch-up skipped a chat or thread", chat=chat, error=str(error))

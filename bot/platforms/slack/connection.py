@@ -9,7 +9,6 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 
 from bot.platforms.http import new_session
-from bot.platforms.slack.api import SILENT, Api
 from router.platform import NotSent
 
 PING_SECONDS = 5.0
@@ -24,12 +23,13 @@ class Connection(AsyncSocketModeHandler):
     hides errors in tasks that cannot be cancelled. It has no option to turn this off, so that loop is stopped here.
     """
 
-    def __init__(self, api: Api, app: AsyncApp) -> None:
-        super().__init__(app, api.app.token, SILENT, api.app, ping_interval=PING_SECONDS)
+    def __init__(self, app: AsyncApp, app_token: str) -> None:
+        super().__init__(app, app_token, ping_interval=PING_SECONDS)
         self.client.default_auto_reconnect_enabled = False
         self.client.message_processor.cancel()
         self.closing_soon = False
         """Slack has said that it will close this connection."""
+        self.pong = asyncio.Event()
         self.alive_at = 0.0
         """The last time at which the connection is known to have worked."""
 
@@ -51,6 +51,7 @@ class Connection(AsyncSocketModeHandler):
             # The SDK keeps the time at which the answered ping was sent.
             if (pinged_at := self.client.last_ping_pong_time or 0) > self.alive_at:
                 self.alive_at = pinged_at
+                self.pong.set()
                 on_pong()
             await asyncio.sleep(CHECK_SECONDS)
 

@@ -36,7 +36,7 @@ _SECRETS = re.compile(r'("(?:token|response_url|bot_access_token|action_token)"\
 class Listener:
     def __init__(self, api: Api, inlet: Inlet, parser: EventParser, groups: Groups) -> None:
         self._api, self._inlet, self._parser, self._groups = api, inlet, parser, groups
-        self._app = build_app(api, parser, self._store)
+        self._app = build_app(api.client, parser, self._store)
         self._tasks = asyncio.TaskGroup()
         self._unstored: list[float] = []
         """The times of the messages that are not yet committed."""
@@ -61,17 +61,12 @@ class Listener:
 
     async def _run_connection(self, url: str, reconnect: asyncio.Event) -> None:
         """Sets `reconnect` when the next connection should be opened."""
-        connection, pong = Connection(self._api, self._app), asyncio.Event()
-
-        def on_pong() -> None:
-            self._inlet.contact()
-            pong.set()
-
+        connection = Connection(self._app, self._api.app_token)
         reading = self._tasks.create_task(self._read_frames(connection))
         try:
             await connection.open(url)
-            catching_up = self._tasks.create_task(self._catch_up(connection, pong))
-            await connection.watch(on_pong)
+            catching_up = self._tasks.create_task(self._catch_up(connection))
+            await connection.watch(on_pong=self._inlet.contact)
             catching_up.cancel()
             log.info("slack reconnecting", planned=connection.closing_soon)
             reconnect.set()
@@ -80,16 +75,16 @@ class Listener:
             await connection.close()
             reading.cancel()
 
-    async def _catch_up(self, connection: Connection, pong: asyncio.Event) -> NoReturn:
+    async def _catch_up(self, connection: Connection) -> NoReturn:
         """Read the gap before this connection. Only then does each pong show that nothing has been missed."""
         gap = await self._inlet.gap()
         await CatchUp(self._api, self._inlet, self._parser, gap).run()
         while True:
-            pong.clear()
+            connection.pong.clear()
             stored_until = min([connection.alive_at, *self._unstored]) - MARGIN_SECONDS
             # Never earlier than the gap, or messages from before the very first start would be answered later.
             await self._inlet.caught_up(max(gap.since, stored_until))
-            await pong.wait()
+            await connection.pong.wait()
 
     async def _read_frames(self, connection: Connection) -> NoReturn:
         while True:

@@ -1,10 +1,8 @@
 """Delivering one part: as a message, as a file, or to the asker alone."""
 
-import orjson
-
 from bot.platforms.http import Json
 from bot.platforms.slack import blocks
-from bot.platforms.slack.api import Api, limit_of, messages
+from bot.platforms.slack.api import Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
 from router.messages import File
 from router.platform import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
@@ -96,13 +94,8 @@ async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> N
             raise NotSent(f"Slack answered the upload with HTTP {status}")
     except UnknownOutcome as error:
         raise NotSent(str(error)) from None  # No one sees a file before the last step.
-    await api.paced(
-        "files.completeUploadExternal",
-        files=orjson.dumps([{"id": ticket["file_id"], "title": file.name}]).decode(),
-        channel_id=chat,
-        thread_ts=thread or None,
-        blocks=orjson.dumps(blocks.caption(part, file.name)).decode(),
-    )
+    files, caption = [{"id": ticket["file_id"], "title": file.name}], blocks.caption(part, file.name)
+    await api.paced("files.completeUploadExternal", files=files, channel_id=chat, blocks=caption, **_in_thread(thread))
 
 
 async def _send_ephemeral(api: Api, part: Part) -> Receipt:
@@ -115,7 +108,5 @@ async def _send_ephemeral(api: Api, part: Part) -> Receipt:
     # A response URL works where the bot is not a member, but only five times and for half an hour.
     response = body | {"response_type": "ephemeral", "replace_original": False}
     if not part.respond or await api.post(part.respond, json=response) != 200:
-        await api.pacer.room(limits := [limit_of("chat.postEphemeral")])
-        with api.pacer.calling(limits):
-            await api.call("chat.postEphemeral", channel=chat, user=part.user, **body)
+        await api.paced("chat.postEphemeral", channel=chat, user=part.user, **body)
     return Receipt("", chat, thread)
