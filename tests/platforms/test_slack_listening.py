@@ -45,11 +45,11 @@ async def come_back(adapter, chat, inlet):
     return [message.text for message in inlet.messages]
 
 
-def place(said):
+def address_of(said):
     return Address("slack", "", said.chat, said.thread)
 
 
-async def test_gap_is_read_from_channels_known_places_and_new_threads_oldest_first(chat, adapter, away, short_timers):
+async def test_gap_is_read_from_channels_known_chats_and_new_threads_oldest_first(chat, adapter, away, short_timers):
     chat.page_size, chat.clock_offset = 2, -3600
     old = chat.mention(2, "old task")
     chat.reply(2, "old reply", old)
@@ -62,7 +62,7 @@ async def test_gap_is_read_from_channels_known_places_and_new_threads_oldest_fir
     for n in range(5, 10):
         chat.mention(2, str(n))
     chat.mention(2, "elsewhere", room=1)
-    away.places = [place(old), place(chat.dm(1, "dm"))]
+    away.places = [address_of(old), address_of(chat.dm(1, "dm"))]
     assert await come_back(adapter, chat, away) == [*"123456789", "dm", "elsewhere"]
 
 
@@ -74,7 +74,7 @@ async def test_history_reads_as_the_events_did(chat, adapter, away, short_timers
         chat.reply(1, "below it", dm)
         chat.reply(7, "last", chat.mention(2, "another root to be"))
         await live.wait_for("last")
-    away.places, away.caught_up_to = [place(dm)], since
+    away.places, away.caught_up_to = [address_of(dm)], since
     await until(lambda: not chat.listening())
     await come_back(adapter, chat, away)
     assert set(away.messages) == set(live.messages) and len(away.messages) == 4
@@ -113,12 +113,12 @@ async def test_gap_stays_open_through_faults_and_further_reconnects(short_timers
     assert inlet.having("in the gap")
 
 
-async def test_places_that_cannot_be_read_do_not_hold_up_the_rest(chat, adapter, away, short_timers):
+async def test_chats_and_threads_that_cannot_be_read_do_not_hold_up_the_rest(chat, adapter, away, short_timers):
     left, deleted = chat.mention(2, "left", room=1), chat.mention(2, "deleted")
     chat.absent.add(left.chat)
     chat.delete(deleted)
     chat.scopes.remove("im:history")
-    away.places = [place(left), place(deleted), place(chat.dm(1, "unreadable"))]
+    away.places = [address_of(left), address_of(deleted), address_of(chat.dm(1, "unreadable"))]
     chat.mention(2, "readable")
     assert await come_back(adapter, chat, away) == ["readable"]
 
