@@ -2,14 +2,19 @@
 
 import asyncio
 import copy
+from unittest.mock import AsyncMock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from slack_bolt.request.async_request import AsyncBoltRequest
+from slack_sdk.web.async_client import AsyncWebClient
 
+from bot.platforms.http import PARSE_ERRORS
 from bot.platforms.slack import groups
 from bot.platforms.slack.api import Identity
-from bot.platforms.slack.events import UNREADABLE, Reader
+from bot.platforms.slack.app import build_app
+from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.text import plain
 from router.messages import Address, Button
 from tests.platforms.conftest import RecordingInlet, answer, listening
@@ -17,7 +22,7 @@ from tests.standins.base import SPECS, until
 from tests.standins.slack_api import BOT_USER, TEAM
 from tests.standins.slack_markup import escape, spec
 
-READER = Reader(Identity(TEAM, BOT_USER, "B0CREW"))
+PARSER = EventParser(Identity(TEAM, BOT_USER, "B0CREW"))
 EVENT = {"type": "message", "channel": "D1", "user": "U1", "ts": "1.5", "text": "hi", "team": TEAM}
 
 
@@ -27,11 +32,12 @@ def platform():
 
 
 def read(**changes):
-    return READER.envelope("events_api", {"type": "event_callback", "event": EVENT | changes})
+    return PARSER.event({"type": "event_callback", "event": EVENT | changes})
 
 
 @pytest.mark.parametrize("files", [None, {"a.png": b"x"}])
-async def test_f04_message_and_app_mention_read_the_same(chat, inlet, files):
+async def test_message_and_app_mention_read_the_same(chat, inlet, files):
+    await until(lambda: inlet.caught_up_to)  # Or history could give a third copy.
     said = chat.mention(2, "hello", files=files)
     await until(lambda: len(inlet.messages) == 2)
     first, second = inlet.messages
@@ -48,7 +54,7 @@ async def test_no_web_api_call_is_on_a_messages_path(chat, inlet):
     assert chat.calls == before
 
 
-async def test_only_talk_in_threads_is_overheard(chat, inlet):
+async def test_messages_without_a_mention_are_stored_only_in_threads(chat, inlet):
     root = chat.chatter(2, "lunch?")
     chat.reply(3, "pizza", root)
     heard = await inlet.wait_for("pizza")
@@ -103,7 +109,7 @@ JUNK = st.sampled_from([None, 7, True, "", "x", "nan", [], [None], [{}], {}, {"i
 def test_damaged_event_is_unreadable_or_well_formed(damage):
     try:
         message = read(**damage)
-    except UNREADABLE:
+    except PARSE_ERRORS:
         return
     if message:
         strings = (message.id, message.text, message.address.chat, message.address.thread, message.sender.id)
@@ -116,6 +122,41 @@ async def test_unreadable_frames_are_set_aside_without_their_secrets(chat, inlet
     chat.dm(1, "afterwards")
     await inlet.wait_for("afterwards")
     assert len(inlet.set_asides) == 2 and "secret" not in str(inlet.set_asides)
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload", "set_aside"),
+    [
+        ("events_api", {"type": "app_rate_limited"}, False),
+        ("events_api", {"type": "event_callback", "event": {"type": "app_uninstalled"}}, False),
+        ("interactive", {"type": "message_action", "callback_id": "another"}, False),
+        ("events_api", {"type": "event_callback"}, True),
+        ("events_api", {"type": "event_callback", "event": 7}, True),
+        ("interactive", {"type": "block_actions", "actions": []}, True),
+        ("interactive", None, True),
+    ],
+)
+async def test_unused_and_malformed_requests_are_acknowledged(chat, inlet, kind, payload, set_aside):
+    chat.offer(kind, payload)
+    await until(lambda: chat.last_envelope in chat.acks)
+    assert (inlet.messages, len(inlet.set_asides)) == ([], set_aside)
+
+
+async def test_different_kinds_of_event_are_stored_in_order(chat, inlet):
+    await until(lambda: inlet.caught_up_to)
+    for n in range(10):
+        chat.command(1, f"/task {n}")
+        chat.dm(1, str(n))
+    await until(lambda: len(inlet.messages) == 20)
+    assert [message.text for message in inlet.offered] == [text for n in range(10) for text in (f"/task {n}", str(n))]
+
+
+async def test_oauth_variables_that_bolt_reads_change_nothing(chat, adapter, monkeypatch):
+    monkeypatch.setenv("SLACK_CLIENT_ID", "1.2")
+    monkeypatch.setenv("SLACK_CLIENT_SECRET", "made-up")
+    async with listening(adapter, chat, inlet := RecordingInlet()):
+        chat.dm(1, "hello")
+        await inlet.wait_for("hello")
 
 
 @pytest.mark.parametrize(
@@ -167,7 +208,7 @@ async def test_people_of_another_organisation_are_outsiders(chat, adapter, inlet
 
 def test_author_of_unknown_origin_in_a_shared_channel_is_an_outsider():
     event = EVENT | {"team": None, "files": [{"id": "F1", "user": "U2", "user_team": TEAM}]}
-    assert READER.posted(event, "D1", shared=True).sender.outsider
+    assert PARSER.message(event, "D1", shared=True).sender.outsider
 
 
 async def test_groups_are_known_from_the_first_message_and_refreshed(chat, new_adapter, monkeypatch):
@@ -215,14 +256,17 @@ RECORDED = {
 
 
 @pytest.mark.skipif(not SPECS, reason="CREWLINE_SPECS is not set")
-def test_every_recorded_sample_is_read_or_deliberately_ignored():
+async def test_every_recorded_sample_is_read_or_deliberately_ignored():
     found = {}
     for group, samples in spec("recorded").items():
         for name, payload in samples.items():
             if isinstance(payload, dict) and "token" in payload:
-                kind = "events_api" if "event" in payload else "interactive" if "type" in payload else "slash_commands"
                 me = payload.get("authorizations", [{"user_id": samples["botUserId"]}])[0]["user_id"]
-                message = Reader(Identity(payload.get("team_id"), me, "B0")).envelope(kind, payload)
+                parser, store = EventParser(Identity(payload.get("team_id"), me, "B0")), AsyncMock()
+                app = build_app(AsyncWebClient(), parser, store)
+                response = await app.async_dispatch(AsyncBoltRequest(body=payload, mode="socket_mode"))
+                assert (response.status, response.body) == (200, "")
+                message = store.call_args and store.call_args.args[0]
                 found[f"{group} {name}"] = message and message.text
                 assert not message or not message.sender.outsider
     assert found == RECORDED
@@ -232,5 +276,5 @@ def test_every_recorded_sample_is_read_or_deliberately_ignored():
 def test_recorded_press_is_read_when_its_button_holds_a_command():
     payload = copy.deepcopy(spec("recorded")["streaming/slack"]["buttonAction"])
     payload["actions"][0]["value"] = "/retry 7"
-    press = READER.envelope("interactive", payload)
+    press = PARSER.press(payload)
     assert (press.text, press.reply_to, press.address.thread) == ("/retry 7", "1775407827.773439", "1775407823.782829")
