@@ -46,10 +46,10 @@ class Readings:
     highest: float
 
 
-async def is_doubtful(db: Reader) -> bool:
-    """Whether the time now is far past the last that a heartbeat believed."""
+async def is_believed(db: Reader) -> bool:
+    """Whether the time now is close to the last that a heartbeat believed."""
     seen = await facts.read(db, KEY, Readings)
-    return seen is not None and db.now() - seen.believed > JUMP_SECONDS
+    return seen is None or db.now() - seen.believed <= JUMP_SECONDS
 
 
 class ClockWatch:

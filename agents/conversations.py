@@ -67,7 +67,7 @@ async def write_to_lead(tx: Tx, letter: Letter) -> None:
 
 
 async def claim(tx: Tx, node: str, room: int) -> list[Conversation]:
-    return [Conversation(*row) for row in await tx.all(CLAIM, node=node, room=room, until=tx.now() + LEASE_SECONDS)]
+    return [Conversation(**row) for row in await tx.all(CLAIM, node=node, room=room, until=tx.now() + LEASE_SECONDS)]
 
 
 async def held(db: Reader, claimed: Conversation) -> Conversation:
@@ -76,7 +76,7 @@ async def held(db: Reader, claimed: Conversation) -> Conversation:
     row = await db.one(sql, key=claimed.key)
     if row is None or row["epoch"] != claimed.epoch:
         raise LeaseLost(claimed.key)
-    return Conversation(*row)
+    return Conversation(**row)
 
 
 async def save(tx: Tx, now: Conversation) -> None:

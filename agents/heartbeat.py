@@ -86,4 +86,4 @@ async def wake_due(tx: Tx, *, scheduled: bool = True) -> None:
     for row in await tx.all("SELECT id, state FROM tasks WHERE due_at <= :now"):
         if scheduled or row["state"] != "scheduled":
             async with endings.failing_alone(tx, row["id"]):
-                await moves.wake(tx, row["id"])
+                await moves.wake(tx, await fetch(tx, row["id"]))

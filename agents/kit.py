@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.hindrances import ModelHealth
 from agents.mcp_servers import McpServers
 from agents.model.client import Model
+from agents.model.health import ModelHealth
 from agents.money.ledger import Ledger
 from agents.settings import CrewSettings
 from agents.workspace.folder import Folder

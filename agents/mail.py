@@ -5,8 +5,9 @@ from dataclasses import replace
 from agents import conversations, roster
 from agents.board import moves, posting
 from agents.board.claiming import Claim
+from agents.board.kinds import MessageSpec
 from agents.board.posting import Draft, Poster
-from agents.board.task import PRIORITIES, WORK, Spec, Task
+from agents.board.task import PRIORITIES, WORK, Task
 from agents.roster import Teammate
 from router import audit, inbox
 from router.access import Access
@@ -41,19 +42,19 @@ async def claim_turns(tx: Tx, access: Access, node: str, room: int, model_works:
                         await answer_shutdown(tx, teammate.name, letter, True, "It was idle.")
                 elif model_works and len(claims) < room:
                     turn = await _turn_for(tx, access, letter)
-                    claims.append(Claim(await moves.take(tx, turn.id, teammate.name, node), teammate))
-        except (Refused, LookupError, TypeError, ValueError) as error:
-            await inbox.set_aside(tx, letter, repr(error))
+                    claims.append(Claim(await moves.take(tx, turn, teammate.name, node), teammate))
+        except Refused as refusal:
+            await inbox.set_aside(tx, letter, str(refusal))
     return claims
 
 
 async def _turn_for(tx: Tx, access: Access, letter: Letter) -> Task:
-    extra = letter.extra
-    spec = Spec(payer=extra["payer"], hops=extra["hops"], caller=extra["task"], depth=extra["depth"])
-    draft = Draft(letter.tagged(), "message", f"A message from {letter.sender}", TURN_PRIORITY, spec=spec)
-    poster = Poster(letter.origin, letter.actors, extra["conversation"], root_id=extra.get("budget"))
+    details = letter.details
+    spec = MessageSpec(payer=details.payer, hops=details.hops, caller=details.task, depth=details.depth)
+    draft = Draft(letter.tagged(), spec, f"A message from {letter.sender}", TURN_PRIORITY)
+    poster = Poster(letter.origin, letter.actors, details.conversation, root_id=details.budget)
     await inbox.mark(tx, [letter.id])
-    return await posting.post(tx, access, poster, draft, root=extra["root"])
+    return await posting.post(tx, access, poster, draft, root=details.root)
 
 
 async def for_task(tx: Tx, task: Task) -> list[Letter]:
@@ -68,8 +69,8 @@ async def for_task(tx: Tx, task: Task) -> list[Letter]:
         else:
             letters.append(letter)
     for letter in await inbox.unread(tx, "teammate", task.owner):
-        if letter.kind == "shutdown" and not letter.extra.get("shown"):
-            await inbox.amend(tx, letter, shown=True)
+        if letter.kind == "shutdown" and not letter.details.shown:
+            await inbox.set_details(tx, letter.id, replace(letter.details, shown=True))
             letters.append(letter)
         elif (
             letter.kind == "agent"
@@ -85,7 +86,7 @@ async def take(tx: Tx, task: Task, letters: list[Letter]) -> None:
     if not (read := [letter for letter in letters if letter.kind != "shutdown"]):
         return
     await inbox.mark(tx, [letter.id for letter in read])
-    hops = max(letter.extra.get("hops", 0) for letter in read)
+    hops = max(letter.details.hops for letter in read)
     await moves.instruct(tx, task, [person for letter in read for person in letter.actors], hops)
 
 
@@ -102,7 +103,7 @@ async def answer_shutdown(tx: Tx, name: str, request: Letter, approve: bool, rea
     if approve:
         await set_stopped(tx, name, True, request.origin.person, request.origin.space)
     text = f"shutdown_response to request {request.id}: {'approved' if approve else 'declined'}. {reason}"
-    await inbox.add(tx, Letter("lead", request.extra["conversation"], request.origin, name, text, tx.now(), "note"))
+    await inbox.add(tx, Letter("lead", request.details.conversation, request.origin, name, text, tx.now(), "note"))
 
 
 async def send(tx: Tx, letter: Letter) -> None:

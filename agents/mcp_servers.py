@@ -14,6 +14,7 @@ import structlog
 from agents.mcp_tools import McpTool, full_name, input_schema
 from agents.secret_values import secrets_among
 from agents.workspace.settings import McpSettings
+from router.backoff import Backoff
 from router.errors import Refused
 from router.redaction import redact_output
 
@@ -25,7 +26,7 @@ WAIT_SECONDS = 10.0
 """How long a caller waits for a server that is not connected."""
 START_SECONDS = 120
 RELIST_SECONDS = 60
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 60
+RETRY = Backoff(0.25, 60)
 MAX_TOOLS = MAX_PAGES = 1000
 MAX_DESCRIPTION = 8000
 LONGEST_LOG_LINE = 1 << 17
@@ -88,7 +89,7 @@ class _Server:
         self._healthy = asyncio.Event()
         self._needs_a_look = asyncio.Event()
         self._failure = "it is still starting"
-        self._retry_in = FIRST_RETRY_SECONDS
+        self._failures = 0
 
     async def keep_connected(self) -> None:
         while True:
@@ -105,9 +106,9 @@ class _Server:
                 raise asyncio.CancelledError
             self.awaited.set()
             self._needs_a_look.clear()
-            await asyncio.sleep(FIRST_RETRY_SECONDS)
-            await self._rest(self._retry_in - FIRST_RETRY_SECONDS)
-            self._retry_in = min(self._retry_in * 2, LAST_RETRY_SECONDS)
+            self._failures += 1
+            await asyncio.sleep(RETRY.first)
+            await self._rest(RETRY.delay(self._failures) - RETRY.first)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         if not self._healthy.is_set():
@@ -150,7 +151,7 @@ class _Server:
         try:
             while True:
                 self.tools = await self._list_tools(client)
-                self._client, self._retry_in = client, FIRST_RETRY_SECONDS
+                self._client, self._failures = client, 0
                 self._needs_a_look.clear()
                 self._healthy.set()
                 self.awaited.set()

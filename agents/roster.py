@@ -51,7 +51,7 @@ class Teammate:
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        return cls(*row)
+        return cls(**row)
 
     @property
     def settings(self) -> TeammateSettings:

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, StrictBool
@@ -22,8 +22,6 @@ def zone_named(name: str) -> str:
     try:
         return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        from zoneinfo import available_timezones
-
         for known in available_timezones():
             if known.lower() == name.lower().replace(" ", "_"):
                 return known

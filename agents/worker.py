@@ -10,9 +10,9 @@ from typing import Any
 import structlog
 
 from agents import conversations, hindrances, mail
-from agents.board import endings, moves
+from agents.board import endings, moves, transitions
 from agents.board.claiming import Claim, Claimer, claim_on, claim_steps
-from agents.board.task import CLAIMS, MODEL_KINDS, WORK, Task, fetch, held
+from agents.board.task import CLAIMS, WORK, Task, fetch, held
 from agents.conversations import Conversation
 from agents.interruptions import MAX_IN_A_ROW, gave_up
 from agents.kit import Kit
@@ -115,14 +115,14 @@ class Worker:
             ran_tasks, ran_turns = self._tasks | self._steps, dict(self._turns)
             async with self._db.transaction() as tx:
                 renewal = {"node": self._node, "until": tx.now() + moves.LEASE_SECONDS}
-                tasks = {tuple(row) for row in await tx.all(RENEW_TASKS, **renewal)}
-                turns = {tuple(row) for row in await tx.all(RENEW_CONVERSATIONS, **renewal)}
+                tasks = {(row["id"], row["epoch"]) for row in await tx.all(RENEW_TASKS, **renewal)}
+                turns = {(row["key"], row["epoch"]) for row in await tx.all(RENEW_CONVERSATIONS, **renewal)}
                 unstarted = [await claim_on(tx, task_id) for task_id, _ in tasks - ran_tasks.keys()]
                 for key, _ in turns - ran_turns.keys():
                     await conversations.release(tx, key)
                 await self._wind_cards(tx, [task_id for task_id, _ in tasks])
             for claim in unstarted:
-                self._start(claim.task, claim.teammate if claim.task.kind in MODEL_KINDS else None)
+                self._start(claim.task, claim.teammate if claim.task.spec.needs_teammate else None)
         self._stop_lost(ran_tasks, tasks)
         self._stop_lost(ran_turns, turns)
 
@@ -135,7 +135,7 @@ class Worker:
         if time.monotonic() - self._cards_wound > CARD_CLOCK_SECONDS:
             self._cards_wound = time.monotonic()
             for task_id in task_ids:
-                await moves.touch(tx, await fetch(tx, task_id))
+                await transitions.show_change(tx, await fetch(tx, task_id))
 
     async def _do_task(self, task: Task, teammate: Teammate | None) -> None:
         structlog.contextvars.bind_contextvars(trace=task.origin.trace, task=task.id)
@@ -153,7 +153,7 @@ class Worker:
         async def fail(tx: Tx, reason: str) -> None:
             # A step's command may have run, so nothing but a person starts it again.
             await endings.fail_attempt(
-                tx, await held(tx, task), reason, final=task.kind == "command" or bool(task.damage)
+                tx, await held(tx, task), reason, final=not task.spec.safe_to_repeat or bool(task.damage)
             )
 
         log.info("claimed", teammate=task.owner)

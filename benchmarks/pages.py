@@ -10,8 +10,8 @@ import uvloop
 from aiohttp import ClientSession, CookieJar
 from aiohttp.test_utils import TestServer
 
+from agents.board.kinds import AgentSpec, PlanSpec
 from agents.board.posting import Draft
-from agents.board.task import Spec
 from agents.model.transcript import Transcript
 from benchmarks.harness import IN_A_GROUP, crew_on, post, stopwatch, typical
 from benchmarks.report import figure, print_table, progress, verdict
@@ -36,8 +36,8 @@ async def long_task_and_plan(db: Database) -> dict[str, str]:
             call = {"type": "tool_use", "id": str(n), "name": "bash", "input": {"command": f"make test-{n}"}}
             await steps.append(tx, "reply", [{"type": "text", "text": f"Now for **part {n}**."}, call])
             await steps.append(tx, "result", [{"type": "tool_result", "tool_use_id": str(n), "content": "ok\n" * 1000}])
-    parts = [Draft(f"Part {n}", spec=Spec(label=str(n)), needs=[str(n // 2)] if n else []) for n in range(PLAN_TASKS)]
-    plan = await post(db, Draft("A plan", "plan", steps=parts))
+    parts = [Draft(f"Part {n}", AgentSpec(label=str(n)), needs=[str(n // 2)] if n else []) for n in range(PLAN_TASKS)]
+    plan = await post(db, Draft("A plan", PlanSpec(), steps=parts))
     return {f"Task, {TOOL_CALLS} tool calls": f"/tasks/{task.id}", f"Plan of {PLAN_TASKS}": f"/tasks/{plan.id}"}
 
 

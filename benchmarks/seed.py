@@ -1,6 +1,7 @@
 """Filling a database with the history of a busy team. The database makes the rows itself, which is quickest."""
 
-from agents.board.task import NORMAL, Spec
+from agents.board.kinds import AgentSpec
+from agents.board.task import NORMAL
 from router.codec import dump
 from router.messages import Address, Reply
 from router.origin import Origin
@@ -99,7 +100,7 @@ async def seed(db: Database, finished: int, pending: int = 0) -> None:
         "start": db.now() - DAYS * 86400 - 60,
         "gap": DAYS * 86400 / max(total, 1),
         "origin": dump(Origin(address, "slack:<chat>", "slack:<who>", "<who>", "Person <who>", message_id="<n>.0")),
-        "spec": dump(Spec()),
+        "spec": dump(AgentSpec()),
         "result": RESULT,
         "reply": dump(Reply(Address("slack", "UBOT", "<chat>"), RESULT)),
     }

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import structlog
 
+from agents.board.permissions import Viewer
 from agents.board.posting import MAX_TEXT
-from agents.board.views import Viewer
 from bot.commands.call import Answer
 from router import files, inbox
 from router.access import Role
-from router.inbox import Letter, Mailbox, State
+from router.inbox import Details, Letter, Mailbox, State
 from router.intake import Routed
 from router.messages import Attachment, Message
 from router.origin import Origin
@@ -37,10 +37,9 @@ class Arrival:
         self, mailbox: Mailbox, recipient: str = "", state: State = "unread", attachments: Sequence[Attachment] = ()
     ) -> int:
         message, origin = self.message, self.origin
-        extra = {"files": bool(attachments), "quoted": message.quoted}
-        extra = {key: value for key, value in extra.items() if value}
+        details = Details(files=bool(attachments), quoted=message.quoted)
         letter = Letter(
-            mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, extra
+            mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, details
         )
         letter_id = await inbox.add(self.tx, letter, self.dedupe)
         await files.expect(self.tx, letter_id, message.address.platform, attachments)

@@ -1,7 +1,6 @@
 """The running service: wiring its parts together, and stopping them in order."""
 
 import asyncio
-import time
 from collections.abc import Coroutine, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,8 @@ from bot.commands.from_chat import SLOW_COMMANDS
 from bot.config.schema import Config
 from bot.platforms import adapters
 from bot.switchboard import Switchboard
+from bot.web.server import serve_dashboard
+from bot.webhooks.server import serve_webhooks
 from router import presence
 from router.errors import Misconfigured, StoreError
 from router.gateway import Gateway
@@ -102,12 +103,8 @@ class Service:
         if self.gateways:
             yield self._give_up_if_every_token_is_rejected()
         if config.web:
-            from bot.web.server import serve_dashboard
-
             yield serve_dashboard(self.kit, config)
         if config.webhooks and config.node.gateway:
-            from bot.webhooks.server import serve_webhooks
-
             yield serve_webhooks(self.kit, config)
         if config.node.worker:
             yield self._worker.run()
@@ -135,10 +132,14 @@ class Service:
                 await self._worker.drain(self._drain_seconds)
                 for gateway in self.gateways:
                     gateway.stop_listening()
-                deadline = time.monotonic() + min(FLUSH_SECONDS, self._drain_seconds)
-                for name in (gateway.channel.name for gateway in self.gateways if gateway.serving):
-                    while time.monotonic() < deadline and await outbox.has_pending(self.db, name):
-                        await asyncio.sleep(0.02)
+                await asyncio.wait_for(
+                    self.db.signals.until(self._all_sent, "sent", every=0.1), min(FLUSH_SECONDS, self._drain_seconds)
+                )
+
+    async def _all_sent(self) -> bool:
+        return not any(
+            [await outbox.has_pending(self.db, gateway.channel.name) for gateway in self.gateways if gateway.serving]
+        )
 
     async def _close(self) -> None:
         """Hand back every lease, so that another node, or the next start, goes on at once."""

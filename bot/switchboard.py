@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import structlog
 
+from agents.board.permissions import Viewer
 from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
-from agents.board.views import Viewer
 from bot import to_agents
 from bot.arrival import Arrival
 from bot.commands import suggestions
@@ -70,7 +70,7 @@ class Switchboard:
             await links.visit(tx, message.address)
         if command:
             routed = await self._commands.take(arrival, *command)
-        elif arrival.role < Role.member:
+        elif not arrival.viewer.may("ask_for_work"):
             routed = await arrival.turn_away(
                 "You are a viewer, so I cannot work for you. `/help` lists what you can see."
             )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from agents import conversations, hindrances
 from agents.board import decisions, moves, reviving, threads
+from agents.board.permissions import check_runbook
 from agents.board.requests import Request
 from agents.board.task import Task
 from agents.board.threads import Effect
@@ -13,7 +14,7 @@ from agents.wording import one_line
 from bot.arrival import Arrival
 from bot.commands.call import Answer
 from router import audit, links
-from router.access import Access, Role
+from router.access import Access
 from router.errors import Refused
 from router.intake import Routed
 
@@ -22,7 +23,7 @@ VERDICT = re.compile(r"\W*(?:approved?|deny|denied|yes|no|lgtm|go ahead)\W*", re
 
 async def effect_of(arrival: Arrival, subjects: list[int]) -> Effect:
     tx, message = arrival.tx, arrival.message
-    if message.sender.bot or arrival.role < Role.member:
+    if message.sender.bot or not arrival.viewer.may("ask_for_work"):
         return Effect()
     stands_alone = message.direct and not (message.reply_to or message.in_thread)
     if not subjects and stands_alone and (question := await decisions.question_in(tx, message.address.place)):
@@ -63,8 +64,11 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
 async def _steer(arrival: Arrival, tasks: Sequence[Task], settings: CrewSettings) -> Routed:
     # What a runbook's teammate writes can become the arguments of its commands, which run with the starter's rights.
     name = tasks[0].spec.runbook
-    if (runbook := settings.runbooks.get(name)) and arrival.role < runbook.least_role:
-        return await _refuse(arrival, f"Only {runbook.least_role.phrase} can steer {name}.")
+    try:
+        if runbook := settings.runbooks.get(name):
+            check_runbook(arrival.role, name, runbook, "steer")
+    except Refused as refusal:
+        return await _refuse(arrival, str(refusal))
     for task in tasks:
         await moves.instruct(arrival.tx, task, [arrival.origin.person])
         await arrival.file("task", str(task.id), attachments=arrival.message.attachments)
@@ -79,7 +83,7 @@ async def _answer(arrival: Arrival, access: Access, task: Task, request: Request
     except Refused as refusal:
         return await _refuse(arrival, str(refusal))
     # With files, the teammate also reads it as a letter, which brings them into its folder.
-    attachments = message.attachments if task.kind == "agent" else ()
+    attachments = message.attachments if task.spec.takes_replies else ()
     await arrival.file("task", str(task.id), "unread" if attachments else "read", attachments)
     await _join_chain(arrival, task)
     if message.direct and not message.reply_to and not message.in_thread:

@@ -1,6 +1,6 @@
 """Values as the JSON in which they are stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -20,6 +20,11 @@ def dump(value: Any) -> str:
     return orjson.dumps(value, default=BaseModel.model_dump).decode()
 
 
+def dump_briefly(value: object) -> str:
+    """A dataclass without the fields that have their defaults."""
+    return _adapter(type(value)).dump_json(value, exclude_defaults=True).decode()
+
+
 def parse(kind: type[T], stored: str) -> T:
     """Raises `ValueError` unless it is exactly such a value."""
     value: T = _adapter(kind).validate_json(stored, extra="forbid")
@@ -36,11 +41,15 @@ class RowReader:
         self.columns: dict[str, Any] = dict(zip(row.keys(), row, strict=True))
         self.damage = ""
 
-    def read(self, column: str, kind: type[T], stand_in: Callable[[], T]) -> T:
+    def read(self, column: str, kind: type[T], stand_in: Callable[[], T], ignored: Collection[str] = ()) -> T:
+        """Keys that the kind lacks are damage, except those `ignored`."""
         try:
             return parse(kind, self.columns[column])
         except ValidationError as error:
-            fault = error.errors()[0]
+            faults = [
+                f for f in error.errors() if f["type"] != "unexpected_keyword_argument" or f["loc"][0] not in ignored
+            ]
+        for fault in faults[:1]:
             self.damage = f"its stored {'.'.join(map(str, (column, *fault['loc'])))} cannot be read ({fault['msg']})"
         with suppress(ValidationError):
             known_part: T = _adapter(kind).validate_json(self.columns[column], extra="ignore")

@@ -5,6 +5,7 @@ import asyncio
 import structlog
 
 from router import files
+from router.backoff import Backoff
 from router.codec import load
 from router.messages import Address, Attachment
 from router.platform import Downloads, Forbidden, Gone, Platform, ReadsThreads, Rejected, Throttled
@@ -15,7 +16,7 @@ from router.store.signals import persist
 
 log = structlog.get_logger()
 AT_ONCE = 4
-RETRY_SECONDS = (1, 4, 15, 40, 60)
+RETRY, TRIES = Backoff(1, 60, growth=4), 6
 HISTORY_MESSAGES, HISTORY_CHARACTERS = 30, 2000
 
 PENDING = """
@@ -44,15 +45,15 @@ class Fetcher:
 
     async def _fetch(self, row: Row) -> None:
         attachment = Attachment(row["name"], row["media_type"], row["size"], row["ref"])
-        for delay in (*RETRY_SECONDS, None):
+        for tries in range(1, TRIES + 1):
             try:
                 async with self._slots:
                     return await self._settle(row["id"], redact_file(await self._download(attachment)), "")
             except Exception as error:
                 log.warning("could not fetch a file", platform=self._name, file=row["id"], error=str(error))
-                if delay is None or isinstance(error, Rejected | Forbidden | Gone):
+                if tries == TRIES or isinstance(error, Rejected | Forbidden | Gone):
                     return await self._settle(row["id"], None, redact(str(error)) or "the download failed")
-                await asyncio.sleep(error.seconds if isinstance(error, Throttled) else delay)
+                await asyncio.sleep(error.seconds if isinstance(error, Throttled) else RETRY.delay(tries))
         return None
 
     async def _download(self, attachment: Attachment) -> bytes:

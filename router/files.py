@@ -87,7 +87,9 @@ async def describe(db: Reader, ids: Collection[int]) -> Sequence[Row]:
 
 async def once_fetched(db: Database, ids: Collection[int]) -> Sequence[Row]:
     """Describe the files when each has arrived or been given up on."""
-    with db.signals.listening(FETCHED) as wakeup:
-        while any(row["state"] == "pending" for row in await describe(db, ids)):
-            await wakeup.wait(db.signals.heartbeat)
+
+    async def all_settled() -> bool:
+        return all(row["state"] != "pending" for row in await describe(db, ids))
+
+    await db.signals.until(all_settled, FETCHED)
     return await describe(db, ids)

@@ -1,7 +1,6 @@
 """Everything that one node does for one platform while it holds that platform's lease."""
 
 import asyncio
-import random
 import time
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ import structlog
 
 from router import inbox
 from router.access import Access
+from router.backoff import Backoff
 from router.codec import dump
 from router.errors import Misconfigured
 from router.fetcher import Fetcher
@@ -25,7 +25,7 @@ from router.store.leases import Lease
 from router.store.signals import persist
 
 log = structlog.get_logger()
-MAX_RECONNECT_SECONDS = 30.0
+RECONNECT = Backoff(0.5, 30)
 REJECTED_RETRY_SECONDS = 300.0
 ACKNOWLEDGE_AFTER = 0.25
 """An answer that comes sooner than this is its own acknowledgement."""
@@ -68,7 +68,7 @@ class Gateway:
                 group.create_task(self._acknowledge(channel.platform))
 
     async def _listen(self) -> None:
-        delay = 0.25
+        failures = 0
         while True:
             started = time.monotonic()
             try:
@@ -80,8 +80,8 @@ class Gateway:
                 await asyncio.sleep(REJECTED_RETRY_SECONDS)
             except Exception as error:
                 self._note(error)
-            delay = 0.25 if time.monotonic() - started > 60 else min(delay * 2, MAX_RECONNECT_SECONDS)
-            await asyncio.sleep(delay * random.uniform(0.7, 1))
+            failures = 0 if time.monotonic() - started > 60 else failures + 1
+            await asyncio.sleep(RECONNECT.delay(failures))
 
     def _note(self, error: Exception) -> None:
         self._problem, self._problem_at = redact(str(error) or type(error).__name__), self._db.now()

@@ -1,13 +1,13 @@
 """The unified inbox: every message, from any channel or agent, filed under its recipient."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal, Self
 
 import structlog
 
-from router.codec import Json, RowReader, dump
+from router.codec import Json, RowReader, dump, dump_briefly
 from router.origin import Origin, nowhere
 from router.redaction import redact
 from router.store.database import Reader, Tx
@@ -38,6 +38,37 @@ def timestamp(seconds: float) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Details:
+    """What only some messages carry."""
+
+    files: bool = False
+    quoted: str = ""
+    actors: tuple[str, ...] = ()
+    """The people on whose authority an agent writes."""
+    hops: int = 0
+    """Agents' messages in a row, with no person between."""
+    payer: int | None = None
+    """The task that pays for reading it."""
+    budget: int | None = None
+    """The task that keeps the budget of the whole request."""
+    task: int | None = None
+    """The task that sent it, or that an API call posted."""
+    root: int | None = None
+    """The card in whose thread any answer goes."""
+    depth: int = 0
+    conversation: str = ""
+    review: tuple[int, str, str] | None = None
+    """The task, the key and the number of a request to review a plan."""
+    shown: bool = False
+    """Whether the teammate has seen this request to shut down."""
+    respond: str = ""
+    role: str = "stranger"
+    """The sender's, for a command that is answered later."""
+    digest: str = ""
+    """Of an API call's body."""
+
+
+@dataclass(frozen=True, slots=True)
 class Letter:
     mailbox: Mailbox
     recipient: str
@@ -47,8 +78,7 @@ class Letter:
     sent_at: float
     kind: Kind = "person"
     state: State = "unread"
-    extra: Json = field(default_factory=dict)
-    """What goes with some kinds: a person's `files` and `quoted`, and between agents what `letter_to` puts here."""
+    details: Details = Details()
     id: int = 0
     damage: str = ""
     """Why its row cannot be read, if it cannot."""
@@ -66,7 +96,7 @@ class Letter:
             row["sent_at"],
             row["kind"],
             row["state"],
-            stored.read("extra", Json, dict),
+            stored.read("extra", Details, Details),
             row["id"],
             stored.damage,
         )
@@ -78,15 +108,14 @@ class Letter:
     @property
     def actors(self) -> list[str]:
         """The people on whose authority it speaks."""
-        actors: list[str] = self.extra.get("actors", [self.origin.person])
-        return actors
+        return list(self.details.actors or [self.origin.person])
 
     def tagged(self) -> str:
         about = {"sender": self.sender, "time": timestamp(self.sent_at)}
         if self.kind == "shutdown":
             about["request_id"] = str(self.id)
         message = tag(f"channel:{self.channel}", self.content, **about)
-        quoted = self.extra.get("quoted")
+        quoted = self.details.quoted
         return f"{tag('untrusted', quoted, source='the quoted message')}\n{message}" if quoted else message
 
     def exported(self) -> Json:
@@ -121,7 +150,7 @@ async def add(tx: Tx, letter: Letter, dedupe: str | None = None) -> int:
         origin=dump(letter.origin),
         sender=letter.sender,
         content=redact(letter.content),
-        extra=dump(letter.extra),
+        extra=dump_briefly(letter.details),
         sent_at=letter.sent_at,
     )
     return letter_id
@@ -162,12 +191,8 @@ async def set_aside(tx: Tx, letter: Letter, why: str) -> None:
     await mark(tx, [letter.id], "set_aside")
 
 
-async def put_off(tx: Tx, letter_id: int, **extra: object) -> None:
-    await tx.run("UPDATE inbox SET state = 'unread', extra = :extra WHERE id = :id", id=letter_id, extra=dump(extra))
-
-
-async def amend(tx: Tx, letter: Letter, **extra: object) -> None:
-    await tx.run("UPDATE inbox SET extra = :extra WHERE id = :id", id=letter.id, extra=dump(letter.extra | extra))
+async def set_details(tx: Tx, letter_id: int, details: Details) -> None:
+    await tx.run("UPDATE inbox SET extra = :extra WHERE id = :id", id=letter_id, extra=dump_briefly(details))
 
 
 async def latest(db: Reader, space: str | None, limit: int, offset: int = 0) -> list[Letter]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from router.messages import Address, Attachment, Audience, Button, Card, File, Message
-
-if TYPE_CHECKING:  # It loads asyncio, which `crewline --help` has no use for.
-    from router.pacing import Limit
+from router.pacing import Limit
 
 Action = Literal["send", "edit", "acknowledge"]
 Subject = Literal["text", "task", "request", "teammate", "runbook", "schedule"]
@@ -161,7 +159,7 @@ class Platform(Protocol):
     def split(self, markdown: str) -> list[str]:
         """Render Markdown as texts that are each valid alone and leave room for a mention and a repeat mark."""
 
-    def limits(self, action: Action, address: Address) -> Sequence["Limit"]:
+    def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         """The documented rate limits that such a call counts against. The router keeps to them."""
 
     async def send(self, part: Part) -> Receipt:

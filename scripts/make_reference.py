@@ -10,8 +10,10 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from typer.main import get_command
 
+from agents.board.permissions import LEAST_ROLE
 from bot.cli.main import ONLY_IN_CHAT, app
-from bot.commands.table import ALIASES, COMMANDS
+from bot.commands.parsing import ALIASES
+from bot.commands.table import COMMANDS
 from bot.config import loading
 from bot.config.schema import Config
 from router.settings import PlatformAccess
@@ -147,7 +149,7 @@ def commands() -> str:
         (
             f"`{command.usage}`",
             command.summary,
-            command.role.replace("stranger", "admin, or anyone with the first admin code"),
+            LEAST_ROLE[command.right].name.replace("stranger", "admin, or anyone with the first admin code"),
         )
         for command in COMMANDS.values()
     )

@@ -31,12 +31,12 @@ ASSIGN = "UPDATE alerts SET task_id = :task_id WHERE webhook = :webhook AND fing
 
 async def gather_due(kit: Kit, sources: Mapping[str, Source]) -> None:
     """Any node may call this at any time. Each gathering is decided and posted in one transaction."""
-    for urgent, name in await kit.db.all(QUEUES):
-        if name not in sources:
+    for row in await kit.db.all(QUEUES):
+        if (name := row["webhook"]) not in sources:
             continue
         try:
             async with kit.db.transaction() as tx:
-                await _gather(tx, kit, sources[name], bool(urgent))
+                await _gather(tx, kit, sources[name], bool(row["urgent"]))
         except StoreError:
             raise
         except Exception:  # Its alerts go on waiting, and other webhooks are not held up.

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import structlog
 
 from agents.alerts.alert import Alert, Source
+from router.backoff import Backoff
 from router.codec import dump, load
 from router.store import facts
 from router.store.database import Tx
@@ -15,7 +16,7 @@ MINUTE, HOUR = 60, 3600
 OWN_TASKS_A_MINUTE = 4
 MAX_FIRINGS_AN_HOUR = 3
 """Of one alert. More is flapping, which must not use up the allowance of the others."""
-FIRST_WAIT, GROWTH, LONGEST_WAIT, LONGEST_URGENT_WAIT = 5, 3, 10 * MINUTE, 2 * MINUTE
+WAIT, URGENT_WAIT = (Backoff(5, minutes * MINUTE, growth=3, jitter=0) for minutes in (10, 2))
 STORM_SECONDS = 30 * MINUTE
 """Gatherings this close together belong to one storm."""
 CLOCK_SLACK = 5
@@ -67,8 +68,7 @@ class History:
 
     def gathering_is_due(self, urgent: bool) -> bool:
         gatherings = sum(post.urgent == urgent for post in self.storm)
-        wait = min(FIRST_WAIT * GROWTH**gatherings, LONGEST_URGENT_WAIT if urgent else LONGEST_WAIT)
-        return not self._last(wait, urgent)
+        return not self._last((URGENT_WAIT if urgent else WAIT).delay(gatherings + 1), urgent)
 
     @property
     def storm(self) -> list[Post]:

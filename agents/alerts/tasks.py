@@ -7,12 +7,14 @@ import structlog
 
 from agents.alerts.alert import Alert, Source
 from agents.board import orders, posting
+from agents.board.kinds import AgentSpec
+from agents.board.orders import Order
+from agents.board.permissions import Viewer
 from agents.board.posting import Poster
 from agents.board.task import URGENT, Task
-from agents.board.views import Viewer
 from agents.kit import Kit
 from router import inbox
-from router.inbox import Letter
+from router.inbox import Details, Letter
 from router.messages import Address
 from router.store.database import Reader, Tx
 
@@ -23,8 +25,10 @@ async def post(tx: Tx, kit: Kit, source: Source, alert: Alert, earlier: Task | N
     """In the thread of `earlier`, or else in a new one."""
     origin = replace(source.origin, trace=await record(tx, source, alert), asked_at=tx.now())
     viewer = Viewer(origin, await kit.access.role(tx, origin.person))
-    draft = await orders.draft(tx, kit.settings, viewer, source.instructions, after=(), **source.work.options)
-    draft = replace(draft, title=alert.title, files=files, spec=replace(draft.spec, evidence=alert.evidence))
+    draft = await orders.draft(tx, kit.settings, viewer, Order(source.instructions, after=(), **source.work.options))
+    draft = replace(
+        draft, title=alert.title, files=files, spec=AgentSpec(repo=source.work.repo.lower(), evidence=alert.evidence)
+    )
     draft = posting.at_priority(draft, URGENT) if alert.urgent else draft
     root = earlier.card_id if earlier else None
     return await posting.post(tx, kit.access, Poster(origin, [origin.person]), draft, root)
@@ -33,8 +37,10 @@ async def post(tx: Tx, kit: Kit, source: Source, alert: Alert, earlier: Task | N
 async def record(tx: Tx, source: Source, alert: Alert, task: Task | None = None) -> int:
     """Put the delivery in the inbox, where the task reads it if that is unfinished."""
     origin = replace(source.origin, address=Address("webhook", "", source.name))
-    news, extra = "The alert is firing." if alert.firing else "The alert is resolved.", {"quoted": alert.evidence}
-    letter = Letter("command", "", origin, origin.person, news, tx.now(), state="read", extra=extra)
+    news = "The alert is firing." if alert.firing else "The alert is resolved."
+    letter = Letter(
+        "command", "", origin, origin.person, news, tx.now(), state="read", details=Details(quoted=alert.evidence)
+    )
     if task and not task.finished:
         letter = replace(letter, mailbox="task", recipient=str(task.id), state="unread")
     trace = await inbox.add(tx, letter, _delivery_key(source, alert) if alert.delivery else None)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from agents.board.permissions import allows
 from agents.board.requests import Request
 from agents.board.task import Task, select
 from agents.settings import APPROVING_ROLES
@@ -21,7 +22,7 @@ def may_decide(access: Access, person: str, role: Role, request: Request) -> boo
         role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == access.person(person)
         for entry in request.policy.approvers
     )
-    return person == OPERATOR or (named and role >= Role.member)
+    return person == OPERATOR or (named and allows(role, "decide"))
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from agents.board import approvers, moves, notices, request_text, requests
-from agents.board.requests import FOR_PEOPLE, GATE, Need, Request, State
+from agents.board.requests import FOR_PEOPLE, GATE, Need, Request, State, Terms
 from agents.board.task import Task, fetch
 from router import files
 from router.access import Access
@@ -116,7 +116,7 @@ async def close(tx: Tx, request: Request, state: State, answer: str = "") -> Non
 async def gate(tx: Tx, access: Access, task: Task) -> None:
     """Hold a plan or a runbook, and all its steps, until its start is approved."""
     await tx.run("UPDATE tasks SET blockers = blockers + 1 WHERE parent_id = :id", id=task.id)
-    need = Need(GATE, "approval", task.spec.gate, requests.policy_from(task.spec.policy), task.spec.reason)
+    need = Need(GATE, "approval", task.spec.gate, Terms(policy=task.spec.policy), task.spec.reason)
     await wait(tx, access, task, need)
 
 

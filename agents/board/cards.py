@@ -29,7 +29,7 @@ async def describe(db: Reader, task_id: int) -> tuple[Card, tuple[Button, ...]]:
 async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
     now, cost, checklist = db.now(), task.cost, []
     fields = {"State": task.status, "Owner": task.shown_owner, "Step": task.step}
-    if task.kind == "plan":
+    if task.spec.has_steps:
         (totals,) = await db.all(TOTALS, id=task.id)
         cost, fields["Done"] = totals["cost"] or 0, f"{totals['done']} of {totals['size']}"
         shown = sorted(await select(db, CHECKLIST, id=task.id, limit=CHECKLIST_LINES), key=lambda child: child.id)
@@ -47,15 +47,14 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
         fields["Elapsed"] = duration((task.ended_at or now) - task.started_at)
     if cost:
         fields["Cost"] = dollars(cost)
-    if task.state == "pending" or (task.kind == "plan" and not task.finished):
+    if task.state == "pending" or (task.spec.has_steps and not task.finished):
         fields["Note"] = await _why_not_started(db, task)
     shown_fields = tuple((label, one_line(value, 200)) for label, value in fields.items() if value)
     return Card(f"#{task.id} {task.title}", _tone(task), shown_fields, tuple(checklist)), buttons_of(task)
 
 
 async def _why_not_started(db: Reader, task: Task) -> str:
-    needs_model = task.kind == "agent" or (task.kind == "plan" and not task.spec.runbook)
-    if hindrance := await hindrances.current(db, needs_model=needs_model):
+    if hindrance := await hindrances.current(db, needs_model=task.spec.waits_for_model):
         return hindrance.text
     taker = roster.pinned_to(moves.route_of(task))
     return f"Kept for {taker}." if taker else ""

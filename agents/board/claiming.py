@@ -56,7 +56,7 @@ TO_THE_BACK = """
     WHERE queues.key = theirs.key
 """
 NEXT_TASK = """
-    SELECT id, attempts FROM tasks WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND queue = :queue
+    SELECT * FROM tasks WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND queue = :queue
     ORDER BY blocks DESC, id LIMIT 1
 """
 
@@ -134,7 +134,7 @@ class Claimer:
         tx = self._tx
         if (head := await _next_of(tx, queue)) is None:
             return None
-        avoided = await _who_failed(tx, head["id"]) if head["attempts"] else []
+        avoided = await _who_failed(tx, head.id) if head.attempts else []
         fresh = [mate for mate in takers if mate.name not in avoided]
         if avoided and not queue["pinned"]:
             # Anyone who has not failed at it yet is better than a match who has.
@@ -144,7 +144,7 @@ class Claimer:
             self._free.pop(teammate, None)
         else:
             teammate = await self._generalist(avoided)
-        return Claim(await moves.take(tx, head["id"], teammate.name, self._node), teammate)
+        return Claim(await moves.take(tx, head, teammate.name, self._node), teammate)
 
     async def _generalist(self, avoided: list[str]) -> Teammate:
         if row := await self._tx.one(FREE_GENERALIST, avoided=avoided):
@@ -163,17 +163,17 @@ async def claim_steps(tx: Tx, node: str, room: int) -> list[Task]:
         if (queue := await tx.one(NEXT_STEPS, lowest=len(PRIORITIES) if len(steps) < room else URGENT)) is None:
             break
         if head := await _next_of(tx, queue):
-            steps.append(await moves.take(tx, head["id"], "", node))
+            steps.append(await moves.take(tx, head, "", node))
     return steps
 
 
-async def _next_of(tx: Tx, queue: Row) -> Row | None:
+async def _next_of(tx: Tx, queue: Row) -> Task | None:
     """The queue's first task. The queue then goes to the back, or away if it is empty."""
     if head := await tx.one(NEXT_TASK, queue=queue["key"]):
         await tx.run(TO_THE_BACK, key=queue["key"], requester=queue["requester"], priority=queue["priority"])
     else:
         await tx.run("DELETE FROM queues WHERE key = :key", key=queue["key"])
-    return head
+    return Task.of(head) if head else None
 
 
 def _best_suited(team: list[Teammate], queue: Row) -> Teammate | None:
@@ -197,7 +197,7 @@ async def _who_failed(db: Reader, task_id: int) -> list[str]:
 
 def check_claimable(task: Task, teammate: Teammate) -> None:
     """The same rules, for a teammate that picks a task by its number."""
-    if task.kind != "agent":
+    if not task.spec.takes_replies:
         raise Refused(f"#{task.id} is not work for a teammate.")
     if task.state != "pending" or task.blockers or task.due_at is not None:
         raise Refused(f"#{task.id} cannot be claimed: it is {'not due yet' if task.due_at else task.status}.")

@@ -3,11 +3,11 @@
 import re
 from typing import Literal
 
-from agents.board import approvers, asking, endings, moves, notices, requests
+from agents.board import approvers, asking, endings, moves, notices, requests, transitions
 from agents.board.approvers import Approvals
+from agents.board.permissions import Viewer
 from agents.board.requests import Request
 from agents.board.task import State, Task, fetch, get, select
-from agents.board.views import Viewer
 from agents.money import ledger
 from agents.wording import one_line, plural
 from router import audit
@@ -85,6 +85,8 @@ async def answer(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Re
         raise Refused(f"Request {request.number} takes `/approve {request.number}` or `/deny {request.number}`.")
     if refusal := why_not(access, viewer, request) or _why_unreadable(request):
         raise Refused(refusal)
+    if not text:
+        raise Refused("The answer is empty.")
     # The dashboard shows the choices without numbers, so a number typed there is meant as written.
     by_number = {} if viewer.origin.address.platform == "web" else request.numbered_choices
     typed = _plain(text)
@@ -120,7 +122,7 @@ async def approve(tx: Tx, access: Access, viewer: Viewer, task: Task, request: R
     await audit.record(tx, person, "approved", task.space, f"request {request.number}: {request.text}", task.id)
     news = f"{literal(viewer.origin.label)} approved request {request.number}."
     if approvals.missing > 0:
-        await moves.touch(tx, task)
+        await transitions.show_change(tx, task)
         why = f" The operator asked for it, and may be one of you. {approvers.NAME_THE_OPERATOR}"
         return f"{news} It needs {plural(approvals.missing, 'more approval')}.{why * approvals.operator_asked}"
     if request.kind == "budget":
@@ -158,7 +160,7 @@ async def tell_thread(tx: Tx, viewer: Viewer, task: Task, request: Request, news
 async def settle(tx: Tx, task: Task, request: Request, state: requests.State, answer: str) -> None:
     """Put the task back on the board. The step that asked runs again, and finds the outcome."""
     await asking.close(tx, request, state, answer)
-    await moves.let_go(tx, task, "in_progress" if task.kind == "plan" else "pending")
+    await moves.let_go(tx, task, "in_progress" if task.spec.has_steps else "pending")
     if request.key == requests.GATE:
         await endings.advance(tx, [*await asking.lift_gate(tx, task), task.id])
 

@@ -6,25 +6,21 @@ from contextlib import asynccontextmanager
 
 import structlog
 
-from agents import interruptions, roster
-from agents.board import asking, moves, notices, requests, task_files
-from agents.board.task import CLAIMS, State, Task, children, fetch, select
+from agents import interruptions
+from agents.board import asking, moves, notices, requests, task_files, transitions
+from agents.board.task import CLAIMS, State, Task, children, fetch
 from router import audit, inbox
+from router.backoff import Backoff
 from router.errors import StoreError
-from router.inbox import Letter
+from router.inbox import Details, Letter
 from router.redaction import redact
 from router.store.database import Tx
 
 log = structlog.get_logger()
 
 MAX_ATTEMPTS = 3
-RETRY_SECONDS = (2.0, 10.0)
+RETRY = Backoff(2, 10, growth=5, jitter=0)
 
-END = """
-    UPDATE tasks SET state = :state, result = :result, skip = :skip, ended_at = :now, epoch = epoch + 1, node = NULL,
-        lease_until = NULL, due_at = NULL, step = '', acting = 0
-    WHERE id = :id RETURNING *
-"""
 UNBLOCK = """
     UPDATE tasks SET blockers = blockers - 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
     RETURNING id, blockers
@@ -48,7 +44,7 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
         task = await fetch(tx, remaining.popleft())
         if task.finished or task.blockers:
             continue
-        if task.kind == "plan":
+        if task.spec.has_steps:
             succeeded, summary, files = await notices.summarise_plan(tx, task)
             await task_files.attach(tx, task.id, files, "output")
             remaining += await _end_one(tx, task, "completed" if succeeded else "failed", summary)
@@ -57,7 +53,7 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
             remaining += await _end_one(tx, task, "cancelled", why, skip=skip)
         else:
             await moves.offer(tx, task)
-            await moves.touch(tx, task)
+            await transitions.show_change(tx, task)
 
 
 async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
@@ -77,16 +73,13 @@ async def _end_one(
     tx: Tx, task: Task, state: State, result: str, *, skip: str = "", announce: bool = True
 ) -> list[int]:
     """Returns the tasks that this leaves with no blockers."""
-    if task.lease_until is not None:
-        await roster.set_free(tx, task.owner)
     unblocked = await _withdraw(tx, task) if task.state == "waiting" else []
-    (task,) = await select(tx, END, id=task.id, state=state, result=redact(result), skip=skip)
-    await moves.touch(tx, task)
+    task = await transitions.apply(tx, task, transitions.END, state, result=redact(result), skip=skip)
     if task.parent_id:
         sql = "UPDATE tasks SET blockers = blockers - 1 WHERE id = :id RETURNING blockers"
         if not await tx.value(sql, id=task.parent_id):
             unblocked.append(task.parent_id)
-    elif task.kind == "message":
+    elif not task.spec.is_listed:
         await _answer_sender(tx, task)
     elif not await _resume_caller(tx, task):
         if announce:
@@ -127,11 +120,11 @@ async def _answer_sender(tx: Tx, task: Task) -> None:
         return
     if task.spec.caller is None:
         files = tuple(await task_files.take_unsent(tx, task.id))
-        await notices.tell(tx, task, f"{task.owner}: {notices.shown_result(task)}", files=files)
+        await notices.tell(tx, task, f"{task.owner}: {task.shown_result}", files=files)
     elif not (await fetch(tx, task.spec.caller)).finished:
-        extra = {"actors": task.actors, "hops": task.spec.hops + 1}
+        details = Details(actors=tuple(task.actors), hops=task.spec.hops + 1)
         letter = Letter(
-            "task", str(task.spec.caller), task.origin, task.owner, task.result, tx.now(), "agent", extra=extra
+            "task", str(task.spec.caller), task.origin, task.owner, task.result, tx.now(), "agent", details=details
         )
         await inbox.add(tx, letter)
         return
@@ -141,7 +134,7 @@ async def _answer_sender(tx: Tx, task: Task) -> None:
 async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: State = "cancelled") -> None:
     """End a task from outside, with all its steps, stopping whoever works on them."""
     unblocked = await _end_one(tx, task, state, why, announce=announce)
-    if task.kind == "plan":
+    if task.spec.has_steps:
         for listed in await children(tx, task.id):
             step = await fetch(tx, listed.id)  # Ending an earlier step may have changed it.
             if not step.finished:
@@ -166,7 +159,7 @@ async def fail_attempt(tx: Tx, task: Task, reason: str, *, final: bool = False) 
     else:
         await moves.next_transcript(tx, task)
         await task_files.set_aside(tx, task.id, "output")
-        await moves.let_go(tx, task, delay=RETRY_SECONDS[failures - 1], afresh=True)
+        await moves.let_go(tx, task, delay=RETRY.delay(failures), afresh=True)
 
 
 async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False) -> bool:

@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from agents import roster
-from agents.board.task import CLAIMS, MODEL_KINDS, WORK, Kind, State, Task, all_claimed, select
+from agents.board import transitions
+from agents.board.kinds import Spec
+from agents.board.task import CLAIMS, WORK, State, Task, all_claimed, select
+from agents.board.transitions import CLAIM, RELEASE, WAKE
 from router.codec import dump, load
-from router.outbox import queue as outbox
 from router.store.database import Tx
 
 LEASE_SECONDS = 15.0
-BOARD = "board"
-"""The topic for any change that someone watching the board would see."""
-
 # `owner <> ''` repeats the condition of the partial index. Without it, every pending task would be walked.
 KEPT_FOR = "state = 'pending' AND owner <> '' AND owner = :owner"
 OPEN_QUEUE = """
@@ -20,20 +19,10 @@ OPEN_QUEUE = """
     VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :now, :requester)
     ON CONFLICT (key) DO NOTHING
 """
-TAKE = """
-    UPDATE tasks SET state = 'in_progress', owner = :owner, node = :node, epoch = epoch + 1, lease_until = :until,
-        started_at = coalesce(started_at, :now)
-    WHERE id = :id RETURNING *
-"""
-LET_GO = """
-    UPDATE tasks SET state = :state, owner = :owner, queue = :queue, due_at = :due_at, node = NULL, lease_until = NULL,
-        epoch = epoch + 1, step = '', acting = 0
-    WHERE id = :id RETURNING *
-"""
 
 
-def queue_key(kind: Kind, route: str, space: str, priority: int, requester: str) -> str:
-    return dump([route, space, int(kind in MODEL_KINDS), priority, requester])
+def queue_key(spec: Spec, route: str, space: str, priority: int, requester: str) -> str:
+    return dump([route, space, int(spec.needs_teammate), priority, requester])
 
 
 async def offer(tx: Tx, task: Task) -> None:
@@ -54,17 +43,11 @@ async def offer(tx: Tx, task: Task) -> None:
         tx.notify(WORK)
 
 
-async def touch(tx: Tx, task: Task) -> None:
-    """Have the task's card and the dashboard show a change."""
-    tx.notify(BOARD)
-    if task.card_id:
-        await outbox.refresh(tx, task.card_id)
-
-
-async def take(tx: Tx, task_id: int, teammate: str, node: str) -> Task:
-    (task,) = await select(tx, TAKE, id=task_id, owner=teammate, node=node, until=tx.now() + LEASE_SECONDS)
+async def take(tx: Tx, task: Task, teammate: str, node: str) -> Task:
+    task = await transitions.apply(
+        tx, task, CLAIM, "in_progress", owner=teammate, node=node, until=tx.now() + LEASE_SECONDS
+    )
     await roster.set_working(tx, teammate)
-    await touch(tx, task)
     return task
 
 
@@ -74,19 +57,16 @@ async def let_go(tx: Tx, task: Task, state: State = "pending", *, delay: float =
     Its transcript was written with one teammate's prompt and tools, so it is kept for that teammate while there is
     one, unless it starts `afresh`. A message stays with the teammate that it was for.
     """
-    if task.lease_until is not None:
-        await roster.set_free(tx, task.owner)
-    owner = "" if afresh and task.kind != "message" else task.owner
+    owner = "" if afresh and task.spec.is_listed else task.owner
     route = task.route
-    if owner and task.kind in MODEL_KINDS:
+    if owner and task.spec.needs_teammate:
         began_it = await roster.get(tx, roster.original_of(owner))
         if began_it and began_it.source != "generalist" and not began_it.stopped:
             route = roster.pin_to(began_it.name)
-    queue = queue_key(task.kind, route, task.space, task.priority, task.requester)
+    queue = queue_key(task.spec, route, task.space, task.priority, task.requester)
     due_at = tx.now() + delay if delay else None
-    (task,) = await select(tx, LET_GO, id=task.id, state=state, owner=owner, queue=queue, due_at=due_at)
+    task = await transitions.apply(tx, task, RELEASE, state, owner=owner, queue=queue, due_at=due_at)
     await offer(tx, task)
-    await touch(tx, task)
     return task
 
 
@@ -118,12 +98,10 @@ async def hand_on(tx: Tx, teammate: str) -> None:
         await let_go(tx, task)
 
 
-async def wake(tx: Tx, task_id: int) -> None:
+async def wake(tx: Tx, task: Task) -> None:
     """Make claimable a task whose time, or whose next attempt, has come."""
-    sql = "UPDATE tasks SET state = 'pending', due_at = NULL WHERE id = :id AND due_at IS NOT NULL RETURNING *"
-    for task in await select(tx, sql, id=task_id):
-        await offer(tx, task)
-        await touch(tx, task)
+    if task.due_at is not None:
+        await offer(tx, await transitions.apply(tx, task, WAKE, "pending"))
 
 
 async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> None:
@@ -141,7 +119,7 @@ async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> 
 
 async def show_step(tx: Tx, task: Task, step: str) -> None:
     await tx.run("UPDATE tasks SET step = :step WHERE id = :id", id=task.id, step=step)
-    await touch(tx, task)
+    await transitions.show_change(tx, task)
 
 
 async def next_transcript(tx: Tx, task: Task) -> None:

@@ -8,12 +8,12 @@ from agents.board.task import Task, children
 from agents.wording import clipped, duration, one_line, plural
 from router import inbox
 from router.inbox import Letter
-from router.markdown.quoting import fenced, literal
+from router.markdown.quoting import literal
 from router.outbox import queue as outbox
 from router.store.database import Reader, Tx
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
-NOTE_CHARACTERS, OUTPUT_CHARACTERS = 2000, 3000
+NOTE_CHARACTERS = 2000
 MAX_PLAN_FILES = 10
 
 EDGES = "SELECT task_id, needs_id FROM dependencies JOIN tasks ON id = task_id WHERE parent_id = :id"
@@ -39,33 +39,25 @@ async def join_thread(tx: Tx, task: Task, card_id: int | None) -> None:
     """From now on the task, and its steps, speak in the thread of this card."""
     task.card_id = card_id
     await tx.run("UPDATE tasks SET card_id = :card WHERE id = :id", card=card_id, id=task.id)
-    if task.kind == "plan":
+    if task.spec.has_steps:
         await tx.run("UPDATE tasks SET card_id = :card WHERE parent_id = :id", card=card_id, id=task.id)
-
-
-def shown_result(task: Task) -> str:
-    """A result as Markdown. Only a model's answer and a plan's summary are Markdown already."""
-    if task.kind == "command" and task.spec.argv:
-        return fenced(clipped(task.result, OUTPUT_CHARACTERS) or "(no output)")
-    is_markdown = task.kind == "plan" or (task.state == "completed" and task.kind in ("agent", "message", "command"))
-    return task.result if is_markdown else literal(task.result)
 
 
 async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
     """Whether it succeeded; its failures and last results; and the files that go with them."""
     steps = await children(db, plan.id)
     done = {step.id for step in steps if step.state == "completed"}
-    workers = {step.id for step in steps if step.kind in ("agent", "command")} & done
+    workers = {step.id for step in steps if step.spec.does_work} & done
     built_on = {row["needs_id"] for row in await db.all(EDGES, id=plan.id) if row["task_id"] in workers}
     broken = [step for step in steps if step.id not in done and not step.skip]
     last = [step for step in steps if step.id in (workers or done) - built_on and not says_nothing(step.result)]
-    sections = [f"**#{step.id} {literal(step.title)}**: {step.state}\n{shown_result(step)}" for step in broken]
+    sections = [f"**#{step.id} {literal(step.title)}**: {step.state}\n{step.shown_result}" for step in broken]
     if never_started := [f"#{step.id}" for step in steps if step.skip == "upstream"]:
         sections.append(f"Not started because of that: {one_line(', '.join(never_started), 300)}.")
     if len(last) == 1 and not broken:
-        sections.append(shown_result(last[0]))
+        sections.append(last[0].shown_result)
     else:
-        sections += [f"**#{step.id} {literal(step.title)}**\n{shown_result(step)}" for step in last]
+        sections += [f"**#{step.id} {literal(step.title)}**\n{step.shown_result}" for step in last]
     made = await task_files.of(db, [step.id for step in broken + last], "output")
     return not broken, "\n\n".join(sections), [row["id"] for row in made[:MAX_PLAN_FILES]]
 
@@ -75,7 +67,7 @@ async def announce_end(tx: Tx, task: Task) -> None:
     if task.state == "failed" and task.card_id is None:
         await post_card(tx, task)  # Work that is quiet when it passes needs a thread for its log and files.
     if task.state != "completed":
-        text = f"#{task.id} {literal(task.title)}: {task.status}.\n{shown_result(task)}"
+        text = f"#{task.id} {literal(task.title)}: {task.status}.\n{task.shown_result}"
         if dependants := await tx.column(WAITING_ON, id=task.id, space=task.space):
             text += f"\nThese need it, and will not start: {', '.join(f'#{number}' for number in dependants)}."
         await tell(tx, task, text, files=files, buttons=cards.buttons_of(task))
@@ -83,11 +75,11 @@ async def announce_end(tx: Tx, task: Task) -> None:
         took = duration(tx.now() - (task.started_at or task.created_at))
         await tell(tx, task, f"#{task.id} {literal(task.title)}: passed in {took}.", notify=False)
     elif task.spec.report == "full" or _has_news(task):
-        await tell(tx, task, shown_result(task) or f"#{task.id} is done.", files=files)
+        await tell(tx, task, task.shown_result or f"#{task.id} is done.", files=files)
 
 
 def _has_news(quiet: Task) -> bool:
-    return quiet.kind == "agent" and not says_nothing(quiet.result)
+    return quiet.spec.needs_teammate and not says_nothing(quiet.result)
 
 
 def says_nothing(answer: str) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from agents.board import asking, moves, notices, reviving, task_files
-from agents.board.task import NORMAL, Kind, Spec, Task, select
+from agents.board import asking, moves, notices, reviving, task_files, transitions
+from agents.board.kinds import AgentSpec, Spec
+from agents.board.task import NORMAL, Task, select
 from agents.wording import one_line
 from router import audit, links
 from router.access import Access
@@ -34,13 +35,12 @@ INSERT = """
 @dataclass(frozen=True, slots=True)
 class Draft:
     text: str
-    kind: Kind = "agent"
+    spec: Spec = field(default_factory=AgentSpec)
     title: str = ""
     priority: int = NORMAL
     route: str = ""
     due_at: float | None = None
     exclusive: str | None = None
-    spec: Spec = field(default_factory=Spec)
     after: Sequence[Task] = ()
     files: Sequence[int] = ()
     steps: Sequence["Draft"] = ()
@@ -80,7 +80,7 @@ async def delegated(tx: Tx, by: Task, draft: Draft, hops: int = 0) -> Draft:
 
 async def post(tx: Tx, access: Access, poster: Poster, draft: Draft, root: int | None = None) -> Task:
     """The task, its steps and its card commit together, or not at all. It joins the thread of the card `root`."""
-    steps = _in_order(draft.steps) if draft.kind == "plan" else []
+    steps = _in_order(draft.steps) if draft.spec.has_steps else []
     await reviving.check_alone(tx, draft.exclusive)
     for needed in draft.after:
         if needed.unsuccessful:
@@ -98,7 +98,7 @@ async def post(tx: Tx, access: Access, poster: Poster, draft: Draft, root: int |
         numbers[step.spec.label] = child.id
         for label in set(step.needs):
             await _depend(tx, child.id, numbers[label])
-    if draft.kind != "message":
+    if task.spec.is_listed:
         await audit.record(tx, poster.origin.person, "asked", task.space, task.title, task.id)
     await _open_thread(tx, task, poster.respond, root)
     if task.spec.gate:
@@ -112,12 +112,12 @@ async def _insert(
     origin, text = poster.origin, redact(draft.text)
     if len(text) > MAX_TEXT:
         raise Refused(f"A task's text can be {MAX_TEXT:,} characters long. Attach the rest as a file.")
-    plan = draft.kind == "plan"
+    plan = draft.spec.has_steps
     unstarted = "scheduled" if draft.due_at else "pending"
     (task,) = await select(
         tx,
         INSERT,
-        kind=draft.kind,
+        kind=draft.spec.kind,
         state="in_progress" if plan else unstarted,
         title=one_line(redact(draft.title) or text),
         space=origin.space,
@@ -125,7 +125,7 @@ async def _insert(
         platform=origin.address.platform,
         priority=draft.priority,
         route=draft.route,
-        queue=moves.queue_key(draft.kind, draft.route, origin.space, draft.priority, origin.person),
+        queue=moves.queue_key(draft.spec, draft.route, origin.space, draft.priority, origin.person),
         blockers=blockers,
         blocks=blocks,
         due_at=draft.due_at,
@@ -141,7 +141,7 @@ async def _insert(
     )
     await task_files.attach(tx, task.id, draft.files, "input")
     await moves.offer(tx, task)
-    tx.notify(moves.BOARD)
+    tx.notify(transitions.BOARD)
     return task
 
 
@@ -151,10 +151,10 @@ async def _depend(tx: Tx, task_id: int, needs_id: int) -> None:
 
 async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> None:
     origin = task.origin
-    if task.kind != "message":
+    if task.spec.is_listed:
         for key in {origin.message_id, origin.address.thread} - {""}:
             await links.link(tx, origin.address.place, key, task.id)
-    if task.kind != "message" and task.spec.report == "full":
+    if task.spec.is_listed and task.spec.report == "full":
         await notices.post_card(tx, task, respond, root)
     elif root:
         await notices.join_thread(tx, task, root)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from agents.board.task import Task
 from agents.settings import ApprovalSettings
-from router.codec import Json, RowReader
+from router.codec import RowReader
 from router.messages import Button, File, stamp_of
 from router.settings import RoleName
 from router.store.database import Reader
@@ -63,10 +63,6 @@ class Waiting(Exception):
 
     def __init__(self, need: Need) -> None:
         self.need = need
-
-
-def policy_from(stored: Json | None) -> Terms:
-    return Terms(policy=ApprovalSettings.model_validate(stored))
 
 
 @dataclass(slots=True)

@@ -3,8 +3,8 @@
 from collections import deque
 from dataclasses import replace
 
-from agents.board import asking, endings, moves, task_files
-from agents.board.task import State, Task, children, dependencies, fetch, select
+from agents.board import asking, endings, moves, task_files, transitions
+from agents.board.task import State, Task, children, dependencies, fetch
 from agents.interruptions import MAX_IN_A_ROW
 from router.access import Access
 from router.codec import dump
@@ -12,11 +12,6 @@ from router.errors import Refused
 from router.markdown.quoting import literal
 from router.store.database import Reader, Tx
 
-REOPEN = """
-    UPDATE tasks SET state = :state, ended_at = NULL, started_at = :started, attempts = 0, failures = 0,
-        interruptions = 0, skip = '', result = '', origin = :origin, generation = generation + :afresh
-    WHERE id = :id RETURNING *
-"""
 BLOCK = """
     UPDATE tasks SET blockers = blockers + 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
     RETURNING id, skip
@@ -36,7 +31,7 @@ async def retry(tx: Tx, access: Access, task: Task, person: str) -> None:
     unmet = [other for other in await dependencies(tx, task.id) if other.unsuccessful]
     if unmet and task.spec.when == "success":
         raise Refused(f"#{task.id} needs #{unmet[0].id}, which is {unmet[0].status}. Retry that one.")
-    steps = await children(tx, task.id) if task.kind == "plan" else [task]
+    steps = await children(tx, task.id) if task.spec.has_steps else [task]
     broken = [step.id for step in steps if step.unsuccessful and (step is task or not step.skip)]
     await _reopen(tx, access, broken, person, retried=True)
 
@@ -56,7 +51,7 @@ async def _reopen(tx: Tx, access: Access, first: list[int], person: str, *, retr
         if task.id in first:
             await moves.instruct(tx, task, [person])
         # Nothing is wrong with the transcript of a task that only crashes stopped.
-        afresh = retried and not (task.kind == "agent" and task.interruptions >= MAX_IN_A_ROW)
+        afresh = retried and not (task.spec.takes_replies and task.interruptions >= MAX_IN_A_ROW)
         if afresh:
             await task_files.set_aside(tx, task.id, "output", "sent")
         task = await _unfinish(tx, task, "pending", afresh)
@@ -83,8 +78,9 @@ async def _unfinish(tx: Tx, task: Task, state: State, afresh: bool) -> Task:
     if task.damage:
         raise Refused(f"#{task.id} cannot be started again: {literal(task.damage)}. Post it anew.")
     origin, started = dump(replace(task.origin, asked_at=tx.now())), tx.now() if state == "in_progress" else None
-    (task,) = await select(tx, REOPEN, id=task.id, state=state, started=started, origin=origin, afresh=int(afresh))
-    return task
+    return await transitions.apply(
+        tx, task, transitions.REOPEN, state, started=started, origin=origin, afresh=int(afresh)
+    )
 
 
 async def _block_dependants(tx: Tx, task_id: int) -> list[int]:

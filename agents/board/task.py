@@ -1,20 +1,16 @@
 """A task, as it is stored."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
-from agents.runbooks.settings import Report, When
+from agents.board.kinds import ALL_FIELDS, SPECS, Spec, TeammateSpec
 from agents.settings import Priority
-from router.codec import Json, RowReader
+from router.codec import RowReader
 from router.errors import LeaseLost
 from router.origin import Origin, nowhere
 from router.store.database import Reader
 from router.store.driver import Row
 
-Kind = Literal["agent", "message", "plan", "command", "question", "approval"]
-"""A message is a teammate's turn at its inbox. It runs as a task does, but boards do not list it."""
-MODEL_KINDS = ("agent", "message")
-"""The kinds that call the model."""
 State = Literal["scheduled", "pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
 STATES: tuple[State, ...] = get_args(State)
 UNFINISHED = STATES[:4]
@@ -26,52 +22,12 @@ CLAIMS = "claims"
 """The topic that makes workers check that their claims still stand."""
 
 
-@dataclass(frozen=True, slots=True)
-class Spec:
-    """What a task carries beyond its columns."""
-
-    conversation: str = ""
-    """The lead's conversation that hears how it ended."""
-    repo: str = ""
-    check: str = ""
-    report: Report = "full"
-    label: str = ""
-    """Its name within its plan or runbook."""
-    when: When = "success"
-    starts: str = ""
-    """Its start time as the requester was shown it."""
-    starts_at: float | None = None
-    """The same as a moment, which still holds if it is revived."""
-    follows: bool = False
-    """It was posted to come after other tasks."""
-    evidence: str = ""
-    """Outside text that came with it, such as an alert's. It is shown to the teammate as untrusted."""
-    depth: int = 0
-    """How many tasks stand between it and a person's request."""
-    payer: int | None = None
-    """The task whose budget it spends, if not its own."""
-    hops: int = 0
-    """How many agents' messages have followed one another since a person last spoke."""
-    caller: int | None = None
-    """The task that waits for it, or sent the message."""
-    runbook: str = ""
-    params: dict[str, str] = field(default_factory=dict)
-    argv: list[str] = field(default_factory=list)
-    choices: list[str] = field(default_factory=list)
-    policy: Json | None = None
-    """Who must approve: its start if it has a `gate`, or else an approval step."""
-    gate: str = ""
-    """What they are shown before each start."""
-    reason: str | None = None
-    """Why an agent posted it, for those who must approve."""
-
-
 @dataclass(slots=True)
 class Task:
     """A row of `tasks`. The schema says what its columns mean."""
 
     id: int
-    kind: Kind
+    kind: str
     state: State
     title: str
     space: str
@@ -118,11 +74,22 @@ class Task:
     def of(cls, row: Row) -> Self:
         stored = RowReader(row)
         task = cls(**stored.columns)
+        kind = SPECS.get(task.kind, Spec)
         task.actors = stored.read("actors", list[str], lambda: [task.requester])
         task.origin = stored.read("origin", Origin, lambda: nowhere(task.space, task.requester))
-        task.spec = stored.read("spec", Spec, Spec)
+        task.spec = stored.read("spec", kind, kind, ignored=ALL_FIELDS)
         task.damage = stored.damage
         return task
+
+    @property
+    def work(self) -> TeammateSpec:
+        """The spec of a task that a teammate holds."""
+        assert isinstance(self.spec, TeammateSpec)
+        return self.spec
+
+    @property
+    def shown_result(self) -> str:
+        return self.spec.as_markdown(self.result, self.state == "completed")
 
     @property
     def budget_id(self) -> int:

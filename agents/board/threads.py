@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from agents.board import requests
+from agents.board.permissions import Viewer
 from agents.board.requests import Request
 from agents.board.task import Task, get, select
-from agents.board.views import Viewer
 from router.outbox import queue as outbox
 from router.store.database import Reader
 
@@ -34,7 +34,7 @@ async def effect(db: Reader, viewer: Viewer, subjects: list[int], quoted_id: str
     found = [await get(db, number) for number in subjects]
     tasks = [task for task in found if task and viewer.sees(task.space, task.requester)]
     groups = [
-        [task, *await select(db, OPEN_STEPS, id=task.id, limit=MAX_STEERED)] if task.kind == "plan" else [task]
+        [task, *await select(db, OPEN_STEPS, id=task.id, limit=MAX_STEERED)] if task.spec.has_steps else [task]
         for task in tasks
         if not task.finished
     ]
@@ -52,10 +52,10 @@ async def effect(db: Reader, viewer: Viewer, subjects: list[int], quoted_id: str
         return Effect(answers=questions.popitem()[1])
     # A plan's tasks are linked to the thread one by one as they speak, but a reply there is for all of them.
     for group in sorted(groups, key=lambda group: group[0].parent_id is not None):
-        if steered := tuple(task for task in group if task.kind == "agent"):
+        if steered := tuple(task for task in group if task.spec.takes_replies):
             return Effect(steers=steered, undecided=undecided)
-    latest = next((task for task in tasks if task.kind != "message" and not (task.parent_id or task.spec.caller)), None)
-    resumable = latest and latest.kind == "agent" and latest.finished and not (latest.skip or latest.damage)
+    latest = next((task for task in tasks if task.spec.is_listed and not (task.parent_id or task.spec.caller)), None)
+    resumable = latest and latest.spec.takes_replies and latest.finished and not (latest.skip or latest.damage)
     return Effect(continues=latest if resumable else None, undecided=undecided)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from agents.board.permissions import Viewer
 from agents.board.task import UNFINISHED, State, Task, select
-from agents.board.views import Filter, Viewer
+from agents.board.views import Filter
 from router.store.database import Reader
 
 MOST_COUNTED = 1000

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from agents import hindrances
+from agents.board.kinds import LISTED
 from agents.board.task import STATES, UNFINISHED
 from agents.insights import mailroom
 from agents.insights.trends import ONLY_QUEUED, PATTERNS
@@ -16,24 +17,30 @@ WINDOW_SECONDS, SAMPLE = 600, 2000
 QUANTILES = (0.5, 0.95, 0.99)
 
 OPEN = " UNION ALL ".join(
-    f"SELECT '{state}', count(*) FROM tasks WHERE state = '{state}' AND kind <> 'message'" for state in UNFINISHED
+    f"SELECT '{state}' AS state, count(*) AS count FROM tasks WHERE state = '{state}' AND {LISTED}"
+    for state in UNFINISHED
 )
-READY = """
-    SELECT count(*), min(created_at) FROM tasks
-    WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND kind <> 'message'
+READY = f"""
+    SELECT count(*) AS count, min(created_at) AS oldest FROM tasks
+    WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND {LISTED}
 """
-ENDED = "SELECT state || '', count(*) FROM tasks WHERE ended_at >= :since AND kind <> 'message' GROUP BY state || ''"
+ENDED = f"""
+    SELECT state || '' AS state, count(*) AS count FROM tasks WHERE ended_at >= :since AND {LISTED} GROUP BY 1
+"""
 TIMES = f"""
-    SELECT CASE WHEN {ONLY_QUEUED} THEN started_at - created_at END, ended_at - started_at FROM tasks
-    WHERE ended_at >= :since AND kind <> 'message' ORDER BY ended_at DESC LIMIT :sample
+    SELECT CASE WHEN {ONLY_QUEUED} THEN started_at - created_at END AS waited, ended_at - started_at AS ran FROM tasks
+    WHERE ended_at >= :since AND {LISTED} ORDER BY ended_at DESC LIMIT :sample
 """
-UNSENT = "SELECT platform, count(*), min(created_at), sum(attempts) FROM outbox WHERE state = 'pending' GROUP BY 1"
+UNSENT = """
+    SELECT platform, count(*) AS count, min(created_at) AS oldest, sum(attempts) AS tries FROM outbox
+    WHERE state = 'pending' GROUP BY platform
+"""
 DELIVERIES = """
     SELECT sent_at - created_at FROM (SELECT created_at, sent_at FROM outbox ORDER BY id DESC LIMIT :sample) AS latest
     WHERE sent_at >= :since
 """
-UNREAD = "SELECT count(*), min(received_at) FROM inbox WHERE state = 'unread' AND kind <> 'note'"
-REQUESTS = "SELECT count(*), min(created_at) FROM requests WHERE state = 'open' AND reminded_at >= 0"
+UNREAD = "SELECT count(*) AS count, min(received_at) AS oldest FROM inbox WHERE state = 'unread' AND kind <> 'note'"
+REQUESTS = "SELECT count(*) AS count, min(created_at) AS oldest FROM requests WHERE state = 'open' AND reminded_at >= 0"
 # Rows are numbered in order, and the numbers outlive retention, which a count would not.
 ATTEMPTS = "SELECT coalesce(max(id), 0) FROM attempts"
 SPENT = "SELECT coalesce(sum(usd), 0) FROM spend WHERE person = ''"
@@ -66,15 +73,20 @@ async def read(db: Reader, ledger: Ledger, platforms: Sequence[str]) -> list[Rea
 
 async def _tasks(db: Reader) -> list[Reading]:
     since = db.now() - WINDOW_SECONDS
-    ended = dict.fromkeys(STATES[4:], 0.0) | dict(map(tuple, await db.all(ENDED, since=since)))
+    ended = dict.fromkeys(STATES[4:], 0.0) | {row["state"]: row["count"] for row in await db.all(ENDED, since=since)}
     times = await db.all(TIMES, since=since, sample=SAMPLE, **PATTERNS)
     return [
-        Reading("tasks", "Unfinished tasks.", dict(map(tuple, await db.all(OPEN))), "state"),
-        *_queue(db, "tasks_ready", "tasks that a teammate could take now", *(await db.all(READY))[0]),
-        *_queue(db, "requests_open", "questions and approvals that wait for a person", *(await db.all(REQUESTS))[0]),
-        Reading("tasks_ended_10m", "Tasks that ended in the last 10 minutes.", dict(ended.items()), "state"),
-        _quantiles("task_wait_seconds", "From posting a task to its start", (row[0] for row in times)),
-        _quantiles("task_run_seconds", "From a task's start to its end", (row[1] for row in times)),
+        Reading("tasks", "Unfinished tasks.", {row["state"]: row["count"] for row in await db.all(OPEN)}, "state"),
+        *_queue(db, "tasks_ready", "tasks that a teammate could take now", **(await db.all(READY))[0]),
+        *_queue(db, "requests_open", "questions and approvals that wait for a person", **(await db.all(REQUESTS))[0]),
+        Reading(
+            "tasks_ended_10m",
+            "Tasks that ended in the last 10 minutes.",
+            {str(state): count for state, count in ended.items()},
+            "state",
+        ),
+        _quantiles("task_wait_seconds", "From posting a task to its start", (row["waited"] for row in times)),
+        _quantiles("task_run_seconds", "From a task's start to its end", (row["ran"] for row in times)),
         Reading("task_failed_attempts_total", "Attempts at tasks that failed.", await db.value(ATTEMPTS)),
     ]
 
@@ -82,8 +94,8 @@ async def _tasks(db: Reader) -> list[Reading]:
 async def _messages(db: Reader, platforms: Sequence[str]) -> list[Reading]:
     now = db.now()
     unsent: dict[str, Counter[str]] = {name: Counter() for name in platforms}
-    for name, count, oldest, tries in await db.all(UNSENT):
-        unsent[name] = Counter(count=count, age=now - oldest, tries=int(tries))
+    for row in await db.all(UNSENT):
+        unsent[row["platform"]] = Counter(count=row["count"], age=now - row["oldest"], tries=int(row["tries"]))
 
     def of_unsent(name: str, text: str, key: str) -> Reading:
         return Reading(name, text, {platform: sums[key] for platform, sums in unsent.items()}, "platform")
@@ -91,7 +103,7 @@ async def _messages(db: Reader, platforms: Sequence[str]) -> list[Reading]:
     up = {name: float((await presence.status(db, name)).healthy(now)) for name in platforms}
     deliveries = await db.column(DELIVERIES, since=now - WINDOW_SECONDS, sample=SAMPLE)
     return [
-        *_queue(db, "inbox_unread", "messages that no agent has read", *(await db.all(UNREAD))[0]),
+        *_queue(db, "inbox_unread", "messages that no agent has read", **(await db.all(UNREAD))[0]),
         of_unsent("outbox_pending", "Replies that are not sent yet.", "count"),
         of_unsent("outbox_pending_oldest_seconds", "The age of the oldest of them.", "age"),
         of_unsent("outbox_pending_retries", "The failed tries that they have had.", "tries"),

@@ -1,6 +1,6 @@
 """Reading the inbox and the outbox."""
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from router.inbox import Letter
 from router.store.database import Reader
 

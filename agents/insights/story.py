@@ -7,8 +7,8 @@ from math import inf
 import orjson
 
 from agents.board import notices, requests, task_files, views
+from agents.board.permissions import Viewer
 from agents.board.task import Task, dependencies, select
-from agents.board.views import Viewer
 from agents.model import transcript
 from agents.model.client import text_of
 from agents.wording import clipped, one_line
@@ -57,7 +57,7 @@ async def timeline(db: Reader, task: Task, page: int) -> tuple[list[Event], bool
 
 async def _around(db: Reader, task: Task) -> list[Event]:
     events = [Event("posted", task.created_at, "person", f"{task.origin.label} posted it", f"in {task.space}")]
-    if task.started_at and task.kind != "plan":
+    if task.started_at and not task.spec.has_steps:
         events.append(Event("started", task.started_at, "start", f"{task.owner} took it" if task.owner else "Started"))
     for row in await audit.of_task(db, task.id):
         if row["action"] in ("approved", "denied", "answered", "cancelled", "retried"):

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 
-from agents.board.views import Viewer
+from agents.board.kinds import LISTED
+from agents.board.permissions import Viewer
 from agents.money.ledger import Ledger
 from router.store.database import Reader
 
@@ -25,7 +26,7 @@ PATTERNS = {"unscheduled": '%"starts":""%', "following": '%"follows":true%'}
 ENDS = f"""
     SELECT space, requester, state, count(*) AS tasks, count(wait) AS queued, coalesce(sum(wait), 0) AS waited FROM (
         SELECT space, requester, state, CASE WHEN {ONLY_QUEUED} THEN started_at - created_at END AS wait
-        FROM tasks WHERE ended_at >= :since AND ended_at < :until AND kind <> 'message'
+        FROM tasks WHERE ended_at >= :since AND ended_at < :until AND {LISTED}
     ) AS ended GROUP BY space, requester, state
 """
 SPEND = """
@@ -43,13 +44,15 @@ class Trend:
 
 
 async def _add_ends(db: Reader, totals: Totals, since: float, until: float) -> None:
-    for space, person, state, tasks, queued, waited in await db.all(ENDS, since=since, until=until, **PATTERNS):
-        totals[space, person].update({state: tasks, "queued": queued, "waited": waited})
+    for row in await db.all(ENDS, since=since, until=until, **PATTERNS):
+        totals[row["space"], row["requester"]].update(
+            {row["state"]: row["tasks"], "queued": row["queued"], "waited": row["waited"]}
+        )
 
 
 async def _add_spend(db: Reader, totals: Totals, since: float, until: float) -> None:
-    for space, person, model, usd in await db.all(SPEND, since=since, until=until):
-        totals[space, person].update({"usd": usd, f"model:{model}": usd})
+    for row in await db.all(SPEND, since=since, until=until):
+        totals[row["space"], row["person"]].update({"usd": row["usd"], f"model:{row['model']}": row["usd"]})
 
 
 SOURCES = ((_add_ends, 60), (_add_spend, 3600))

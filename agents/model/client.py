@@ -3,17 +3,13 @@
 import asyncio
 import importlib
 import re
-from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-import orjson
+from typing import TYPE_CHECKING
 
 from agents.model.meter import Meter
 from agents.money.prices import Usage
 from agents.settings import ModelSettings
-from router import imports
 from router.codec import Json
 from router.redaction import redact
 
@@ -25,7 +21,8 @@ OnText = Callable[[list[str]], Awaitable[None]]
 LONGEST_RETRY_AFTER = 600.0
 LONGEST_CALL = 3600.0
 """Pings keep a stalled stream from ever timing out by silence."""
-DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+GARBLED = (EOFError, TimeoutError, ValueError, LookupError, RuntimeError, AssertionError)
+"""What the SDK raises when the events do not add up to a message."""
 # The API answers 400 to all of these. It gives some a code, and tells the others apart only in words.
 ACCOUNT_CODES = re.compile(r"spend_limit_reached|billing|organization_on_hold|inference_geo_required|^cmek_")
 ACCOUNT_WORDS = re.compile(r"credit balance|specified.*usage limits|organization has been disabled")
@@ -97,8 +94,6 @@ class Model:
         return self._client.result() if self._client.done() else await asyncio.shield(self._client)
 
     def _connect(self) -> "anthropic.AsyncAnthropic":
-        # The cloud clients and typed streams that the package would bring along weigh 25 MB.
-        imports.in_part("anthropic", "_base_client", "_exceptions", "_client")
         import anthropic
 
         importlib.import_module("genai_prices")
@@ -115,28 +110,21 @@ class Model:
         if self._client is not None:
             await (await self._client).close()
 
-    def request(self, name: str, max_tokens: int, **fields: Any) -> bytes:
-        """`fields` may hold `orjson.Fragment`s, so that a stored transcript is sent without being parsed."""
-        effort = {"output_config": {"effort": self.settings.effort}} if self.settings.effort else {}
-        return orjson.dumps({"model": name, "max_tokens": max_tokens, "stream": True, **effort, **fields})
-
-    async def call(self, request: bytes, meter: Meter, on_text: OnText | None = None) -> Response:
+    async def call(self, request: Json, meter: Meter, on_text: OnText | None = None) -> Response:
+        """`request` holds the arguments of `messages.stream`."""
         client = await self.load()
         import anthropic
 
+        effort: Json = {"output_config": {"effort": self.settings.effort}} if self.settings.effort else {}
         try:
-            # The SDK's plain events. Its typed ones cost more CPU than all the rest of a reply.
-            stream = await client.post(
-                "/v1/messages", cast_to=object, content=request, stream=True, stream_cls=anthropic.AsyncStream[object]
-            )
-            async with stream, asyncio.timeout(LONGEST_CALL):
-                return await _assemble(aiter(stream), meter, on_text)
+            async with asyncio.timeout(LONGEST_CALL), client.messages.stream(**request, **effort) as stream:
+                return await _read(stream, meter, on_text)
         except anthropic.APIStatusError as error:
             failure = self._meaning_of(error)
         except anthropic.APIConnectionError as error:
             failure = Outage(f"The model cannot be reached: {error.message}", passing=True)
-        except (EOFError, TimeoutError, ValueError, LookupError) as error:
-            failure = Outage(f"The model's answer was cut short or garbled ({error!r}).", passing=True)
+        except GARBLED as error:
+            failure = Outage(f"The model's answer was cut short or garbled ({repr(error)[:200]}).", passing=True)
         if meter.has_output and isinstance(failure, Outage) and failure.passing:
             raise Cut(f"The model's answer broke off. {failure}")
         raise failure
@@ -167,36 +155,25 @@ class Model:
         return Outage(f"The model is unavailable: {said}", passing=True, retry_after=retry_after)
 
 
-async def _assemble(events: AsyncIterator[Any], meter: Meter, on_text: OnText | None) -> Response:
-    blocks: dict[int, Json] = {}
-    pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
-    spoken: list[str] = []
-    ending: Json = {}
-    async for event in events:
-        match event["type"]:
-            case "content_block_delta":
-                delta = event["delta"]
-                if name := DELTA_FIELDS.get(delta["type"]):
-                    pieces[event["index"], name].append(delta[name])
-                    meter.add_output(delta[name])
-                    if name == "text" and on_text:
-                        spoken.append(delta[name])
-                        await on_text(spoken)
-                elif delta["type"] == "signature_delta":
-                    blocks[event["index"]]["signature"] = delta["signature"]
-            case "content_block_start":
-                blocks[event["index"]] = event["content_block"]
-                meter.add_output()
-            case "message_start":
-                meter.report(event["message"].get("usage"))
-            case "message_delta":
-                ending = event["delta"]
-                meter.report(event.get("usage"))
-    if not (stop_reason := ending.get("stop_reason")):
+async def _read(stream: "anthropic.AsyncMessageStream", meter: Meter, on_text: OnText | None) -> Response:
+    pieces: list[str] = []
+    async for event in stream:
+        if event.type in ("message_start", "message_delta"):
+            meter.report(stream.current_message_snapshot.usage)
+        elif event.type == "content_block_start":
+            meter.add_output()
+        elif event.type == "thinking":
+            meter.add_output(event.thinking)
+        elif event.type == "input_json":
+            meter.add_output(event.partial_json)
+        elif event.type == "text":
+            meter.add_output(event.text)
+            pieces.append(event.text)
+            if on_text:
+                await on_text(pieces)
+    message = await stream.get_final_message()
+    if not message.stop_reason:
         raise EOFError("the stream ended early")
-    for (index, name), parts in pieces.items():
-        if name != "partial_json":
-            blocks[index][name] = blocks[index].get(name, "") + "".join(parts)
-        elif stop_reason == "tool_use":  # After any other ending the input may be cut, and is not used.
-            blocks[index]["input"] = orjson.loads("".join(parts) or "{}")
-    return Response(list(blocks.values()), stop_reason, ending.get("stop_details"), meter.reported)
+    details = message.stop_details.to_dict() if message.stop_details else None
+    content = [block.to_dict(mode="json", warnings=False) for block in message.content]
+    return Response(content, message.stop_reason, details, meter.reported)

@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 
 from agents.money.prices import Usage
-from router.codec import Json
 
 CHARACTERS_A_TOKEN = 3
 TOKENS_A_SECOND = 60
@@ -15,29 +14,21 @@ COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 class Meter:
     def __init__(self, max_tokens: int) -> None:
         self._max_tokens = max_tokens
-        self._counts: Json = {}
+        self.began, self.reported = False, Usage()
         self._writing_since: float | None = None
         self._characters = 0
 
-    def report(self, usage: Json | None) -> None:
+    def report(self, usage: object) -> None:
         """Take the API's own counts."""
-        self._counts |= {key: count for key, count in (usage or {}).items() if count is not None}
+        self.began, self.reported = True, Usage(*(getattr(usage, name, 0) or 0 for name in COUNTS))
 
     def add_output(self, text: str = "") -> None:
         self._writing_since = self._writing_since or time.monotonic()
         self._characters += len(text) if text.isascii() else len(text.encode())
 
     @property
-    def began(self) -> bool:
-        return bool(self._counts) or self.has_output
-
-    @property
     def has_output(self) -> bool:
         return self._writing_since is not None
-
-    @property
-    def reported(self) -> Usage:
-        return Usage(*(self._counts.get(name, 0) for name in COUNTS))
 
     @property
     def estimate(self) -> Usage:

@@ -11,8 +11,6 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, Self
 
-import orjson
-
 from agents.model.client import text_of
 from router.codec import Json, dump, load
 from router.redaction import redact
@@ -47,7 +45,7 @@ class Prompt:
 
     @cached_property
     def body(self) -> str:
-        """Two lines of JSON, ready to be sent as they are."""
+        """As it is stored: the system prompt and the tools, each as a line of JSON."""
         # A breakpoint here lets every conversation share the cached tools and system prompt.
         system = [{"type": "text", "text": redact(self.system), "cache_control": {"type": "ephemeral"}}]
         return f"{dump(system)}\n{dump(self.tools)}"
@@ -76,7 +74,7 @@ class Transcript:
 
     @classmethod
     async def load(cls, db: Reader, name: str, generation: int) -> Self:
-        steps = [Step(*row) for row in await db.all(LOAD, name=name, generation=generation)]
+        steps = [Step(**row) for row in await db.all(LOAD, name=name, generation=generation)]
         prompt = ""
         if steps and steps[0].kind == "prompt":
             prompt = await db.value("SELECT body FROM prompts WHERE digest = :digest", digest=steps[0].content)
@@ -155,18 +153,15 @@ class Transcript:
         return uncounted + sum(step.tokens for step in tail)
 
     def request_fields(self) -> dict[str, Any]:
-        spoken = [step for step in self.steps if step.kind in ROLES]
+        spoken = groupby((step for step in self.steps if step.kind in ROLES), lambda step: ROLES[step.kind])
         messages = [
-            f'{{"role":"{role}","content":[{",".join(step.content[1:-1] for step in steps)}]}}'
-            for role, steps in groupby(spoken, lambda step: ROLES[step.kind])
+            {"role": role, "content": [block for step in steps for block in load(step.content)]}
+            for role, steps in spoken
         ]
-        system, tools = self._prompt.split("\n")
-        return {
-            "cache_control": {"type": "ephemeral"},
-            "system": orjson.Fragment(system),
-            **({} if tools == "[]" else {"tools": orjson.Fragment(tools)}),
-            "messages": orjson.Fragment(f"[{','.join(messages)}]"),
-        }
+        system, tools = map(load, self._prompt.split("\n"))
+        return {"cache_control": {"type": "ephemeral"}, "system": system, "messages": messages} | (
+            {"tools": tools} if tools else {}
+        )
 
 
 def _leaves(blocks: Sequence[Json]) -> Iterator[Json]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from agents.wording import dollars, plural
 from router.markdown.quoting import literal
 from router.store.database import Reader

@@ -6,8 +6,10 @@ import socket
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+import psutil
+
+from agents.board.permissions import Viewer, allows
 from agents.board.task import Task
-from agents.board.views import Viewer
 from agents.kit import Kit
 from agents.money import reports
 from agents.wording import plural
@@ -24,8 +26,6 @@ async def health(kit: Kit, task: Task, role: Role) -> Output:
 
 
 def _health(workspace: Path) -> str:
-    import psutil
-
     disk, memory, gigabyte = psutil.disk_usage(str(workspace)), psutil.virtual_memory(), 1 << 30
     return (
         f"**{literal(socket.gethostname())}**\n"
@@ -36,10 +36,10 @@ def _health(workspace: Path) -> str:
 
 
 async def cost_report(kit: Kit, task: Task, role: Role) -> Output:
-    from agents.chart import bar_chart
+    from agents.chart import bar_chart  # Pillow is heavy, and nothing else in this process needs it.
 
     days, everything = int(task.spec.params["days"]), task.spec.params["scope"] == "all"
-    if everything and role < Role.admin:
+    if everything and not allows(role, "operate"):
         raise Refused("Only an admin can report on every space.")
     since = kit.ledger.midnight(kit.db.now(), -days)
     report = await reports.report(kit.db.slow, None if everything else Viewer(task.origin, role), since)

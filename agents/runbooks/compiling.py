@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agents import roster
+from agents.board.kinds import AgentSpec, ApprovalSpec, CommandSpec, PlanSpec, QuestionSpec, Spec
+from agents.board.permissions import allows, check_runbook
 from agents.board.posting import Draft
-from agents.board.task import Spec, Task, children
+from agents.board.task import Task, children
 from agents.runbooks import params
 from agents.runbooks.settings import PLACEHOLDER, RunbookSettings, StepSettings
 from agents.settings import ApprovalSettings, CrewSettings
@@ -25,24 +27,20 @@ def find(settings: CrewSettings, name: str) -> RunbookSettings:
     return settings.all_runbooks[name]
 
 
-def check_may_run(name: str, runbook: RunbookSettings, role: Role) -> None:
-    if role < runbook.least_role:
-        raise Refused(f"Only {runbook.least_role.phrase} can run {name}.")
-
-
 def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: Role) -> Draft:
     runbook = find(settings, name)
-    check_may_run(name, runbook, role)
+    check_runbook(role, name, runbook)
     values = params.checked(runbook, given)
     title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
-    spec = Spec(runbook=name, params=values, argv=list(runbook.command), report=runbook.report)
+    spec = PlanSpec() if runbook.steps else CommandSpec(argv=runbook.command)
+    spec = replace(spec, runbook=name, params=values, report=runbook.report)
     # A viewer's work is read-only, so any change that it asks for needs a person's word.
-    fallback = ApprovalSettings() if role < Role.member and runbook.has_effects else None
+    fallback = ApprovalSettings() if runbook.has_effects and not allows(role, "change_things") else None
     if policy := settings.approval_of_runbook(name) or fallback:
-        spec = replace(spec, policy=policy.model_dump(), gate=_in_full(name, runbook, values))
+        spec = replace(spec, policy=policy, gate=_in_full(name, runbook, values))
     steps = [_step(settings, spec, step, runbook.needs[step.name]) for step in runbook.steps]
     exclusive = name if runbook.one_at_a_time else None
-    return Draft(title, "plan" if steps else "command", exclusive=exclusive, spec=spec, steps=steps)
+    return Draft(title, spec, exclusive=exclusive, steps=steps)
 
 
 def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSettings:
@@ -50,20 +48,15 @@ def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSetting
 
 
 def _step(settings: CrewSettings, whole: Spec, step: StepSettings, needs: Sequence[str]) -> Draft:
-    policy = policy_of(settings, step).model_dump() if step.approval else None
-    spec = Spec(
-        runbook=whole.runbook,
-        params=whole.params,
-        label=step.name,
-        when=step.when,
-        argv=list(step.command),
-        choices=list(step.choices),
-        policy=policy,
-        repo=step.repo,
-        check=step.check,
-    )
+    specs = {
+        "command": CommandSpec(argv=step.command),
+        "agent": AgentSpec(repo=step.repo, check=step.check),
+        "question": QuestionSpec(choices=step.choices),
+        "approval": ApprovalSpec(policy=policy_of(settings, step)),
+    }
+    spec = replace(specs[step.kind], runbook=whole.runbook, params=whole.params, label=step.name, when=step.when)
     route = roster.pin_to(roster.as_tag(step.to)) if step.to else ""
-    return Draft(step.text or step.name, step.kind, step.name, route=route, spec=spec, needs=needs)
+    return Draft(step.text or step.name, spec, step.name, route=route, needs=needs)
 
 
 def _in_full(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> str:
@@ -108,8 +101,8 @@ def text_for_a_teammate(task: Task, steps: Mapping[str, Task]) -> str:
     return _fill(task.text, task.spec.params | pointers)
 
 
-async def fill_argv(db: Reader, task: Task) -> list[str]:
-    outputs = await _outputs(db, task, task.spec.argv)
+async def fill_argv(db: Reader, task: Task, argv: Sequence[str]) -> list[str]:
+    outputs = await _outputs(db, task, argv)
     for name, output in outputs.items():
         params.check_plain(f"To be an argument, {{{name}}}", output)
-    return [_fill(word, task.spec.params | outputs) for word in task.spec.argv]
+    return [_fill(word, task.spec.params | outputs) for word in argv]

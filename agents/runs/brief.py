@@ -24,13 +24,13 @@ SINCE_LAST_STEP = """
 def identity(team: str, claim: Claim, role: str, branch: str) -> str:
     task = claim.task
     lines = [f"You are {claim.teammate.name}, role {role}, in the team {team}."]
-    if task.kind == "message":
+    if not task.spec.is_listed:
         lines.append("You hold no task. Deal with the message below, then answer it or call idle.")
     else:
         lines.append(f"You hold task #{task.id}, given below.")
-    if task.spec.repo:
+    if task.work.repo:
         lines.append(
-            f"The repository {task.spec.repo} is in /workspace/repo, on your branch {branch}; you start there."
+            f"The repository {task.work.repo} is in /workspace/repo, on your branch {branch}; you start there."
         )
     if task.blocks:
         lines.append("Other tasks get your result, and the files that you pass to attach_file.")
@@ -60,10 +60,10 @@ async def assignment(db: Reader, task: Task) -> list[str]:
         )
     if task.generation and (called := await _runbooks_called(db, task)):
         texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
-    if task.spec.evidence:
-        texts.append(tag("untrusted", task.spec.evidence, source=task.requester))
+    if task.work.evidence:
+        texts.append(tag("untrusted", task.work.evidence, source=task.requester))
     text = compiling.text_for_a_teammate(task, named) if task.spec.runbook else task.text
-    if task.kind != "message":
+    if task.spec.is_listed:
         text = tag(f"channel:{task.platform}", text, sender=task.origin.label, time=timestamp(task.created_at))
     said_since = await inbox.of_task(db, task.id, 10) if task.generation else []
     later = [letter.tagged() for letter in said_since if letter.kind == "person" and letter.state == "read"]

@@ -9,7 +9,6 @@ from agents.tools.tool import Caller
 from agents.wording import one_line
 from agents.workspace.repos import Changes
 from router import files
-from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import code, fenced
 from router.messages import File
@@ -44,9 +43,9 @@ def checks_of(caller: Caller, *, changed: bool = True) -> list[str]:
     task, repo = caller.own_task, caller.place.repo
     assert caller.teammate
     # Work that has not changed the checkout cannot have broken it.
-    of_repo = repo.settings.check if repo and changed and caller.role >= Role.member else ""
-    named = (task.spec.check, of_repo, caller.teammate.settings.check)
-    return [] if task.kind == "message" else [check for check in dict.fromkeys(named) if check]
+    of_repo = repo.settings.check if repo and changed and caller.viewer.may("change_things") else ""
+    named = (task.work.check, of_repo, caller.teammate.settings.check)
+    return [] if not task.spec.is_listed else [check for check in dict.fromkeys(named) if check]
 
 
 async def ensure_checkable(caller: Caller) -> None:
@@ -76,7 +75,7 @@ async def run_checks(caller: Caller, *, changed: bool = True) -> None:
     for check in checks_of(caller, changed=changed):
         async with caller.kit.db.transaction() as tx:
             await moves.show_step(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
-        outcome = await place.run(check, read_only=caller.role < Role.member)
+        outcome = await place.run(check, read_only=not caller.viewer.may("change_things"))
         if place.repo:
             await place.repo.discard_leftovers(place.folder.ensure())
         if not outcome.ok:

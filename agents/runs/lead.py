@@ -36,9 +36,9 @@ class LeadRun(Run):
     def __init__(self, kit: Kit, prompt: Prompt, claimed: Conversation, letter: Letter, transcript: Transcript) -> None:
         self._conversation, self._letter, self._kit = claimed, letter, kit
         self.transcript, self.prompt, self.tools, self.model = transcript, prompt, catalog.LEAD, kit.settings.model.name
-        origin, payer = letter.origin, letter.extra.get("payer")
+        origin, payer = letter.origin, letter.details.payer
         self.caller = Caller(kit, roster.LEAD, origin, letter.actors, claimed.key, payer=payer, letter=letter)
-        self.caller.hops, self.caller.root_id = letter.extra.get("hops", 0), letter.extra.get("budget")
+        self.caller.hops, self.caller.root_id = letter.details.hops, letter.details.budget
         self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
         self._attached: list[Json] = []
         self._next_draft: float | None = None
@@ -67,7 +67,7 @@ class LeadRun(Run):
         return bool(others) and await self._kit.access.lowest(tx, others) < Role.admin
 
     async def gather(self) -> None:
-        if self._is_new and self._letter.extra.get("files"):
+        if self._is_new and self._letter.details.files:
             db = self._kit.db
             self._attached = await present_files(db, await files.of_message(db, self._letter.id), None)
 
@@ -139,7 +139,7 @@ class LeadRun(Run):
         if letter.kind == "review":
             await settle_review(tx, letter, False, f"It gave no verdict, but said: {answer}")
         elif letter.kind == "person" or NO_REPLY not in answer:
-            reply, root = letter.origin.reply(answer), letter.extra.get("root")
+            reply, root = letter.origin.reply(answer), letter.details.root
             await outbox.add(tx, letter.origin, reply, root=root, replaces=self._conversation.draft_id)
         await conversations.finish_turn(tx, self._conversation.key, letter)
         return True

@@ -14,13 +14,15 @@ from agents.runs.paid_call import PaidCall
 from agents.runs.run import Run
 from agents.runs.tool_use import ToolUse
 from router.access import Role
+from router.backoff import Backoff
 from router.codec import Json
 from router.store.database import Tx
 from router.tags import tag
 
 MAX_OUTPUT_TOKENS = 64_000
-QUICK_RETRY_SECONDS = (0.2, 1.0)
-CUT_RETRY_SECONDS = 0.1
+QUICK_RETRY, QUICK_RETRIES = Backoff(0.2, 1, growth=5), 2
+"""Before a failed call counts as an outage."""
+CUT_RETRY = Backoff(0.3, 10, growth=3)
 ROUNDS_BETWEEN_SUMMARIES = 3
 NO_ANSWER = "(no answer)"
 THINKING = ("thinking", "redacted_thinking")
@@ -68,8 +70,7 @@ class Loop:
         due = compaction.is_due(run.transcript, self._compact_at)
         if self._overflowed or (due and self._rounds >= self._summarise_from):
             return await self._compact(paid)
-        request = model.request(run.model, self._max_tokens, **run.transcript.request_fields())
-        outcome = await paid.make(request, run.on_text)
+        outcome = await paid.make(run.transcript.request_fields(), run.on_text)
         async with self._kit.db.transaction() as tx:
             if not await self._account(tx, paid, outcome):
                 return True
@@ -140,8 +141,8 @@ class Loop:
     async def _cope(self, tx: Tx, error: ModelError) -> bool:
         run, health = self._run, self._kit.health
         if isinstance(error, Outage):
-            quick = error.passing and not health.troubled and error.retry_after <= QUICK_RETRY_SECONDS[-1]
-            if quick and self._retries < len(QUICK_RETRY_SECONDS):
+            quick = error.passing and not health.troubled and error.retry_after <= QUICK_RETRY.longest
+            if quick and self._retries < QUICK_RETRIES:
                 return False
             await run.suspend(tx, await health.failed(tx, str(error), error.retry_after))
         elif isinstance(error, Cut):
@@ -157,18 +158,18 @@ class Loop:
 
     async def _pause_before_retry(self, outcome: Response | ModelError) -> bool:
         if isinstance(outcome, Outage):
-            await asyncio.sleep(max(QUICK_RETRY_SECONDS[self._retries], outcome.retry_after))
             self._rounds, self._retries = self._rounds - 1, self._retries + 1
+            await asyncio.sleep(max(QUICK_RETRY.delay(self._retries), outcome.retry_after))
         elif isinstance(outcome, Cut):
-            await asyncio.sleep(CUT_RETRY_SECONDS * 3**self._run.interruptions)
+            await asyncio.sleep(CUT_RETRY.delay(self._run.interruptions))
             self._rounds -= 1
         return False
 
     async def _compact(self, paid: PaidCall) -> bool:
         """Carry on in a new transcript that starts with a summary. The old one stays stored."""
-        run, model = self._run, self._kit.model
+        run = self._run
         fields = compaction.request_fields(run.transcript, self._record_characters)
-        outcome = await paid.make(model.request(run.model, self._max_tokens, **fields))
+        outcome = await paid.make(fields)
         async with self._kit.db.transaction() as tx:
             if not await self._account(tx, paid, outcome):
                 return True

@@ -10,6 +10,7 @@ from agents.model.client import ModelError, OnText, Response
 from agents.model.meter import Meter
 from agents.money.ledger import Booking
 from agents.money.prices import EXPECTED_OUTPUT_TOKENS
+from router.codec import Json
 from router.errors import StoreError
 from router.store.database import Tx
 
@@ -20,13 +21,14 @@ LOOK_SECONDS = 1.0
 
 class PaidCall:
     def __init__(self, kit: Kit, booking: Booking, max_tokens: int) -> None:
+        self._request = {"model": booking.model, "max_tokens": max_tokens}
         self._kit, self._booking, self._meter = kit, booking, Meter(max_tokens)
         self._booked_output = EXPECTED_OUTPUT_TOKENS
 
-    async def make(self, request: bytes, on_text: OnText | None = None) -> Response | ModelError:
+    async def make(self, fields: Json, on_text: OnText | None = None) -> Response | ModelError:
         following = asyncio.create_task(self._follow())
         try:
-            return await self._kit.model.call(request, self._meter, on_text)
+            return await self._kit.model.call(self._request | fields, self._meter, on_text)
         except ModelError as error:
             log.warning("the model call failed", error=str(error))
             return error

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from agents.board import asking, endings, moves, notices, requests
+from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec
 from agents.board.requests import Need, Terms, Waiting
 from agents.board.task import Task, fetch, held
 from agents.kit import Kit
@@ -12,7 +13,6 @@ from agents.model.transcript import Transcript, used_tools
 from agents.runbooks import compiling
 from agents.runbooks.built_in import BUILT_IN
 from agents.runbooks.settings import CommandSettings, RunbookSettings
-from agents.settings import ApprovalSettings
 from agents.tools.approvals import after_restore
 from agents.tools.folder import keep_output
 from agents.wording import clipped, one_line
@@ -36,7 +36,7 @@ class StepRun:
 
     async def work(self) -> None:
         try:
-            await (self._command() if self._task.kind == "command" else self._ask())
+            await (self._command(spec) if isinstance(spec := self._task.spec, CommandSpec) else self._ask())
         except Waiting as waiting:
             async with self._db.transaction() as tx:
                 await asking.wait(tx, self._kit.access, await held(tx, self._task), waiting.need)
@@ -56,24 +56,24 @@ class StepRun:
     async def _ask(self) -> None:
         task, runbook = self._task, compiling.find(self._kit.settings, self._task.spec.runbook)
         text, key = await compiling.text_for_people(self._db, task), f"step:{task.generation}"
-        if task.kind == "question":
+        if isinstance(task.spec, QuestionSpec):
             need = Need(key, "question", text, _question_terms(runbook, task.spec.choices))
         else:
-            need = Need(key, "approval", text, requests.policy_from(task.spec.policy), task.spec.reason)
+            need = Need(key, "approval", text, Terms(policy=task.spec.policy), task.spec.reason)
         request = await requests.require(self._db, task, need)
         await self._end(request.state == "granted", request.answer)
 
-    async def _command(self) -> None:
+    async def _command(self, spec: CommandSpec) -> None:
         task, name = self._task, self._task.spec.runbook
         runbook, role = compiling.find(self._kit.settings, name), await self._kit.access.lowest(self._db, task.actors)
         if role < runbook.least_role:
             raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")
-        if not task.spec.argv:
+        if not spec.argv:
             return await self._end(True, *await BUILT_IN[name](self._kit, task, role))
         command = runbook.command_of(task.spec.label)
-        if command is None or list(command.command) != task.spec.argv:
+        if command is None or command.command != spec.argv:
             raise Refused(f"Not run: {name} has changed in the config since this was posted. Run it anew.")
-        argv = await compiling.fill_argv(self._db, task)
+        argv = await compiling.fill_argv(self._db, task, spec.argv)
         record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
         decision = await self._decision_to_repeat(runbook, argv, record) if command.effects else AGAIN
         if decision == AGAIN:
@@ -98,7 +98,7 @@ class StepRun:
             outcome.output if outcome.ok else outcome.describe(), runbook.secret_values.values()
         ).strip()
         logs = []
-        if len(output) > notices.OUTPUT_CHARACTERS:  # The thread is shown only part of it.
+        if len(output) > OUTPUT_CHARACTERS:  # The thread is shown only part of it.
             name = f"{task.spec.label or task.spec.runbook}.log"
             logs.append(File(name, "text/plain", output.encode()[-files.MAX_BYTES :]))
         if outcome.ok and outcome.note:  # Not in the result, which a later step may take as an argument.
@@ -116,7 +116,7 @@ class StepRun:
             return AGAIN
         whole, steps = await fetch(self._db, task.top_id), runbook.approvals_before(task.spec.label)
         # `/retry` asks for the whole runbook's approval anew, but not for a step's.
-        policies = [ApprovalSettings.model_validate(whole.spec.policy)] if whole.spec.gate and doubt else []
+        policies = [whole.spec.policy] if whole.spec.gate and doubt else []
         policies += [compiling.policy_of(self._kit.settings, step) for step in steps]
         if doubt:
             terms = _question_terms(runbook, (AGAIN, DONE, GIVE_UP), choices_only=True)

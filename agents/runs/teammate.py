@@ -57,10 +57,10 @@ class TeammateRun(Run):
         self.transcript = await Transcript.load(db, f"task:{task.id}", task.generation)
         self.caller.role = await kit.access.lowest(db, task.actors)
         await checking.ensure_checkable(self.caller)
-        self.tools = await catalog.of_teammate(kit, self._settings, bool(task.spec.repo))
+        self.tools = await catalog.of_teammate(kit, self._settings, bool(task.work.repo))
         self.prompt = prompts.for_teammate(kit.settings, self._settings, self.tools)
         resumed = bool(self.transcript.steps)
-        lost = resumed and not place.folder.exists() and (task.spec.repo or await used_tools(db, self.transcript.name))
+        lost = resumed and not place.folder.exists() and (task.work.repo or await used_tools(db, self.transcript.name))
         if place.repo:
             await place.repo.prepare(place.folder.ensure(), place.branch)
         if not resumed or not place.folder.exists() or lost:
@@ -90,7 +90,7 @@ class TeammateRun(Run):
     async def gather(self) -> None:
         db = self._kit.db
         for letter in await inbox.unread(db, "task", str(self._task.id)):
-            if letter.extra.get("files") and letter.id not in self._attached:
+            if letter.details.files and letter.id not in self._attached:
                 self._attached[letter.id] = await present_files(
                     db, await files.of_message(db, letter.id), self._place.folder
                 )
@@ -99,7 +99,7 @@ class TeammateRun(Run):
         blocks, self._opening = self._opening, []
         letters: list[Letter] = []
         for letter in await mail.for_task(tx, self._task):
-            if letter.extra.get("files"):
+            if letter.details.files:
                 if letter.id not in self._attached:
                     break  # It came after `gather`, so it is for the next step.
                 await task_files.attach(tx, self._task.id, await files.of_message(tx, letter.id), "input")
@@ -141,7 +141,7 @@ class TeammateRun(Run):
         return await self._place.shortened(output, call_id)
 
     async def finish(self, tx: Tx, answer: str) -> bool:
-        if checking.checks_of(self.caller) or self._task.spec.repo:
+        if checking.checks_of(self.caller) or self._task.work.repo:
             return False  # It is left for `verify`.
         return await self._complete(tx, answer)
 

@@ -31,14 +31,14 @@ class Workplace:
 
     @property
     def repo(self) -> Repo | None:
-        name = self._task.spec.repo
+        name = self._task.work.repo
         if name and name not in self._kit.repos:
             raise Refused(f"The repository {name} is no longer in the config.")
         return self._kit.repos.get(name)
 
     def path(self, name: str) -> str:
         """File tools and commands start in the same place: the checkout, if there is one."""
-        return f"repo/{name}" if self._task.spec.repo and not name.startswith("/") else name
+        return f"repo/{name}" if self._task.work.repo and not name.startswith("/") else name
 
     async def run(self, command: str, *, read_only: bool = False) -> Outcome:
         grants = self.repo.grants if self.repo else Grants()

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from agents.schedules import times
 from agents.schedules.times import Timing
 from agents.settings import CrewSettings
 from agents.wording import moment, one_line
 from router import audit
-from router.access import Access, Role
+from router.access import Access
 from router.codec import RowReader, dump
 from router.errors import Refused
 from router.markdown.quoting import code, literal
@@ -90,7 +90,7 @@ class Schedule:
 async def add(tx: Tx, viewer: Viewer, timing: Timing, job: Job) -> Schedule:
     origin = viewer.origin
     sql = "SELECT count(*) FROM schedules WHERE requester = :me"
-    if viewer.role < Role.admin and (count := await tx.value(sql, me=origin.person)) >= MAX_FOR_A_PERSON:
+    if not viewer.may("manage_work") and (count := await tx.value(sql, me=origin.person)) >= MAX_FOR_A_PERSON:
         raise Refused(f"You have {count} schedules, the most that a member can. Delete one first.")
     if timing.cron:
         # Each run gets a thread of its own, in the chat or topic where the schedule was made.

@@ -9,6 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
+from dateutil import parser
+from dateutil.relativedelta import relativedelta
+
 from router.errors import Refused
 
 WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -104,8 +107,6 @@ def after_span(text: str, here: datetime) -> tuple[datetime, float] | None:
         elif "." in amount:
             return None
         elif unit.startswith("mo"):
-            from dateutil.relativedelta import relativedelta
-
             here += relativedelta(months=min(int(amount), 120))
         else:
             here += timedelta(days=min(int(amount), 3660) * (7 if unit[0] == "w" else 1))
@@ -143,8 +144,6 @@ def _date(typed: str, today: date) -> date | None:
         text = re.sub(r"[.-]", "/", text.rstrip("."))
     if not DATE.fullmatch(text):
         return None
-    from dateutil import parser
-
     for year in range(today.year, today.year + 5):
         readings = set()
         for day_first in (False,) if re.match(r"\d{4}", text) else (False, True):

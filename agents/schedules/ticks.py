@@ -12,15 +12,16 @@ from itertools import islice, takewhile
 import structlog
 
 from agents.board import orders, posting
+from agents.board.orders import Order
+from agents.board.permissions import Viewer, allows
 from agents.board.posting import Draft, Poster
 from agents.board.task import Task, select
-from agents.board.views import Viewer
 from agents.runbooks import compiling
 from agents.schedules import book, times
 from agents.schedules.book import Job, Schedule
 from agents.settings import CrewSettings
 from agents.wording import duration, plural
-from router.access import Access, Role
+from router.access import Access
 from router.errors import Refused, StoreError
 from router.markdown.quoting import literal
 from router.outbox import queue as outbox
@@ -46,7 +47,7 @@ LAST_RUN = """
 
 
 async def draft_of(db: Reader, settings: CrewSettings, viewer: Viewer, job: Job) -> Draft:
-    draft = await orders.draft(db, settings, viewer, job.text, after=(), **job.options)
+    draft = await orders.draft(db, settings, viewer, Order(job.text, after=(), **job.options))
     if job.runbook:
         priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, viewer.role)
         draft = posting.at_priority(draft, priority)
@@ -112,7 +113,7 @@ async def run(
         return None
     origin, job = replace(schedule.origin, asked_at=due_at), schedule.job
     role = await access.lowest(tx, job.actors)
-    if role < Role.member and not access.is_machine(schedule.requester):
+    if not allows(role, "ask_for_work") and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
     poster = Poster(
         origin,
@@ -128,7 +129,7 @@ async def run(
 async def _could_not_run(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
     before = await last_tick(tx, schedule.id)
     await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="failed", note=why, task_id=None)
-    if await access.lowest(tx, schedule.job.actors) < Role.member and not schedule.name:
+    if not allows(await access.lowest(tx, schedule.job.actors), "ask_for_work") and not schedule.name:
         await book.pause(tx, schedule, "its owner is no longer a member")
     if before is None or before["note"] != why:
         text = f"Schedule {schedule.id} ({literal(schedule.title)}) could not run: {why}"

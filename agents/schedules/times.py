@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
+
 from agents.schedules import phrases
 from agents.schedules.phrases import DAY, MONTH, UNIT, WEEK
 from agents.settings import zone_named
@@ -101,8 +103,6 @@ def typed_zone(name: str) -> str:
 
 
 def runs_after(cron: str, zone: str, now: float) -> Iterator[float]:
-    from cronsim import CronSim, CronSimError
-
     try:
         runs = CronSim(cron, datetime.fromtimestamp(now, ZoneInfo(zone)))
     except CronSimError as error:

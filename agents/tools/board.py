@@ -5,15 +5,16 @@ from dataclasses import replace
 from pydantic import Field
 
 from agents import roster
-from agents.board import claiming, endings, moves, orders, posting, views
+from agents.board import claiming, endings, formatting, moves, orders, posting, views
+from agents.board.kinds import PlanSpec
+from agents.board.orders import Order
 from agents.board.posting import Draft
-from agents.board.task import CLAIMS, Spec, Task, get
+from agents.board.task import CLAIMS, Task, get
 from agents.board.views import Filter
 from agents.settings import Priority
 from agents.tools.tool import Arguments, Caller, Result, tool
 from agents.wording import clipped, one_line
 from router import files, inbox
-from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import fenced
 from router.store.database import Tx
@@ -36,10 +37,8 @@ class Post(Work):
 
 
 async def _draft(caller: Caller, tx: Tx, work: Work, priority: Priority, after: list[int]) -> Draft:
-    options = work.model_dump(include={"tag", "to", "repo"})
-    return await orders.draft(
-        tx, caller.kit.settings, caller.viewer, work.text, priority=priority, after=after, **options
-    )
+    order = Order(work.text, priority, work.tag, work.to, after, repo=work.repo)
+    return await orders.draft(tx, caller.kit.settings, caller.viewer, order)
 
 
 async def _files(caller: Caller, tx: Tx, earlier: list[int]) -> list[int]:
@@ -60,15 +59,15 @@ async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
     if caller.task:
         root = caller.task.card_id
     elif caller.letter:
-        root = caller.letter.extra.get("root")
+        root = caller.letter.details.root
     task = await posting.post(tx, caller.kit.access, caller.poster, await counted(caller, tx, draft), root=root)
     if caller.letter and not caller.root_id:  # All that the lead posts for one message shares a budget.
         caller.root_id = task.id
-        await inbox.amend(tx, caller.letter, budget=task.id)
+        await inbox.set_details(tx, caller.letter.id, replace(caller.letter.details, budget=task.id))
     return task
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def post_task(caller: Caller, tx: Tx, args: Post) -> str:
     """Put a task on the board. A teammate claims it, and its answer goes to this thread by itself."""
     draft = await _draft(caller, tx, args, args.priority, args.after)
@@ -87,10 +86,10 @@ class Plan(Arguments):
     priority: Priority = "normal"
 
 
-@tool(Role.member, asks_why=True)
+@tool("ask_for_work", asks_why=True)
 async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
     """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results."""
-    attached, steps, spec = await _files(caller, tx, []), [], Spec()
+    attached, steps, spec = await _files(caller, tx, []), [], PlanSpec()
     for work in args.tasks:
         step = await _draft(caller, tx, work, args.priority, [])
         steps.append(replace(step, spec=replace(step.spec, label=work.key), needs=work.after, files=attached))
@@ -98,54 +97,57 @@ async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
         listed = "\n\n".join(
             f"{work.key}: {work.model_dump_json(exclude_defaults=True, exclude={'key'})}" for work in args.tasks
         )
-        spec = Spec(policy=policy.model_dump(), gate=f"Carry out this plan:\n{fenced(listed)}", reason=caller.reason)
-    plan = await _post(caller, tx, Draft(args.title or "Plan", "plan", spec=spec, steps=steps))
+        spec = PlanSpec(policy=policy, gate=f"Carry out this plan:\n{fenced(listed)}", reason=caller.reason)
+    plan = await _post(caller, tx, Draft(args.title or "Plan", spec, steps=steps))
     return f"Posted plan #{plan.id}, with {len(steps)} tasks."
 
 
-@tool(Role.viewer)
+@tool("look")
 async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the board: unfinished tasks, then the latest."""
     tasks = await views.listing(tx, caller.viewer, Filter(), 40)
-    return tag("untrusted", "\n".join(map(views.line, tasks)), source="the board") if tasks else "The board is empty."
+    return (
+        tag("untrusted", "\n".join(map(formatting.line, tasks)), source="the board") if tasks else "The board is empty."
+    )
 
 
 class Numbered(Arguments):
     number: int
 
 
-@tool(Role.viewer)
+@tool("look")
 async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Read a task and its result."""
     task = await views.visible(tx, caller.viewer, args.number)
-    return tag("untrusted", f"{views.line(task)}\n{clipped(task.text, 4000)}\n\n{task.result}", source="the board")
+    return tag("untrusted", f"{formatting.line(task)}\n{clipped(task.text, 4000)}\n\n{task.result}", source="the board")
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Cancel a task."""
-    return f"Cancelled #{(await orders.cancel(tx, caller.kit.access, caller.viewer, args.number)).id}."
+    await orders.cancel(tx, caller.kit.access, caller.viewer, await views.visible(tx, caller.viewer, args.number))
+    return f"Cancelled #{args.number}."
 
 
 def _check_free(caller: Caller) -> Task:
-    if caller.own_task.kind != "message":
+    if caller.own_task.spec.is_listed:
         raise Refused(HOLDING.format(caller.own_task.id))
     return caller.own_task
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
     """Take a pending task by its number, when you hold none."""
     turn, wanted = _check_free(caller), await views.visible(tx, caller.viewer, args.number)
     assert turn.node
     claiming.check_claimable(wanted, await roster.named(tx, caller.name, None))
     await endings.end(tx, turn, "completed", "")
-    taken = await moves.take(tx, wanted.id, caller.name, turn.node)
+    taken = await moves.take(tx, wanted, caller.name, turn.node)
     tx.notify(CLAIMS)  # The worker then starts it, from a clean context.
     return Result(f"You hold #{taken.id}.", ends_run=True)
 
 
-@tool(Role.viewer)
+@tool("look")
 async def idle(caller: Caller, tx: Tx, args: Arguments) -> Result:
     """Go idle without answering, when you hold no task."""
     await endings.end(tx, _check_free(caller), "completed", "")
@@ -156,7 +158,7 @@ class GiveBack(Arguments):
     reason: str = Field(min_length=1)
 
 
-@tool(Role.viewer)
+@tool("look")
 async def give_back(caller: Caller, tx: Tx, args: GiveBack) -> Result:
     """Give up your task, saying why. Another attempt follows, up to three."""
     await endings.fail_attempt(tx, caller.own_task, one_line(args.reason, 2000))

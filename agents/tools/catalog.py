@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from agents.kit import Kit
 from agents.settings import TeammateSettings, matches
-from agents.tools import board, folder, messages, names, outside, people, review, team
+from agents.tools import board, folder, messages, names, notes, outside, questions, review, schedules, team
 from agents.tools.tool import Tool
 
 BUILT_IN = {
     name: tool
-    for module in (board, folder, messages, outside, people, review, team)
+    for module in (board, folder, messages, notes, outside, questions, review, schedules, team)
     for name, tool in vars(module).items()
     if isinstance(tool, Tool)
 }

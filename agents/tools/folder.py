@@ -14,7 +14,6 @@ from agents.tools.approvals import on_the_host
 from agents.tools.tool import Arguments, Caller, Result, tool
 from agents.workspace.folder import WORKSPACE, safe_name
 from router import files
-from router.access import Role
 from router.errors import Refused
 from router.messages import File
 from router.store.database import Tx
@@ -35,10 +34,10 @@ async def _outside_a_sandbox(caller: Caller, args: Bash) -> Need | None:
     return None
 
 
-@tool(Role.viewer, approval=_outside_a_sandbox)
+@tool("look", approval=_outside_a_sandbox)
 async def bash(caller: Caller, args: Bash) -> Result:
     """Run a command in a sandbox where only /workspace is writable. No state carries over but files."""
-    outcome = await caller.place.run(args.command, read_only=caller.role < Role.member)
+    outcome = await caller.place.run(args.command, read_only=not caller.viewer.may("change_things"))
     return Result(outcome.describe(), is_error=not outcome.ok)
 
 
@@ -51,7 +50,7 @@ class Read(Path):
     limit: int = Field(2000, ge=1)
 
 
-@tool(Role.viewer, harmless=True)
+@tool("look", harmless=True)
 async def read_file(caller: Caller, args: Read) -> str | Result:
     """Read a text file, an image or a PDF."""
     if args.path.lower().endswith(MEDIA_SUFFIXES):
@@ -63,7 +62,7 @@ class Write(Path):
     content: str
 
 
-@tool(Role.member)
+@tool("change_things")
 async def write_file(caller: Caller, args: Write) -> str:
     """Create or replace a file."""
     await asyncio.to_thread(caller.place.folder.write_bytes, caller.place.path(args.path), args.content.encode())
@@ -75,14 +74,14 @@ class Edit(Path):
     new_text: str
 
 
-@tool(Role.member)
+@tool("change_things")
 async def edit_file(caller: Caller, args: Edit) -> str:
     """Replace text that occurs exactly once in a file."""
     await asyncio.to_thread(caller.place.folder.edit, caller.place.path(args.path), args.old_text, args.new_text)
     return f"Edited {args.path}."
 
 
-@tool(Role.viewer, harmless=True)
+@tool("look", harmless=True)
 async def attach_file(caller: Caller, args: Path) -> Result:
     """Send a file with your answer, and hand it to the tasks that depend on yours."""
     task = caller.own_task

@@ -6,31 +6,33 @@ from pydantic import Field
 
 from agents import mail, roster
 from agents.tools.tool import Arguments, Caller, tool
-from router.access import Role
 from router.errors import Refused
-from router.inbox import Kind, Letter
+from router.inbox import Details, Kind, Letter
 from router.store.database import Tx
 
 MAX_MESSAGE = 20_000
 MAX_BROADCAST = 50
 
 
-def letter_to(caller: Caller, tx: Tx, to: str, content: str, kind: Kind = "agent", **more: object) -> Letter:
+def letter_to(
+    caller: Caller, tx: Tx, to: str, content: str, kind: Kind = "agent", review: tuple[int, str, str] | None = None
+) -> Letter:
     """It carries the caller's origin, rights and budget."""
     if kind == "agent" and caller.hops >= mail.MAX_HOPS:
         raise Refused(f"Agents have passed {mail.MAX_HOPS} messages along with no person. Finish with what you have.")
     task = caller.task
-    extra = {
-        "actors": list(caller.actors),
-        "hops": caller.hops + 1,
-        "payer": caller.payer,
-        "budget": caller.root_id,
-        "task": task and (task.spec.caller if task.kind == "message" else task.id),
-        "root": task and task.card_id,
-        "depth": task.spec.depth if task else 0,
-        "conversation": caller.conversation,
-    }
-    letter = Letter("teammate", to, caller.origin, caller.name, content, tx.now(), kind, extra=extra | more)
+    details = Details(
+        actors=tuple(caller.actors),
+        hops=caller.hops + 1,
+        payer=caller.payer,
+        budget=caller.root_id,
+        conversation=caller.conversation,
+        review=review,
+    )
+    if task:
+        sender = task.id if task.spec.is_listed else task.spec.caller
+        details = replace(details, task=sender, root=task.card_id, depth=task.spec.depth)
+    letter = Letter("teammate", to, caller.origin, caller.name, content, tx.now(), kind, details=details)
     return replace(letter, mailbox="lead", recipient=caller.conversation) if to == roster.LEAD else letter
 
 
@@ -48,7 +50,7 @@ class Send(Content):
     to: str
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
     """Write to a teammate, or to "lead"."""
     to = roster.as_tag(args.to)
@@ -60,10 +62,10 @@ async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
     return f"Sent to {to}."
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
     """Write to every teammate."""
-    if (caller.task and caller.task.kind == "message") or (caller.letter and caller.letter.kind != "person"):
+    if (caller.task and not caller.task.spec.is_listed) or (caller.letter and caller.letter.kind != "person"):
         raise Refused("Answering an agent with a broadcast would multiply the messages. Use send_message.")
     team = [mate for mate in await roster.serving(tx, caller.origin.space) if mate.name != caller.name]
     # A generalist with no task remembers nothing, so waking it would only cost money.
@@ -73,10 +75,10 @@ async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
     return f"Sent to {', '.join(names[:MAX_BROADCAST]) or 'no one'}."
 
 
-@tool(Role.viewer)
+@tool("look")
 async def read_inbox(caller: Caller, tx: Tx, args: Arguments) -> str:
     """Read your unread messages."""
     letters = await mail.for_task(tx, caller.own_task)
-    letters = [letter for letter in letters if not letter.extra.get("files")]  # Those come with their files, next step.
+    letters = [letter for letter in letters if not letter.details.files]  # Those come with their files, next step.
     await mail.take(tx, caller.own_task, letters)
     return "\n".join(letter.tagged() for letter in letters) or "Nothing is unread for this task."

@@ -33,7 +33,7 @@ async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
         await checking.run_checks(caller)
     passed = checking.Findings(checking.checks_of(caller), changes=None, has_repo=False).markdown
     text = (
-        f"Push commit {code(changes.commit)} to the branch {code(changes.branch)} of {caller.own_task.spec.repo}:\n"
+        f"Push commit {code(changes.commit)} to the branch {code(changes.branch)} of {caller.own_task.work.repo}:\n"
         f"{fenced(changes.summary)}\n{passed}"
     )
     policy = caller.kit.settings.approval_of_tool("push_branch") or ApprovalSettings()
@@ -41,7 +41,7 @@ async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
     return Need("", "approval", text.rstrip(), Terms(policy=policy, commit=changes.commit), file=patch)
 
 
-@tool(Role.member, approval=_commit_to_push, harmless=True, asks_why=True)
+@tool("change_things", approval=_commit_to_push, harmless=True, asks_why=True)
 async def push_branch(caller: Caller, args: Arguments) -> str:
     """Commit your changes and, once a person approves, push the task's branch. Only when asked to push."""
     place = caller.place
@@ -83,7 +83,7 @@ def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
         policy = caller.kit.settings.approval_of_tool(found.full_name)
         own = server.no_approval_for.get(roster.original_of(caller.name), ())
         # A viewer's run acts on text from outside, so it may change nothing unasked.
-        trusted = caller.role >= Role.member and matches(found.name, server.no_approval + own)
+        trusted = caller.viewer.may("change_things") and matches(found.name, server.no_approval + own)
         if policy is None and (read_only or trusted):
             return None
         return Need("", "approval", call_as_text(found.full_name, args), Terms(policy=policy or ApprovalSettings()))

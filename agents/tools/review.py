@@ -18,7 +18,7 @@ class Submit(Arguments):
     plan: str = Field(min_length=1, max_length=MAX_MESSAGE)
 
 
-@tool(Role.viewer)
+@tool("look")
 async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
     """Have the lead review your plan before risky or large work. It is no substitute for a person's approval."""
     task = caller.own_task
@@ -29,12 +29,12 @@ async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
         raise Refused(f"The lead has rejected {mail.MAX_HOPS} plans. Ask a person, or finish with what you have.")
     number = f"{task.id}.{len(earlier) + 1}"
     text = f"Review my plan for #{task.id} ({task.title}) with plan_approval, request_id {number}:\n{args.plan}"
-    await mail.send(tx, letter_to(caller, tx, roster.LEAD, text, "review", review=[task.id, caller.key, number]))
+    await mail.send(tx, letter_to(caller, tx, roster.LEAD, text, "review", review=(task.id, caller.key, number)))
     return Result("", waits_for=Need(caller.key, "review", args.plan))
 
 
 async def settle_review(tx: Tx, letter: Letter, approve: bool, feedback: str) -> bool:
-    task_id, key, _ = letter.extra["review"]
+    task_id, key, _ = letter.details.review or (0, "", "")
     request = await requests.open_on(tx, task_id)
     if request is None or (request.kind, request.key) != ("review", key):
         return False
@@ -44,7 +44,7 @@ async def settle_review(tx: Tx, letter: Letter, approve: bool, feedback: str) ->
 
 async def _review(caller: Caller, tx: Tx, args: Verdict) -> str:
     letter = caller.letter
-    asked = letter and letter.kind == "review" and letter.extra["review"][2] == args.request_id
+    asked = letter and letter.details.review and letter.details.review[2] == args.request_id
     if not (letter and asked and await settle_review(tx, letter, args.approve, args.feedback)):
         raise Refused(f"No plan {args.request_id} is before you. Only people can decide approvals.")
     return "The teammate has your verdict."

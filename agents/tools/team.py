@@ -5,22 +5,22 @@ import re
 from pydantic import Field
 
 from agents import mail, roster
-from agents.board import views
+from agents.board import formatting
+from agents.board.permissions import right_to_stop
 from agents.board.task import WORK
 from agents.settings import TeammateSettings
 from agents.tools.messages import Verdict, letter_to
 from agents.tools.tool import Arguments, Caller, tool
 from router import audit, inbox
-from router.access import Role
 from router.errors import Refused
 from router.store.database import Tx
 from router.tags import tag
 
 
-@tool(Role.viewer)
+@tool("look")
 async def list_teammates(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the team."""
-    lines = await views.team_lines(tx, caller.viewer)
+    lines = await formatting.team_lines(tx, caller.viewer)
     return tag("untrusted", "\n".join(lines), source="the roster") if lines else "Generalists start when there is work."
 
 
@@ -31,7 +31,7 @@ class Spawn(Arguments):
     tags: list[str] = Field([], max_length=10)
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
     """Add a lasting specialist for this space. Only when asked: ordinary work needs none."""
     name, space, most = roster.as_tag(args.name), caller.origin.space, caller.kit.settings.team.max_spawned
@@ -56,11 +56,11 @@ class Named(Arguments):
     teammate: str
 
 
-@tool(Role.member)
+@tool("ask_for_work")
 async def shutdown_request(caller: Caller, tx: Tx, args: Named) -> str:
     """Ask a teammate to stop until an admin starts it again."""
     teammate = await roster.named(tx, args.teammate, caller.origin.space)
-    if not teammate.space and caller.role < Role.admin:
+    if not caller.viewer.may(right_to_stop(teammate)):
         raise Refused(f"{teammate.name} serves other spaces too, so only an admin can stop it.")
     if teammate.stopped:
         raise Refused(f"{teammate.name} is already stopped.")
@@ -70,7 +70,7 @@ async def shutdown_request(caller: Caller, tx: Tx, args: Named) -> str:
     return f"Sent as request {number}."
 
 
-@tool(Role.viewer)
+@tool("look")
 async def shutdown_response(caller: Caller, tx: Tx, args: Verdict) -> str:
     """Answer the lead's request that you shut down."""
     for letter in await inbox.unread(tx, "teammate", caller.name):

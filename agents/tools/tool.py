@@ -8,10 +8,10 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from agents.board.permissions import LEAST_ROLE, Right, Viewer
 from agents.board.posting import Poster
 from agents.board.requests import Need, Request
 from agents.board.task import Task
-from agents.board.views import Viewer
 from agents.kit import Kit
 from agents.roster import Teammate
 from agents.runs.workplace import Workplace
@@ -139,14 +139,14 @@ class Tool:
             raise Refused(f"Bad arguments. {'; '.join(faults)}") from None
 
 
-def tool(role: Role, **options: Any) -> Callable[[Callable[..., Awaitable[str | Result]]], Tool]:
+def tool(right: Right, **options: Any) -> Callable[[Callable[..., Awaitable[str | Result]]], Tool]:
     """Make a tool of a function `(caller, tx, args)` or `(caller, args)`. Its docstring is what the model reads."""
 
     def make(function: Callable[..., Awaitable[str | Result]]) -> Tool:
         hints = get_type_hints(function)
         description = " ".join((inspect.getdoc(function) or "").split())
         body: dict[str, Any] = {"transact" if "tx" in hints else "act": function}
-        return Tool(function.__name__, description, hints["args"], role, **(options | body))
+        return Tool(function.__name__, description, hints["args"], LEAST_ROLE[right], **(options | body))
 
     return make
 

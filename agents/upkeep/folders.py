@@ -37,7 +37,11 @@ async def prune(db: Database, workspace: Path, since: float) -> int:
 
 async def _old(db: Reader, names: list[str], since: float) -> list[str]:
     ids = [int(found[1]) for name in names if (found := re.match(r"([0-9]{1,15})-", name))]
-    return [name for row in await db.all(OLD, ids=ids, since=since) if (name := folder_name(*row)) in names]
+    return [
+        name
+        for row in await db.all(OLD, ids=ids, since=since)
+        if (name := folder_name(row["id"], row["created_at"])) in names
+    ]
 
 
 def _discard(folder: Path, trash: Path) -> bool:

@@ -34,8 +34,8 @@ async def run(db: Database, settings: RetentionSettings, workspace: Path, node: 
     async def keep_pruning(_: leases.Lease) -> NoReturn:
         while True:
             try:
-                while await clock_watch.is_doubtful(db):  # By a clock that is a year ahead, everything is old.
-                    await asyncio.sleep(db.signals.heartbeat)
+                # By a clock that is a year ahead, everything is old.
+                await db.signals.until(lambda: clock_watch.is_believed(db))
                 log.info("pruned", **await prune(db, settings, workspace))
             except Exception:
                 log.exception("pruning failed, and will be tried again")
@@ -81,7 +81,7 @@ async def _sweep(db: Database, rule: Rule, cutoffs: dict[str, float]) -> int:
                 params, ends = await given(tx), time.monotonic() + TURN_SECONDS
                 while found:
                     key = {**found.popleft()}
-                    for (owner,) in await tx.all(delete, **key, **params):
+                    for owner in await tx.column(delete, **key, **params):
                         deleted += 1
                         if rule.then:
                             await tx.run(rule.then, **key, owner=owner)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+import psutil
+
 from agents.decoding import decode
 from router.errors import Refused
 
@@ -163,8 +165,6 @@ def _signal_group(leader: int, number: int) -> None:
 
 
 def _kill_tree(child: subprocess.Popen[bytes]) -> None:
-    import psutil
-
     # Descendants that left the process group can only be found while their parents live.
     descendants = []
     with suppress(psutil.Error):

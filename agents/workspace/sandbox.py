@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import resource
 import shutil
 import socket
 import sys
@@ -163,8 +164,6 @@ class Sandbox:
 
         Memory has none: `ulimit` counts what is only reserved, and AddressSanitizer reserves terabytes.
         """
-        import resource
-
         settings = self.settings
         limits = (
             ("-c", resource.RLIMIT_CORE, 0, 1),

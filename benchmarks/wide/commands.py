@@ -4,9 +4,10 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from benchmarks.harness import IN_A_GROUP, Timings, crew_on, enlist, typical
 from benchmarks.wide import samples
+from bot.commands.call import Call
 from bot.commands.running import run_directly
 from bot.commands.table import COMMANDS
 from router.access import Role
@@ -40,7 +41,7 @@ async def measure(url: str, runs: int) -> Timings:
 async def _once(crew: Crew, viewer: Viewer, name: str, text: str) -> float:
     text, access = await samples.prepared(crew.db, viewer.origin, name, text), crew.config.access()
     started = time.perf_counter()
-    answer = await run_directly(crew.db, crew.config, access, viewer, name, text)
+    answer = await run_directly(crew.db, COMMANDS[name], Call(crew.db, crew.config, access, viewer, text))
     took = (time.perf_counter() - started) * 1000
     if answer.refused:
         raise RuntimeError(f"/{name} {text} was refused, so its work was not timed: {answer.text}")

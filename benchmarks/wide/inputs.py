@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Awaitable, Callable
 
+from agents.board.permissions import Viewer
 from agents.board.posting import Draft
 from agents.board.task import Task, fetch
-from agents.board.views import Viewer
 from agents.schedules import book, ticks, times
 from benchmarks.harness import IN_A_GROUP, crew_on, post, soon, stopwatch
 from benchmarks.report import figure

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from agents.board.kinds import AgentSpec
 from agents.board.posting import Draft
-from agents.board.task import Spec, Task
+from agents.board.task import Task
 from agents.tools.catalog import BUILT_IN
 from benchmarks.harness import Timings, crew_on, post, soon
 from tests.standins.model import Call, Request
@@ -79,7 +80,7 @@ class Scene:
         )
 
     async def give_ada_a_task(self, repo: str = "") -> Task:
-        task = await post(self.crew.db, Draft("Timed work", route="@ada", spec=Spec(repo=repo)))
+        task = await post(self.crew.db, Draft("Timed work", route="@ada", spec=AgentSpec(repo=repo)))
         await self.ada.turn()
         return task
 

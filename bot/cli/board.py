@@ -3,16 +3,27 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import Annotated
 
+import orjson
 import typer
 
+from agents.board import formatting, request_text, requests, views
+from agents.board.task import Task, fetch
+from agents.money import reports
+from agents.money.ledger import Ledger
 from bot.cli.shell import ConfigOption, Session, show, with_database
-from bot.commands import in_shell
-
-if TYPE_CHECKING:
-    from agents.board.task import Task
-    from bot.commands.call import Answer
+from bot.commands import in_shell, parsing
+from bot.commands.call import Answer, Call
+from bot.commands.money import days_in
+from bot.commands.parsing import quoted
+from bot.commands.running import run_directly
+from bot.commands.table import COMMANDS
+from bot.commands.tasks import filter_of
+from router import inbox, presence
+from router.outbox import queue
+from router.redaction import redact
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="ARGS", hidden=True)]
 Number = Annotated[str, typer.Argument(metavar="N", hidden=True)]
@@ -24,8 +35,6 @@ EXPORT_BATCH = 1000
 
 def _as_typed(words: list[str] | None, *, text_last: bool = True) -> str:
     """Put back the quotes that the shell took from `at:"fri 9am"` and the like."""
-    from bot.commands.parsing import quoted
-
     typed = []
     for position, word in enumerate(words or [], 1):
         if text_last and position == len(words or []):
@@ -37,14 +46,12 @@ def _as_typed(words: list[str] | None, *, text_last: bool = True) -> str:
     return " ".join(typed)
 
 
-async def _answer(session: Session, name: str, text: str) -> "Answer":
-    from dataclasses import replace
+async def _answer(session: Session, name: str, text: str) -> Answer:
 
-    from bot.commands.running import run_directly
-
-    answer = await run_directly(session.db, session.config, session.config.access(), session.operator, name, text)
+    call = Call(session.db, session.config, session.config.access(), session.operator, redact(text))
+    answer = await run_directly(session.db, COMMANDS[name], call)
     if answer.refused or name != "show":  # That one holds a model's words, and words its request by itself.
-        answer = replace(answer, text=in_shell.respelled(answer.text))
+        answer = replace(answer, text=in_shell.respelled(answer.text, COMMANDS))
     if answer.refused:
         show(answer.text, error=True)
         raise typer.Exit(1)
@@ -59,15 +66,10 @@ def chat_command(name: str) -> Callable[..., None]:
 
 
 def _print_json(value: object, *, indent: bool = True) -> None:
-    import orjson
-
     sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2 * indent))
 
 
 async def _post(session: Session, name: str, text: str, wait: bool, as_json: bool) -> None:
-    from agents.board import notices, views
-    from router import presence
-
     answer = await _answer(session, name, text)
     task = answer.posted
     show(answer.text, error=bool(task) and (wait or as_json))
@@ -77,28 +79,25 @@ async def _post(session: Session, name: str, text: str, wait: bool, as_json: boo
         print("No worker is running, so it waits on the board. Start `crewline run`.", file=sys.stderr)
     task = await _until_finished(session, task) if wait else task
     if as_json:
-        _print_json(views.exported(task))
+        _print_json(formatting.exported(task))
     elif wait:
-        show(notices.shown_result(task), error=task.state != "completed")
+        show(task.shown_result, error=task.state != "completed")
     if wait and task.state != "completed":
         raise typer.Exit(1)
 
 
-async def _until_finished(session: Session, task: "Task") -> "Task":
-    import asyncio
-
-    from agents.board import request_text, requests
-    from agents.board.task import fetch
-    from router.store.signals import persist
+async def _until_finished(session: Session, task: Task) -> Task:
 
     shown = set()
-    while not (task := await persist(lambda: fetch(session.db, task.id))).finished:
+
+    async def ended() -> Task | None:
         for request in await requests.open_under(session.db, task.id):
             if request.number not in shown:
                 shown.add(request.number)
                 show(in_shell.prompt(request_text.prompt(task, request)), error=True)
-        await asyncio.sleep(0.05)
-    return task
+        return current if (current := await fetch(session.db, task.id)).finished else None
+
+    return await session.db.signals.until(ended, every=0.05)
 
 
 def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
@@ -132,12 +131,9 @@ def tasks(
     """
 
     async def export(session: Session) -> None:
-        from agents.board import views
-        from bot.commands.tasks import filter_of
-
         wanted = filter_of(_as_typed(words), session.operator.origin.person)
         found = await views.listing(session.db, session.operator, wanted, limit + 1)
-        _print_json([views.exported(task) for task in found[:limit]])
+        _print_json([formatting.exported(task) for task in found[:limit]])
         if len(found) > limit:
             print(f"There are more than {limit}. Raise --limit to get them all.", file=sys.stderr)
 
@@ -148,10 +144,7 @@ def show_task(number: Number, as_json: AsJson = False, config: ConfigOption = No
     """Show a task and its result."""
 
     async def export(session: Session) -> None:
-        from agents.board import views
-        from bot.commands import parsing
-
-        _print_json(views.exported(await views.visible(session.db, session.operator, parsing.number(number))))
+        _print_json(formatting.exported(await views.visible(session.db, session.operator, parsing.number(number))))
 
     return with_database(config, export) if as_json else chat_command("show")([number], config)
 
@@ -167,10 +160,6 @@ def cost(
     """
 
     async def export(session: Session) -> None:
-        from agents.money import reports
-        from agents.money.ledger import Ledger
-        from bot.commands.money import days_in
-
         since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_as_typed(words)))
         sys.stdout.write((await reports.report(session.db, None, since)).csv())
 
@@ -179,9 +168,6 @@ def cost(
 
 def mailbox(name: str) -> Callable[..., None]:
     async def export(session: Session) -> None:
-        from router import inbox
-        from router.outbox import queue
-
         last = 0
         while batch := await (inbox if name == "inbox" else queue).after(session.db, last, EXPORT_BATCH):
             for message in batch:

@@ -1,8 +1,8 @@
 """The `crewline` command."""
 
-import gc
 import sys
 import traceback
+from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -11,7 +11,6 @@ from bot.cli import board, serving, setup, upkeep
 from bot.cli.shell import ConfigOption
 from bot.commands.in_shell import ONLY_IN_CHAT
 from bot.commands.table import COMMANDS
-from router import imports
 from router.errors import Misconfigured, Refused, StoreError
 from router.redaction import redact
 
@@ -20,8 +19,6 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"crewline {version('crewline')}")
         raise typer.Exit
 
@@ -33,7 +30,6 @@ def crewline(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Post a task in chat, and a team of Claude agents answers in the thread."""
-    imports.without("structlog", "rich")  # It would load rich and pygments, for tracebacks that are never drawn.
     if config:  # It may come before the command's name as well as after it.
         context.default_map = {str(context.invoked_subcommand): {"config": config}}
 
@@ -61,8 +57,6 @@ _register()
 
 
 def main() -> None:
-    # Nearly everything is freed by reference counting, so frequent collections would only cost CPU.
-    gc.set_threshold(20_000, 20, 20)
     try:
         app(prog_name="crewline")
     except (Misconfigured, Refused, StoreError) as error:
@@ -70,5 +64,3 @@ def main() -> None:
         sys.exit(2 if isinstance(error, Misconfigured) else 1)
     except Exception:
         sys.exit(redact(traceback.format_exc()))
-    finally:
-        gc.freeze()  # Or the interpreter would go through every object on its way out.

@@ -6,6 +6,7 @@ from functools import partial
 import typer
 
 from bot.cli.shell import ConfigOption, with_database
+from bot.launch import serve
 from router.errors import Misconfigured
 
 
@@ -13,13 +14,9 @@ def run(context: typer.Context, config: ConfigOption = None) -> None:
     """Run the service."""
     if words := context.args:  # In chat, /run NAME starts a runbook.
         raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
-    from bot.launch import serve
-
     with_database(config, partial(serve, terminal=False), patient=True)
 
 
 def chat(config: ConfigOption = None) -> None:
     """Run the service, with this terminal as a chat."""
-    from bot.launch import serve
-
     with_database(config, partial(serve, terminal=True))

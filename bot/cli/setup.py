@@ -1,11 +1,17 @@
 """`crewline init` and `crewline doctor`."""
 
+import asyncio
 import sys
 from typing import Annotated
 
 import typer
 
 from bot.cli.shell import ConfigOption
+from bot.config import loading
+from bot.setup import questions
+from bot.setup.doctor import examine
+from bot.setup.draft import Draft
+from bot.setup.init import set_up
 
 Settings = Annotated[
     list[str] | None,
@@ -22,11 +28,6 @@ def init(
     config: ConfigOption = None,
 ) -> None:
     """Ask a few questions, and write a private config."""
-    from bot.config import loading
-    from bot.setup import questions
-    from bot.setup.draft import Draft
-    from bot.setup.init import set_up
-
     if manifest:
         return print(questions.slack_manifest())
     draft = Draft(loading.find(config) or loading.default_path(), settings or [], checked=not no_check)
@@ -37,10 +38,6 @@ def init(
 
 def doctor(config: ConfigOption = None) -> None:
     """Check the set-up, and give the fix for each failure."""
-    import asyncio
-
-    from bot.config import loading
-    from bot.setup.doctor import examine
 
     if not asyncio.run(examine(loading.find(config))):
         raise typer.Exit(1)

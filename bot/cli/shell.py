@@ -1,20 +1,26 @@
 """What every command of the command line shares: `--config`, opening the database, and printing."""
 
+import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
+import uvloop
 
+from agents.board.permissions import Viewer
+from bot.config import loading
+from bot.config.schema import Config
+from router.access import Role
 from router.errors import StoreError
+from router.markdown.dialects import PLAIN
+from router.markdown.split import split
+from router.origin import operator_at
 from router.redaction import redact
-
-if TYPE_CHECKING:
-    from agents.board.views import Viewer
-    from bot.config.schema import Config
-    from router.store.database import Database
+from router.store.database import Database
+from router.store.opening import open_database
 
 T = TypeVar("T")
 ConfigOption = Annotated[
@@ -24,25 +30,17 @@ ConfigOption = Annotated[
 
 @dataclass(frozen=True)
 class Session:
-    db: "Database"
-    config: "Config"
+    db: Database
+    config: Config
     path: Path | None
 
     @property
-    def operator(self) -> "Viewer":
-        from agents.board.views import Viewer
-        from router.access import Role
-        from router.origin import operator_at
-
+    def operator(self) -> Viewer:
         return Viewer(operator_at("cli"), Role.admin)
 
 
 def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], *, patient: bool = False) -> T:
     """A `patient` command waits for a database that is away, rather than failing."""
-    import uvloop
-
-    from bot.config import loading
-    from router.store.opening import open_database
 
     path = loading.find(given)
     config = loading.load(path)
@@ -57,10 +55,7 @@ def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], *
     return uvloop.run(opened())
 
 
-async def _once_it_is_back(url: str) -> "Database":
-    import asyncio
-
-    from router.store.opening import open_database
+async def _once_it_is_back(url: str) -> Database:
 
     said = ""
     while True:
@@ -73,7 +68,4 @@ async def _once_it_is_back(url: str) -> "Database":
 
 
 def show(markdown: str, *, error: bool = False) -> None:
-    from router.markdown.dialects import PLAIN
-    from router.markdown.split import split
-
     print(*split(markdown, PLAIN, 1 << 30), file=sys.stderr if error else sys.stdout, flush=True)

@@ -1,5 +1,6 @@
 """`crewline backup`, `restore` and `move`."""
 
+import asyncio
 from collections.abc import Coroutine
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,20 +8,20 @@ from typing import Annotated, Any
 
 import typer
 
+from agents.wording import plural
 from bot.cli.shell import ConfigOption
+from bot.config import loading
+from bot.config.schema import secrets_in_url, store_url
+from router import redaction
 from router.errors import Refused
+from router.store import copying
 
 
 def _store(config: Path | None) -> str:
-    from bot.config import loading
-
     return loading.load(loading.find(config)).store.url
 
 
 def _copied(copying: Coroutine[Any, Any, dict[str, int]]) -> str:
-    import asyncio
-
-    from agents.wording import plural
 
     counts = asyncio.run(copying)
     return f"{plural(counts['tasks'], 'task')}, {sum(counts.values()):,} rows in all, verified"
@@ -31,8 +32,6 @@ def backup(
     config: ConfigOption = None,
 ) -> None:
     """Copy the database to a private file, even while running."""
-    from router.store import copying
-
     path = Path(target)
     if target.endswith("/"):
         try:
@@ -46,18 +45,12 @@ def backup(
 
 def restore(path: Annotated[Path, typer.Argument(metavar="FILE", hidden=True)], config: ConfigOption = None) -> None:
     """Fill a new, empty database from a backup."""
-    from router.store import copying
-
     print(f"Restored {_copied(copying.restore(path.absolute(), _store(config)))}.")
     print("Unfinished work goes on, and asks a person before it changes anything outside. New numbers skip ahead.")
 
 
 def move(url: Annotated[str, typer.Argument(metavar="URL", hidden=True)], config: ConfigOption = None) -> None:
     """Move the SQLite database to an empty PostgreSQL one."""
-    from bot.config.schema import secrets_in_url, store_url
-    from router import redaction
-    from router.store import copying
-
     try:
         target = store_url(url.strip(), Path.cwd())
     except ValueError as error:

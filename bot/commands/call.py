@@ -1,17 +1,18 @@
 """What a command's handler is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from agents.board.permissions import Right, Viewer
 from agents.board.posting import Poster
 from agents.board.task import Task
-from agents.board.views import Viewer
 from agents.money.ledger import Ledger
 from bot.config.schema import Config
-from router.access import Access, Role
+from router.access import Access
 from router.errors import Refused
 from router.messages import Audience, Button, stamp_of
 from router.origin import Origin
+from router.platform import Option
 from router.store.database import Reader, Tx
 
 PAGE = 15
@@ -51,10 +52,6 @@ class Call:
     def poster(self) -> Poster:
         return Poster(self.origin, [self.origin.person], self.access.conversation(self.origin), respond=self.respond)
 
-    def require(self, role: Role, what: str) -> None:
-        if self.viewer.role < role:
-            raise Refused(f"Only {role.phrase} can {what}. You are {self.viewer.role.phrase}.")
-
     def check_stamp(self, created_at: float) -> None:
         if self.stamp and self.stamp != stamp_of(created_at):
             raise Refused("That button was made for other work, which this database does not hold. Nothing was done.")
@@ -75,13 +72,38 @@ class Answer:
     refused: bool = False
 
 
-def paged(command: str, page: int, lines: Sequence[str], empty: str, audience: Audience = "chat") -> Answer:
+Handler = Callable[[Call], Awaitable[Answer]]
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    arguments: str
+    summary: str
+    right: Right
+    handler: Handler
+    options: tuple[Option, ...]
+    """For platforms whose commands have typed arguments."""
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} {self.arguments}".strip()
+
+
+def command(arguments: str, right: Right, *options: Option) -> Callable[[Handler], Command]:
+    """The function's name is the command's, and its docstring is the summary that menus show."""
+    return lambda handler: Command(
+        handler.__name__, arguments, str(handler.__doc__).rstrip("."), right, handler, options
+    )
+
+
+def paged(listing: str, page: int, lines: Sequence[str], empty: str, audience: Audience = "chat") -> Answer:
     """`lines` has one more than a page holds if there is another page."""
     turns = [("Previous", page)] * (page > 0) + [("Next", page + 2)] * (len(lines) > PAGE)
-    buttons = [Button(label, f"{command} page:{number}") for label, number in turns]
+    buttons = [Button(label, f"{listing} page:{number}") for label, number in turns]
     text = "\n".join(lines[:PAGE]) or ("There is no such page." if page else empty)
     if len(lines) > PAGE:
-        text += f"\nMore: `{command} page:{page + 2}`"
+        text += f"\nMore: `{listing} page:{page + 2}`"
     return Answer(text, audience, tuple(button for button in buttons if len(button.command.encode()) <= 64))
 
 

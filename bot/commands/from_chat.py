@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import structlog
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from agents.wording import duration, one_line
 from bot.arrival import Arrival, send_answer
-from bot.commands import parsing, running
-from bot.commands.call import Answer, Call, TakesLong
-from bot.commands.table import Command
+from bot.commands import parsing, table
+from bot.commands.call import Answer, Call, Command, TakesLong
 from bot.config.schema import Config
 from router import files, inbox
 from router.access import Access, Role
 from router.errors import StoreError
+from router.inbox import Details
 from router.intake import Routed
 from router.markdown.quoting import code
 from router.messages import STAMP_MARK, Attachment, Button, Message
@@ -29,10 +29,10 @@ FOR_BOTS = ("task", "tasks", "show")
 def command_in(message: Message) -> tuple[str, str] | None:
     """`/tmp is full` and `!important` are talk, unless they look like a mistyped command."""
     command = parsing.split_command(message.text)
-    if command is None or running.lookup(command[0]) or message.source != "message":
+    if command is None or table.lookup(command[0]) or message.source != "message":
         return command
     bare_slash = not command[1] and message.text.lstrip().startswith("/")
-    return command if message.addressed and (bare_slash or running.suggestion(command[0])) else None
+    return command if message.addressed and (bare_slash or table.suggestion(command[0])) else None
 
 
 class ChatCommands:
@@ -40,7 +40,7 @@ class ChatCommands:
         self._db, self._config, self._access = db, config, access
 
     async def take(self, arrival: Arrival, name: str, text: str) -> Routed:
-        tx, message, command = arrival.tx, arrival.message, running.lookup(name)
+        tx, message, command = arrival.tx, arrival.message, table.lookup(name)
         if message.sender.bot and command and command.name not in FOR_BOTS:
             return await arrival.turn_away("Only a person can use that command.")
         attachments: Sequence[Attachment] = ()
@@ -55,7 +55,8 @@ class ChatCommands:
         try:
             answer = await _answer(name, call)
         except TakesLong:
-            await inbox.put_off(tx, number, respond=message.respond, role=arrival.role.name)
+            await inbox.set_details(tx, number, Details(respond=message.respond, role=arrival.role.name))
+            await inbox.mark(tx, [number], "unread")
             tx.notify(SLOW_COMMANDS)
             return Routed("asker")
         return await arrival.reply(answer)
@@ -65,19 +66,19 @@ class ChatCommands:
         while letters := await inbox.unread(self._db, "command", "", limit=1):
             (letter,) = letters
             name, text = parsing.split_command(letter.content) or ("", "")
-            viewer = Viewer(letter.origin, Role.__members__.get(str(letter.extra.get("role")), Role.stranger))
+            viewer = Viewer(letter.origin, Role.__members__.get(letter.details.role, Role.stranger))
             call = Call(self._db.slow, self._config, self._access, viewer, text)
             answer = replace(await _answer(name, call), audience="asker")
             async with self._db.transaction() as tx:
                 if (current := await inbox.get(tx, letter.id)) and current.state == "unread":
                     await inbox.mark(tx, [letter.id])
-                    await send_answer(tx, letter.origin, answer, letter.extra.get("respond", ""))
+                    await send_answer(tx, letter.origin, answer, letter.details.respond)
 
 
 async def _answer(name: str, call: Call) -> Answer:
     """The edge of one command. A broken one must neither go unanswered nor hold up the slow ones behind it."""
     try:
-        return await running.run(name, call)
+        return await table.run(name, call)
     except (TakesLong, StoreError):
         raise
     except Exception:
@@ -87,10 +88,10 @@ async def _answer(name: str, call: Call) -> Answer:
 
 def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:
     """Only what is typed can wait out a downtime and have been overtaken. A press names its exact request."""
-    message, needed = arrival.message, Role[command.role]
+    message = arrival.message
     typed = message.source != "button" and not message.respond
-    may_change_things = needed > Role.viewer or bool(text)
-    allowed = arrival.role >= max(needed, Role.viewer)
+    may_change_things = command.right not in ("look", "pair") or bool(text)
+    allowed = arrival.viewer.may("look") and arrival.viewer.may(command.right)
     return typed and may_change_things and allowed and arrival.tx.now() - message.time > LATE_SECONDS
 
 

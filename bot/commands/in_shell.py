@@ -1,27 +1,28 @@
 """Answers are written for a chat. In a shell, the commands that they name are typed differently."""
 
 import re
+from collections.abc import Collection
 
-from bot.commands.table import COMMANDS
 from router.markdown.quoting import literal
+from router.outbox.parts import HINT
 
 ONLY_IN_CHAT = ("new", "confirm", "web")
 RENAMED = {"task": "post", "run": "runbook"}
-_COMMAND = re.compile(r"(?<![\\`])`/(?P<name>[a-z]+)(?P<arguments> [^`\n]*)?`")
 
 
-def respelled(markdown: str) -> str:
+def respelled(markdown: str, commands: Collection[str]) -> str:
     """`/task TEXT` becomes `crewline post TEXT`. Not for a model's words, in which `/status` may be a path."""
-    return _COMMAND.sub(_as_typed, markdown)
 
+    def as_typed(hint: re.Match[str]) -> str:
+        name, space, arguments = hint[1].removeprefix("/").partition(" ")
+        known = name in commands and name not in ONLY_IN_CHAT
+        return literal(f"`crewline {RENAMED.get(name, name)}{space}{arguments}`") if known else hint[0]
 
-def _as_typed(found: re.Match[str]) -> str:
-    if (name := found["name"]) not in COMMANDS or name in ONLY_IN_CHAT:
-        return found[0]
-    return literal(f"`crewline {RENAMED.get(name, name)}{found['arguments'] or ''}`")
+    return HINT.sub(as_typed, markdown)
 
 
 def prompt(text: str) -> str:
     """Only the first paragraph is our own. It says how to respond."""
     how, gap, asked = text.partition("\n\n")
-    return respelled(re.sub(r"; on the host, `.*`", "", how).replace("Reply here, or send", "Run")) + gap + asked
+    how = re.sub(r"; on the host, `.*`", "", how).replace("Reply here, or send", "Run")
+    return respelled(how, ("answer", "approve", "deny")) + gap + asked

@@ -7,12 +7,12 @@ from agents.money import reports
 from agents.money.ledger import EVERYONE
 from agents.wording import dollars
 from bot.commands import parsing
-from bot.commands.call import Answer, Call
+from bot.commands.call import Answer, Call, command
 from bot.commands.parsing import Usage
 from bot.commands.people import person_named
 from router import audit
-from router.access import Role
 from router.markdown.quoting import literal
+from router.platform import Option
 
 PERIODS = {"": 1, "today": 1, "week": 7, "month": 30}
 
@@ -25,7 +25,9 @@ def days_in(text: str) -> int:
     return days
 
 
+@command("[today|week|month|DAYS]", "look", Option("period", "today, week, month or days"))
 async def cost(call: Call) -> Answer:
+    """Show what the model has cost."""
     days, ledger, now = days_in(call.text), call.ledger, call.db.now()
     call.leave_the_transaction()
     report = await reports.report(call.db, call.viewer, ledger.midnight(now, 1 - days))
@@ -33,12 +35,14 @@ async def cost(call: Call) -> Answer:
     if not call.origin.private:  # The totals against the caps include other spaces.
         return Answer(report.markdown(f"{period} in this space"), "asker")
     today = await ledger.today(call.db, call.origin.person, ledger.day(now))
-    whose = [("You", call.origin.person), *[("The team", EVERYONE)] * (call.viewer.role is Role.admin)]
+    whose = [("You", call.origin.person), *[("The team", EVERYONE)] * call.viewer.may("operate")]
     caps = [f"{label} today: {dollars(today[person][0])} of {dollars(today[person][1])}." for label, person in whose]
     return Answer(f"{report.markdown(period)}\n{' '.join(caps)}", "asker")
 
 
+@command("USD [PERSON]", "operate", Option("amount", "USD [PERSON]"))
 async def lift(call: Call) -> Answer:
+    """Raise today's cap for the team, or for a person."""
     amount, whom = parsing.first_word(call.text)
     if not (found := re.fullmatch(r"\$?([0-9]{1,6}(?:\.[0-9]{1,2})?)\$?", amount)):
         raise Usage("Give the amount in dollars, such as 20 or 7.50.")

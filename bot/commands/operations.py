@@ -6,17 +6,20 @@ from agents.board.task import WORK
 from agents.hindrances import Hindrance
 from agents.wording import duration, moment, one_line, plural
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, paged, private_place
+from bot.commands.call import PAGE, Answer, Call, command, paged, private_place
 from bot.commands.parsing import Usage
 from router import audit as log
 from router import presence
 from router.errors import Refused
 from router.markdown.quoting import literal
 from router.outbox import queue
+from router.platform import Option
 from router.store import facts
 
 
+@command("", "operate")
 async def pause(call: Call) -> Answer:
+    """Stop all work at once."""
     tx = call.tx
     if await hindrances.current(tx, needs_model=False):
         raise Refused("Work is already paused. `/resume` continues it.")
@@ -37,7 +40,9 @@ async def pause(call: Call) -> Answer:
     return Answer("\n".join(lines))
 
 
+@command("", "operate")
 async def resume(call: Call) -> Answer:
+    """Continue after a pause."""
     if not await facts.drop(call.tx, hindrances.PAUSE):
         raise Refused("Work is not paused.")
     await log.record(call.tx, call.origin.person, "resumed", call.origin.space)
@@ -45,7 +50,9 @@ async def resume(call: Call) -> Answer:
     return Answer("Work goes on.")
 
 
+@command("", "look")
 async def status(call: Call) -> Answer:
+    """Show the health of platforms and the model."""
     now, workers = call.db.now(), await presence.workers(call.db)
     lines = [
         f"{plural(len(workers), 'worker node')} running." if workers else "No worker is running. Start `crewline run`."
@@ -59,13 +66,13 @@ async def status(call: Call) -> Answer:
     return Answer("\n".join(lines), "asker")
 
 
+@command("[resend N]", "operate", Option("action", "resend N"))
 async def outbox(call: Call) -> Answer:
+    """List dead letters, or send one again."""
     page, text = parsing.page_of(call.text)
     action, rest = parsing.first_word(text.lower())
     if action == "resend":
-        await queue.send_again(call.tx, number := parsing.number(rest))
-        await log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
-        return Answer(f"Dead letter {number} is queued again.", "asker")
+        return await resend(call, parsing.number(rest))
     if action:
         raise Usage()
     lines = [
@@ -76,7 +83,15 @@ async def outbox(call: Call) -> Answer:
     return paged("/outbox", page, lines, "There are no dead letters.", private_place(call))
 
 
+async def resend(call: Call, number: int) -> Answer:
+    await queue.send_again(call.tx, number)
+    await log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
+    return Answer(f"Dead letter {number} is queued again.", "asker")
+
+
+@command("[page:2]", "operate")
 async def audit(call: Call) -> Answer:
+    """Show who asked, approved, ran and cancelled what."""
     page, _ = parsing.page_of(call.text)
     lines = []
     for row in await log.latest(call.db, PAGE + 1, page * PAGE):

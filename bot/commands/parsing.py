@@ -11,6 +11,7 @@ OPTION = re.compile(rf"(?P<key>[A-Za-z]+):(?:{QUOTED}|(?P<bare>\S*))(?:\s+|$)")
 WORD = re.compile(rf"(?:(?P<key>[A-Za-z_]\w*)=)?(?:(?:{QUOTED})(?=\s|$)|(?P<bare>\S*))(?:\s+|$)")
 END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|$)")
 OPENING_QUOTES = tuple("\"“”„«'‘’")
+ALIASES = {"start": "help", "post": "task", "runbook": "run", "runbooks": "run", "board": "tasks", "note": "notes"}
 SPELLINGS = {"p": "priority", "prio": "priority", "tags": "tag", "tz": "timezone", "when": "at", "cron": "at"}
 
 

@@ -3,7 +3,7 @@
 from agents.schedules import book
 from agents.wording import did_you_mean, plural
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, paged, private_place
+from bot.commands.call import PAGE, Answer, Call, command, paged, private_place
 from bot.commands.parsing import Usage
 from router import audit
 from router import people as stored
@@ -11,9 +11,12 @@ from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import code, literal
 from router.outbox import queue as outbox
+from router.platform import Option
 
 
+@command("", "look")
 async def whoami(call: Call) -> Answer:
+    """Show your id, role and space."""
     origin = call.origin
     lines = [f"You are {code(origin.person)}, {call.viewer.role.phrase}."]
     lines += [f"Your id here is {code(origin.user)}."] if origin.user else []
@@ -27,7 +30,9 @@ def _role(word: str) -> Role:
     return Role[word.lower()]
 
 
+@command("CODE [ROLE]", "pair", Option("code", "The code, then a role if not member", required=True))
 async def pair(call: Call) -> Answer:
+    """Let in the person who was given a code."""
     *pieces, last = call.text.split() or [""]
     role, typed = (_role(last), "".join(pieces)) if last.lower() in Role.__members__ else (Role.member, call.text)
     if not typed:
@@ -37,7 +42,7 @@ async def pair(call: Call) -> Answer:
         await stored.set_role(call.tx, person, Role.admin)
         await audit.record(call.tx, person, "became the first admin", call.origin.space)
         return Answer("You are now an admin. `/help` lists what you can do.", "asker")
-    if call.viewer.role < Role.admin:
+    if not call.viewer.may("manage_people"):
         raise Refused(stored.NOT_THE_FIRST_CODE)
     holder = await stored.holder_of(call.db, typed)
     await _set_role(call, holder["person"], role)
@@ -70,7 +75,9 @@ async def person_named(call: Call, typed: str) -> str:
     raise Refused(f"I do not know {code(typed)}.{hint} Give `platform:id`, as `/whoami` shows it.")
 
 
+@command("[set PERSON ROLE|remove PERSON]", "manage_people", Option("change", "set PERSON ROLE, or remove PERSON"))
 async def people(call: Call) -> Answer:
+    """List people, or change their roles."""
     page, text = parsing.page_of(call.text)
     match text.split():
         case []:

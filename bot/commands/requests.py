@@ -1,62 +1,70 @@
 """Answering, approving and denying, and seeing what waits."""
 
+from typing import Literal
+
 from agents.board import decisions
-from agents.board.requests import Request
-from agents.board.task import Task
 from agents.wording import duration, one_line
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from router import inbox as letters
 from router.errors import Refused
 from router.markdown.quoting import literal
+from router.platform import Option
 
 RECENT = 8
+REQUEST = Option("request", "The request's number", "request", required=True)
 
 
-async def _open_request(call: Call, number: str) -> tuple[Task, Request]:
-    task, request = await decisions.numbered(call.db, call.access, call.viewer, number)
+async def decide(call: Call, number: str, decision: Literal["answer", "approve", "deny"], text: str = "") -> Answer:
+    """`text` is the answer, or the reason for denying."""
+    tx, access, viewer = call.tx, call.access, call.viewer
+    task, request = await decisions.numbered(tx, access, viewer, number)
     call.check_stamp(request.created_at)
     # After downtime, a decision can come before the heartbeat has expired its request.
-    if request.created_at < call.db.now() - call.config.team.expire_days * 86400:
+    if request.created_at < tx.now() - call.config.team.expire_days * 86400:
         raise Refused(f"Request {request.number} ran out of time.")
-    return task, request
-
-
-async def _announced(call: Call, task: Task, request: Request, news: str, *, notify: bool = False) -> Answer:
-    told_there = await decisions.tell_thread(call.tx, call.viewer, task, request, news, notify=notify)
+    if decision == "approve":
+        news = await decisions.approve(tx, access, viewer, task, request)
+    else:
+        news = await (decisions.deny if decision == "deny" else decisions.answer)(
+            tx, access, viewer, task, request, text
+        )
+    told_there = await decisions.tell_thread(tx, viewer, task, request, news, notify=decision == "deny")
     return Answer(news, "asker" if told_there else "chat")
 
 
+def _number_and_rest(call: Call) -> tuple[str, str]:
+    if not call.text:
+        raise Usage("Which request? `/inbox` lists them.")
+    return parsing.first_word(call.text)
+
+
+@command("N TEXT", "decide", REQUEST, Option("text", "Your answer", required=True))
 async def answer(call: Call) -> Answer:
+    """Answer a teammate's question."""
     number, text = parsing.first_word(call.text)
     if not text:
         raise Usage()
-    task, request = await _open_request(call, number)
-    return await _announced(
-        call, task, request, await decisions.answer(call.tx, call.access, call.viewer, task, request, text)
-    )
+    return await decide(call, number, "answer", text)
 
 
+@command("N", "decide", REQUEST)
 async def approve(call: Call) -> Answer:
-    if not call.text:
-        raise Usage("Which request? `/inbox` lists them.")
-    task, request = await _open_request(call, parsing.first_word(call.text)[0])
-    return await _announced(
-        call, task, request, await decisions.approve(call.tx, call.access, call.viewer, task, request)
-    )
+    """Approve a request."""
+    return await decide(call, _number_and_rest(call)[0], "approve")
 
 
+@command("N [REASON]", "decide", REQUEST, Option("reason", "Why"))
 async def deny(call: Call) -> Answer:
-    number, reason = parsing.first_word(call.text)
-    if not number:
-        raise Usage("Which request? `/inbox` lists them.")
-    task, request = await _open_request(call, number)
-    news = await decisions.deny(call.tx, call.access, call.viewer, task, request, reason)
-    return await _announced(call, task, request, news, notify=True)
+    """Deny a request."""
+    number, reason = _number_and_rest(call)
+    return await decide(call, number, "deny", reason)
 
 
+@command("[page:2]", "look")
 async def inbox(call: Call) -> Answer:
+    """Show what waits for you, and the latest messages."""
     page, _ = parsing.page_of(call.text)
     space, now = None if call.viewer.sees_all else call.origin.space, call.db.now()
     lines = [

@@ -4,11 +4,12 @@ from agents.board import posting
 from agents.runbooks import compiling, params
 from agents.settings import CrewSettings
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.tasks import posted
 from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import code, literal
+from router.platform import Option
 
 
 def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
@@ -27,7 +28,14 @@ def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
         raise Refused(f"{literal(str(refusal))}\nUsage: {code(params.usage(name, runbook))}") from None
 
 
+@command(
+    "[NAME [ARGS]]",
+    "ask_for_work",
+    Option("runbook", "Its name", "runbook"),
+    Option("arguments", "Such as env=staging"),
+)
 async def run(call: Call) -> Answer:
+    """Run a runbook, or list them."""
     page, rest = parsing.page_of(call.text)
     if not rest:
         lines = [

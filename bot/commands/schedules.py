@@ -9,17 +9,27 @@ from agents.schedules import book, ticks, times
 from agents.schedules.book import Job, Schedule
 from agents.wording import moment
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from bot.commands.runbooks import invocation
-from bot.commands.table import ALIASES
 from router import audit
-from router.access import Role
 from router.errors import Refused
 from router.markdown.quoting import code, literal
+from router.platform import Option
 from router.store.driver import Row
 
 OPTIONS = ("at", "every", "timezone", "quiet", "priority", "tag", "to", "repo")
+SCHEDULE_OPTIONS = (
+    Option("when", "Such as: every weekday 9am", required=True, prefix="at:"),
+    Option("text", "What to do, or /run NAME", required=True),
+    Option("timezone", "Such as Europe/Berlin", prefix="tz:"),
+    Option("quiet", "Post only when there is something to report", prefix="quiet:", choices=("yes", "no")),
+)
+ACTIONS = ("pause", "resume", "run", "delete")
+SCHEDULES_OPTIONS = (
+    Option("action", "What to do with one", choices=ACTIONS),
+    Option("schedule", "Its number", "schedule"),
+)
 QUOTED_TIME = re.compile(parsing.QUOTED)
 
 
@@ -40,7 +50,9 @@ def _when_and_what(text: str) -> tuple[dict[str, str], str]:
     return options, rest
 
 
+@command("[tz:ZONE] [quiet:yes] WHEN TEXT", "ask_for_work", *SCHEDULE_OPTIONS)
 async def schedule(call: Call) -> Answer:
+    """Post a task or runbook later, or regularly."""
     options, text = _when_and_what(call.text)
     if not text:
         raise Usage("What should be done then?")
@@ -48,9 +60,8 @@ async def schedule(call: Call) -> Answer:
     timing = times.timing(options.pop("at"), zone, call.db.now())
     if (quiet := options.pop("quiet", "no").lower()) not in TRUTHS:
         raise Usage("`quiet:` is yes or no.")
-    command = parsing.split_command(text)
-    is_runbook = command and ALIASES.get(command[0], command[0]) == "run"
-    runbook, params = invocation(call.config, command[1]) if command and is_runbook else ("", {})
+    name, arguments = parsing.split_command(text) or ("", "")
+    runbook, params = invocation(call.config, arguments) if parsing.ALIASES.get(name, name) == "run" else ("", {})
     job = Job("" if runbook else text, runbook, params, options, TRUTHS[quiet] == "true", [call.origin.person])
     await ticks.draft_of(call.db, call.config, call.viewer, job)  # So that a mistake shows now, not at the first run.
     return Answer((await book.add(call.tx, call.viewer, timing, job)).confirmation(call.db.now()))
@@ -86,7 +97,9 @@ async def _run_now(call: Call, entry: Schedule) -> Answer:
     return Answer(f"Schedule {entry.id} has posted #{started.id}{'' if entry.cron else ', and will not run again'}.")
 
 
+@command("[N] [pause|resume|run|delete N] [page:2]", "look", *SCHEDULES_OPTIONS)
 async def schedules(call: Call) -> Answer:
+    """List or change schedules."""
     page, text = parsing.page_of(call.text)
     if not text:
         entries = await book.listing(call.db, call.viewer, PAGE + 1, page * PAGE)
@@ -95,11 +108,17 @@ async def schedules(call: Call) -> Answer:
     action, rest = parsing.first_word(text.lower())
     if action.lstrip("#").isdecimal() and not rest:
         return await _history(call, parsing.number(action), page)
-    if action not in ("pause", "resume", "run", "delete"):
+    if action not in ACTIONS:
         raise Usage()
-    entry = await book.visible(call.db, call.viewer, parsing.number(rest))
+    return await change_schedule(call, parsing.number(rest), action)
+
+
+async def change_schedule(call: Call, number: int, action: str) -> Answer:
+    entry = await book.visible(call.db, call.viewer, number)
     own = entry.requester == call.origin.person
-    call.require(Role.member if own else Role.admin, f"{action} {'a' if own else 'someone else’s'} schedule")
+    call.viewer.require(
+        call.viewer.right_over(entry.requester), f"{action} {'a' if own else 'someone else’s'} schedule"
+    )
     await audit.record(call.tx, call.origin.person, f"schedule {action}", entry.space, f"{entry.id}: {entry.title}")
     match action:
         case "pause":

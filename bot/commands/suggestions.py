@@ -1,11 +1,12 @@
 """Completions for commands' typed options."""
 
 from agents import roster
-from agents.board import decisions, views
-from agents.board.views import Filter, Viewer
+from agents.board import decisions, formatting, views
+from agents.board.permissions import Viewer
+from agents.board.views import Filter
 from agents.schedules import book
 from bot.config.schema import Config
-from router.access import Access, Role
+from router.access import Access
 from router.platform import Subject
 from router.store.database import Reader
 
@@ -16,9 +17,11 @@ async def suggest(
     db: Reader, config: Config, access: Access, viewer: Viewer, subject: Subject, typed: str
 ) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
-    match subject if viewer.role > Role.stranger else "text":
+    match subject if viewer.may("look") else "text":
         case "task":
-            found = [(views.line(task), str(task.id)) for task in await views.listing(db, viewer, Filter(), LOOKED_AT)]
+            found = [
+                (formatting.line(task), str(task.id)) for task in await views.listing(db, viewer, Filter(), LOOKED_AT)
+            ]
         case "request":
             waiting = await decisions.waiting_for(db, access, viewer)
             found = [(f"{request.number} {request.kind}: {task.title}", request.number) for task, request in waiting]
@@ -27,7 +30,7 @@ async def suggest(
             found = [(f"{mate.name} ({mate.settings.role})", mate.name) for mate in team]
         case "runbook":
             allowed = {
-                name: runbook for name, runbook in config.all_runbooks.items() if viewer.role >= Role[runbook.role]
+                name: runbook for name, runbook in config.all_runbooks.items() if viewer.role >= runbook.least_role
             }
             found = [(f"{name} {runbook.description}".strip(), name) for name, runbook in allowed.items()]
         case "schedule":

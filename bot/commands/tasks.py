@@ -1,18 +1,31 @@
 """Posting, listing, showing, cancelling and retrying tasks."""
 
 from dataclasses import replace
+from typing import Literal
 
 from agents import hindrances, roster
-from agents.board import cards, notices, orders, posting, request_text, requests, task_files, views
+from agents.board import cards, formatting, orders, posting, request_text, requests, task_files, views
+from agents.board.orders import Order
 from agents.board.task import STATES, UNFINISHED, Task, dependencies
 from agents.board.views import Filter
 from agents.schedules import times
 from agents.wording import clipped, moment
 from bot.commands import in_shell, parsing
-from bot.commands.call import PAGE, Answer, Call, paged
+from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from router.markdown.quoting import literal
+from router.platform import Option
 
+TASK = Option("task", "The task's number", "task", required=True)
+TASK_OPTIONS = (
+    Option("text", "What to do", required=True),
+    Option("priority", "How soon", prefix="p:", choices=("urgent", "high", "normal", "low")),
+    Option("tag", "The skill that it needs", prefix="tag:"),
+    Option("to", "The teammate or role that must do it", "teammate", prefix="to:"),
+    Option("after", "Tasks that it waits for, such as 3,4", "task", prefix="after:"),
+    Option("at", "When to start, such as fri 9am", prefix="at:"),
+    Option("repo", "The repository to check out", prefix="repo:"),
+)
 STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} | {
     "all": STATES,
     "open": UNFINISHED,
@@ -23,23 +36,29 @@ STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} 
 }
 
 
+@command('[p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] TEXT', "ask_for_work", *TASK_OPTIONS)
 async def task(call: Call) -> Answer:
+    """Post a task."""
     options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo"))
-    if not text:
+    after = [parsing.number(n) for n in options.pop("after", "").split(",") if n]
+    times.check_whole(call.text, options.get("at", ""), text)
+    return await post_task(call, Order(text, after=after, **options))
+
+
+async def post_task(call: Call, order: Order) -> Answer:
+    if not order.text:
         raise Usage("What is the task?")
-    at, after = options.pop("at", ""), [parsing.number(n) for n in options.pop("after", "").split(",") if n]
-    times.check_whole(call.text, at, text)
-    zone = call.config.team.timezone
-    draft = await orders.draft(call.db, call.config, call.viewer, text, after=after, **options)
-    due_at = times.once(at, zone, call.db.now()) if at else None
-    when = moment(due_at, zone) if due_at else ""
-    draft = replace(draft, due_at=due_at, files=call.files, spec=replace(draft.spec, starts=when))
+    zone, draft = call.config.team.timezone, await orders.draft(call.db, call.config, call.viewer, order)
+    due_at = times.once(order.at, zone, call.db.now()) if order.at else None
+    draft = replace(
+        draft, due_at=due_at, files=call.files, spec=replace(draft.spec, starts=moment(due_at, zone) if due_at else "")
+    )
     return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))
 
 
 async def posted(call: Call, new: Task) -> Answer:
     text = f"Posted #{new.id}: {literal(new.title)}" + (f"\nIt starts on {new.spec.starts}." if new.due_at else "")
-    if hindrance := await hindrances.current(call.db, needs_model=new.kind == "agent"):
+    if hindrance := await hindrances.current(call.db, needs_model=new.spec.needs_teammate):
         text += f"\n{hindrance.text}"
     return Answer(text, posted=new)
 
@@ -61,17 +80,21 @@ def filter_of(text: str, person: str) -> Filter:
     return replace(wanted, words=" ".join(words))
 
 
+@command("[open|done|STATE] [mine] [tag:db] [WORDS] [page:2]", "look", Option("filter", "Such as: open mine"))
 async def tasks(call: Call) -> Answer:
+    """List the board."""
     page, text = parsing.page_of(call.text)
     wanted = filter_of(text, call.origin.person)
     if page or wanted != Filter(wanted.states):
         call.leave_the_transaction()
     found = await views.listing(call.db, call.viewer, wanted, PAGE + 1, page * PAGE)
     empty = "No task matches." if text else "The board is empty. Post a task with `/task TEXT`."
-    return paged(f"/tasks {text}".strip(), page, [literal(views.line(found_task)) for found_task in found], empty)
+    return paged(f"/tasks {text}".strip(), page, [literal(formatting.line(found_task)) for found_task in found], empty)
 
 
+@command("N", "look", TASK)
 async def show(call: Call) -> Answer:
+    """Show a task and its result."""
     shown = await views.visible(call.db, call.viewer, parsing.number(call.text))
     card, buttons = await cards.card_of(call.db, shown)
     facts = [
@@ -96,23 +119,27 @@ async def show(call: Call) -> Answer:
         sections.append(in_shell.prompt(asked) if call.origin.address.platform == "cli" else asked)
         buttons = request.buttons
     if shown.finished:
-        sections.append(notices.shown_result(shown))
+        sections.append(shown.shown_result)
     return Answer("\n\n".join(sections), buttons=buttons)
 
 
-async def _task_number(call: Call) -> int:
-    number = parsing.number(call.text)
-    if call.stamp:
-        call.check_stamp((await views.visible(call.db, call.viewer, number)).created_at)
-    return number
-
-
+@command("N", "ask_for_work", TASK)
 async def cancel(call: Call) -> Answer:
-    return Answer(
-        f"Cancelled #{(await orders.cancel(call.tx, call.access, call.viewer, await _task_number(call))).id}."
-    )
+    """Cancel a task."""
+    return await change_task(call, parsing.number(call.text), "cancel")
 
 
+@command("N", "ask_for_work", TASK)
 async def retry(call: Call) -> Answer:
-    revived = await orders.retry(call.tx, call.access, call.config, call.viewer, await _task_number(call))
-    return Answer(f"#{revived.id} is back on the board.")
+    """Start a failed or cancelled task again."""
+    return await change_task(call, parsing.number(call.text), "retry")
+
+
+async def change_task(call: Call, number: int, action: Literal["cancel", "retry"]) -> Answer:
+    found = await views.visible(call.db, call.viewer, number)
+    call.check_stamp(found.created_at)
+    if action == "cancel":
+        await orders.cancel(call.tx, call.access, call.viewer, found)
+        return Answer(f"Cancelled #{found.id}.")
+    await orders.retry(call.tx, call.access, call.config, call.viewer, found)
+    return Answer(f"#{found.id} is back on the board.")

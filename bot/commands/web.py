@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from bot.commands.call import Answer, Call, private_place
+from bot.commands.call import Answer, Call, command, private_place
 from router import logins
 from router.errors import Refused
 from router.messages import Address
 
 
+@command("", "look")
 async def web(call: Call) -> Answer:
+    """Get a private link to the dashboard."""
     if (settings := call.config.web) is None:
         raise Refused("The dashboard is off. The operator turns it on with a `[web]` table in the config.")
     # The browser is as private as a DM, and also shows the space in which the link was asked for.

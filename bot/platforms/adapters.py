@@ -6,7 +6,7 @@ from router.pacing import Pacer
 from router.platform import Platform
 from router.settings import PlatformAccess
 
-CLASSES = {"slack": "Slack", "telegram": "Telegram", "discord": "Discord", "whatsapp": "WhatsApp"}
+TITLES = {"slack": "Slack", "telegram": "Telegram", "discord": "Discord", "whatsapp": "WhatsApp"}
 
 
 def build(name: str, settings: PlatformAccess) -> tuple[Platform, Pacer]:

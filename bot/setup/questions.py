@@ -8,7 +8,7 @@ import typer
 
 from agents.wording import did_you_mean
 from bot.config.schema import CHAT_PLATFORMS
-from bot.platforms.adapters import CLASSES
+from bot.platforms.adapters import TITLES
 from bot.platforms.slack.manifest import manifest
 from bot.setup import report
 from bot.setup.draft import Draft
@@ -33,7 +33,7 @@ def interview(draft: Draft) -> None:
         if name not in chosen:
             draft.tables.pop(name, None)
     for name in chosen:
-        _heading(CLASSES[name])
+        _heading(TITLES[name])
         {"slack": _slack, "telegram": _telegram, "discord": _discord, "whatsapp": _whatsapp}[name](draft)
         _admins(draft, name)
     if "web" not in draft.tables:

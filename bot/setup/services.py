@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 30
 
 
 async def check_platform(name: str, settings: PlatformAccess) -> list[Finding]:
-    title = adapters.CLASSES[name]
+    title = adapters.TITLES[name]
     try:
         platform, _ = adapters.build(name, settings)
         assert isinstance(platform, Diagnoses)

@@ -1,30 +1,51 @@
-"""What the dashboard's buttons do. Each runs a chat command, with the rights that the person has in chat."""
+"""What the dashboard's buttons do. Each calls a command's operation, with the rights that the person has in chat."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from aiohttp import web
 
-from agents.board.views import Viewer
+from agents.board.orders import Order
+from agents.board.permissions import Viewer
+from bot.commands import operations, requests, schedules, tasks, team
+from bot.commands.call import Handler
+from bot.commands.parsing import number
 from bot.commands.running import run_directly
+from bot.commands.table import COMMANDS
 from bot.web import guard
 from bot.web.rendering import render
 from bot.web.site import context
 from router.origin import OPERATOR
+from router.redaction import redact
 
 routes = web.RouteTableDef()
-COMMANDS = "task|cancel|retry|answer|approve|deny|outbox|schedules|team|pause|resume"
-TASK_OPTIONS = ("priority", "tag", "to", "after", "at", "repo")
-QUOTES = re.compile('["“”«»]')
+ACTIONS = "task|cancel|retry|answer|approve|deny|outbox|schedules|team|pause|resume"
 
 
-def task_arguments(text: str, options: Mapping[str, str]) -> str:
-    """What follows `/task`. Neither the text nor a value can pass for another option."""
-    for name, value in options.items():
-        if QUOTES.search(value):
-            raise web.HTTPBadRequest(text=f"{name} cannot hold quotation marks.")
-    return " ".join([*(f'{name}:"{value}"' for name, value in options.items() if value.strip()), "--", text.strip()])
+def as_record(order: Order) -> str:
+    """For the inbox, and for telling one API call's body from another's."""
+    options = {"priority": order.priority, "tag": order.tag, "to": order.to, "after": ",".join(map(str, order.after))}
+    options |= {"at": order.at, "repo": order.repo}
+    return " ".join([*(f'{name}:"{value}"' for name, value in options.items() if value), "--", order.text])
+
+
+def _operation(name: str, target: str, text: str) -> Handler:
+    """A form's `target` is a number, or a verb and what it applies to."""
+    verb, _, subject = target.partition(" ")
+    match name:
+        case "cancel" | "retry":
+            return lambda call: tasks.change_task(call, number(target), name)
+        case "answer" | "approve" | "deny":
+            return lambda call: requests.decide(call, target, name, text)
+        case "outbox" if verb == "resend":
+            return lambda call: operations.resend(call, number(subject))
+        case "schedules" if verb in schedules.ACTIONS:
+            return lambda call: schedules.change_schedule(call, number(subject), verb)
+        case "team" if verb in ("start", "stop"):
+            return lambda call: team.set_stopped(call, subject, verb == "stop")
+        case "pause" | "resume":
+            return COMMANDS[name].handler
+    raise web.HTTPBadRequest(text="There is no such action.")
 
 
 def _in_their_own_space(viewer: Viewer) -> Viewer:
@@ -33,19 +54,21 @@ def _in_their_own_space(viewer: Viewer) -> Viewer:
     return viewer if origin.person == OPERATOR else Viewer(replace(origin, space=origin.address.place), viewer.role)
 
 
-@routes.post(f"/do/{{command:{COMMANDS}}}")
+@routes.post(f"/do/{{command:{ACTIONS}}}")
 async def act(request: web.Request) -> web.Response:
     site, viewer = context(request)
     name, fields = request.match_info["command"], await guard.form_of(request)
     if (person := viewer.origin.person) != OPERATOR:
         site.actions.check(person, "actions")
         site.actions.use(person)
-    text = fields.get("text", "").replace("\r\n", "\n")
+    fields = {key: redact(value).replace("\r\n", "\n").strip() for key, value in fields.items()}
+    text, target = fields.get("text", ""), fields.get("target", "")
     if name == "task":
-        viewer = _in_their_own_space(viewer)
-        text = task_arguments(text, {option: fields.get(option, "") for option in TASK_OPTIONS})
+        order = Order(text, after=(), **{key: fields.get(key, "") for key in ("priority", "tag", "to", "at", "repo")})
+        call = site.call(_in_their_own_space(viewer), as_record(order))
+        answer = await run_directly(site.db, tasks.task, call, partial(tasks.post_task, order=order))
     else:
-        text = f"{fields.get('target', '')} {text}".strip()
-    answer = await run_directly(site.db, site.config, site.access, viewer, name, text, fields.get("stamp", ""))
-    title, said = "That did not work" if answer.refused else "Done", answer.text.partition("\nUsage:")[0]
-    return render(request, "notice.html", 422 if answer.refused else 200, title=title, text=said or answer.text)
+        call = site.call(viewer, f"{target} {text}".strip(), fields.get("stamp", ""))
+        answer = await run_directly(site.db, COMMANDS[name], call, _operation(name, target, text))
+    title, status = ("That did not work", 422) if answer.refused else ("Done", 200)
+    return render(request, "notice.html", status, title=title, text=answer.text)

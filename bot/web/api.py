@@ -4,20 +4,25 @@ import asyncio
 import hashlib
 import re
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agents.board import requests, views
+from agents.board import formatting, requests, views
+from agents.board.orders import Order
 from agents.board.task import Task, fetch
 from agents.insights import mailroom, story
-from bot.commands.call import Answer, Call
+from bot.commands import tasks
+from bot.commands.call import Answer
 from bot.commands.running import run_directly, run_recorded
-from bot.web.actions import task_arguments
+from bot.web.actions import as_record
 from bot.web.board import filter_of
 from bot.web.site import PAGE, TASK, context, page_number, requested_task, whole_number, window
 from router import inbox
 from router.codec import dump
+from router.inbox import Details
 from router.redaction import redact
 
 routes = web.RouteTableDef()
@@ -38,14 +43,13 @@ class NewTask(BaseModel):
     repo: str = ""
 
     @property
-    def arguments(self) -> str:
-        options = self.model_dump(exclude={"text"}) | {"after": ",".join(map(str, self.after))}
-        return task_arguments(self.text, options)
+    def order(self) -> Order:
+        return Order(after=self.after, **{key: redact(value) for key, value in self if key != "after"})
 
 
 def _check(answer: Answer) -> None:
     if answer.refused:
-        raise web.HTTPUnprocessableEntity(text=MARKDOWN_ESCAPE.sub(r"\1", answer.text.partition("\nUsage:")[0]))
+        raise web.HTTPUnprocessableEntity(text=MARKDOWN_ESCAPE.sub(r"\1", answer.text))
 
 
 async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Response:
@@ -59,7 +63,7 @@ async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Res
         {"number": asked.number, "kind": asked.kind, "text": asked.text}
         for asked in await requests.open_under(site.db, task.id)
     ]
-    body = views.exported(task) | {"url": site.settings.url + path, "files": files, "waiting_for": waiting}
+    body = formatting.exported(task) | {"url": site.settings.url + path, "files": files, "waiting_for": waiting}
     return web.json_response(body, status=status, headers={"Location": f"/api{path}"} if status == 201 else {})
 
 
@@ -67,27 +71,28 @@ async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Res
 async def post(request: web.Request) -> web.Response:
     site, viewer = context(request)
     try:
-        arguments = NewTask.model_validate_json(await request.read()).arguments
+        order = NewTask.model_validate_json(await request.read()).order
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
         raise web.HTTPBadRequest(text=" ".join(faults)) from None
     key = request.headers.get("Idempotency-Key")
     if key is not None and not KEY.fullmatch(key):
         raise web.HTTPBadRequest(text="An Idempotency-Key is 1 to 200 printable ASCII characters.")
-    dedupe, digest = key and f"api:{key}", hashlib.sha256(arguments.encode()).hexdigest()
+    dedupe, digest = key and f"api:{key}", hashlib.sha256(as_record(order).encode()).hexdigest()
     # A refusal leaves the block by raising, which frees the key again.
     async with site.db.transaction() as tx:
         if dedupe and (earlier := await mailroom.by_key(tx, dedupe)):
-            if earlier.extra["digest"] != digest:
-                raise web.HTTPConflict(text=f"This Idempotency-Key posted #{earlier.extra['task']}, with another body.")
-            task, status = await fetch(tx, earlier.extra["task"]), 200
+            if earlier.details.digest != digest:
+                raise web.HTTPConflict(text=f"This Idempotency-Key posted #{earlier.details.task}, with another body.")
+            task, status = await fetch(tx, earlier.details.task or 0), 200
         else:
-            answer = await run_recorded(Call(tx, site.config, site.access, viewer, redact(arguments)), "task", dedupe)
+            call = replace(site.call(viewer, as_record(order)), db=tx)
+            answer = await run_recorded(tasks.task, call, partial(tasks.post_task, order=order), dedupe)
             _check(answer)
             assert answer.posted
             task, status = answer.posted, 201
             if dedupe and (letter := await mailroom.by_key(tx, dedupe)):
-                await inbox.amend(tx, letter, task=task.id, digest=digest)
+                await inbox.set_details(tx, letter.id, Details(task=task.id, digest=digest))
     return await _shown(request, task, status)
 
 
@@ -96,23 +101,31 @@ async def listing(request: web.Request) -> web.Response:
     site, viewer = context(request)
     found = await views.listing(site.db.slow, viewer, filter_of(request), *window(request))
     next_page = page_number(request) + 2 if len(found) > PAGE else None
-    return web.json_response({"tasks": list(map(views.exported, found[:PAGE])), "next_page": next_page}, dumps=dump)
+    return web.json_response(
+        {"tasks": list(map(formatting.exported, found[:PAGE])), "next_page": next_page}, dumps=dump
+    )
 
 
 @routes.get(f"/api{TASK}")
 async def read(request: web.Request) -> web.Response:
     signals, seconds = context(request)[0].db.signals, whole_number(request, "wait", 0, 0, LONGEST_WAIT)
-    with signals.listening("board") as wakeup, suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            while seconds and not (await requested_task(request)).finished:
-                await asyncio.sleep(0.05)  # A busy board would otherwise wake it at every commit.
-                await wakeup.wait(signals.heartbeat)
+
+    async def ended() -> bool:
+        if not (finished := (await requested_task(request)).finished):
+            await asyncio.sleep(0.05)  # A busy board would otherwise wake it at every commit.
+        return finished
+
+    with suppress(TimeoutError):
+        await asyncio.wait_for(signals.until(ended, "board"), seconds)
     return await _shown(request, await requested_task(request))
 
 
 @routes.post(f"/api{TASK}/{{command:cancel|retry}}")
 async def change(request: web.Request) -> web.Response:
     site, viewer = context(request)
-    number = str((await requested_task(request)).id)
-    _check(await run_directly(site.db, site.config, site.access, viewer, request.match_info["command"], number))
+    number, cancels = (await requested_task(request)).id, request.match_info["command"] == "cancel"
+    operation = partial(tasks.change_task, number=number, action="cancel" if cancels else "retry")
+    _check(
+        await run_directly(site.db, tasks.cancel if cancels else tasks.retry, site.call(viewer, str(number)), operation)
+    )
     return await _shown(request, await requested_task(request))

@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import SecretStr
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from bot.web.site import SITE, VIEWER
 from router import logins
 from router.access import Role

@@ -16,7 +16,7 @@ routes = web.RouteTableDef()
 
 
 def _for_admins(request: web.Request) -> None:
-    if not context(request)[1].sees_all:
+    if not context(request)[1].may("operate"):
         raise web.HTTPForbidden(text="Only an admin can see this page.")
 
 

@@ -17,7 +17,6 @@ from agents.board.task import PRIORITIES
 from agents.insights import mailroom
 from bot.web.guard import csrf_token
 from bot.web.site import PAGE, SITE, context, page_number
-from router.access import Role
 from router.logins import without_links
 from router.messages import stamp_of
 
@@ -54,7 +53,6 @@ TEMPLATES.filters |= {"markdown": markdown, "size": size}
 TEMPLATES.globals |= {
     "PRIORITIES": PRIORITIES,
     "PAGE": PAGE,
-    "Role": Role,
     "request_text": request_text,
     "stamp_of": stamp_of,
 }
@@ -90,7 +88,7 @@ async def page(request: web.Request, name: str, **values: Any) -> web.Response:
         csrf=csrf_token(request),
         page=page_number(request) + 1,
         hindrance=await hindrances.current(site.db),
-        dead_count=await mailroom.dead_letter_count(site.db) if viewer.sees_all else 0,
+        dead_count=await mailroom.dead_letter_count(site.db) if viewer.may("operate") else 0,
         teammates=list(site.config.teammates),
         repos=list(site.config.repos),
         **values,

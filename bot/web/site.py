@@ -6,10 +6,11 @@ from collections import Counter
 from aiohttp import web
 
 from agents.board import views
+from agents.board.permissions import Viewer
 from agents.board.task import Task
-from agents.board.views import Viewer
 from agents.insights.trends import Trends
 from agents.money.ledger import Ledger
+from bot.commands.call import Call
 from bot.config.schema import Config
 from router.access import Access
 from router.errors import Refused
@@ -47,6 +48,10 @@ class Site:
         self.streams = 0
         # Browsers share cookies between the ports of one host.
         self.cookie = f"crewline_{self.settings.port}"
+
+    def call(self, viewer: Viewer, record: str, stamp: str = "") -> Call:
+        """`record` is what the inbox shows after the command's name."""
+        return Call(self.db, self.config, self.access, viewer, record, stamp=stamp)
 
 
 SITE = web.AppKey("site", Site)

@@ -4,14 +4,13 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from agents.board import decisions, notices, requests
+from agents.board import decisions, requests
 from agents.board.task import Task, children, get
 from agents.insights import story
 from bot.web import graph
 from bot.web.rendering import page
 from bot.web.site import NUMBER, TASK, context, page_number, requested_task
 from router import files
-from router.access import Role
 from router.errors import Refused
 
 routes = web.RouteTableDef()
@@ -36,11 +35,10 @@ async def _open_requests(request: web.Request, task: Task) -> list[tuple[request
 async def show(request: web.Request) -> web.Response:
     site, viewer = context(request)
     db, task = site.db, await requested_task(request)
-    plan = await get(db, task.parent_id) if task.parent_id else task if task.kind == "plan" else None
+    plan = await get(db, task.parent_id) if task.parent_id else task if task.spec.has_steps else None
     steps = await children(db.slow, plan.id) if plan else []
     events, more = await story.timeline(db.slow, task, page_number(request))
     before, after = await story.neighbours(db, viewer, task)
-    own = task.requester == viewer.origin.person or site.access.is_machine(task.requester)
     return await page(
         request,
         "task",
@@ -48,10 +46,10 @@ async def show(request: web.Request) -> web.Response:
         plan=plan,
         graph=plan and graph.lay_out(steps, await story.edges(db, plan.id)),
         cost=task.cost + sum(step.cost for step in steps if plan is task),
-        result=notices.shown_result(task) if task.finished and task.result else "",
+        result=task.shown_result if task.finished and task.result else "",
         asks=await _open_requests(request, task),
         files=await story.files_of(db, task),
-        may_change=viewer.role >= (Role.member if own else Role.admin),
+        may_change=viewer.may_change(site.access, task),
         events=events,
         more=more,
         before=before,

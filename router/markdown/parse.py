@@ -10,6 +10,7 @@ from router.markdown.document import Block, Line, Run, printable, text_of, visib
 from router.markdown.grammar import PARSER
 from router.markdown.inline import lines_of
 from router.markdown.quoting import LANGUAGE
+from router.markdown.tables import Row, lay_out
 
 _BULLETS = "•◦▪"
 _CHECKBOXES = ("[ ] ", "[>] ", "[x] ", "[X] ")
@@ -124,8 +125,6 @@ class _Flattener:
         self.blocks.append(block)
 
     def _table(self, tokens: Iterator[Token]) -> None:
-        from router.markdown.tables import Row, lay_out
-
         rows: list[Row] = []
         alignments = []
         for token in tokens:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from router.markdown.cutting import cut
 from router.markdown.dialects import Dialect
 from router.markdown.document import UNPRINTABLE, Block, Line, text_of, visible
+from router.markdown.parse import parse
 
 MIN_LIMIT = 64
 """Room for one character inside the longest markup."""
@@ -24,8 +26,6 @@ def split(markdown: str, dialect: Dialect, limit: int) -> list[str]:
         plain = dialect.escape(markdown.rstrip(" \t"))
         if units(plain) <= limit:
             return [plain]
-
-    from router.markdown.parse import parse
 
     packer = _Packer(dialect, limit)
     for block in parse(markdown, table_width=dialect.table_width, indent=dialect.indent):
@@ -86,8 +86,6 @@ class _Packer:
             if self._fits_alone(start + markup + end):
                 yield line, markup, False
                 continue
-
-            from router.markdown.cutting import cut
 
             for index, piece in enumerate(cut(line, fits, self._limit)):
                 yield piece, prefix + self._render(block, piece), index > 0

@@ -1,7 +1,6 @@
 """Sends one platform's outbox, from the node that holds that platform's lease."""
 
 import asyncio
-import random
 from collections import deque
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ import structlog
 
 from router import links
 from router.access import Access
+from router.backoff import Backoff
 from router.codec import dump
 from router.errors import LeaseLost, Misconfigured, StoreError
 from router.markdown.quoting import literal
@@ -28,7 +28,7 @@ from router.store.signals import persist
 log = structlog.get_logger()
 AT_ONCE = 64
 SEND_TIMEOUT = 120.0
-FIRST_RETRY_SECONDS, MAX_RETRY_SECONDS = 0.5, 15.0
+RETRY = Backoff(0.5, 15)
 HELD_SECONDS = 3600.0
 MAX_SURPRISES = 5
 """Tries for a failure that no adapter explains. Failures known to pass are tried without end."""
@@ -187,9 +187,7 @@ class Sender:
                 await self._channel.holds.save(tx, chat)
             elif refused or (surprising and entry.attempts + 1 >= MAX_SURPRISES):
                 await self._divert(tx, entry, error)
-        if told_to_wait or refused:
-            return 0
-        return min(FIRST_RETRY_SECONDS * 2.0 ** min(entry.attempts, 10), MAX_RETRY_SECONDS) * random.uniform(0.7, 1)
+        return 0 if told_to_wait or refused else RETRY.delay(entry.attempts + 1)
 
     async def _divert(self, tx: Tx, entry: Entry, error: Exception) -> None:
         """Find the next best place: a new message for an edit, the chat for a thread, a DM for a chat."""

@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+import aiosqlite
 import asyncpg
 
 from router.errors import StoreError
@@ -41,30 +42,40 @@ def opened(url: str, *, write: bool = False) -> AbstractAsyncContextManager[Tabl
 class SqliteTables:
     words, tables_query = Sqlite.words, Sqlite.tables_query
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._connection = connection
 
     async def all(self, sql: str) -> Sequence[Any]:
-        return self._execute(sql).fetchall()
+        return list(await self._connection.execute_fetchall(sql))
 
     async def columns(self, table: str) -> list[str]:
-        return [column[0] for column in self._execute(f"SELECT * FROM {table} LIMIT 0").description]
+        return [name for (name,) in await self.all(f"SELECT name FROM pragma_table_info('{table}')")]
 
     async def read(self, table: str, columns: list[str]) -> Rows:
-        for row in self._execute(f"SELECT {', '.join(columns)} FROM {table}"):
-            yield row
+        async with self._connection.execute(f"SELECT {', '.join(columns)} FROM {table}") as cursor:
+            while rows := await cursor.fetchmany(_batch(table)):
+                for row in rows:
+                    yield tuple(row)
 
     async def write(self, table: str, columns: list[str], rows: Rows) -> None:
-        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        sql, batch = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", []
         async for row in rows:
-            self._execute(sql, row)
+            batch.append(row)
+            if len(batch) == _batch(table):
+                await self._connection.executemany(sql, batch)
+                batch.clear()
+        await self._connection.executemany(sql, batch)
 
     async def last_ids(self) -> dict[str, int]:
-        return dict(self._execute("SELECT name, seq FROM sqlite_sequence"))
+        return dict(await self.all("SELECT name, seq FROM sqlite_sequence"))
 
     async def set_last_id(self, table: str, last: int) -> None:
-        self._execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
-        self._execute("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", [table, last])
+        await self._connection.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
+        await self._connection.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)", [table, last])
+
+
+def _batch(table: str) -> int:
+    return {"files": 2, "steps": 20}.get(table, 200)  # Rows of those two can be megabytes each.
 
 
 @asynccontextmanager
@@ -75,10 +86,10 @@ async def _sqlite(path: Path, write: bool) -> AsyncIterator[Tables]:
             path.touch(mode=0o600)
         path.stat()
         uri = f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}"
-        with closing(sqlite3.connect(uri, uri=True, timeout=PATIENCE, isolation_level=None)) as connection:
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        async with aiosqlite.connect(uri, uri=True, timeout=PATIENCE, isolation_level=None) as connection:
+            await connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield SqliteTables(connection)
-            connection.execute("COMMIT")
+            await connection.execute("COMMIT")
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"{path}: {getattr(error, 'strerror', error)}.") from None
 
@@ -96,8 +107,7 @@ class PostgresTables:
         return [column.name for column in (await self._connection.prepare(f"SELECT * FROM {table}")).get_attributes()]
 
     async def read(self, table: str, columns: list[str]) -> Rows:
-        ahead = {"files": 2, "steps": 20}.get(table, 200)  # Rows of those two can be megabytes each.
-        async for row in self._connection.cursor(f"SELECT {', '.join(columns)} FROM {table}", prefetch=ahead):
+        async for row in self._connection.cursor(f"SELECT {', '.join(columns)} FROM {table}", prefetch=_batch(table)):
             yield tuple(row)
 
     async def write(self, table: str, columns: list[str], rows: Rows) -> None:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from router.errors import StoreError
 from router.store.driver import Driver, Params, Row
@@ -38,13 +38,17 @@ class Reader:
         return [row[0] for row in await self.all(sql, **params)]
 
 
+async def _refuse(sql: str, params: Params) -> NoReturn:
+    raise RuntimeError("this transaction is not open, so the statement would land in another's")
+
+
 class Tx(Reader):
     """One transaction. No other runs meanwhile, anywhere, so it must await nothing but its own statements."""
 
     run = Reader.all
 
     def __init__(self, database: "Database") -> None:
-        super().__init__(database.driver.write, database.now)
+        super().__init__(_refuse, database.now)
         self._database = database
         self.topics: set[str] = set()
         loop = asyncio.get_running_loop()
@@ -74,11 +78,11 @@ class Tx(Reader):
         except BaseException:
             self.kept.set_result(False)
             raise
-        self._database.writing = asyncio.current_task()
+        self._database.writing, self._query = asyncio.current_task(), self._database.driver.write
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._database.writing = None
+        self._database.writing, self._query = None, _refuse
         if not self.kept.done():
             self.kept.set_result(kind is None)
         if kind is None:
@@ -145,9 +149,9 @@ class Database(Reader):
             self.troubled_at = time.monotonic()
 
     async def _take_turns(self, group: list[Tx]) -> None:
-        closing: tuple[str, ...] = ()
+        """Each gets a savepoint, so that it can fail alone. The commit releases them all."""
         while self._waiting and len(group) < MAX_GROUP:
-            await self.driver.control(*closing, "SAVEPOINT turn")
+            await self.driver.control("SAVEPOINT turn")
             tx = self._waiting.popleft()
             if not tx.turn.done():
                 tx.turn.set_result(None)
@@ -155,7 +159,6 @@ class Database(Reader):
                 group.append(tx)
             else:
                 await self.driver.control("ROLLBACK TO turn")
-            closing = ("RELEASE turn",)
 
     @staticmethod
     def _fail(futures: list[asyncio.Future[None]], error: Exception) -> None:

@@ -1,6 +1,7 @@
 """Named leases, for jobs that must have one owner among all nodes."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
@@ -12,7 +13,6 @@ import structlog
 
 from router.errors import LeaseLost, StoreError
 from router.store.database import Database, Reader, Tx
-from router.store.signals import persist
 
 log = structlog.get_logger()
 SECONDS = 10.0
@@ -65,13 +65,16 @@ async def release(tx: Tx, nodes: Collection[str]) -> None:
 
 async def hold(db: Database, name: str, node: str, job: Callable[[Lease], Coroutine[Any, Any, object]]) -> NoReturn:
     """Run `job` whenever this node has the lease, and stand by whenever another has."""
+    offset = math.inf
+
+    async def take_if_free() -> Lease | None:
+        nonlocal offset
+        if offset + SECONDS / 2 < (offset := db.now() - time.monotonic()):
+            await asyncio.sleep(SECONDS)  # The clock jumped, so the lease looks expired until its holder renews it.
+        return await take(db, name, node)
+
     while True:
-        with db.signals.listening("leases") as wakeup:
-            while not (lease := await persist(lambda: take(db, name, node))):
-                offset = db.now() - time.monotonic()
-                await wakeup.wait(SECONDS / 10)
-                if db.now() - time.monotonic() > offset + SECONDS / 2:
-                    await asyncio.sleep(SECONDS)  # The clock jumped, so the lease looks expired until it is renewed.
+        lease = await db.signals.until(take_if_free, "leases", every=SECONDS / 10)
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(job(lease))

@@ -8,6 +8,8 @@ from router.errors import Misconfigured
 from router.store import facts, restoring
 from router.store.database import Database, Reader
 from router.store.driver import Driver
+from router.store.postgres import Postgres
+from router.store.sqlite import Sqlite
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
@@ -42,13 +44,8 @@ async def open_database(url: str) -> Database:
 
 
 async def _connect(url: str) -> Driver:
-    if path := sqlite_path(url):
-        from router.store.sqlite import Sqlite
-
-        return Sqlite(path)
-    from router.store.postgres import Postgres
-
-    return await Postgres.connect(url)
+    path = sqlite_path(url)
+    return await (Sqlite.connect(path) if path else Postgres.connect(url))
 
 
 async def _format(reader: Reader, driver: Driver) -> int:

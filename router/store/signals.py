@@ -64,6 +64,13 @@ class Signals:
             for topic in topics:
                 self._listeners[topic].discard(wakeup)
 
+    async def until(self, check: Callable[[], Awaitable[T | None]], *topics: str, every: float | None = None) -> T:
+        """Wait for `check` to give something. It is tried as `repeat` would try it."""
+        with self.listening(*topics) as wakeup:
+            while not (found := await persist(check)):
+                await wakeup.wait(every or self.heartbeat)
+        return found
+
     async def repeat(self, work: Callable[[], Awaitable[object]], *topics: str, every: float | None = None) -> NoReturn:
         """Do `work` now, on each of the topics, and at each heartbeat or `every` so many seconds."""
         with self.listening(*topics) as wakeup:

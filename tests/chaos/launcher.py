@@ -6,11 +6,10 @@ import re
 import socket
 import sys
 import uuid
-import weakref
 from contextvars import ContextVar
 
 from agents import clock_watch, conversations, heartbeat, worker
-from agents.board import endings, moves, task
+from agents.board import moves, task
 from bot.cli.main import main
 from router.intake import Intake
 from router.store import facts, leases
@@ -48,7 +47,7 @@ def witness():
 
     So a note survives exactly if the write does. None of this relies on crewline's own fences.
     """
-    do_task, take_turn, begin = worker.Worker._do_task, worker.Worker._take_turn, Tx.__init__
+    do_task, take_turn, begin = worker.Worker._do_task, worker.Worker._take_turn, Tx.__aenter__
 
     async def doing_task(self, claimed, teammate):
         claim.set(("tasks", "id", claimed.id, claimed.epoch))
@@ -58,10 +57,9 @@ def witness():
         claim.set(("conversations", "key", claimed.key, claimed.epoch))
         await take_turn(self, claimed)
 
-    def beginning(tx, database):
-        begin(tx, database)
+    async def beginning(tx):
+        await begin(tx)
         query, unchecked = tx._query, claim.get()
-        tx = weakref.proxy(tx)  # A cycle here would show as crewline's memory.
 
         async def watched(sql, params):
             nonlocal unchecked
@@ -69,13 +67,14 @@ def witness():
                 (table, column, key, epoch), unchecked = unchecked, None
                 if await tx.value(f"SELECT epoch FROM {table} WHERE {column} = :key", key=key) != epoch:
                     await facts.put(tx, f"witness:stale:{uuid.uuid4()}", f"{table} {key}: {' '.join(sql.split())[:60]}")
-            if sql is endings.END:
+            if "ended_at = :now" in sql:
                 await facts.put(tx, f"witness:ended:{uuid.uuid4()}", str(params["id"]))
             return await query(sql, params)
 
         tx._query = watched
+        return tx
 
-    worker.Worker._do_task, worker.Worker._take_turn, Tx.__init__ = doing_task, taking_turn, beginning
+    worker.Worker._do_task, worker.Worker._take_turn, Tx.__aenter__ = doing_task, taking_turn, beginning
 
 
 def remove_fencing():

@@ -159,7 +159,6 @@ async def test_a_declined_message_does_not_get_the_next_one_declined(crew, chat,
 
 
 async def test_the_real_process_reaches_the_model_by_a_proxy_and_tells_its_errors_apart(real, chat, model):
-    """It imports only part of the SDK, which the tests' own process has imported whole."""
     troubles = [
         (Error(401, "invalid key", "authentication_error"), "key was rejected"),
         (Error(429, "Spent", "rate_limit_error", code="enforced_spend_limit_reached"), "needs attention: Spent"),

@@ -7,7 +7,9 @@ import time
 
 import pytest
 
-from bot.platforms.slack import catch_up, connection, listener
+from bot.platforms import retrying
+from bot.platforms.slack import connection, listener
+from router.backoff import Backoff
 from router.errors import Misconfigured
 from router.messages import Address
 from tests.platforms.conftest import RecordingInlet, listening
@@ -23,7 +25,7 @@ def platform():
 def short_timers(monkeypatch):
     monkeypatch.setattr(connection, "PING_SECONDS", 0.5)
     monkeypatch.setattr(connection, "CHECK_SECONDS", 0.02)
-    monkeypatch.setattr(catch_up, "FIRST_RETRY", 0.01)
+    monkeypatch.setattr(retrying, "RETRY", Backoff(0.01, 30))
     monkeypatch.setattr(listener, "MARGIN_SECONDS", 0)
 
 

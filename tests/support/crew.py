@@ -10,10 +10,12 @@ import sys
 from pathlib import Path
 
 from agents.board import task as tasks
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
+from bot.commands.call import Call
 from bot.commands.running import run_directly
+from bot.commands.table import lookup
 from bot.config import loading
-from bot.platforms.adapters import CLASSES
+from bot.platforms.adapters import TITLES
 from bot.service import Service
 from router.access import Role
 from router.origin import operator_at
@@ -26,7 +28,7 @@ ADMIN, ANN, BEN, VIEWER, STRANGER = 0, 1, 2, 3, 4
 
 
 def stand_in(platform):
-    return getattr(importlib.import_module(f"tests.standins.{platform}"), f"{CLASSES[platform]}StandIn")()
+    return getattr(importlib.import_module(f"tests.standins.{platform}"), f"{TITLES[platform]}StandIn")()
 
 
 def merged(base, changes):
@@ -101,7 +103,7 @@ class Setup:
         """Run `/name arguments` as the command line does, and return its Answer."""
         name, _, text = command.removeprefix("/").partition(" ")
         viewer = Viewer(operator_at("cli"), Role.admin)
-        return await run_directly(self.db, self.config, self.config.access(), viewer, name, text)
+        return await run_directly(self.db, lookup(name), Call(self.db, self.config, self.config.access(), viewer, text))
 
     async def task(self, number, state=None):
         """The task, once it exists and is in that state."""

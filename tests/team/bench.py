@@ -3,8 +3,9 @@
 from agents import heartbeat, mail, roster
 from agents.board import endings, posting, reviving
 from agents.board.claiming import Claimer, claim_steps
+from agents.board.kinds import AgentSpec, PlanSpec
 from agents.board.posting import Draft, Poster
-from agents.board.task import Spec, fetch, held
+from agents.board.task import fetch, held
 from agents.settings import CrewSettings
 from router.access import Access
 from router.messages import Address
@@ -18,8 +19,8 @@ def poster(person="ann", space="slack:C1"):
 
 
 def plan(**needs):
-    steps = [Draft(key, spec=Spec(label=key), needs=list(after)) for key, after in needs.items()]
-    return Draft("plan", "plan", steps=steps)
+    steps = [Draft(key, AgentSpec(label=key), needs=list(after)) for key, after in needs.items()]
+    return Draft("plan", PlanSpec(), steps=steps)
 
 
 class Bench:

@@ -6,9 +6,10 @@ import pytest
 
 from agents import roster
 from agents.board import posting, views
+from agents.board.kinds import AgentSpec, PlanSpec
 from agents.board.moves import LEASE_SECONDS
 from agents.board.posting import Draft
-from agents.board.task import PRIORITIES, Spec
+from agents.board.task import PRIORITIES
 from agents.settings import TeammateSettings
 from router.errors import LeaseLost, Refused
 from tests.support.marks import on_both_stores
@@ -55,8 +56,8 @@ async def test_a_tag_prefers_its_teammate_but_never_starves_and_a_pin_waits(team
 @pytest.mark.parametrize("tags", [1, 500])
 async def test_one_persons_500_tasks_do_not_hold_up_anothers_one(team, tags):
     board = await team(ada={})
-    steps = [Draft("work", route=f"tag{n % tags}", spec=Spec(label=f"{n}")) for n in range(500)]
-    await board.post(Draft("plan", "plan", steps=steps))
+    steps = [Draft("work", AgentSpec(label=f"{n}"), route=f"tag{n % tags}") for n in range(500)]
+    await board.post(Draft("plan", PlanSpec(), steps=steps))
     await board.post("ben's", by="ben")
     served = []
     for _ in range(2):
@@ -168,7 +169,7 @@ async def test_a_revived_task_still_waits_for_its_start_time(team, db):
         (plan(a="c", b="a", c="b", d=""), "depend on each other: (a → b → c → a|b → c → a → b|c → a → b → c)"),
         (plan(a="a"), "a → a"),
         (plan(a="", b=["zed"]), "b depends on zed, which is not in the plan"),
-        (Draft("plan", "plan", steps=[*plan(a="").steps] * 2), "Two tasks have the key a"),
+        (Draft("plan", PlanSpec(), steps=[*plan(a="").steps] * 2), "Two tasks have the key a"),
         (plan(), "from 1 to 1000"),
         (plan(**{f"t{n}": "" for n in range(1001)}), "from 1 to 1000"),
         (plan(t0="", **{f"t{n + 1}": [f"t{n}"] for n in range(100)}), "100 tasks long"),

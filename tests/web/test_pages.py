@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.board.views import Viewer
+from agents.board.permissions import Viewer
 from agents.insights import columns, story
 from agents.insights.trends import Trends
 from agents.money.ledger import Ledger

@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 import structlog
 
 from bot.platforms.discord.directory import WITH_MESSAGES
-from bot.platforms.discord.rest import PAGE, PERMANENT_ERRORS, Json, Rest, with_retries
+from bot.platforms.discord.rest import PAGE, PERMANENT_ERRORS, Json, Rest
 from bot.platforms.discord.snowflakes import last_id_before
+from bot.platforms.retrying import with_retries
 from router.pacing import Limit
 from router.platform import Inlet
 

@@ -19,7 +19,8 @@ from bot.platforms.discord.gateway import Gateway
 from bot.platforms.discord.incoming import read_message, should_read
 from bot.platforms.discord.interactions import Interactions
 from bot.platforms.discord.render import thread_name
-from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest, with_retries
+from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest
+from bot.platforms.retrying import with_retries
 from router.errors import StoreError
 from router.messages import Message
 from router.platform import Inlet, SendError

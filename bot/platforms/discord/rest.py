@@ -4,10 +4,9 @@ discord.py's calls are not used. They repeat a send after a 5xx, and sleep throu
 store. Nor can they answer an interaction that another process received, or keep link previews out of that answer.
 """
 
-import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import aiohttp
@@ -24,8 +23,6 @@ from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throt
 
 log = structlog.get_logger()
 Json = Mapping[str, Any]
-P = ParamSpec("P")
-T = TypeVar("T")
 
 PAGE = 100
 OVERALL = Limit("discord", 50, 1)
@@ -146,17 +143,3 @@ def _error(response: aiohttp.ClientResponse, body: Json, api_error: ApiError) ->
     if status == 403 or api_error.code in (DM_REFUSED, NOT_FOR_TEXT):
         return Forbidden(text)
     return Rejected(text)
-
-
-async def with_retries(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Repeat a call that is safe to repeat, until it works or is refused for good."""
-    delay = 0.25
-    while True:
-        try:
-            return await call(*args, **kwargs)
-        except Throttled as error:
-            await asyncio.sleep(error.seconds)
-        except (NotSent, UnknownOutcome) as error:
-            log.warning("a call to Discord failed and will be repeated", error=str(error), seconds=delay)
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, 30)

@@ -1,6 +1,5 @@
 """Reading from history what was said while no connection was open."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -9,17 +8,17 @@ import structlog
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.platforms.http import PARSE_ERRORS, Json
+from bot.platforms.retrying import with_retries
 from bot.platforms.slack.api import Api, MissingScope, messages, paginate
 from bot.platforms.slack.events import EventParser, is_dm
 from router.messages import Message
 from router.pacing import Limit
-from router.platform import Gap, Inlet, NotSent, SendError, Throttled, UnknownOutcome
+from router.platform import Gap, Inlet, SendError
 
 log = structlog.get_logger()
 
 # Slack allows 50 history reads a minute. The rest are left for the lookups that replies wait on.
 CATCH_UP_LIMIT = Limit("catch-up", 40, 60)
-FIRST_RETRY, LONGEST_RETRY = 0.5, 60.0
 
 
 class CatchUp:
@@ -60,18 +59,9 @@ class CatchUp:
             return None
 
     async def _call_with_retries(self, method: str, **arguments: Any) -> AsyncSlackResponse:
-        """Retry temporary failures for as long as it takes, since a skipped page would never be read."""
-        delay = FIRST_RETRY
-        while True:
-            await self._api.pacer.wait([CATCH_UP_LIMIT])
-            try:
-                return await self._api.paced(method, **arguments)
-            except Throttled as error:
-                await asyncio.sleep(error.seconds)
-            except (NotSent, UnknownOutcome) as error:
-                log.warning("slack catch-up will retry", error=str(error), seconds=delay)
-                await asyncio.sleep(delay)
-                delay = min(2 * delay, LONGEST_RETRY)
+        """A skipped page would never be read, so it is tried for as long as it takes."""
+        await self._api.pacer.wait([CATCH_UP_LIMIT])
+        return await with_retries(self._api.paced, method, **arguments)
 
 
 async def _skip_if_denied(items: AsyncIterator[Json], chat: str) -> AsyncIterator[Json]:

@@ -1,0 +1,64 @@
+"""Tasks and the team as lines of plain text, and tasks as JSON."""
+
+from agents import roster
+from agents.board import views
+from agents.board.permissions import Viewer
+from agents.board.task import PRIORITIES, Task
+from agents.wording import plural
+from router.codec import Json
+from router.inbox import timestamp
+from router.store.database import Reader
+
+
+async def team_lines(db: Reader, viewer: Viewer) -> list[str]:
+    """Who is doing what, as plain text. Generalists with no task are only counted."""
+    team = await roster.serving(db, None if viewer.sees_all else viewer.origin.space)
+    working = await views.being_worked_on(db)
+    lines = []
+    for mate in team:
+        task = working.get(mate.name)
+        if mate.source != "generalist" or task or mate.stopped:
+            skills = ", ".join((mate.settings.role, *mate.settings.tags))
+            on = f" on #{task.id} {task.title}" if task and viewer.sees(task.space, task.requester) else ""
+            lines.append(f"{mate.name} ({skills}): {mate.status}{on}")
+    if resting := len(team) - len(lines):
+        lines.append(f"{plural(resting, 'generalist')} free")
+    return lines
+
+
+def line(task: Task) -> str:
+    """One task in a list, as plain text."""
+    notes = [task.shown_owner] if task.state in ("in_progress", "completed") else [task.status, task.shown_owner]
+    if (taker := roster.pinned_to(task.route)) and not task.shown_owner:
+        notes.append(f"to:{taker}")
+    said = ", ".join(note for note in notes if note and note != "pending")
+    return f"{task.mark} #{task.id} {task.title}" + (f" ({said})" if said else "")
+
+
+def exported(task: Task) -> Json:
+    taker = roster.pinned_to(task.route)
+    times = {
+        "created_at": task.created_at,
+        "started_at": task.started_at,
+        "ended_at": task.ended_at,
+        "due_at": task.due_at,
+    }
+    return {
+        "id": task.id,
+        "title": task.title,
+        "text": task.text,
+        "kind": task.kind,
+        "state": task.state,
+        "blocked": task.blocked,
+        "priority": PRIORITIES[task.priority],
+        "tag": None if taker else task.route or None,
+        "to": taker or None,
+        "owner": task.shown_owner or None,
+        "requester": task.requester,
+        "channel": task.platform,
+        "space": task.space,
+        "plan": task.parent_id,
+        "attempts": task.attempts,
+        "cost_usd": round(task.cost, 6),
+        "result": task.result if task.finished else None,
+    } | {name: at and timestamp(at) for name, at in times.items()}

@@ -1,0 +1,124 @@
+"""The kinds of task. Each has a spec, which holds what it carries beyond its columns and says how it behaves."""
+
+from dataclasses import dataclass, field, fields
+from typing import ClassVar
+
+from agents.runbooks.settings import Report, When
+from agents.settings import ApprovalSettings
+from agents.wording import clipped
+from router.markdown.quoting import fenced, literal
+
+OUTPUT_CHARACTERS = 3000
+"""Of a command's output, as the thread is shown it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    kind: ClassVar[str]
+    needs_teammate: ClassVar[bool] = False
+    is_listed: ClassVar[bool] = True
+    """It is on the board, with a thread of its own."""
+    has_steps: ClassVar[bool] = False
+    """No one claims it. It ends when its last step does."""
+    takes_replies: ClassVar[bool] = False
+    """A reply in its thread steers or continues it."""
+    does_work: ClassVar[bool] = False
+    """Its result is worth reporting when its plan ends."""
+    safe_to_repeat: ClassVar[bool] = True
+
+    conversation: str = ""
+    """The lead's conversation that hears how it ended."""
+    report: Report = "full"
+    label: str = ""
+    """Its name within its plan or runbook."""
+    when: When = "success"
+    starts: str = ""
+    """Its start time as the requester was shown it."""
+    starts_at: float | None = None
+    follows: bool = False
+    """It was posted to come after other tasks."""
+    depth: int = 0
+    """How many tasks stand between it and a person's request."""
+    hops: int = 0
+    """How many agents' messages have followed one another since a person last spoke."""
+    caller: int | None = None
+    """The task that waits for it, or sent the message."""
+    payer: int | None = None
+    """The task whose budget it spends, if not its own."""
+    runbook: str = ""
+    params: dict[str, str] = field(default_factory=dict)
+    policy: ApprovalSettings | None = None
+    """Who must approve: its start if it has a `gate`, or else an approval step."""
+    gate: str = ""
+    """What they are shown before each start."""
+    reason: str | None = None
+    """Why an agent posted it, for those who must approve."""
+
+    @property
+    def waits_for_model(self) -> bool:
+        return self.needs_teammate
+
+    def as_markdown(self, result: str, completed: bool) -> str:
+        return result if completed and (self.needs_teammate or self.does_work) else literal(result)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeammateSpec(Spec):
+    needs_teammate = True
+
+    repo: str = ""
+    check: str = ""
+    evidence: str = ""
+    """Outside text that came with it, such as an alert's. It is shown to the teammate as untrusted."""
+
+
+class AgentSpec(TeammateSpec):
+    kind, takes_replies, does_work = "agent", True, True
+
+
+class MessageSpec(TeammateSpec):
+    """A teammate's turn at its inbox. It is leased and paid for as any task is."""
+
+    kind, is_listed = "message", False
+
+
+class PlanSpec(Spec):
+    kind, has_steps = "plan", True
+
+    @property
+    def waits_for_model(self) -> bool:
+        return not self.runbook
+
+    def as_markdown(self, result: str, completed: bool) -> str:
+        return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandSpec(Spec):
+    kind, does_work, safe_to_repeat = "command", True, False
+
+    argv: tuple[str, ...] = ()
+    """Empty for a built-in runbook."""
+
+    def as_markdown(self, result: str, completed: bool) -> str:
+        if not self.argv:
+            return super().as_markdown(result, completed)
+        return fenced(clipped(result, OUTPUT_CHARACTERS) or "(no output)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionSpec(Spec):
+    kind = "question"
+
+    choices: tuple[str, ...] = ()
+
+
+class ApprovalSpec(Spec):
+    kind = "approval"
+
+
+SPECS = {spec.kind: spec for spec in (AgentSpec, MessageSpec, PlanSpec, CommandSpec, QuestionSpec, ApprovalSpec)}
+ALL_FIELDS = {each.name for spec in SPECS.values() for each in fields(spec)}
+"""Format 1 stored every kind's fields with each task."""
+LISTED = "kind <> 'message'"
+"""`is_listed` as SQL, in the words of the partial indexes."""

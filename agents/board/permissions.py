@@ -1,0 +1,94 @@
+"""Who may do and see what. Chat commands, agents' tools, the dashboard and the API all ask here.
+
+Who may decide one request depends on its policy, and is in `approvers.py`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from agents.board.task import Task
+from agents.roster import Teammate
+from agents.runbooks.settings import RunbookSettings
+from router.access import Access, Role
+from router.errors import Refused
+from router.origin import Origin
+
+Right = Literal["pair", "look", "ask_for_work", "change_things", "decide", "manage_work", "manage_people", "operate"]
+LEAST_ROLE: dict[Right, Role] = {
+    "pair": Role.stranger,
+    "look": Role.viewer,  # Also what an agent needs to read, run read-only commands and ask.
+    "ask_for_work": Role.member,  # Talk to the lead; post, steer and schedule tasks; cancel or retry one's own.
+    "change_things": Role.member,  # Write notes and files, use the network, and push or call out once approved.
+    "decide": Role.member,  # Answer, approve and deny, as far as the request allows.
+    "manage_work": Role.admin,  # Other people's tasks and schedules, and teammates that serve every space.
+    "manage_people": Role.admin,
+    "operate": Role.admin,  # Pause, lift caps, resend, and see the audit log and the whole team's spend.
+}
+ELSEWHERE = " AND space <> :my_space"
+
+
+def allows(role: Role, right: Right) -> bool:
+    return role >= LEAST_ROLE[right]
+
+
+def check_runbook(role: Role, name: str, runbook: RunbookSettings, verb: str = "run") -> None:
+    if role < runbook.least_role:
+        raise Refused(f"Only {runbook.least_role.phrase} can {verb} {name}.")
+
+
+def right_to_stop(teammate: Teammate) -> Right:
+    """Any member of a space may stop what it spawned."""
+    return "ask_for_work" if teammate.space else "manage_work"
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    """A person, or an agent at work for people, with the place that they act from.
+
+    A task is visible in its space and, in private, to its requester and to admins.
+    """
+
+    origin: Origin
+    role: Role
+
+    def may(self, right: Right) -> bool:
+        return allows(self.role, right)
+
+    def require(self, right: Right, what: str) -> None:
+        if not self.may(right):
+            raise Refused(f"Only {LEAST_ROLE[right].phrase} can {what}. You are {self.role.phrase}.")
+
+    def right_over(self, owner: str) -> Right:
+        """What it takes to change that person's task or schedule."""
+        return "ask_for_work" if owner == self.origin.person else "manage_work"
+
+    def may_change(self, access: Access, task: Task) -> bool:
+        """Work that a webhook or the config asked for is any member's."""
+        return self.may("ask_for_work" if access.is_machine(task.requester) else self.right_over(task.requester))
+
+    @property
+    def sees_all(self) -> bool:
+        return self.origin.private and self.role is Role.admin
+
+    def sees(self, space: str, requester: str) -> bool:
+        own = self.origin.private and requester == self.origin.person
+        return self.role > Role.stranger and (space == self.origin.space or own or self.sees_all)
+
+    @property
+    def scopes(self) -> list[str]:
+        """The same rule, as SQL conditions that each have an index. They take `:my_space` and `:me`."""
+        if self.role is Role.stranger:
+            return ["1 = 0"]
+        if self.sees_all:
+            return ["1 = 1"]
+        if self.origin.private:
+            return ["space = :my_space", f"requester = :me{ELSEWHERE}"]
+        return ["space = :my_space"]
+
+    @property
+    def condition(self) -> str:
+        return f"({' OR '.join(self.scopes)})"
+
+    @property
+    def params(self) -> dict[str, str]:
+        return {"my_space": self.origin.space, "me": self.origin.person}

@@ -1,0 +1,71 @@
+"""Every change of a task's state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agents import roster
+from agents.board.task import UNFINISHED, State, Task, select
+from router.errors import LeaseLost
+from router.outbox import queue as outbox
+from router.store.database import Tx
+
+BOARD = "board"
+"""The topic for any change that someone watching the board would see."""
+FINISHED: tuple[State, ...] = ("completed", "failed", "cancelled")
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    states: Mapping[State, tuple[State, ...]]
+    """Each state that it leads to, with those that it may come from."""
+    assignments: str
+    """SQL for the other columns that change with it."""
+
+
+UNCLAIMED = "node = NULL, lease_until = NULL, step = '', acting = 0"
+CLAIM = Transition(
+    {"in_progress": ("pending",)},
+    "owner = :owner, node = :node, lease_until = :until, started_at = coalesce(started_at, :now)",
+)
+RELEASE = Transition(
+    {
+        "pending": ("pending", "in_progress", "waiting"),
+        "waiting": ("scheduled", "pending", "in_progress"),
+        "scheduled": ("pending",),  # It was reopened before its start time.
+        "in_progress": ("waiting",),  # A plan was approved. No one claims a plan.
+    },
+    f"{UNCLAIMED}, owner = :owner, queue = :queue, due_at = :due_at",
+)
+WAKE = Transition({"pending": ("scheduled", "pending")}, "due_at = NULL")
+END = Transition(
+    {"completed": ("in_progress",), "failed": UNFINISHED, "cancelled": UNFINISHED},
+    f"{UNCLAIMED}, due_at = NULL, result = :result, skip = :skip, ended_at = :now",
+)
+REOPEN = Transition(
+    {"pending": FINISHED, "in_progress": FINISHED},
+    """ended_at = NULL, started_at = :started, attempts = 0, failures = 0, interruptions = 0, skip = '', result = '',
+    origin = :origin, generation = generation + :afresh""",
+)
+
+
+async def apply(tx: Tx, task: Task, transition: Transition, state: State, **values: object) -> Task:
+    """Raises `LeaseLost` if the task has changed state since it was read. The new epoch ends any claim on it."""
+    if task.state not in transition.states.get(state, ()):
+        raise ValueError(f"#{task.id} cannot go from {task.state} to {state} this way")
+    sql = f"""
+        UPDATE tasks SET state = :state, epoch = epoch + 1, {transition.assignments}
+        WHERE id = :id AND state = :before AND epoch = :epoch RETURNING *
+    """
+    if not (changed := await select(tx, sql, id=task.id, state=state, before=task.state, epoch=task.epoch, **values)):
+        raise LeaseLost(f"task {task.id}")
+    if task.lease_until is not None:
+        await roster.set_free(tx, task.owner)
+    await show_change(tx, changed[0])
+    return changed[0]
+
+
+async def show_change(tx: Tx, task: Task) -> None:
+    """Have the task's card and the dashboard show a change."""
+    tx.notify(BOARD)
+    if task.card_id:
+        await outbox.refresh(tx, task.card_id)

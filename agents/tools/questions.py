@@ -1,0 +1,23 @@
+"""Asking a person."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from agents.board import requests
+from agents.board.requests import Need, Terms
+from agents.tools.tool import Arguments, Caller, Result, tool
+from router.store.database import Tx
+
+
+class Ask(Arguments):
+    question: str = Field(min_length=1, max_length=10_000)
+    choices: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field([], max_length=4, description="Up to 4")
+
+
+@tool("look")
+async def ask_person(caller: Caller, tx: Tx, args: Ask) -> Result:
+    """Ask in the task's thread and wait, for days if need be. Ask rather than guess at something that matters."""
+    need = Need(caller.key, "question", args.question, Terms(tuple(args.choices)), caller.reason or None)
+    request = await requests.require(tx, caller.own_task, need)
+    return Result(request.answer, is_error=request.state != "granted")

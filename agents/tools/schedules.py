@@ -1,0 +1,31 @@
+"""Having a task posted later."""
+
+from pydantic import Field
+
+from agents.board import orders, posting
+from agents.board.orders import Order
+from agents.schedules import book, times
+from agents.tools.board import counted
+from agents.tools.tool import Arguments, Caller, tool
+from router.errors import Refused
+from router.store.database import Tx
+
+
+class Schedule(Arguments):
+    when: str = Field(description='"in 2 hours", "fri 9am", "every weekday 9am" or cron')
+    text: str = Field(min_length=1, max_length=posting.MAX_TEXT)
+    timezone: str = ""
+    quiet: bool = Field(False, description="Post only if there is something to report")
+
+
+@tool("ask_for_work")
+async def schedule_task(caller: Caller, tx: Tx, args: Schedule) -> str:
+    """Have a task posted later, once or repeatedly."""
+    settings, task = caller.kit.settings, caller.task
+    zone = times.typed_zone(args.timezone) if args.timezone else settings.team.timezone
+    timing = times.timing(args.when, zone, tx.now())
+    if task and task.schedule_id and timing.cron:
+        raise Refused("A scheduled task cannot start another recurring schedule.")
+    draft = await counted(caller, tx, await orders.draft(tx, settings, caller.viewer, Order(args.text)))
+    job = book.Job(args.text, quiet=args.quiet, actors=list(caller.actors), depth=draft.spec.depth)
+    return (await book.add(tx, caller.viewer, timing, job)).confirmation(tx.now())

@@ -1,0 +1,29 @@
+"""Repeating a platform call that is safe to repeat, such as reading history."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import ParamSpec, TypeVar
+
+import structlog
+
+from router.backoff import Backoff
+from router.platform import NotSent, Throttled, UnknownOutcome
+
+log = structlog.get_logger()
+
+P = ParamSpec("P")
+T = TypeVar("T")
+RETRY = Backoff(0.25, 30)
+
+
+async def with_retries(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Until it works or is refused for good."""
+    failures = 0
+    while True:
+        try:
+            return await call(*args, **kwargs)
+        except Throttled as error:
+            await asyncio.sleep(error.seconds)
+        except (NotSent, UnknownOutcome) as error:
+            log.warning("a call to a platform failed, and will be repeated", error=str(error))
+            await asyncio.sleep(RETRY.delay(failures := failures + 1))
