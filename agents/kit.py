@@ -24,7 +24,7 @@ class Kit:
         self.health = ModelHealth(settings.model.configured)
         self.ledger = Ledger(settings)
         self.sandbox = Sandbox(settings.sandbox, [*hidden, workspace])
-        self.mcp = McpServers(settings.mcp)
+        self.mcp = McpServers(settings.mcp, settings.program_secrets)
         self.repos = {
             name: Repo(name, repo, workspace / "mirrors", self.sandbox) for name, repo in settings.repos.items()
         }

@@ -6,13 +6,11 @@ import json
 import os
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TextIO
 
 import structlog
 
 from agents.mcp_tools import McpTool, full_name, input_schema
-from agents.secret_values import secrets_among
 from agents.workspace.settings import McpSettings
 from router.backoff import Backoff
 from router.errors import Refused
@@ -34,21 +32,9 @@ LONGEST_LOG_LINE = 1 << 17
 log = structlog.get_logger()
 
 
-def secrets_of(server: McpSettings) -> list[str]:
-    given = {name: value.get_secret_value() for name, value in (server.env | server.headers).items()}
-    # An argument such as `--api-key=VALUE`, or the one after `--api-key`, is named as a variable is.
-    for before, word in pairwise(("", *server.args)):
-        name, _, value = word.partition("=")
-        if word.startswith("--") and value:
-            given[name] = value
-        elif not word.startswith("-"):
-            given[before if before.startswith("--") else f"argument {len(given)}:"] = word
-    return list(secrets_among(given | {"url": server.url}))
-
-
 class McpServers:
-    def __init__(self, settings: Mapping[str, McpSettings]) -> None:
-        self._servers = {name: _Server(name, table, settings.keys()) for name, table in settings.items()}
+    def __init__(self, settings: Mapping[str, McpSettings], other_secrets: Collection[str] = ()) -> None:
+        self._servers = {name: _Server(name, table, settings.keys(), other_secrets) for name, table in settings.items()}
 
     async def run(self) -> None:
         """Keep every server connected, until cancelled."""
@@ -77,11 +63,13 @@ class McpServers:
 
 
 class _Server:
-    def __init__(self, name: str, settings: McpSettings, all_names: Collection[str]) -> None:
+    def __init__(
+        self, name: str, settings: McpSettings, all_names: Collection[str], other_secrets: Collection[str]
+    ) -> None:
         self._name, self._settings, self._all_names = name, settings, all_names
         self._env = {key: value.get_secret_value() for key, value in settings.env.items()}
         self._headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
-        self._secrets = secrets_of(settings)
+        self._secrets = {*settings.secrets, *other_secrets}
         self.tools: list[McpTool] = []
         self.awaited = asyncio.Event()
         """Set once the first connection is no longer worth waiting for."""

@@ -14,6 +14,7 @@ from agents.model.transcript import text_block
 from agents.workspace.process import KILLED_FIRST
 from router.codec import Json
 from router.messages import File
+from router.redaction import holds_secret
 
 # How PNG, JPEG, GIF, WebP, BMP, TIFF and AVIF files begin. No other file waits for the decoder.
 IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|BM|II[*+]\0|MM\0[*+]|....ftyp", re.DOTALL)
@@ -31,7 +32,9 @@ async def blocks_for(file: File) -> list[Json]:
     """
     found: Json = {}
     is_pdf = file.data[:1024].lstrip().startswith(b"%PDF-")
-    if is_pdf or IMAGE_START.match(file.data):
+    if is_pdf and holds_secret(file.data):
+        found = {"problem": "it holds one of this service's secrets"}
+    elif is_pdf or IMAGE_START.match(file.data):
         kind = "pdf" if is_pdf else "image"
         found = await asyncio.get_running_loop().run_in_executor(_one_at_a_time, _examine, kind, file.data)
     if "pages" in found:

@@ -153,6 +153,12 @@ class CrewSettings(Table):
     def all_runbooks(self) -> dict[str, RunbookSettings]:
         return built_in_runbooks() | self.runbooks
 
+    @property
+    def program_secrets(self) -> list[str]:
+        """The secrets of all runbooks and MCP servers. They share a host, so one can print another's."""
+        of_runbooks = [value for runbook in self.runbooks.values() for value in runbook.secret_values.values()]
+        return of_runbooks + [value for server in self.mcp.values() for value in server.secrets]
+
     def approval_of_tool(self, name: str) -> ApprovalSettings | None:
         return next((rule for rule in self.approvals.values() if matches(name, rule.tools)), None)
 

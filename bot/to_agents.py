@@ -49,7 +49,7 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
     if task := effect.continues:
         attachments = message.attachments if message.direct else arrival.with_history()
         await arrival.file("task", str(task.id), attachments=attachments)
-        await reviving.carry_on(tx, access, task, arrival.origin.person)
+        await reviving.carry_on(tx, access, task, arrival.origin)
         await _record(arrival, "continued", task)
     else:
         key = access.conversation(arrival.origin)

@@ -8,7 +8,7 @@ import structlog
 
 from agents import interruptions
 from agents.board import asking, moves, notices, requests, task_files, transitions
-from agents.board.task import CLAIMS, State, Task, children, fetch
+from agents.board.task import CLAIMS, State, Task, children, fetch, select
 from router import audit, inbox
 from router.backoff import Backoff
 from router.errors import StoreError
@@ -28,7 +28,7 @@ UNBLOCK = """
 COUNT_ATTEMPT = (
     "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
 )
-UNDER_ROOT = "SELECT id FROM tasks WHERE (id = :root OR root_id = :root) AND parent_id IS NULL ORDER BY id"
+UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id"
 OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY id"
 
 
@@ -144,9 +144,15 @@ async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: 
 
 
 async def cancel_all_under(tx: Tx, root_id: int, why: str, state: State = "cancelled") -> None:
-    """End all that is unfinished of one request's work."""
-    for task_id in await tx.column(UNDER_ROOT, root=root_id):
-        if not (task := await fetch(tx, task_id)).finished:
+    """End the unfinished work of one request. A change that is under way may finish, since half of it could do harm."""
+    tasks = {task.id: task for task in await select(tx, UNDER_ROOT, root=root_id)}
+    spared: set[int] = set()
+    for task in tasks.values():
+        top = tasks.get(task.top_id, task)
+        if task.acting or (top.spec.runbook and task is not top and task.started_at):
+            spared |= {top.id, tasks.get(top.spec.caller or 0, top).top_id}
+    for task in tasks.values():
+        if not (task.parent_id or task.id in spared or (task := await fetch(tx, task.id)).finished):
             await cancel(tx, task, why, state=state)
 
 

@@ -72,16 +72,19 @@ class TeammateSpec(Spec):
     """Outside text that came with it, such as an alert's. It is shown to the teammate as untrusted."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class AgentSpec(TeammateSpec):
     kind, takes_replies, does_work = "agent", True, True
 
 
+@dataclass(frozen=True, kw_only=True)
 class MessageSpec(TeammateSpec):
     """A teammate's turn at its inbox. It is leased and paid for as any task is."""
 
     kind, is_listed = "message", False
 
 
+@dataclass(frozen=True, kw_only=True)
 class PlanSpec(Spec):
     kind, has_steps = "plan", True
 
@@ -113,6 +116,7 @@ class QuestionSpec(Spec):
     choices: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
 class ApprovalSpec(Spec):
     kind = "approval"
 

@@ -71,4 +71,4 @@ async def retry(tx: Tx, access: Access, settings: CrewSettings, viewer: Viewer, 
     if runbook := settings.runbooks.get(task.spec.runbook):
         check_runbook(viewer.role, task.spec.runbook, runbook)
     await audit.record(tx, viewer.origin.person, "retried", task.space, task.title, task.id)
-    await reviving.retry(tx, access, task, viewer.origin.person)
+    await reviving.retry(tx, access, task, viewer.origin)

@@ -10,6 +10,7 @@ from router.access import Access
 from router.codec import dump
 from router.errors import Refused
 from router.markdown.quoting import literal
+from router.origin import Origin
 from router.store.database import Reader, Tx
 
 BLOCK = """
@@ -24,7 +25,7 @@ async def check_alone(db: Reader, exclusive: str | None) -> None:
         raise Refused(f"{exclusive} runs one at a time, and #{running} is not finished.")
 
 
-async def retry(tx: Tx, access: Access, task: Task, person: str) -> None:
+async def retry(tx: Tx, access: Access, task: Task, by: Origin) -> None:
     """Start a failed or cancelled task again from a clean context, and revive all that it held up."""
     if not task.unsuccessful:
         raise Refused(f"#{task.id} is {task.status}. Only a failed or cancelled task can be retried.")
@@ -33,15 +34,15 @@ async def retry(tx: Tx, access: Access, task: Task, person: str) -> None:
         raise Refused(f"#{task.id} needs #{unmet[0].id}, which is {unmet[0].status}. Retry that one.")
     steps = await children(tx, task.id) if task.spec.has_steps else [task]
     broken = [step.id for step in steps if step.unsuccessful and (step is task or not step.skip)]
-    await _reopen(tx, access, broken, person, retried=True)
+    await _reopen(tx, access, broken, by, retried=True)
 
 
-async def carry_on(tx: Tx, access: Access, task: Task, person: str) -> None:
+async def carry_on(tx: Tx, access: Access, task: Task, by: Origin) -> None:
     """Continue a finished task, with its transcript and folder."""
-    await _reopen(tx, access, [task.id], person, retried=False)
+    await _reopen(tx, access, [task.id], by, retried=False)
 
 
-async def _reopen(tx: Tx, access: Access, first: list[int], person: str, *, retried: bool) -> None:
+async def _reopen(tx: Tx, access: Access, first: list[int], by: Origin, *, retried: bool) -> None:
     remaining, reopened, plans = deque(first), [], set()
     while remaining:
         task = await fetch(tx, remaining.popleft())
@@ -49,12 +50,12 @@ async def _reopen(tx: Tx, access: Access, first: list[int], person: str, *, retr
             continue
         await check_alone(tx, task.exclusive)
         if task.id in first:
-            await moves.instruct(tx, task, [person])
+            await moves.instruct(tx, task, [by.person])
         # Nothing is wrong with the transcript of a task that only crashes stopped.
         afresh = retried and not (task.spec.takes_replies and task.interruptions >= MAX_IN_A_ROW)
         if afresh:
             await task_files.set_aside(tx, task.id, "output", "sent")
-        task = await _unfinish(tx, task, "pending", afresh)
+        task = await _unfinish(tx, task, "pending", by, afresh)
         wait = max((task.spec.starts_at or 0) - tx.now(), 0)
         await moves.let_go(tx, task, "scheduled" if wait else "pending", delay=wait, afresh=afresh)
         reopened.append(task.id)
@@ -65,7 +66,7 @@ async def _reopen(tx: Tx, access: Access, first: list[int], person: str, *, retr
             if await tx.value(sql, id=task.parent_id) is not None:
                 plan = await fetch(tx, task.parent_id)
                 await check_alone(tx, plan.exclusive)
-                await _unfinish(tx, plan, "in_progress", afresh=False)
+                await _unfinish(tx, plan, "in_progress", by, afresh=False)
                 remaining += await _block_dependants(tx, task.parent_id)
     for task_id in (*plans, *reopened):
         # An approval covers one run.
@@ -74,10 +75,10 @@ async def _reopen(tx: Tx, access: Access, first: list[int], person: str, *, retr
     await endings.advance(tx, reopened)
 
 
-async def _unfinish(tx: Tx, task: Task, state: State, afresh: bool) -> Task:
+async def _unfinish(tx: Tx, task: Task, state: State, by: Origin, afresh: bool) -> Task:
     if task.damage:
         raise Refused(f"#{task.id} cannot be started again: {literal(task.damage)}. Post it anew.")
-    origin, started = dump(replace(task.origin, asked_at=tx.now())), tx.now() if state == "in_progress" else None
+    origin, started = dump(replace(task.origin, asked_at=by.asked_at)), tx.now() if state == "in_progress" else None
     return await transitions.apply(
         tx, task, transitions.REOPEN, state, started=started, origin=origin, afresh=int(afresh)
     )

@@ -121,11 +121,13 @@ class Model:
                 return await _read(stream, meter, on_text)
         except anthropic.APIStatusError as error:
             failure = self._meaning_of(error)
+            if not meter.has_output:  # The API itself said what is wrong.
+                raise failure from None
         except anthropic.APIConnectionError as error:
             failure = Outage(f"The model cannot be reached: {error.message}", passing=True)
         except GARBLED as error:
             failure = Outage(f"The model's answer was cut short or garbled ({repr(error)[:200]}).", passing=True)
-        if meter.has_output and isinstance(failure, Outage) and failure.passing:
+        if meter.began and isinstance(failure, Outage) and failure.passing:
             raise Cut(f"The model's answer broke off. {failure}")
         raise failure
 

@@ -12,8 +12,8 @@ COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 
 
 class Meter:
-    def __init__(self, max_tokens: int) -> None:
-        self._max_tokens = max_tokens
+    def __init__(self, max_tokens: int, input_tokens: int) -> None:
+        self._max_tokens, self._input_tokens = max_tokens, input_tokens
         self.began, self.reported = False, Usage()
         self._writing_since: float | None = None
         self._characters = 0
@@ -34,4 +34,7 @@ class Meter:
     def estimate(self) -> Usage:
         seconds = time.monotonic() - self._writing_since if self._writing_since else 0
         output = min(max(self._characters // CHARACTERS_A_TOKEN, int(seconds * TOKENS_A_SECOND)), self._max_tokens)
-        return replace(self.reported, output_tokens=max(output, self.reported.output_tokens))
+        # Some gateways count the input only at the end, too.
+        counted = replace(self.reported, output_tokens=0) != Usage()
+        usage = self.reported if counted else Usage(self._input_tokens)
+        return replace(usage, output_tokens=max(output, self.reported.output_tokens))

@@ -55,6 +55,7 @@ class Booking:
     payer: Payer
     model: str
     day: str
+    input_tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +107,7 @@ class Ledger:
             usd=usd,
         )
         await self._spend(tx, payer, day, usd)
-        return Booking(booking_id, payer, model, day)
+        return Booking(booking_id, payer, model, day, context_tokens)
 
     async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
         budget, root_id = self._budget, None

@@ -22,7 +22,7 @@ LOOK_SECONDS = 1.0
 class PaidCall:
     def __init__(self, kit: Kit, booking: Booking, max_tokens: int) -> None:
         self._request = {"model": booking.model, "max_tokens": max_tokens}
-        self._kit, self._booking, self._meter = kit, booking, Meter(max_tokens)
+        self._kit, self._booking, self._meter = kit, booking, Meter(max_tokens, booking.input_tokens)
         self._booked_output = EXPECTED_OUTPUT_TOKENS
 
     async def make(self, fields: Json, on_text: OnText | None = None) -> Response | ModelError:

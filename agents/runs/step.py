@@ -77,12 +77,10 @@ class StepRun:
         record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
         decision = await self._decision_to_repeat(runbook, argv, record) if command.effects else AGAIN
         if decision == AGAIN:
-            return await self._execute(runbook, command, argv, record)
+            return await self._execute(command, argv, record)
         return await self._end(decision == DONE, "" if decision == DONE else "It may have run, and was given up.")
 
-    async def _execute(
-        self, runbook: RunbookSettings, command: CommandSettings, argv: list[str], record: Transcript
-    ) -> None:
+    async def _execute(self, command: CommandSettings, argv: list[str], record: Transcript) -> None:
         task, environment = self._task, _environment(command)
         async with self._db.transaction() as tx:
             await moves.show_step(tx, await held(tx, task), one_line(shlex.join(argv)))
@@ -95,7 +93,7 @@ class StepRun:
             argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
         )
         output = redact_output(
-            outcome.output if outcome.ok else outcome.describe(), runbook.secret_values.values()
+            outcome.output if outcome.ok else outcome.describe(), self._kit.settings.program_secrets
         ).strip()
         logs = []
         if len(output) > OUTPUT_CHARACTERS:  # The thread is shown only part of it.

@@ -198,6 +198,7 @@ class TeammateRun(Run):
 
     async def capped(self, tx: Tx, cap: Cap) -> None:
         text = f"{cap.text} Its work is kept. Approving lets it spend {dollars(cap.more)} more."
+        text += " Denying also cancels the other tasks of this request." if cap.root_id else ""
         text += " Otherwise it goes on when the day turns." if cap.resets_at else ""
         key = f"budget:{cap.root_id}" if cap.root_id else ""
         need = Need(key, "budget", text, Terms(more=cap.more, root=cap.root_id), resumes_at=cap.resets_at)

@@ -24,6 +24,7 @@ from agents.wording import duration, plural
 from router.access import Access
 from router.errors import Refused, StoreError
 from router.markdown.quoting import literal
+from router.origin import Origin
 from router.outbox import queue as outbox
 from router.store.database import Reader, Tx
 from router.store.driver import Row
@@ -101,7 +102,13 @@ def _missed(schedule: Schedule, due_at: float, now: float) -> str:
 
 
 async def run(
-    tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule, due_at: float, note: str, by: str = ""
+    tx: Tx,
+    access: Access,
+    settings: CrewSettings,
+    schedule: Schedule,
+    due_at: float,
+    note: str,
+    by: Origin | None = None,
 ) -> Task | None:
     """Post the schedule's work, unless its last run is unfinished. `by` is whoever runs it by hand."""
     if schedule.damage:
@@ -111,13 +118,13 @@ async def run(
         note = f"#{last[0].id} was still {last[0].status}" + (f" (it would have been {note})" if note else "")
         await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
         return None
-    origin, job = replace(schedule.origin, asked_at=due_at), schedule.job
+    origin, job = replace(schedule.origin, asked_at=by.asked_at if by else due_at), schedule.job
     role = await access.lowest(tx, job.actors)
     if not allows(role, "ask_for_work") and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
     poster = Poster(
         origin,
-        [*job.actors, by] if by and by not in job.actors else job.actors,
+        [*job.actors, by.person] if by and by.person not in job.actors else job.actors,
         access.conversation(origin),
         schedule.id,
     )

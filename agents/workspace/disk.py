@@ -18,16 +18,16 @@ _running: set["DiskWatch"] = set()
 
 
 class NewFile(NamedTuple):
-    surely_written: bool
-    """Large, and not just renamed or unpacked with an old date. Such files are the first to be removed."""
     size: int
+    """What the command added."""
+    earlier_size: int
     path: str
     folder_fd: int
     """Open only until the walk moves on."""
 
 
 class DiskWatch:
-    """Watches one command, for the length of a `with` block. Its methods block: call them in a thread."""
+    """Watches one command, for the length of a `with` block. Making one and its methods block: use a thread."""
 
     def __init__(self, folder: Path, floor: int) -> None:
         self._folder, self._floor = folder, floor
@@ -38,6 +38,7 @@ class DiskWatch:
         self._excused = 0
         self._processes: list[Path] = []
         self._filled = False
+        self._before = {status.st_ino: (path, status.st_mtime_ns, _size(status)) for path, status, _ in self._files()}
 
     @property
     def passed_limit(self) -> str:
@@ -70,14 +71,15 @@ class DiskWatch:
         self.look([])
         if not self._filled:
             return ""
-        files = sorted(self._new_files(), reverse=True)
+        # An older file is removed only if most of it is this command's.
+        files = sorted((file for file in self._new_files() if file.size > file.earlier_size), key=_rank, reverse=True)
         # The smallest files stay: they free next to nothing, and are often the task's real work.
         wanted = min(self._shortfall(), sum(file.size for file in files) - SMALL)
         chosen: dict[str, int] = {}
         for file in files:
             if wanted > 0:
-                chosen[file.path] = file.size
-                wanted -= file.size
+                chosen[file.path] = file.size + file.earlier_size
+                wanted -= chosen[file.path]
         removed = {file.path for file in self._new_files() if file.path in chosen and _remove(file)}
         names = [f"{path!r} ({size / MB:,.1f} MB)" for path, size in chosen.items() if path in removed]
         if len(names) > NAMES_SHOWN:
@@ -106,21 +108,31 @@ class DiskWatch:
         return max(0, sum(deleted_but_open.values()) + sum(file.size for file in self._new_files()) - self._excused)
 
     def _new_files(self) -> Iterator[NewFile]:
+        for path, status, folder_fd in self._files():
+            if self._is_new(status):
+                old_path, old_mtime, old_size = self._before.get(status.st_ino, ("", None, 0))
+                # With another path and another date, it is a new file that reuses a deleted one's inode.
+                earlier = old_size if path == old_path or status.st_mtime_ns == old_mtime else 0
+                if _size(status) > earlier:
+                    yield NewFile(_size(status) - earlier, earlier, path, folder_fd)
+
+    def _files(self) -> Iterator[tuple[str, os.stat_result, int]]:
         # fwalk follows no link, even one that a command swaps in meanwhile.
         with suppress(OSError, RecursionError):
             for parent, _, names, fd in os.fwalk(self._folder):
-                inside = Path(parent).relative_to(self._folder)
+                inside = parent.removeprefix(str(self._folder)).lstrip("/")
                 for name in names:
                     with suppress(OSError):
-                        if self._is_new(status := os.lstat(name, dir_fd=fd)):
-                            size = _size(status)
-                            yield NewFile(
-                                size > SMALL and status.st_mtime_ns >= self._started, size, str(inside / name), fd
-                            )
+                        yield os.path.join(inside, name), os.lstat(name, dir_fd=fd), fd
 
     def _is_new(self, status: os.stat_result) -> bool:
         # Not mtime, which tar and `cp -p` set to the past.
         return stat.S_ISREG(status.st_mode) and status.st_dev == self._device and status.st_ctime_ns >= self._started
+
+
+def _rank(file: NewFile) -> tuple[bool, int]:
+    """Large files that the command made are removed first."""
+    return not file.earlier_size and file.size > SMALL, file.size
 
 
 def _size(status: os.stat_result) -> int:

@@ -102,7 +102,7 @@ class Sandbox:
         return None if outcome.ok else _advice(outcome.describe())
 
     async def _run_confined(self, command: str, folder: Path, grants: Grants, timeout: float) -> Outcome:
-        with DiskWatch(folder, self.settings.min_free_disk_mb * MB) as disk:
+        with await asyncio.to_thread(DiskWatch, folder, self.settings.min_free_disk_mb * MB) as disk:
             try:
                 outcome = await self._run_watched(command, folder, grants, timeout, disk)
             finally:

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from agents.secret_values import secrets_among, secrets_among_arguments
 from router.settings import LocalPath, Name, Secret, Table, Words
 
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=64)]
@@ -54,6 +55,11 @@ class McpSettings(Table):
     read_only: Words = Field((), description='Tools that change nothing, such as `"get_*"`. They need no approval.')
     no_approval: Words = Field((), description="Other tools that need none, except in a viewer's or a webhook's work.")
     no_approval_for: dict[Name, Words] = Field({}, description="The same, for single teammates, by name.")
+
+    @property
+    def secrets(self) -> list[str]:
+        given = {name: value.get_secret_value() for name, value in (self.env | self.headers).items()}
+        return [*secrets_among(given | {"url": self.url}), *secrets_among_arguments(self.args)]
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:

@@ -86,11 +86,8 @@ async def _history(call: Call, number: int, page: int) -> Answer:
 
 
 async def _run_now(call: Call, entry: Schedule) -> Answer:
-    if not (
-        started := await ticks.run(
-            call.tx, call.access, call.config, entry, call.db.now(), "run by hand", call.origin.person
-        )
-    ):
+    started = await ticks.run(call.tx, call.access, call.config, entry, call.db.now(), "run by hand", call.origin)
+    if not started:
         raise Refused(f"The last run of schedule {entry.id} is not finished.")
     if not entry.cron:
         await book.delete(call.tx, entry)

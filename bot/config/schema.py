@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationInfo
 
-from agents.mcp_servers import secrets_of
 from agents.secret_values import passwords_in
 from agents.settings import CrewSettings
 from agents.upkeep.settings import RetentionSettings
@@ -94,10 +93,7 @@ class Config(CrewSettings):
 
     def secrets(self) -> Iterator[str]:
         yield from _secrets_in(dict(self) | {"mcp": {}})
-        for server in self.mcp.values():
-            yield from secrets_of(server)
-        for runbook in self.runbooks.values():
-            yield from runbook.secret_values.values()
+        yield from self.program_secrets
 
 
 def _secrets_in(value: Any) -> Iterator[str]:

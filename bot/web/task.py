@@ -12,6 +12,7 @@ from bot.web.rendering import page
 from bot.web.site import NUMBER, TASK, context, page_number, requested_task
 from router import files
 from router.errors import Refused
+from router.redaction import holds_secret
 
 routes = web.RouteTableDef()
 FILE = f"{TASK}/files/{{file:{NUMBER}}}"
@@ -66,6 +67,8 @@ async def download(request: web.Request) -> web.Response:
     file = await files.get(site.db.slow, wanted) if any(row["id"] == wanted for row in kept) else None
     if file is None:
         raise web.HTTPNotFound(text="This task has no such file, or it is no longer kept.")
+    if holds_secret(file.data):
+        raise web.HTTPForbidden(text="This file is withheld, because it holds one of this service's secrets.")
     disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
     return web.Response(
         body=file.data, content_type="application/octet-stream", headers={"Content-Disposition": disposition}

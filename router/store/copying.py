@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sqlite3
 import tempfile
 import time
@@ -86,9 +87,9 @@ async def copy(source_url: str, target_url: str, copied_at: str = "") -> Counts:
 
 async def format_of(tables: Tables) -> int:
     """0 for a database with no tables."""
-    if not (names := await _names(tables)):
+    if not await tables.all(tables.tables_query):
         return 0
-    if "crewline_format" not in names:
+    if "crewline_format" not in await _names(tables):
         raise Refused("That database holds another program's tables.")
     version: int = (await tables.all("SELECT max(version) FROM crewline_format"))[0][0]
     if version > FORMAT:
@@ -101,7 +102,9 @@ async def was_moved(tables: Tables) -> bool:
 
 
 async def _names(tables: Tables) -> list[str]:
-    return sorted(row[0] for row in await tables.all(tables.tables_query))
+    """Only crewline's own tables. Another program may keep its tables in the same database."""
+    ours = {name for path in MIGRATIONS for name in re.findall(r"CREATE TABLE (\w+)", path.read_text())}
+    return sorted(row[0] for row in await tables.all(tables.tables_query) if row[0] in ours)
 
 
 async def _make_ready(target: Tables, version: int) -> None:

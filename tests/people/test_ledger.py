@@ -135,3 +135,37 @@ async def test_pdfs_that_would_pass_a_cap_are_not_sent_and_hold_up_no_later_mess
     assert model.calls == 0
     chat.dm(ANN, "never mind TOK2")
     await chat.wait_for("DONE2")
+
+
+async def test_an_answer_cut_before_its_first_word_is_booked_and_is_no_outage(crew, chat, model):
+    model.usage = {"input_tokens": 0}
+    model.on("write it all", Stop("cut at once"))
+    await crew.start(prices=PRICES)
+    chat.command(ANN, "/task write it all " + "word " * 700)
+    await until(lambda: model.calls >= 2)
+    assert (await crew.task(1)).interruptions >= 1
+    assert await crew.db.value("SELECT input_tokens FROM ledger ORDER BY id") > 700
+
+
+async def test_denying_more_money_lets_a_running_command_of_the_same_request_finish(crew, chat, model, tmp_path):
+    async def costly(request):
+        await until((tmp_path / "began").exists)
+        model.usage = {"output_tokens": 200_000}
+        return Call("list_tasks")
+
+    posts = [Call("post_task", text="migrate now"), Call("post_task", text="write notes")]
+    model.on("do both", posts, "Posted.", agent="lead")
+    model.on("migrate now", Call("runbook_migrate"), "Migrated.", agent="teammate")
+    model.on("write notes", costly, "Written.", agent="teammate")
+    script = "touch began; until test -e go; do sleep .05; done; touch done"
+    await crew.start(
+        prices=PRICES,
+        budget={"per_person_daily_usd": 1},
+        runbooks={"migrate": {"command": ["sh", "-c", script], "cwd": str(tmp_path)}},
+        team={"tools": ["default", "runbook_migrate"]},
+    )
+    chat.mention(ANN, "do both")
+    chat.press(ADMIN, (await until(lambda: requests_in(chat)))[0], "Deny")
+    await crew.task(2, "cancelled")
+    (tmp_path / "go").touch()
+    await crew.task(3, "completed")

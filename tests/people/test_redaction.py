@@ -29,12 +29,24 @@ SETTINGS = {
     "AUTH_MODE": "oauth",
     "TENANT_ID": "3f2b8c1e-9d4a-4c6b-8e7f-1a2b3c4d5e6f",
     "AWS_REGION": "eu-central-1",
+    "S3_BUCKET": "companybackups2024",
+    "REPLICA_HOST": "prodpostgres01eastus.example.com",
+    "PROXY_BYPASS": "localhost,127.0.0.1",
+    "SPACE_KEY": "PLATFORM",
+    "AUTH": "jwt",
+    "TMUX_SESSION": "dev",
+    "GOOGLE_APPLICATION_CREDENTIALS": "/etc/gcp/reader.json",
 }
 SECRETS = {
     "GITHUB_TOKEN": "ghp_made-up-0123456789",
     "PGPASSWORD": "swordfish",
     "DB_PASS": "hunter2",
     "STRIPE_KEY": "sk_made_up_key",
+    "VAULT_SECRET_ID": "6a174c20-f6de-a53c-74d2-6018fcceff64",
+    "SESSION_ID": "9f8e7d6c5b4a39281706f5e4d3c2b1a0",
+    "DB_PASS_PROD": "tangerine",
+    "API_KEY_PROD": "k9-Ab3x_91Qz-77Lp_x0Tt",
+    "ROOT_PASSWORD": "/x7!kQ#9zzLp",
     "HOOK": "https://hooks.example.com/T0/x8Kq2mN4vB7cR1tY9wZ3",
 }
 
@@ -126,3 +138,25 @@ async def test_a_binary_file_that_holds_a_secret_is_withheld_rather_than_broken(
 def test_output_holds_no_given_secret_outside_a_mask(text, secrets):
     pieces = redaction.redact_output(text, secrets).split(redaction.MASK)
     assert not [secret for secret in secrets for piece in pieces if secret in piece]
+
+
+@pytest.mark.parametrize(
+    "address", ["host=db user=app password=marmalade", "Server=db;Uid=sa;Pwd=marmalade;Pooling=no"]
+)
+def test_the_password_in_a_connection_string_is_a_secret(address):
+    assert set(loading.parse({"mcp": desk(DATABASE=address)}, None, {}).program_secrets) == {"marmalade"}
+
+
+async def test_a_word_like_secret_is_hidden_from_another_runbooks_output(crew, monkeypatch, tmp_path):
+    monkeypatch.setenv("DB_PASSWORD", "Tangerine2024")
+    (log := tmp_path / "deploy.log").write_text("connect with Tangerine2024")
+    deploy = {"command": ["deploy"], "secrets": ["DB_PASSWORD"]}
+    await crew.start(runbooks={"deploy": deploy, "logs": {"command": ["cat", str(log)]}})
+    await says(crew, ANN, "/run logs", "connect with [redacted]")
+
+
+async def test_a_pdf_that_holds_a_secret_is_not_shown_to_the_model(crew, chat, model):
+    await crew.start()
+    chat.dm(ANN, "read TOK1", files={"a.pdf": f"%PDF-1.4 ({model.settings()['api_key']})".encode()})
+    await chat.wait_for("DONE1")
+    assert "is not shown: it holds one of this service's secrets" in model.requests[0].text

@@ -285,6 +285,9 @@ class ModelStandIn(StandIn):
             yield {"type": "error", "error": {"type": step.kind, "message": step.message}}
             return
         stop = step if isinstance(step, Stop) else None
+        if stop and stop.reason == "cut at once":
+            yield "cut"
+            return
         calls = (
             step
             if isinstance(step, list)

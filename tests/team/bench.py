@@ -9,7 +9,7 @@ from agents.board.task import fetch, held
 from agents.settings import CrewSettings
 from router.access import Access
 from router.messages import Address
-from router.origin import Origin
+from router.origin import Origin, nowhere
 
 NO_ONE = Access({}, {}, {}, {})
 
@@ -60,7 +60,7 @@ class Bench:
 
     async def retry(self, number):
         async with self.db.transaction() as tx:
-            await reviving.retry(tx, NO_ONE, await fetch(tx, number), "ann")
+            await reviving.retry(tx, NO_ONE, await fetch(tx, number), nowhere("slack:C1", "ann"))
 
     async def wait(self, seconds):
         """Let time pass, and have another node's heartbeat look at the board."""

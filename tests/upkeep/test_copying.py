@@ -157,3 +157,11 @@ async def test_a_copy_holds_only_a_few_rows_in_memory(format_1, empty_postgres, 
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+async def test_another_programs_table_is_neither_copied_nor_dropped(empty_postgres, tmp_path):
+    await (await open_database(empty_postgres)).close()
+    await execute(empty_postgres, "CREATE TABLE orders (id INTEGER)")
+    assert "orders" not in await copying.back_up(empty_postgres, tmp_path / "backup.db")
+    await copying.restore(tmp_path / "backup.db", empty_postgres)
+    assert "orders" in await contents(empty_postgres)

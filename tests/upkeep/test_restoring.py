@@ -141,3 +141,22 @@ async def test_a_tool_that_changes_things_is_approved_afresh(real, chat, model, 
     await real.operator("/resume")
     chat.press(ADMIN, await asked(chat, "may have been done already"), "Approve")
     await chat.wait_for("Heard: 42")
+
+
+@pytest.mark.parametrize("command", ["!retry 1", "!schedules run 1"])
+async def test_a_command_that_is_read_back_from_the_chat_asks_before_it_acts_again(
+    real, chat, restore, tmp_path, command
+):
+    await real.start(runbooks=runbooks(ran := tmp_path / "ran"))
+    await says(real, ANN, "/schedule every day 9am /run drop_prod", "Schedule 1")
+    await real.operator("/pause")
+    await says(real, ANN, "/run drop_prod", "#1")
+    await real.operator("/cancel 1")
+    await real.operator("/resume")
+    await real.quiet()
+    await back_up(real)
+    chat.mention(ANN, command)
+    await until(lambda: lines(ran))
+    await restore()
+    await chat.wait_for("may have been done")
+    assert len(lines(ran)) == 1

@@ -10,7 +10,7 @@ from agents.upkeep.settings import RetentionSettings
 from router import people
 from router.access import Role
 from router.messages import Address
-from router.origin import Origin
+from router.origin import Origin, nowhere
 from router.outbox import queue as outbox
 from router.store import copying, leases
 from router.store.opening import open_database
@@ -139,7 +139,9 @@ async def test_a_task_revived_after_it_was_found_old_loses_nothing(crew, report,
         rows = await read(sql, **params)
         if rows:
             async with crew.db.transaction() as tx:
-                await reviving.carry_on(tx, crew.config.access(), await fetch(tx, 1), "slack:someone")
+                await reviving.carry_on(
+                    tx, crew.config.access(), await fetch(tx, 1), nowhere("slack:C1", "slack:someone")
+                )
         return rows
 
     monkeypatch.setattr(crew.db.slow, "all", revive_once_found)

@@ -216,3 +216,11 @@ async def test_behind_a_proxy_links_and_cookies_are_for_its_address_and_a_guesse
         await sign_in("wrong", f"192.0.2.{n}, 198.51.100.1")
     assert (await sign_in(TOKEN, "198.51.100.1")).status == 429
     assert "Secure" in (await sign_in(TOKEN, "198.51.100.2")).headers["Set-Cookie"]
+
+
+async def test_a_file_that_holds_a_secret_cannot_be_downloaded(dashboard, crew, chat, model):
+    await dashboard.start()
+    chat.dm(ANN, "/task look TOK1", files={"app.log": f"start\n\0\nkey {model.settings()['api_key']}\n".encode()})
+    await crew.task(1, "completed")
+    response = await (await dashboard.operator()).get("/tasks/1/files/1")
+    assert (response.status, "withheld" in response.body) == (403, True)

@@ -108,3 +108,19 @@ async def test_the_bot_answers_on_a_full_disk_and_makes_its_reserve_again(disk, 
     await until(lambda: not reserve.exists())
     (disk / "big").unlink()
     await until(reserve.exists)
+
+
+async def test_an_older_file_is_spared_when_many_small_files_fill_the_disk(run, disk):
+    await run("fallocate -l 45M results.db; sleep .05")
+    outcome = await run(
+        "chmod -R u+w .; echo >> results.db; mkdir m; for i in $(seq 40); do fallocate -l 900K m/$i; done"
+    )
+    assert "disk limit" in outcome.stopped and names(disk / "1") == ["m", "results.db"] and free(disk) >= FLOOR - 1
+
+
+async def test_a_command_that_only_renamed_is_not_blamed_for_another_programs_writing(run, disk):
+    await run("fallocate -l 45M data; sleep .05", "2")
+    running = await waiting(run, disk, f"mv data data.bin; {WAIT}")
+    (disk / "other-program").write_bytes(b"x" * 20 * MB)
+    (disk / "2/go").touch()
+    assert (await running).ok and "data.bin" in names(disk / "2")

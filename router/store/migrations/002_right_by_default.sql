@@ -3,9 +3,10 @@
 -- `attempts` counts every attempt that ended early. These two decide when to give up.
 ALTER TABLE tasks ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;  -- Attempts that failed through the task's own fault.
 ALTER TABLE tasks ADD COLUMN interruptions INTEGER NOT NULL DEFAULT 0;  -- Crashes and cut answers since it last got further.
-UPDATE tasks SET failures = attempts WHERE attempts > 0 AND ended_at IS NULL AND EXISTS (
-    SELECT 1 FROM attempts WHERE task_id = tasks.id AND reason NOT LIKE 'Its worker died%'
-);
+UPDATE tasks SET failures = (
+    SELECT CASE WHEN count(*) < tasks.attempts THEN count(*) ELSE tasks.attempts END
+    FROM attempts WHERE task_id = tasks.id AND reason NOT LIKE 'Its worker died%'
+) WHERE attempts > 0 AND ended_at IS NULL;
 
 -- 1 while a step that changes something outside is under way. A pause lets that step finish.
 ALTER TABLE tasks ADD COLUMN acting INTEGER NOT NULL DEFAULT 0;
