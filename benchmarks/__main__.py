@@ -40,7 +40,7 @@ async def run(options: argparse.Namespace) -> bool:
         sound = await compare.run(options.bots, options.platforms, options.measures, options.runs, options.scale)
     if set(options.suites) - {"peers"}:
         from benchmarks import growth
-        from bot import logs
+        from bot.cli import logs
         from bot.config.schema import LogSettings
 
         logs.configure(LogSettings(level="warning"))

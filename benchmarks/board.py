@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
-from agents.board import endings
+from agents.board import completion
 from agents.board.claiming import Claimer
-from agents.board.posting import Draft
-from benchmarks.harness import crew_on, enlist, post
+from agents.board.posting import TaskDraft
+from benchmarks.harness import crew_on, post, register
 from router.store.database import Database
 from tests.support.crew import Crew
 
@@ -38,7 +38,7 @@ async def _p99(crew: Crew, db: Database, count: int) -> float:
     crew.model.everything, waits = answer, []
     for number in range(1 + count):
         started = time.perf_counter()
-        await post(db, Draft("Say hello."))
+        await post(db, TaskDraft("Say hello."))
         waits.append(await asyncio.wait_for(calls.get(), 60) - started)
         await asyncio.sleep(0.005 + number % 7 * 0.002)  # Out of step with anything that polls.
     return sorted(waits[1:])[math.ceil(count * 0.99) - 1] * 1000
@@ -51,17 +51,17 @@ async def claim_costs(urls: Sequence[str], count: int) -> dict[str, list[float]]
         async with AsyncExitStack() as stack:
             crews = [await stack.enter_async_context(crew_on(url, teammates=teammates)) for url in urls]
             for crew in crews:
-                await enlist(crew)
+                await register(crew)
             rounds = [[await _claim(crew) for crew in crews] for _ in range(count)]
         costs[team] = [statistics.median(column) for column in zip(*rounds, strict=True)]
     return costs
 
 
 async def _claim(crew: Crew) -> float:
-    await post(crew.db, Draft("Say hello.", route="ops"))
+    await post(crew.db, TaskDraft("Say hello.", route="ops"))
     async with crew.db.transaction() as tx:
         started = time.perf_counter()
         (claim,) = await Claimer(tx, crew.config, "bench").claim(1)
         cost = (time.perf_counter() - started) * 1000
-        await endings.end(tx, claim.task, "completed", "Done.")
+        await completion.end(tx, claim.task, "completed", "Done.")
     return cost

@@ -30,7 +30,7 @@ async def _burst(crew: Crew, text: str, count: int) -> tuple[float, float, float
     crew.model.on("write the files", *writes, "Finished.")
     crew.model.on("hello", "Finished.")
     await crew.start(slack={"allow": [chat.user(person) for person in range(count)]})
-    await crew.service.kit.model.load()
+    await crew.service.services.model.load()
     statements, stored, started = _count_statements(crew.service.db), await _bytes(crew), time.perf_counter()
     for person in range(count):
         chat.dm(person, text)

@@ -9,19 +9,19 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from agents import roster
 from agents.board import posting
-from agents.board.posting import Draft, Poster
+from agents.board.posting import Poster, TaskDraft
 from agents.board.task import Task
+from agents.team import roster
 from benchmarks.process import NO_BUDGET
 from benchmarks.seed import BUSIEST_PERSON, BUSIEST_SPACE
-from router.messages import Address
-from router.origin import Origin
+from router.messages.origin import Origin
+from router.messages.types import Address
 from router.store.database import Database
+from tests.agents.board.bench import NO_ONE
 from tests.standins.model import ModelStandIn
 from tests.standins.slack import SlackStandIn
 from tests.support.crew import Crew
-from tests.team.bench import NO_ONE
 
 Timings = dict[str, list[float | None]]
 """Milliseconds, by what was timed. None stands for what does not apply."""
@@ -46,13 +46,13 @@ async def crew_on(url: str, **config: Any) -> AsyncIterator[Crew]:
                 await crew.close()
 
 
-async def enlist(crew: Crew) -> None:
+async def register(crew: Crew) -> None:
     """Put the configured teammates on the roster, as starting the service would."""
     async with crew.db.transaction() as tx:
         await roster.match_config(tx, crew.config.teammates)
 
 
-async def post(db: Database, draft: Draft) -> Task:
+async def post(db: Database, draft: TaskDraft) -> Task:
     async with db.transaction() as tx:
         return await posting.post(tx, NO_ONE, Poster(IN_A_GROUP, [IN_A_GROUP.person]), draft)
 

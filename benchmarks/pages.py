@@ -11,14 +11,14 @@ from aiohttp import ClientSession, CookieJar
 from aiohttp.test_utils import TestServer
 
 from agents.board.kinds import AgentSpec, PlanSpec
-from agents.board.posting import Draft
+from agents.board.posting import TaskDraft
 from agents.model.transcript import Transcript
 from benchmarks.harness import IN_A_GROUP, crew_on, post, stopwatch, typical
 from benchmarks.report import figure, print_table, progress, verdict
 from benchmarks.seed import seed
 from bot.web.server import application
 from bot.web.site import Site
-from router import logins
+from router.access import logins
 from router.store.database import Database
 from tests.support.postgres import PostgresServer
 
@@ -29,15 +29,17 @@ Timings = dict[str, float | None]
 
 
 async def long_task_and_plan(db: Database) -> dict[str, str]:
-    task = await post(db, Draft("A long task"))
+    task = await post(db, TaskDraft("A long task"))
     async with db.transaction() as tx:
         steps = Transcript(f"task:{task.id}", 0)
         for n in range(TOOL_CALLS):
             call = {"type": "tool_use", "id": str(n), "name": "bash", "input": {"command": f"make test-{n}"}}
             await steps.append(tx, "reply", [{"type": "text", "text": f"Now for **part {n}**."}, call])
             await steps.append(tx, "result", [{"type": "tool_result", "tool_use_id": str(n), "content": "ok\n" * 1000}])
-    parts = [Draft(f"Part {n}", AgentSpec(label=str(n)), needs=[str(n // 2)] if n else []) for n in range(PLAN_TASKS)]
-    plan = await post(db, Draft("A plan", PlanSpec(), steps=parts))
+    parts = [
+        TaskDraft(f"Part {n}", AgentSpec(label=str(n)), needs=[str(n // 2)] if n else []) for n in range(PLAN_TASKS)
+    ]
+    plan = await post(db, TaskDraft("A plan", PlanSpec(), steps=parts))
     return {f"Task, {TOOL_CALLS} tool calls": f"/tasks/{task.id}", f"Plan of {PLAN_TASKS}": f"/tasks/{plan.id}"}
 
 

@@ -2,9 +2,9 @@
 
 from agents.board.kinds import AgentSpec
 from agents.board.task import NORMAL
-from router.codec import dump
-from router.messages import Address, Reply
-from router.origin import Origin
+from router.messages.origin import Origin
+from router.messages.types import Address, Reply
+from router.store.codec import dump
 from router.store.database import Database, Tx
 
 DAYS = 90

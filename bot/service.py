@@ -8,30 +8,30 @@ from typing import Any
 
 import structlog
 
-from agents import conversations
-from agents.board import cards, moves
-from agents.heartbeat import Heartbeat
-from agents.kit import Kit
+from agents.board import cards, handover
+from agents.runtime.heartbeat import Heartbeat
+from agents.runtime.worker import Worker
+from agents.services import Services
+from agents.team import conversations
 from agents.upkeep import retention
-from agents.worker import Worker
-from bot.commands.from_chat import SLOW_COMMANDS
 from bot.config.schema import Config
+from bot.inbound.chat_commands import SLOW_COMMANDS
+from bot.inbound.message_router import MessageRouter
 from bot.platforms import adapters
-from bot.switchboard import Switchboard
 from bot.web.server import serve_dashboard
 from bot.webhooks.server import serve_webhooks
-from router import presence
-from router.errors import Misconfigured, StoreError
-from router.gateway import Gateway
-from router.outbox import queue as outbox
+from router.failures.errors import Misconfigured, StoreError
+from router.gateway import presence
+from router.gateway.gateway import Gateway
+from router.outbox import outbox
 from router.outbox.channel import Channel
-from router.pacing import Pacer
-from router.platform import Platform
+from router.platforms.pacing import Pacer
+from router.platforms.protocol import Platform
 from router.store import leases, reserve
 from router.store.database import Database
 from router.store.node import Node
 from router.store.opening import sqlite_path
-from router.store.signals import persist
+from router.store.signals import retry_on_store_error
 
 log = structlog.get_logger()
 FLUSH_SECONDS = 3.0
@@ -44,16 +44,16 @@ class Service:
         db.signals.heartbeat = config.team.heartbeat_seconds
         database = sqlite_path(config.store.url)
         hidden = [config_path, *(Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm") if database)]
-        self.kit = Kit(db, config.access(), config, [path for path in hidden if path])
+        self.services = Services(db, config.access(), config, [path for path in hidden if path])
         try:
             self.node = Node(config.team.workspace / "nodes")
         except OSError as error:
             raise Misconfigured(
                 f"[team] workspace: cannot write to {config.team.workspace}: {error.strerror}."
             ) from None
-        self._switchboard = Switchboard(db, config, self.kit.access)
-        self._heartbeat = Heartbeat(self.kit, self.node)
-        self._worker = Worker(self.kit, self.node.name)
+        self._router = MessageRouter(db, config, self.services.access)
+        self._heartbeat = Heartbeat(self.services, self.node)
+        self._worker = Worker(self.services, self.node.name)
         self.gateways: list[Gateway] = []
         self._stopping = asyncio.Event()
         self._drain_seconds = config.node.drain_seconds
@@ -62,7 +62,7 @@ class Service:
 
     def add_platform(self, name: str, platform: Platform, pacer: Pacer) -> None:
         channel = Channel(self.db, name, platform, pacer)
-        self.gateways.append(Gateway(self.db, self.kit.access, channel, self._switchboard, cards.describe))
+        self.gateways.append(Gateway(self.db, self.services.access, channel, self._router, cards.describe))
 
     def stop(self, drain_seconds: float | None = None) -> None:
         self._drain_seconds = self._drain_seconds if drain_seconds is None else drain_seconds
@@ -71,7 +71,7 @@ class Service:
     async def run(self) -> None:
         """Until `stop` is called. Killing the process instead loses nothing."""
         try:
-            await persist(self._prepare)
+            await retry_on_store_error(self._prepare)
             async with asyncio.TaskGroup() as group:
                 loops = [group.create_task(loop) for loop in self._loops()]
                 log.info("started", node=self.node.name, platforms=[gateway.channel.name for gateway in self.gateways])
@@ -90,32 +90,32 @@ class Service:
         await self._heartbeat.start()
         if self.config.node.worker:
             async with self.db.transaction() as tx:
-                await self.kit.health.start(tx)
+                await self.services.health.start(tx)
 
     def _loops(self) -> Iterator[Coroutine[Any, Any, object]]:
         db, config, node = self.db, self.config, self.node.name
         yield from (gateway.run(node) for gateway in self.gateways)
         yield db.watch()
         yield db.signals.repeat(self._heartbeat.beat)
-        yield db.signals.repeat(self._switchboard.answer_slow_commands, SLOW_COMMANDS)
+        yield db.signals.repeat(self._router.answer_slow_commands, SLOW_COMMANDS)
         if database := sqlite_path(config.store.url):
             yield reserve.keep(database)
         if self.gateways:
             yield self._give_up_if_every_token_is_rejected()
         if config.web:
-            yield serve_dashboard(self.kit, config)
+            yield serve_dashboard(self.services, config)
         if config.webhooks and config.node.gateway:
-            yield serve_webhooks(self.kit, config)
+            yield serve_webhooks(self.services, config)
         if config.node.worker:
             yield self._worker.run()
-            yield self.kit.mcp.run()
+            yield self.services.mcp.run()
             yield retention.run(db, config.retention, config.team.workspace, node)
             yield leases.hold(db, f"{presence.WORKER}{node}", node, lambda _: self._warm_up())
 
     async def _warm_up(self) -> None:
         if self.config.model.configured:
-            await self.kit.model.load()
-        if problem := await self.kit.sandbox.problem():
+            await self.services.model.load()
+        if problem := await self.services.sandbox.problem():
             log.warning(
                 "bash runs only with approval" if self.config.sandbox.allow_unsandboxed else "bash is off", why=problem
             )
@@ -146,11 +146,11 @@ class Service:
         mine = [self.node.name]
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(HAND_BACK_SECONDS), self.db.transaction() as tx:
-                await moves.take_back(tx, mine)
-                await conversations.take_back(tx, mine)
+                await handover.release_all(tx, mine)
+                await conversations.release_all(tx, mine)
                 await leases.release(tx, mine)
         for gateway in self.gateways:
             await gateway.channel.platform.close()
-        await self.kit.model.close()
+        await self.services.model.close()
         self.node.close()
         log.info("stopped")

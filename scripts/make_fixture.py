@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
-from router.outbox import queue as outbox
+from router.outbox import outbox
 from router.store import copying
 from router.store.opening import FORMAT
 from tests.standins.base import until

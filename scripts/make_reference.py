@@ -16,7 +16,7 @@ from bot.commands.parsing import ALIASES
 from bot.commands.table import COMMANDS
 from bot.config import loading
 from bot.config.schema import Config
-from router.settings import PlatformAccess
+from router.config.settings import PlatformAccess
 
 DOCS = Path(__file__).parents[1] / "docs"
 GENERATED = "<!-- Generated: change the code, then run `python -m scripts.make_reference`. -->"

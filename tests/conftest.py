@@ -3,13 +3,18 @@
 `store` and `platform` default to SQLite and Slack. `@on_both_stores` and `@on_every_platform` widen them.
 """
 
+import asyncio
 import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import anthropic  # noqa: F401  Once, here, rather than in a thread during some test's wait.
 import pytest
 from hypothesis import HealthCheck, settings
 
 from router.store.opening import open_database
+from tests.chaos.nodes import Cluster
 from tests.standins.model import ModelStandIn
 from tests.support import postgres
 from tests.support.clock import Clock
@@ -20,6 +25,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+pytest_plugins = ["tests.support.job_fixtures"]
 
 
 @pytest.fixture(scope="session")
@@ -96,3 +103,31 @@ async def real(tmp_path, store_url, model, chat, clock):
 @pytest.fixture
 def bubblewrap():
     need(shutil.which("bwrap"), "bubblewrap")
+
+
+@pytest.fixture
+async def cluster(tmp_path, store_url, model, chat, clock):
+    """Real nodes with leases of a few seconds: `await cluster.configure(...)`, then `cluster.add(...)` for each."""
+    yield (made := Cluster(tmp_path, store_url, model, [chat], clock, lease_scale=0.3))
+    await made.close()
+
+
+@pytest.fixture
+def gate(model):
+    """The model answers `slow work` with `Finished.` once this is set."""
+    opened = asyncio.Event()
+
+    async def answer(_):
+        await opened.wait()
+        return "Finished."
+
+    model.on("slow work", answer)
+    return opened
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    """The address of a database that was caught in mid-work, with every kind of row."""
+    with closing(sqlite3.connect(path := tmp_path / "format-1.db")) as connection:
+        connection.executescript((Path(__file__).parent / "upkeep/format-1.sql").read_text(encoding="utf-8"))
+    return f"sqlite:///{path}"

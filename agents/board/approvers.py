@@ -6,9 +6,9 @@ from typing import Self
 from agents.board.permissions import allows
 from agents.board.requests import Request
 from agents.board.task import Task, select
-from agents.settings import APPROVING_ROLES
-from router.access import Access, Role
-from router.origin import OPERATOR
+from agents.config.settings import APPROVING_ROLES
+from router.access.access import Access, Role
+from router.messages.origin import OPERATOR
 from router.store.database import Reader
 
 NAME_THE_OPERATOR = f'To count as a person, the operator needs `"{OPERATOR}"` among their `accounts` under `[people]`.'

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from agents.board import approvers, moves, notices, request_text, requests
-from agents.board.requests import FOR_PEOPLE, GATE, Need, Request, State, Terms
+from agents.board import approvers, handover, notices, request_text, requests
+from agents.board.requests import FOR_PEOPLE, GATE, NewRequest, Request, State, Terms
 from agents.board.task import Task, fetch
-from router import files
-from router.access import Access
-from router.codec import dump
+from router.access.access import Access
+from router.inbox import files
 from router.markdown.quoting import literal
-from router.outbox import queue as outbox
-from router.redaction import redact
+from router.outbox import outbox
 from router.store import restoring
+from router.store.codec import dump
 from router.store.database import Tx
+from router.text.redaction import redact
 
 NO_ONE_NOTIFIED = "I could not notify anyone who can decide this."
 ROOM_FOR_OUTCOME = 1400
@@ -32,28 +32,28 @@ KEEP_MESSAGE = "INSERT INTO request_messages (task_id, serial, outbox_id) VALUES
 TAKE_MESSAGES = "DELETE FROM request_messages WHERE task_id = :id AND serial = :serial RETURNING outbox_id"
 
 
-async def wait(tx: Tx, access: Access, task: Task, need: Need) -> None:
+async def wait(tx: Tx, access: Access, task: Task, new_request: NewRequest) -> None:
     """Free the task's teammate, and ask."""
-    task = await moves.let_go(tx, task, "waiting")
-    if need.terms.root and await tx.all(SAME_CAP, key=need.key, kind="budget"):
-        need = replace(need, kind="shared_budget", resumes_at=None)
+    task = await handover.release(tx, task, "waiting")
+    if new_request.terms.root and await tx.all(SAME_CAP, key=new_request.key, kind="budget"):
+        new_request = replace(new_request, kind="shared_budget", resumes_at=None)
     (request,) = await requests.select(
         tx,
         OPEN,
         task_id=task.id,
         serial=await _next_serial(tx, task),
-        key=need.key,
-        kind=need.kind,
+        key=new_request.key,
+        kind=new_request.kind,
         place=task.origin.address.place,
-        text=redact(need.text),
-        spec=dump(replace(need.terms, choices=tuple(map(redact, need.terms.choices)))),
-        reason=need.reason and redact(need.reason),
-        reminded_at=tx.now() if need.kind in FOR_PEOPLE else None,
-        resumes_at=need.resumes_at,
+        text=redact(new_request.text),
+        spec=dump(replace(new_request.terms, choices=tuple(map(redact, new_request.terms.choices)))),
+        reason=new_request.reason and redact(new_request.reason),
+        reminded_at=tx.now() if new_request.kind in FOR_PEOPLE else None,
+        resumes_at=new_request.resumes_at,
     )
-    if need.kind in FOR_PEOPLE:
+    if new_request.kind in FOR_PEOPLE:
         asked = await announce(
-            tx, access, task, request, attached=(await files.save(tx, need.file),) if need.file else ()
+            tx, access, task, request, attached=(await files.save(tx, new_request.file),) if new_request.file else ()
         )
         sql = "UPDATE requests SET outbox_id = :asked WHERE task_id = :id AND serial = :serial"
         await tx.run(sql, asked=asked, id=task.id, serial=request.serial)
@@ -110,14 +110,14 @@ async def close(tx: Tx, request: Request, state: State, answer: str = "") -> Non
     if request.kind == "budget" and request.key:  # Each of the others then goes on, or asks in its turn.
         for other in await requests.select(tx, SAME_CAP, key=request.key, kind="shared_budget"):
             await close(tx, other, "withdrawn")
-            await moves.let_go(tx, await fetch(tx, other.task_id))
+            await handover.release(tx, await fetch(tx, other.task_id))
 
 
 async def gate(tx: Tx, access: Access, task: Task) -> None:
     """Hold a plan or a runbook, and all its steps, until its start is approved."""
     await tx.run("UPDATE tasks SET blockers = blockers + 1 WHERE parent_id = :id", id=task.id)
-    need = Need(GATE, "approval", task.spec.gate, Terms(policy=task.spec.policy), task.spec.reason)
-    await wait(tx, access, task, need)
+    new_request = NewRequest(GATE, "approval", task.spec.gate, Terms(policy=task.spec.policy), task.spec.reason)
+    await wait(tx, access, task, new_request)
 
 
 async def lift_gate(tx: Tx, task: Task) -> list[int]:

@@ -1,11 +1,11 @@
 """A task's card, described once for every platform."""
 
-from agents import hindrances, roster
-from agents.board import moves
+from agents.board import handover
 from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
-from agents.wording import dollars, duration, one_line
-from router.messages import Button, Card, Tone, stamp_of
+from agents.team import pauses, roster
+from router.messages.types import Button, Card, Tone, stamp_of
 from router.store.database import Reader
+from router.text.wording import dollars, duration, one_line
 
 CHECKLIST_LINES = 20
 # What needs attention comes first when a plan is too long to list.
@@ -54,9 +54,9 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
 
 
 async def _why_not_started(db: Reader, task: Task) -> str:
-    if hindrance := await hindrances.current(db, needs_model=task.spec.waits_for_model):
-        return hindrance.text
-    taker = roster.pinned_to(moves.route_of(task))
+    if pause := await pauses.current(db, needs_model=task.spec.waits_for_model):
+        return pause.text
+    taker = roster.pinned_to(handover.route_of(task))
     return f"Kept for {taker}." if taker else ""
 
 

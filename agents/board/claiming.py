@@ -8,12 +8,12 @@ large the board is.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from agents import roster
-from agents.board import moves
+from agents.board import handover
 from agents.board.task import PRIORITIES, URGENT, Task, fetch
-from agents.roster import Teammate
-from agents.settings import CrewSettings, TeammateSettings
-from router.errors import Refused
+from agents.config.settings import CrewSettings, TeammateSettings
+from agents.team import roster
+from agents.team.roster import Teammate
+from router.failures.errors import Refused
 from router.store.database import Reader, Tx
 from router.store.driver import Row
 
@@ -126,7 +126,7 @@ class Claimer:
             if original := _best_suited(team, queue):
                 names = [roster.relief_name(original.name, number + 1) for number in range(URGENT_RESERVE)]
                 name = next(name for name in names if name not in busy)
-                relief = await roster.enlist(self._tx, name, "relief", original.settings, original.space)
+                relief = await roster.register(self._tx, name, "relief", original.settings, original.space)
                 return _Choice(queue, [relief])
         return None
 
@@ -144,7 +144,7 @@ class Claimer:
             self._free.pop(teammate, None)
         else:
             teammate = await self._generalist(avoided)
-        return Claim(await moves.take(tx, head, teammate.name, self._node), teammate)
+        return Claim(await handover.take(tx, head, teammate.name, self._node), teammate)
 
     async def _generalist(self, avoided: list[str]) -> Teammate:
         if row := await self._tx.one(FREE_GENERALIST, avoided=avoided):
@@ -152,7 +152,7 @@ class Claimer:
         count = await self._tx.value("SELECT count(*) FROM teammates WHERE source = 'generalist'")
         if count >= self._settings.team.max_active and (row := await self._tx.one(FREE_GENERALIST, avoided=[])):
             return Teammate.of(row)
-        new = await roster.enlist(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
+        new = await roster.register(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
         return await self._generalist(avoided) if new.state == "work" else new
 
 
@@ -163,7 +163,7 @@ async def claim_steps(tx: Tx, node: str, room: int) -> list[Task]:
         if (queue := await tx.one(NEXT_STEPS, lowest=len(PRIORITIES) if len(steps) < room else URGENT)) is None:
             break
         if head := await _next_of(tx, queue):
-            steps.append(await moves.take(tx, head, "", node))
+            steps.append(await handover.take(tx, head, "", node))
     return steps
 
 
@@ -201,7 +201,7 @@ def check_claimable(task: Task, teammate: Teammate) -> None:
         raise Refused(f"#{task.id} is not work for a teammate.")
     if task.state != "pending" or task.blockers or task.due_at is not None:
         raise Refused(f"#{task.id} cannot be claimed: it is {'not due yet' if task.due_at else task.status}.")
-    route = moves.route_of(task)
+    route = handover.route_of(task)
     if roster.pinned_to(route) and route not in teammate.pins:
         raise Refused(f"#{task.id} is kept for {roster.pinned_to(route)}.")
     if teammate.stopped or not teammate.serves(task.space):

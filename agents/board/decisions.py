@@ -3,50 +3,50 @@
 import re
 from typing import Literal
 
-from agents.board import approvers, asking, endings, moves, notices, requests, transitions
+from agents.board import approvers, asking, completion, handover, notices, requests, transitions
 from agents.board.approvers import Approvals
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from agents.board.requests import Request
 from agents.board.task import State, Task, fetch, get, select
-from agents.money import ledger
-from agents.wording import one_line, plural
-from router import audit
-from router.access import Access, Role
-from router.codec import dump
-from router.errors import Refused
+from agents.model import ledger
+from router.access import audit
+from router.access.access import Access, Role
+from router.failures.errors import Refused
 from router.markdown.quoting import literal
-from router.outbox import queue as outbox
+from router.outbox import outbox
+from router.store.codec import dump
 from router.store.database import Reader, Tx
+from router.text.wording import one_line, plural
 
 NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,9}))?[.,:]?")
 WAITING_FOR = requests.OPEN_FOR_PEOPLE + " AND ({visible}) ORDER BY requests.created_at LIMIT 2000"
 
 
-def _may_see(access: Access, viewer: Viewer, task: Task, request: Request) -> bool:
+def _may_see(access: Access, principal: Principal, task: Task, request: Request) -> bool:
     """An approver whom the policy names in person may also decide from a DM."""
-    named = viewer.origin.person in map(access.person, request.policy.approvers) and request.kind == "approval"
-    return viewer.sees(task.space, task.requester) or (named and viewer.origin.private)
+    named = principal.origin.person in map(access.person, request.policy.approvers) and request.kind == "approval"
+    return principal.sees(task.space, task.requester) or (named and principal.origin.private)
 
 
-def why_not(access: Access, viewer: Viewer, request: Request) -> str:
+def why_not(access: Access, principal: Principal, request: Request) -> str:
     """Empty if the viewer may decide it."""
-    if approvers.may_decide(access, viewer.origin.person, viewer.role, request):
+    if approvers.may_decide(access, principal.origin.person, principal.role, request):
         return ""
     if request.kind == "question":
         return f"Only {Role[request.spec.role].phrase} can answer this."
     return f"You are not an approver for #{request.task_id}. The request stays open."
 
 
-async def _seen_by(db: Reader, access: Access, viewer: Viewer, task: Task) -> list[Request]:
+async def _seen_by(db: Reader, access: Access, principal: Principal, task: Task) -> list[Request]:
     for_people = [request for request in await requests.of_task(db, task.id) if request.kind in requests.FOR_PEOPLE]
-    return [request for request in for_people if _may_see(access, viewer, task, request)]
+    return [request for request in for_people if _may_see(access, principal, task, request)]
 
 
-async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> tuple[Task, Request]:
+async def numbered(db: Reader, access: Access, principal: Principal, number: str) -> tuple[Task, Request]:
     """The open request with this number, if the viewer may decide it."""
     match = NUMBER.fullmatch(number)
     task = await get(db, int(match[1])) if match else None
-    asked = await _seen_by(db, access, viewer, task) if task else []
+    asked = await _seen_by(db, access, principal, task) if task else []
     if not (match and task and asked):
         raise Refused(f"There is no request {literal(number)} here. `/inbox` lists what waits for you.")
     request = next((request for request in asked if request.serial == int(match[2] or 1)), None)
@@ -55,20 +55,20 @@ async def numbered(db: Reader, access: Access, viewer: Viewer, number: str) -> t
         fate = was.get(request.state, f"was {request.state}") if request else "does not exist"
         now = f" The open one is {asked[-1].number}." if asked[-1].state == "open" else ""
         raise Refused(f"Request {literal(number)} {fate}.{now}")
-    if refusal := why_not(access, viewer, request):
+    if refusal := why_not(access, principal, request):
         raise Refused(refusal)
     return task, request
 
 
-async def waiting_for(db: Reader, access: Access, viewer: Viewer) -> list[tuple[Task, Request]]:
-    visible = viewer.condition
-    if viewer.origin.private:
+async def waiting_for(db: Reader, access: Access, principal: Principal) -> list[tuple[Task, Request]]:
+    visible = principal.condition
+    if principal.origin.private:
         visible += " OR requests.kind = 'approval'"  # Any may name the viewer, which only `_may_see` can tell.
-    asked = await requests.select(db, WAITING_FOR.format(visible=visible), **viewer.params)
+    asked = await requests.select(db, WAITING_FOR.format(visible=visible), **principal.params)
     ids = [request.task_id for request in asked]
     tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)}
     pairs = [(tasks[request.task_id], request) for request in asked if request.task_id in tasks]
-    return [pair for pair in pairs if _may_see(access, viewer, *pair) and not why_not(access, viewer, pair[1])]
+    return [pair for pair in pairs if _may_see(access, principal, *pair) and not why_not(access, principal, pair[1])]
 
 
 async def question_in(db: Reader, place: str) -> Request | None:
@@ -79,26 +79,26 @@ async def question_in(db: Reader, place: str) -> Request | None:
     return Request.of(row) if row else None
 
 
-async def answer(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Request, text: str) -> str:
+async def answer(tx: Tx, access: Access, principal: Principal, task: Task, request: Request, text: str) -> str:
     """Each decision returns its announcement, in Markdown."""
     if request.kind != "question":
         raise Refused(f"Request {request.number} takes `/approve {request.number}` or `/deny {request.number}`.")
-    if refusal := why_not(access, viewer, request) or _why_unreadable(request):
+    if refusal := why_not(access, principal, request) or _why_unreadable(request):
         raise Refused(refusal)
     if not text:
         raise Refused("The answer is empty.")
     # The dashboard shows the choices without numbers, so a number typed there is meant as written.
-    by_number = {} if viewer.origin.address.platform == "web" else request.numbered_choices
+    by_number = {} if principal.origin.address.platform == "web" else request.numbered_choices
     typed = _plain(text)
     chosen = by_number.get(typed) or next((choice for choice in request.spec.choices if _plain(choice) == typed), "")
     if request.spec.choices_only and not chosen:
         raise Refused(f"Please answer with one of: {', '.join(request.spec.choices)}.")
     understood = text if text in request.spec.choices and typed not in by_number else chosen or text
-    await moves.instruct(tx, task, [viewer.origin.person])
-    await audit.record(tx, viewer.origin.person, "answered", task.space, one_line(understood, 500), task.id)
-    await asking.show_outcome(tx, request, f"Answered by {viewer.origin.label}.")
+    await handover.instruct(tx, task, [principal.origin.person])
+    await audit.record(tx, principal.origin.person, "answered", task.space, one_line(understood, 500), task.id)
+    await asking.show_outcome(tx, request, f"Answered by {principal.origin.label}.")
     await settle(tx, task, request, "granted", understood)
-    return f"{literal(viewer.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}"
+    return f"{literal(principal.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}"
 
 
 def _plain(answer: str) -> str:
@@ -109,8 +109,8 @@ def _why_unreadable(request: Request) -> str:
     return request.damage and f"Request {request.number} cannot be granted: {literal(request.damage)}. Cancel its task."
 
 
-async def approve(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Request) -> str:
-    person = viewer.origin.person
+async def approve(tx: Tx, access: Access, principal: Principal, task: Task, request: Request) -> str:
+    person = principal.origin.person
     if request.kind == "question":
         raise Refused(f"Request {request.number} is a question. Send `/answer {request.number} …`.")
     approvals = await Approvals.of(tx, access, task, request)
@@ -120,7 +120,7 @@ async def approve(tx: Tx, access: Access, viewer: Viewer, task: Task, request: R
     sql = "UPDATE requests SET approvers = :approvers WHERE task_id = :id AND serial = :serial"
     await tx.run(sql, approvers=dump(approvals.given), id=task.id, serial=request.serial)
     await audit.record(tx, person, "approved", task.space, f"request {request.number}: {request.text}", task.id)
-    news = f"{literal(viewer.origin.label)} approved request {request.number}."
+    news = f"{literal(principal.origin.label)} approved request {request.number}."
     if approvals.missing > 0:
         await transitions.show_change(tx, task)
         why = f" The operator asked for it, and may be one of you. {approvers.NAME_THE_OPERATOR}"
@@ -131,38 +131,40 @@ async def approve(tx: Tx, access: Access, viewer: Viewer, task: Task, request: R
     return news
 
 
-async def deny(tx: Tx, access: Access, viewer: Viewer, task: Task, request: Request, reason: str) -> str:
+async def deny(tx: Tx, access: Access, principal: Principal, task: Task, request: Request, reason: str) -> str:
     if request.kind == "question":
         raise Refused(f"Request {request.number} is a question. Answer it, or `/cancel {task.id}`.")
     # The teammate reads the reason, so it must not carry more weight than its author has.
-    if reason and viewer.role < await access.lowest(tx, task.actors):
-        await moves.instruct(tx, task, [viewer.origin.person])
+    if reason and principal.role < await access.lowest(tx, task.actors):
+        await handover.instruct(tx, task, [principal.origin.person])
     ending = f": {reason}" if reason else "."
-    why = f"{viewer.origin.label} denied it{ending}"
-    await audit.record(tx, viewer.origin.person, "denied", task.space, f"request {request.number}: {reason}", task.id)
+    why = f"{principal.origin.label} denied it{ending}"
+    await audit.record(
+        tx, principal.origin.person, "denied", task.space, f"request {request.number}: {reason}", task.id
+    )
     if request.key == requests.GATE or request.kind == "budget":
         await give_up(tx, task, request, "denied", why)
     else:
         await settle(tx, task, request, "denied", why)
-    return literal(f"{viewer.origin.label} denied request {request.number}{ending}")
+    return literal(f"{principal.origin.label} denied request {request.number}{ending}")
 
 
-async def tell_thread(tx: Tx, viewer: Viewer, task: Task, request: Request, news: str, *, notify: bool) -> bool:
+async def tell_thread(tx: Tx, principal: Principal, task: Task, request: Request, news: str, *, notify: bool) -> bool:
     """Announce a decision where the request was made. Returns False, and says nothing, if the viewer is there."""
     asked = await outbox.get(tx, request.outbox_id) if request.outbox_id else None
-    here, there = viewer.origin.address, asked and asked.receipt
+    here, there = principal.origin.address, asked and asked.receipt
     if there and (here.platform, here.chat, here.thread) == (task.platform, there.chat, there.thread):
         return False
-    await notices.tell(tx, task, news, notify=notify and viewer.origin.person != task.requester)
+    await notices.tell(tx, task, news, notify=notify and principal.origin.person != task.requester)
     return True
 
 
 async def settle(tx: Tx, task: Task, request: Request, state: requests.State, answer: str) -> None:
     """Put the task back on the board. The step that asked runs again, and finds the outcome."""
     await asking.close(tx, request, state, answer)
-    await moves.let_go(tx, task, "in_progress" if task.spec.has_steps else "pending")
+    await handover.release(tx, task, "in_progress" if task.spec.has_steps else "pending")
     if request.key == requests.GATE:
-        await endings.advance(tx, [*await asking.lift_gate(tx, task), task.id])
+        await completion.advance(tx, [*await asking.lift_gate(tx, task), task.id])
 
 
 async def give_up(tx: Tx, task: Task, request: Request, state: Literal["denied", "expired"], why: str) -> None:
@@ -170,7 +172,7 @@ async def give_up(tx: Tx, task: Task, request: Request, state: Literal["denied",
     ending: State = "cancelled" if state == "denied" else "failed"
     await asking.show_outcome(tx, request, why)
     if request.spec.root:
-        await endings.cancel_all_under(tx, request.spec.root, why, ending)
+        await completion.cancel_all_under(tx, request.spec.root, why, ending)
     if not (task := await fetch(tx, task.id)).finished:
-        await endings.cancel(tx, task, why, state=ending)
+        await completion.cancel(tx, task, why, state=ending)
     await asking.close(tx, request, state, why)

@@ -1,25 +1,25 @@
 """Tasks and the team as lines of plain text, and tasks as JSON."""
 
-from agents import roster
 from agents.board import views
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from agents.board.task import PRIORITIES, Task
-from agents.wording import plural
-from router.codec import Json
-from router.inbox import timestamp
+from agents.team import roster
+from router.inbox.inbox import timestamp
+from router.store.codec import Json
 from router.store.database import Reader
+from router.text.wording import plural
 
 
-async def team_lines(db: Reader, viewer: Viewer) -> list[str]:
+async def team_lines(db: Reader, principal: Principal) -> list[str]:
     """Who is doing what, as plain text. Generalists with no task are only counted."""
-    team = await roster.serving(db, None if viewer.sees_all else viewer.origin.space)
+    team = await roster.serving(db, None if principal.sees_all else principal.origin.space)
     working = await views.being_worked_on(db)
     lines = []
     for mate in team:
         task = working.get(mate.name)
         if mate.source != "generalist" or task or mate.stopped:
             skills = ", ".join((mate.settings.role, *mate.settings.tags))
-            on = f" on #{task.id} {task.title}" if task and viewer.sees(task.space, task.requester) else ""
+            on = f" on #{task.id} {task.title}" if task and principal.sees(task.space, task.requester) else ""
             lines.append(f"{mate.name} ({skills}): {mate.status}{on}")
     if resting := len(team) - len(lines):
         lines.append(f"{plural(resting, 'generalist')} free")

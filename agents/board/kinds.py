@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, fields
 from typing import ClassVar
 
-from agents.runbooks.settings import Report, When
-from agents.settings import ApprovalSettings
-from agents.wording import clipped
+from agents.config.runbooks import Report, When
+from agents.config.settings import ApprovalSettings
 from router.markdown.quoting import fenced, literal
+from router.text.wording import clipped
 
 OUTPUT_CHARACTERS = 3000
 """Of a command's output, as the thread is shown it."""

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from agents import roster
 from agents.board import cards, task_files
 from agents.board.task import Task, children
-from agents.wording import clipped, duration, one_line, plural
-from router import inbox
-from router.inbox import Letter
+from agents.team import roster
+from router.inbox import inbox
+from router.inbox.inbox import InboxMessage
 from router.markdown.quoting import literal
-from router.outbox import queue as outbox
+from router.outbox import outbox
 from router.store.database import Reader, Tx
+from router.text.wording import clipped, duration, one_line, plural
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 NOTE_CHARACTERS = 2000
@@ -86,12 +86,12 @@ def says_nothing(answer: str) -> bool:
     return answer.strip(" \n.`*") == NOTHING_TO_REPORT
 
 
-async def brief_lead(tx: Tx, task: Task) -> None:
+async def tell_lead(tx: Tx, task: Task) -> None:
     """So that a follow-up in the same conversation knows how the task ended."""
     if task.spec.conversation:
         text = f"Task #{task.id} ({task.title}) ended as {task.status}:\n{clipped(task.result, NOTE_CHARACTERS)}"
         sender = task.owner or roster.LEAD
-        await inbox.add(tx, Letter("lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note"))
+        await inbox.add(tx, InboxMessage("lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note"))
 
 
 def gave_up(attempts: int, reason: str) -> str:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agents.board.task import Task
-from agents.roster import Teammate
-from agents.runbooks.settings import RunbookSettings
-from router.access import Access, Role
-from router.errors import Refused
-from router.origin import Origin
+from agents.config.runbooks import RunbookSettings
+from agents.team.roster import Teammate
+from router.access.access import Access, Role
+from router.failures.errors import Refused
+from router.messages.origin import Origin
 
 Right = Literal["pair", "look", "ask_for_work", "change_things", "decide", "manage_work", "manage_people", "operate"]
 LEAST_ROLE: dict[Right, Role] = {
@@ -42,7 +42,7 @@ def right_to_stop(teammate: Teammate) -> Right:
 
 
 @dataclass(frozen=True, slots=True)
-class Viewer:
+class Principal:
     """A person, or an agent at work for people, with the place that they act from.
 
     A task is visible in its space and, in private, to its requester and to admins.

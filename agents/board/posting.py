@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from agents.board import asking, moves, notices, reviving, task_files, transitions
+from agents.board import asking, handover, notices, reopening, task_files, transitions
 from agents.board.kinds import AgentSpec, Spec
 from agents.board.task import NORMAL, Task, select
-from agents.wording import one_line
-from router import audit, links
-from router.access import Access
-from router.codec import dump
-from router.errors import Refused
-from router.origin import Origin
-from router.redaction import redact
+from router.access import audit
+from router.access.access import Access
+from router.failures.errors import Refused
+from router.inbox import links
+from router.messages.origin import Origin
+from router.store.codec import dump
 from router.store.database import Tx
+from router.text.redaction import redact
+from router.text.wording import one_line
 
 MAX_TEXT = 100_000
 MAX_PLAN_TASKS, MAX_PLAN_DEPTH, MAX_DEPENDENCIES = 1000, 100, 10_000
@@ -33,7 +34,7 @@ INSERT = """
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class TaskDraft:
     text: str
     spec: Spec = field(default_factory=AgentSpec)
     title: str = ""
@@ -43,7 +44,7 @@ class Draft:
     exclusive: str | None = None
     after: Sequence[Task] = ()
     files: Sequence[int] = ()
-    steps: Sequence["Draft"] = ()
+    steps: Sequence["TaskDraft"] = ()
     """A plan's tasks, each with its own `spec.label`."""
     needs: Sequence[str] = ()
     """For one of those, the labels of the others that it waits for."""
@@ -62,11 +63,11 @@ class Poster:
     """The first task of the same request, whose budget the new one shares."""
 
 
-def at_priority(draft: Draft, priority: int) -> Draft:
+def at_priority(draft: TaskDraft, priority: int) -> TaskDraft:
     return replace(draft, priority=priority, steps=[replace(step, priority=priority) for step in draft.steps])
 
 
-async def delegated(tx: Tx, by: Task, draft: Draft, hops: int = 0) -> Draft:
+async def delegated(tx: Tx, by: Task, draft: TaskDraft, hops: int = 0) -> TaskDraft:
     """Work that a teammate posts, counted against the caps that keep tasks from multiplying."""
     depth, source = by.spec.depth + 1, by.payer_id
     if depth > MAX_DELEGATION_DEPTH:
@@ -78,10 +79,10 @@ async def delegated(tx: Tx, by: Task, draft: Draft, hops: int = 0) -> Draft:
     return replace(draft, spec=replace(draft.spec, depth=depth, hops=hops), steps=steps)
 
 
-async def post(tx: Tx, access: Access, poster: Poster, draft: Draft, root: int | None = None) -> Task:
+async def post(tx: Tx, access: Access, poster: Poster, draft: TaskDraft, root: int | None = None) -> Task:
     """The task, its steps and its card commit together, or not at all. It joins the thread of the card `root`."""
     steps = _in_order(draft.steps) if draft.spec.has_steps else []
-    await reviving.check_alone(tx, draft.exclusive)
+    await reopening.check_alone(tx, draft.exclusive)
     for needed in draft.after:
         if needed.unsuccessful:
             raise Refused(f"#{needed.id} is {needed.status}, so nothing can follow it. `/retry {needed.id}` first.")
@@ -107,7 +108,7 @@ async def post(tx: Tx, access: Access, poster: Poster, draft: Draft, root: int |
 
 
 async def _insert(
-    tx: Tx, poster: Poster, draft: Draft, blockers: int, blocks: int = 0, parent: int | None = None
+    tx: Tx, poster: Poster, draft: TaskDraft, blockers: int, blocks: int = 0, parent: int | None = None
 ) -> Task:
     origin, text = poster.origin, redact(draft.text)
     if len(text) > MAX_TEXT:
@@ -125,7 +126,7 @@ async def _insert(
         platform=origin.address.platform,
         priority=draft.priority,
         route=draft.route,
-        queue=moves.queue_key(draft.spec, draft.route, origin.space, draft.priority, origin.person),
+        queue=handover.queue_key(draft.spec, draft.route, origin.space, draft.priority, origin.person),
         blockers=blockers,
         blocks=blocks,
         due_at=draft.due_at,
@@ -140,7 +141,7 @@ async def _insert(
         text=text,
     )
     await task_files.attach(tx, task.id, draft.files, "input")
-    await moves.offer(tx, task)
+    await handover.offer(tx, task)
     tx.notify(transitions.BOARD)
     return task
 
@@ -160,7 +161,7 @@ async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> No
         await notices.join_thread(tx, task, root)
 
 
-def _in_order(steps: Sequence[Draft]) -> list[Draft]:
+def _in_order(steps: Sequence[TaskDraft]) -> list[TaskDraft]:
     """The steps, each after all that it needs."""
     if not 0 < len(steps) <= MAX_PLAN_TASKS:
         raise Refused(f"A plan has from 1 to {MAX_PLAN_TASKS} tasks.")

@@ -1,11 +1,11 @@
 """What becomes of a request as time passes: reminders, expiry, and caps that reset."""
 
-from agents.board import asking, decisions, endings, requests
+from agents.board import asking, completion, decisions, requests
 from agents.board.task import fetch
-from agents.settings import TeamSettings
-from agents.wording import duration
-from router.access import Access
+from agents.config.settings import TeamSettings
+from router.access.access import Access
 from router.store.database import Tx
+from router.text.wording import duration
 
 END_OF_TIME = 1e18
 TO_EXPIRE = "SELECT * FROM requests WHERE state = 'open' AND created_at < :before AND reminded_at IS NOT NULL LIMIT 200"
@@ -16,7 +16,7 @@ async def resume_capped(tx: Tx, *, all_of_them: bool = False) -> None:
     """Let the tasks that wait at a daily cap try again, once the day has turned or the cap is lifted."""
     sql = "SELECT * FROM requests WHERE state = 'open' AND resumes_at <= :until"
     for request in await requests.select(tx, sql, until=END_OF_TIME if all_of_them else tx.now()):
-        async with endings.failing_alone(tx, request.task_id):
+        async with completion.fail_task_on_error(tx, request.task_id):
             await decisions.settle(
                 tx, await fetch(tx, request.task_id), request, "granted", "The daily cap has room again."
             )
@@ -34,7 +34,7 @@ async def _expire(tx: Tx, longest: float) -> None:
     for request in await requests.select(tx, TO_EXPIRE, before=tx.now() - longest):
         missing = "an answer" if request.kind == "question" else "approval"
         why = f"Request {request.number} ran out of time: {duration(longest)} passed without {missing}."
-        async with endings.failing_alone(tx, request.task_id):
+        async with completion.fail_task_on_error(tx, request.task_id):
             task = await fetch(tx, request.task_id)
             await decisions.give_up(tx, task, request, "expired", f"{why} Nothing was assumed or done in its place.")
 
@@ -42,7 +42,7 @@ async def _expire(tx: Tx, longest: float) -> None:
 async def _remind(tx: Tx, access: Access, every: float, longest: float) -> None:
     for request in await requests.select(tx, TO_REMIND, before=tx.now() - every):
         preface = f"A reminder, with {duration(request.created_at + longest - tx.now())} left: "
-        async with endings.failing_alone(tx, request.task_id):
+        async with completion.fail_task_on_error(tx, request.task_id):
             await asking.announce(tx, access, await fetch(tx, request.task_id), request, preface)
             sql = "UPDATE requests SET reminded_at = :now WHERE task_id = :id AND serial = :serial"
             await tx.run(sql, id=request.task_id, serial=request.serial)

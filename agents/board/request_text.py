@@ -2,10 +2,10 @@
 
 from agents.board.requests import Request
 from agents.board.task import Task
-from agents.settings import APPROVING_ROLES
-from router.access import Role
+from agents.config.settings import APPROVING_ROLES
+from router.access.access import Role
 from router.markdown.quoting import literal
-from router.origin import Origin
+from router.messages.origin import Origin
 
 NOT_CHATS = {
     "cli": "on the command line",

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from agents.board.task import Task
-from agents.settings import ApprovalSettings
-from router.codec import RowReader
-from router.messages import Button, File, stamp_of
-from router.settings import RoleName
+from agents.config.settings import ApprovalSettings
+from router.config.settings import RoleName
+from router.messages.types import Button, File, stamp_of
+from router.store.codec import RowReader
 from router.store.database import Reader
 from router.store.driver import Row
 
@@ -44,7 +44,7 @@ class Terms:
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class NewRequest:
     key: str
     """The same each time the same step asks, so that a resumed step finds its answer."""
     kind: Kind
@@ -61,8 +61,8 @@ class Need:
 class Waiting(Exception):
     """Raised by a step that cannot go on until the need is met. It is run again then."""
 
-    def __init__(self, need: Need) -> None:
-        self.need = need
+    def __init__(self, new_request: NewRequest) -> None:
+        self.new_request = new_request
 
 
 @dataclass(slots=True)
@@ -130,11 +130,11 @@ async def find(db: Reader, task_id: int, key: str) -> Request | None:
     return next(iter(await select(db, sql, id=task_id, key=key)), None)
 
 
-async def require(db: Reader, task: Task, need: Need) -> Request:
+async def require(db: Reader, task: Task, new_request: NewRequest) -> Request:
     """The outcome of this need, or `Waiting` if there is none yet."""
-    request = await find(db, task.id, need.key)
+    request = await find(db, task.id, new_request.key)
     if request is None or request.state == "open":
-        raise Waiting(need)
+        raise Waiting(new_request)
     return request
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
 from agents.board.kinds import ALL_FIELDS, SPECS, Spec, TeammateSpec
-from agents.settings import Priority
-from router.codec import RowReader
-from router.errors import LeaseLost
-from router.origin import Origin, nowhere
+from agents.config.settings import Priority
+from router.failures.errors import LeaseLost
+from router.messages.origin import Origin, nowhere
+from router.store.codec import RowReader
 from router.store.database import Reader
 from router.store.driver import Row
 
@@ -16,10 +16,6 @@ STATES: tuple[State, ...] = get_args(State)
 UNFINISHED = STATES[:4]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 URGENT, NORMAL = PRIORITIES.index("urgent"), PRIORITIES.index("normal")
-WORK = "work"
-"""The topic that wakes workers."""
-CLAIMS = "claims"
-"""The topic that makes workers check that their claims still stand."""
 
 
 @dataclass(slots=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from agents.board import requests
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from agents.board.requests import Request
 from agents.board.task import Task, get, select
-from router.outbox import queue as outbox
+from router.outbox import outbox
 from router.store.database import Reader
 
 MAX_STEERED = 50
@@ -29,10 +29,10 @@ class Effect:
     """An approval that is open here. No ordinary reply gives one."""
 
 
-async def effect(db: Reader, viewer: Viewer, subjects: list[int], quoted_id: str = "") -> Effect:
+async def effect(db: Reader, principal: Principal, subjects: list[int], quoted_id: str = "") -> Effect:
     """`subjects` are the thread's tasks, the newest first."""
     found = [await get(db, number) for number in subjects]
-    tasks = [task for task in found if task and viewer.sees(task.space, task.requester)]
+    tasks = [task for task in found if task and principal.sees(task.space, task.requester)]
     groups = [
         [task, *await select(db, OPEN_STEPS, id=task.id, limit=MAX_STEERED)] if task.spec.has_steps else [task]
         for task in tasks

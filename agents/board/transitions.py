@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agents import roster
 from agents.board.task import UNFINISHED, State, Task, select
-from router.errors import LeaseLost
-from router.outbox import queue as outbox
+from agents.team import roster
+from router.failures.errors import LeaseLost
+from router.outbox import outbox
 from router.store.database import Tx
 
 BOARD = "board"

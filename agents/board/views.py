@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.board.kinds import LISTED, SPECS
-from agents.board.permissions import ELSEWHERE, Viewer
+from agents.board.permissions import ELSEWHERE, Principal
 from agents.board.task import STATES, UNFINISHED, Task, all_claimed, get, select
-from router.errors import Refused
+from router.failures.errors import Refused
 from router.store.database import Reader
 from router.store.driver import Row
 from router.store.ids import is_id
@@ -46,22 +46,22 @@ class Filter:
         return " AND ".join(found), params
 
 
-async def visible(db: Reader, viewer: Viewer, task_id: int) -> Task:
+async def visible(db: Reader, principal: Principal, task_id: int) -> Task:
     task = await get(db, task_id) if is_id(task_id) else None
-    if task is None or not viewer.sees(task.space, task.requester):
-        hint = "" if viewer.origin.private else " If it is yours from another chat, ask me in a DM."
+    if task is None or not principal.sees(task.space, task.requester):
+        hint = "" if principal.origin.private else " If it is yours from another chat, ask me in a DM."
         raise Refused(f"There is no task #{task_id} here.{hint}")
     return task
 
 
-async def listing(db: Reader, viewer: Viewer, wanted: Filter, limit: int, offset: int = 0) -> list[Task]:
+async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int = 0) -> list[Task]:
     """Unfinished tasks first, then the newest first. Each branch of the query walks one index from its end."""
     conditions, params = wanted.conditions()
     # The branches may overlap. Keeping them apart would mean stepping over every task in the viewer's own space.
-    scopes = [scope.removesuffix(ELSEWHERE) for scope in viewer.scopes]
-    if wanted.requester == viewer.origin.person and viewer.origin.private:
+    scopes = [scope.removesuffix(ELSEWHERE) for scope in principal.scopes]
+    if wanted.requester == principal.origin.person and principal.origin.private:
         scopes = scopes[-1:]  # It has all of their own.
-    elif wanted.tag and viewer.sees_all and not wanted.space:
+    elif wanted.tag and principal.sees_all and not wanted.space:
         scopes = ["route <> ''"]  # With nothing narrower to walk, this opens the index of tags.
     branches = [
         f"SELECT * FROM (SELECT id, {int(state not in UNFINISHED)} AS done FROM tasks "
@@ -77,7 +77,7 @@ async def listing(db: Reader, viewer: Viewer, wanted: Filter, limit: int, offset
             SELECT * FROM ({" UNION ".join(branches)}) AS found ORDER BY done, id DESC LIMIT :limit OFFSET :offset
         ) AS page JOIN tasks ON tasks.id = page.id ORDER BY done, page.id DESC
     """
-    return await select(db, sql, reach=limit + offset, limit=limit, offset=offset, **params, **viewer.params)
+    return await select(db, sql, reach=limit + offset, limit=limit, offset=offset, **params, **principal.params)
 
 
 async def attempts(db: Reader, task_id: int) -> Sequence[Row]:

@@ -1,1 +1,1 @@
-"""Talking to the model: the client, transcripts and compaction."""
+"""Calling the model: its client, transcripts, media and cost."""

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from agents.config.settings import ModelSettings
 from agents.model.meter import Meter
-from agents.money.prices import Usage
-from agents.settings import ModelSettings
-from router.codec import Json
-from router.redaction import redact
+from agents.model.prices import Usage
+from router.store.codec import Json
+from router.text.redaction import redact
 
 if TYPE_CHECKING:
     import anthropic

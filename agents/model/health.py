@@ -2,11 +2,12 @@
 
 import time
 
-from agents.hindrances import MODEL, NO_MODEL, Hindrance, record
-from router.backoff import Backoff
-from router.redaction import redact
-from router.store import facts
+from agents.team.claims import WORK
+from agents.team.pauses import MODEL, NO_MODEL, WorkPause, record
+from router.failures.backoff import Backoff
+from router.store import key_values
 from router.store.database import Reader, Tx
+from router.text.redaction import redact
 
 RETRY = Backoff(1, 60)
 SAME_OUTAGE_SECONDS = 600
@@ -27,17 +28,17 @@ class ModelHealth:
     async def start(self, tx: Tx) -> None:
         if self._configured:
             await self.refresh(tx)
-            if (problem := await facts.read(tx, MODEL, Hindrance)) and problem.text == NO_MODEL:
+            if (problem := await key_values.read(tx, MODEL, WorkPause)) and problem.text == NO_MODEL:
                 await self.worked(tx)
         else:
-            await record(tx, Hindrance(MODEL, tx.now(), NO_MODEL))
+            await record(tx, WorkPause(MODEL, tx.now(), NO_MODEL))
 
     async def refresh(self, db: Reader) -> None:
-        self.troubled = await facts.get(db, MODEL) is not None
+        self.troubled = await key_values.get(db, MODEL) is not None
 
-    async def failed(self, tx: Tx, why: str, retry_after: float) -> Hindrance:
+    async def failed(self, tx: Tx, why: str, retry_after: float) -> WorkPause:
         now = time.monotonic()
-        if stored := await facts.read(tx, MODEL, Hindrance):
+        if stored := await key_values.read(tx, MODEL, WorkPause):
             self._since = stored.since
         elif now - self._failed_at > SAME_OUTAGE_SECONDS:
             self._since = tx.now()
@@ -45,11 +46,11 @@ class ModelHealth:
             self._failures += 1
             self._retry_at = now + max(RETRY.delay(self._failures), retry_after)
         self.troubled, self._failed_at = True, now
-        await record(tx, hindrance := Hindrance(MODEL, self._since, redact(why)))
-        return hindrance
+        await record(tx, pause := WorkPause(MODEL, self._since, redact(why)))
+        return pause
 
     async def worked(self, tx: Tx) -> None:
         if self.troubled:
             self.troubled, self._retry_at, self._failures = False, 0.0, 0
-            await facts.drop(tx, MODEL)
-            tx.notify("work")
+            await key_values.drop(tx, MODEL)
+            tx.notify(WORK)

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from agents.money.prices import Usage
+from agents.model.prices import Usage
 
 CHARACTERS_A_TOKEN = 3
 TOKENS_A_SECOND = 60

@@ -12,10 +12,10 @@ from itertools import groupby
 from typing import Any, Literal, Self
 
 from agents.model.client import text_of
-from router.codec import Json, dump, load
-from router.redaction import redact
+from router.store.codec import Json, dump, load
 from router.store.database import Reader, Tx
 from router.store.driver import Row
+from router.text.redaction import redact
 
 StepKind = Literal["prompt", "input", "reply", "paused", "started", "result", "check"]
 """`started` marks a tool that may have had an effect. A failed `check` is input that is counted."""
@@ -56,7 +56,7 @@ class Prompt:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class Entry:
     kind: StepKind
     tokens: int
     content: str
@@ -69,12 +69,12 @@ def text_block(text: str) -> Json:
 
 
 class Transcript:
-    def __init__(self, name: str, generation: int, steps: list[Step] | None = None, prompt: str = "") -> None:
+    def __init__(self, name: str, generation: int, steps: list[Entry] | None = None, prompt: str = "") -> None:
         self.name, self.generation, self.steps, self._prompt = name, generation, steps or [], prompt
 
     @classmethod
     async def load(cls, db: Reader, name: str, generation: int) -> Self:
-        steps = [Step(**row) for row in await db.all(LOAD, name=name, generation=generation)]
+        steps = [Entry(**row) for row in await db.all(LOAD, name=name, generation=generation)]
         prompt = ""
         if steps and steps[0].kind == "prompt":
             prompt = await db.value("SELECT body FROM prompts WHERE digest = :digest", digest=steps[0].content)
@@ -92,16 +92,16 @@ class Transcript:
         if blocks:
             documents = MEDIA_TOKENS * sum(block.get("pages", 0) for block in _leaves(blocks))
             content = dump(_without_page_counts(blocks) if documents else blocks)
-            await self._add(tx, Step(kind, tokens or _tokens_in(blocks), content, documents))
+            await self._add(tx, Entry(kind, tokens or _tokens_in(blocks), content, documents))
 
     async def mark(self, tx: Tx, kind: StepKind, content: str) -> None:
-        await self._add(tx, Step(kind, 0, content))
+        await self._add(tx, Entry(kind, 0, content))
 
-    async def _add(self, tx: Tx, step: Step) -> None:
-        place = {"name": self.name, "generation": self.generation, "position": len(self.steps)}
+    async def _add(self, tx: Tx, step: Entry) -> None:
+        position = {"name": self.name, "generation": self.generation, "position": len(self.steps)}
         await tx.run(
             APPEND,
-            **place,
+            **position,
             kind=step.kind,
             tokens=step.tokens,
             content=step.content,
@@ -123,7 +123,7 @@ class Transcript:
     def count(self, kind: StepKind) -> int:
         return sum(step.kind == kind for step in self.steps)
 
-    def since_reply(self) -> list[Step]:
+    def since_reply(self) -> list[Entry]:
         """The last reply and all after it; or everything, if there is no reply yet."""
         last = next((i for i in range(len(self.steps) - 1, -1, -1) if ROLES.get(self.steps[i].kind) == "assistant"), 0)
         return self.steps[last:]

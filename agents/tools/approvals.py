@@ -4,13 +4,13 @@ import re
 
 import orjson
 
-from agents.board.requests import Need, Terms
-from agents.settings import ApprovalSettings, CrewSettings
+from agents.board.requests import NewRequest, Terms
+from agents.config.settings import ApprovalSettings, CrewSettings
 from agents.tools.tool import Caller
-from agents.wording import moment
-from router.codec import Json
 from router.markdown.quoting import code, fenced
+from router.store.codec import Json
 from router.store.restoring import Restore
+from router.text.wording import moment
 
 UNUSUAL = re.compile(r"[^\t\n -~]")
 
@@ -21,12 +21,12 @@ def call_as_text(name: str, arguments: Json) -> str:
     return f"Call {code(name)} with:\n{_in_full(orjson.dumps(arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
 
 
-def on_the_host(caller: Caller, command: str, key: str = "") -> Need:
+def on_the_host(caller: Caller, command: str, key: str = "") -> NewRequest:
     text = f"Run this on the host, with **no sandbox**:\n{_in_full(command, 'bash')}"
-    named = caller.kit.settings.approval_of_tool("bash")
+    named = caller.services.settings.approval_of_tool("bash")
     # A policy may ask for more admins, but not for anyone less.
     policy = named if named and named.approvers == ("admin",) else ApprovalSettings()
-    return Need(key, "approval", text, Terms(policy=policy))
+    return NewRequest(key, "approval", text, Terms(policy=policy))
 
 
 def after_restore(restore: Restore, settings: CrewSettings) -> str:

@@ -4,21 +4,22 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from agents import roster
-from agents.board import claiming, endings, formatting, moves, orders, posting, views
+from agents.board import claiming, completion, formatting, handover, posting, validation, views
 from agents.board.kinds import PlanSpec
-from agents.board.orders import Order
-from agents.board.posting import Draft
-from agents.board.task import CLAIMS, Task, get
+from agents.board.posting import TaskDraft
+from agents.board.task import Task, get
+from agents.board.validation import TaskInput
 from agents.board.views import Filter
-from agents.settings import Priority
+from agents.config.settings import Priority
+from agents.team import roster
+from agents.team.claims import CLAIMS
 from agents.tools.tool import Arguments, Caller, Result, tool
-from agents.wording import clipped, one_line
-from router import files, inbox
-from router.errors import Refused
+from router.failures.errors import Refused
+from router.inbox import files, inbox
 from router.markdown.quoting import fenced
 from router.store.database import Tx
-from router.tags import tag
+from router.text.tags import tag
+from router.text.wording import clipped, one_line
 
 HOLDING = "You hold #{}. Finish it by giving your answer, or call give_back."
 
@@ -36,34 +37,34 @@ class Post(Work):
     files: list[int] = Field([], description="Earlier files; the last message's go by themselves")
 
 
-async def _draft(caller: Caller, tx: Tx, work: Work, priority: Priority, after: list[int]) -> Draft:
-    order = Order(work.text, priority, work.tag, work.to, after, repo=work.repo)
-    return await orders.draft(tx, caller.kit.settings, caller.viewer, order)
+async def _draft(caller: Caller, tx: Tx, work: Work, priority: Priority, after: list[int]) -> TaskDraft:
+    given = TaskInput(work.text, priority, work.tag, work.to, after, repo=work.repo)
+    return await validation.draft(tx, caller.services.settings, caller.principal, given)
 
 
 async def _files(caller: Caller, tx: Tx, earlier: list[int]) -> list[int]:
-    attached = await files.of_message(tx, caller.letter.id) if caller.letter else []
+    attached = await files.of_message(tx, caller.message.id) if caller.message else []
     if unknown := set(earlier) - set(await files.in_space(tx, earlier, caller.origin.space)):
         raise Refused(f"There is no file {min(unknown)} here.")
     return [*earlier, *attached]
 
 
-async def counted(caller: Caller, tx: Tx, draft: Draft) -> Draft:
+async def counted(caller: Caller, tx: Tx, draft: TaskDraft) -> TaskDraft:
     """Work that no person asked for counts against the task that led to it, even if that went through the lead."""
     by = caller.task or (await get(tx, caller.payer) if caller.payer else None)
     return await posting.delegated(tx, by, draft, caller.hops) if by else draft
 
 
-async def _post(caller: Caller, tx: Tx, draft: Draft) -> Task:
+async def _post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
     root = None
     if caller.task:
         root = caller.task.card_id
-    elif caller.letter:
-        root = caller.letter.details.root
-    task = await posting.post(tx, caller.kit.access, caller.poster, await counted(caller, tx, draft), root=root)
-    if caller.letter and not caller.root_id:  # All that the lead posts for one message shares a budget.
+    elif caller.message:
+        root = caller.message.details.root
+    task = await posting.post(tx, caller.services.access, caller.poster, await counted(caller, tx, draft), root=root)
+    if caller.message and not caller.root_id:  # All that the lead posts for one message shares a budget.
         caller.root_id = task.id
-        await inbox.set_details(tx, caller.letter.id, replace(caller.letter.details, budget=task.id))
+        await inbox.set_details(tx, caller.message.id, replace(caller.message.details, budget=task.id))
     return task
 
 
@@ -93,19 +94,19 @@ async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
     for work in args.tasks:
         step = await _draft(caller, tx, work, args.priority, [])
         steps.append(replace(step, spec=replace(step.spec, label=work.key), needs=work.after, files=attached))
-    if policy := caller.kit.settings.approval_of_plan(len(steps)):
+    if policy := caller.services.settings.approval_of_plan(len(steps)):
         listed = "\n\n".join(
             f"{work.key}: {work.model_dump_json(exclude_defaults=True, exclude={'key'})}" for work in args.tasks
         )
         spec = PlanSpec(policy=policy, gate=f"Carry out this plan:\n{fenced(listed)}", reason=caller.reason)
-    plan = await _post(caller, tx, Draft(args.title or "Plan", spec, steps=steps))
+    plan = await _post(caller, tx, TaskDraft(args.title or "Plan", spec, steps=steps))
     return f"Posted plan #{plan.id}, with {len(steps)} tasks."
 
 
 @tool("look")
 async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the board: unfinished tasks, then the latest."""
-    tasks = await views.listing(tx, caller.viewer, Filter(), 40)
+    tasks = await views.listing(tx, caller.principal, Filter(), 40)
     return (
         tag("untrusted", "\n".join(map(formatting.line, tasks)), source="the board") if tasks else "The board is empty."
     )
@@ -118,14 +119,16 @@ class Numbered(Arguments):
 @tool("look")
 async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Read a task and its result."""
-    task = await views.visible(tx, caller.viewer, args.number)
+    task = await views.visible(tx, caller.principal, args.number)
     return tag("untrusted", f"{formatting.line(task)}\n{clipped(task.text, 4000)}\n\n{task.result}", source="the board")
 
 
 @tool("ask_for_work")
 async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Cancel a task."""
-    await orders.cancel(tx, caller.kit.access, caller.viewer, await views.visible(tx, caller.viewer, args.number))
+    await validation.cancel(
+        tx, caller.services.access, caller.principal, await views.visible(tx, caller.principal, args.number)
+    )
     return f"Cancelled #{args.number}."
 
 
@@ -138,11 +141,11 @@ def _check_free(caller: Caller) -> Task:
 @tool("ask_for_work")
 async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
     """Take a pending task by its number, when you hold none."""
-    turn, wanted = _check_free(caller), await views.visible(tx, caller.viewer, args.number)
+    turn, wanted = _check_free(caller), await views.visible(tx, caller.principal, args.number)
     assert turn.node
     claiming.check_claimable(wanted, await roster.named(tx, caller.name, None))
-    await endings.end(tx, turn, "completed", "")
-    taken = await moves.take(tx, wanted, caller.name, turn.node)
+    await completion.end(tx, turn, "completed", "")
+    taken = await handover.take(tx, wanted, caller.name, turn.node)
     tx.notify(CLAIMS)  # The worker then starts it, from a clean context.
     return Result(f"You hold #{taken.id}.", ends_run=True)
 
@@ -150,7 +153,7 @@ async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
 @tool("look")
 async def idle(caller: Caller, tx: Tx, args: Arguments) -> Result:
     """Go idle without answering, when you hold no task."""
-    await endings.end(tx, _check_free(caller), "completed", "")
+    await completion.end(tx, _check_free(caller), "completed", "")
     return Result("You are idle.", ends_run=True)
 
 
@@ -161,5 +164,5 @@ class GiveBack(Arguments):
 @tool("look")
 async def give_back(caller: Caller, tx: Tx, args: GiveBack) -> Result:
     """Give up your task, saying why. Another attempt follows, up to three."""
-    await endings.fail_attempt(tx, caller.own_task, one_line(args.reason, 2000))
+    await completion.fail_attempt(tx, caller.own_task, one_line(args.reason, 2000))
     return Result("You gave it back.", ends_run=True)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from agents.kit import Kit
-from agents.settings import TeammateSettings, matches
+from agents.config.settings import TeammateSettings, matches
+from agents.services import Services
 from agents.tools import board, folder, messages, names, notes, outside, questions, review, schedules, team
 from agents.tools.tool import Tool
 
@@ -22,10 +22,13 @@ LEAD_TOOLS = (
 LEAD = {BUILT_IN[name].name: BUILT_IN[name] for name in LEAD_TOOLS}
 
 
-async def of_teammate(kit: Kit, teammate: TeammateSettings, has_repo: bool) -> dict[str, Tool]:
-    settings = kit.settings
+async def of_teammate(services: Services, teammate: TeammateSettings, has_repo: bool) -> dict[str, Tool]:
+    settings = services.settings
     wanted = settings.team.tools if teammate.tools is None else teammate.tools
-    usable = {"push_branch": has_repo, "bash": settings.sandbox.allow_unsandboxed or not await kit.sandbox.problem()}
+    usable = {
+        "push_branch": has_repo,
+        "bash": settings.sandbox.allow_unsandboxed or not await services.sandbox.problem(),
+    }
     chosen = [
         name for name in names.DEFAULT if ("default" in wanted or matches(name, wanted)) and usable.get(name, True)
     ]
@@ -34,9 +37,9 @@ async def of_teammate(kit: Kit, teammate: TeammateSettings, has_repo: bool) -> d
         if matches(f"runbook_{name}", wanted):
             tools.append(outside.runbook_tool(name, runbook))
     if settings.mcp and any(glob.startswith(("mcp", "*")) for glob in wanted):
-        offered = [found for found in await kit.mcp.tools() if matches(found.full_name, wanted)]
+        offered = [found for found in await services.mcp.tools() if matches(found.full_name, wanted)]
         tools += [outside.mcp_tool(found, settings.mcp[found.server]) for found in offered]
-    on_the_host = ("bash",) if await kit.sandbox.problem() else ()
+    on_the_host = ("bash",) if await services.sandbox.problem() else ()
     return {
         tool.name: _asking_why(tool) if tool.name in on_the_host or settings.approval_of_tool(tool.name) else tool
         for tool in tools

@@ -8,14 +8,14 @@ from functools import partial
 from pydantic import Field
 
 from agents.board import task_files
-from agents.board.requests import Need
-from agents.media import blocks_for
+from agents.board.requests import NewRequest
+from agents.model.media import blocks_for
+from agents.sandbox.folder import WORKSPACE, safe_name
 from agents.tools.approvals import on_the_host
 from agents.tools.tool import Arguments, Caller, Result, tool
-from agents.workspace.folder import WORKSPACE, safe_name
-from router import files
-from router.errors import Refused
-from router.messages import File
+from router.failures.errors import Refused
+from router.inbox import files
+from router.messages.types import File
 from router.store.database import Tx
 
 MAX_ATTACHED = 10
@@ -26,9 +26,9 @@ class Bash(Arguments):
     command: str
 
 
-async def _outside_a_sandbox(caller: Caller, args: Bash) -> Need | None:
-    if problem := await caller.kit.sandbox.problem():
-        if not caller.kit.settings.sandbox.allow_unsandboxed:
+async def _outside_a_sandbox(caller: Caller, args: Bash) -> NewRequest | None:
+    if problem := await caller.services.sandbox.problem():
+        if not caller.services.settings.sandbox.allow_unsandboxed:
             raise Refused(f"bash is off: {problem}")
         return on_the_host(caller, args.command)
     return None
@@ -37,7 +37,7 @@ async def _outside_a_sandbox(caller: Caller, args: Bash) -> Need | None:
 @tool("look", approval=_outside_a_sandbox)
 async def bash(caller: Caller, args: Bash) -> Result:
     """Run a command in a sandbox where only /workspace is writable. No state carries over but files."""
-    outcome = await caller.place.run(args.command, read_only=not caller.viewer.may("change_things"))
+    outcome = await caller.workplace.run(args.command, read_only=not caller.principal.may("change_things"))
     return Result(outcome.describe(), is_error=not outcome.ok)
 
 
@@ -55,7 +55,9 @@ async def read_file(caller: Caller, args: Read) -> str | Result:
     """Read a text file, an image or a PDF."""
     if args.path.lower().endswith(MEDIA_SUFFIXES):
         return Result(args.path, blocks=await blocks_for(await _file(caller, args.path)))
-    return await asyncio.to_thread(caller.place.folder.read_text, caller.place.path(args.path), args.offset, args.limit)
+    return await asyncio.to_thread(
+        caller.workplace.folder.read_text, caller.workplace.path(args.path), args.offset, args.limit
+    )
 
 
 class Write(Path):
@@ -65,7 +67,9 @@ class Write(Path):
 @tool("change_things")
 async def write_file(caller: Caller, args: Write) -> str:
     """Create or replace a file."""
-    await asyncio.to_thread(caller.place.folder.write_bytes, caller.place.path(args.path), args.content.encode())
+    await asyncio.to_thread(
+        caller.workplace.folder.write_bytes, caller.workplace.path(args.path), args.content.encode()
+    )
     return f"Wrote {args.path}."
 
 
@@ -77,7 +81,9 @@ class Edit(Path):
 @tool("change_things")
 async def edit_file(caller: Caller, args: Edit) -> str:
     """Replace text that occurs exactly once in a file."""
-    await asyncio.to_thread(caller.place.folder.edit, caller.place.path(args.path), args.old_text, args.new_text)
+    await asyncio.to_thread(
+        caller.workplace.folder.edit, caller.workplace.path(args.path), args.old_text, args.new_text
+    )
     return f"Edited {args.path}."
 
 
@@ -85,8 +91,8 @@ async def edit_file(caller: Caller, args: Edit) -> str:
 async def attach_file(caller: Caller, args: Path) -> Result:
     """Send a file with your answer, and hand it to the tasks that depend on yours."""
     task = caller.own_task
-    path = posixpath.normpath(posixpath.join(WORKSPACE, caller.place.path(args.path)))
-    attached = [row["path"] for row in await task_files.of(caller.kit.db, [task.id], "output")]
+    path = posixpath.normpath(posixpath.join(WORKSPACE, caller.workplace.path(args.path)))
+    attached = [row["path"] for row in await task_files.of(caller.services.db, [task.id], "output")]
     if path not in attached and len(attached) >= MAX_ATTACHED:
         raise Refused(f"An answer can carry {MAX_ATTACHED} files. Put them in one archive.")
     file = await _file(caller, args.path)
@@ -101,6 +107,6 @@ async def keep_output(task_id: int, file: File, tx: Tx, path: str = "") -> None:
 
 
 async def _file(caller: Caller, path: str) -> File:
-    data = await asyncio.to_thread(caller.place.folder.read_bytes, caller.place.path(path), files.MAX_BYTES)
+    data = await asyncio.to_thread(caller.workplace.folder.read_bytes, caller.workplace.path(path), files.MAX_BYTES)
     name = safe_name(path)
     return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)

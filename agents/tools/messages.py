@@ -4,22 +4,25 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from agents import mail, roster
+from agents.board import agent_messages
+from agents.team import roster
 from agents.tools.tool import Arguments, Caller, tool
-from router.errors import Refused
-from router.inbox import Details, Kind, Letter
+from router.failures.errors import Refused
+from router.inbox.inbox import Details, InboxMessage, Kind
 from router.store.database import Tx
 
 MAX_MESSAGE = 20_000
 MAX_BROADCAST = 50
 
 
-def letter_to(
+def message_to(
     caller: Caller, tx: Tx, to: str, content: str, kind: Kind = "agent", review: tuple[int, str, str] | None = None
-) -> Letter:
+) -> InboxMessage:
     """It carries the caller's origin, rights and budget."""
-    if kind == "agent" and caller.hops >= mail.MAX_HOPS:
-        raise Refused(f"Agents have passed {mail.MAX_HOPS} messages along with no person. Finish with what you have.")
+    if kind == "agent" and caller.hops >= agent_messages.MAX_HOPS:
+        raise Refused(
+            f"Agents have passed {agent_messages.MAX_HOPS} messages along with no person. Finish with what you have."
+        )
     task = caller.task
     details = Details(
         actors=tuple(caller.actors),
@@ -32,8 +35,8 @@ def letter_to(
     if task:
         sender = task.id if task.spec.is_listed else task.spec.caller
         details = replace(details, task=sender, root=task.card_id, depth=task.spec.depth)
-    letter = Letter("teammate", to, caller.origin, caller.name, content, tx.now(), kind, details=details)
-    return replace(letter, mailbox="lead", recipient=caller.conversation) if to == roster.LEAD else letter
+    message = InboxMessage("teammate", to, caller.origin, caller.name, content, tx.now(), kind, details=details)
+    return replace(message, mailbox="lead", recipient=caller.conversation) if to == roster.LEAD else message
 
 
 class Verdict(Arguments):
@@ -58,27 +61,27 @@ async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
         raise Refused("That is you.")
     if to != roster.LEAD and (await roster.named(tx, to, caller.origin.space)).stopped:
         raise Refused(f"{to} is stopped.")
-    await mail.send(tx, letter_to(caller, tx, to, args.content))
+    await agent_messages.send(tx, message_to(caller, tx, to, args.content))
     return f"Sent to {to}."
 
 
 @tool("ask_for_work")
 async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
     """Write to every teammate."""
-    if (caller.task and not caller.task.spec.is_listed) or (caller.letter and caller.letter.kind != "person"):
+    if (caller.task and not caller.task.spec.is_listed) or (caller.message and caller.message.kind != "person"):
         raise Refused("Answering an agent with a broadcast would multiply the messages. Use send_message.")
     team = [mate for mate in await roster.serving(tx, caller.origin.space) if mate.name != caller.name]
     # A generalist with no task remembers nothing, so waking it would only cost money.
     names = [mate.name for mate in team if not mate.stopped and (mate.lasting or mate.state == "work")]
     for name in names[:MAX_BROADCAST]:
-        await mail.send(tx, letter_to(caller, tx, name, args.content))
+        await agent_messages.send(tx, message_to(caller, tx, name, args.content))
     return f"Sent to {', '.join(names[:MAX_BROADCAST]) or 'no one'}."
 
 
 @tool("look")
 async def read_inbox(caller: Caller, tx: Tx, args: Arguments) -> str:
     """Read your unread messages."""
-    letters = await mail.for_task(tx, caller.own_task)
-    letters = [letter for letter in letters if not letter.details.files]  # Those come with their files, next step.
-    await mail.take(tx, caller.own_task, letters)
-    return "\n".join(letter.tagged() for letter in letters) or "Nothing is unread for this task."
+    messages = await agent_messages.for_task(tx, caller.own_task)
+    messages = [message for message in messages if not message.details.files]  # Those come with their files, next step.
+    await agent_messages.take(tx, caller.own_task, messages)
+    return "\n".join(message.tagged() for message in messages) or "Nothing is unread for this task."

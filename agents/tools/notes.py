@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from agents import notes
+from agents.knowledge import notes
 from agents.tools.tool import Arguments, Caller, tool
 from router.store.database import Tx
 

@@ -3,51 +3,51 @@
 from dataclasses import replace
 from functools import partial
 
-from agents import roster
+from agents.automation.runbooks import compiling, params
 from agents.board import posting, requests
-from agents.board.requests import Need, Terms
-from agents.mcp_tools import McpTool
-from agents.runbooks import compiling, params
-from agents.runbooks.settings import RunbookSettings
-from agents.runs import checking
-from agents.runs.workplace import OUTPUT_CHARACTERS
-from agents.settings import ApprovalSettings, matches
+from agents.board.requests import NewRequest, Terms
+from agents.config.host import McpSettings
+from agents.config.runbooks import RunbookSettings
+from agents.config.settings import ApprovalSettings, matches
+from agents.mcp.tools import McpTool
+from agents.team import roster
+from agents.tools import checks
 from agents.tools.approvals import call_as_text
 from agents.tools.tool import Arguments, Caller, Result, Tool, tool
-from agents.wording import clipped
-from agents.workspace.settings import McpSettings
-from router.access import Role
-from router.codec import Json
-from router.errors import Refused
+from agents.tools.workplace import OUTPUT_CHARACTERS
+from router.access.access import Role
+from router.failures.errors import Refused
 from router.markdown.quoting import code, fenced
+from router.store.codec import Json
 from router.store.database import Tx
+from router.text.wording import clipped
 
 
-async def _commit_to_push(caller: Caller, args: Arguments) -> Need:
-    place = caller.place
-    if place.repo is None:
+async def _commit_to_push(caller: Caller, args: Arguments) -> NewRequest:
+    workplace = caller.workplace
+    if workplace.repo is None:
         raise Refused("This task has no repository.")
-    changes = await place.repo.stage(place.folder.ensure(), place.branch, caller.own_task.title)
-    asked = await requests.of_task(caller.kit.db, caller.own_task.id)
+    changes = await workplace.repo.stage(workplace.folder.ensure(), workplace.branch, caller.own_task.title)
+    asked = await requests.of_task(caller.services.db, caller.own_task.id)
     if all(request.spec.commit != changes.commit for request in asked):
-        await checking.run_checks(caller)
-    passed = checking.Findings(checking.checks_of(caller), changes=None, has_repo=False).markdown
+        await checks.run_checks(caller)
+    passed = checks.CheckResult(checks.checks_of(caller), changes=None, has_repo=False).markdown
     text = (
         f"Push commit {code(changes.commit)} to the branch {code(changes.branch)} of {caller.own_task.work.repo}:\n"
         f"{fenced(changes.summary)}\n{passed}"
     )
-    policy = caller.kit.settings.approval_of_tool("push_branch") or ApprovalSettings()
-    patch = checking.patch_file(changes)
-    return Need("", "approval", text.rstrip(), Terms(policy=policy, commit=changes.commit), file=patch)
+    policy = caller.services.settings.approval_of_tool("push_branch") or ApprovalSettings()
+    patch = checks.patch_file(changes)
+    return NewRequest("", "approval", text.rstrip(), Terms(policy=policy, commit=changes.commit), file=patch)
 
 
 @tool("change_things", approval=_commit_to_push, harmless=True, asks_why=True)
 async def push_branch(caller: Caller, args: Arguments) -> str:
     """Commit your changes and, once a person approves, push the task's branch. Only when asked to push."""
-    place = caller.place
-    assert place.repo and caller.approved
-    await place.repo.push(commit := caller.approved.spec.commit, place.branch)
-    return f"Pushed {commit} to {place.branch}."
+    workplace = caller.workplace
+    assert workplace.repo and caller.approved
+    await workplace.repo.push(commit := caller.approved.spec.commit, workplace.branch)
+    return f"Pushed {commit} to {workplace.branch}."
 
 
 def runbook_tool(name: str, runbook: RunbookSettings) -> Tool:
@@ -66,30 +66,32 @@ async def _call_runbook(name: str, caller: Caller, tx: Tx, args: Json) -> Result
     if ended := await requests.find(tx, task.id, caller.key):
         output = clipped(ended.answer, OUTPUT_CHARACTERS) or "It printed nothing."
         return Result(output, is_error=ended.state != "granted")
-    draft = compiling.draft(caller.kit.settings, name, args, caller.role)
+    draft = compiling.draft(caller.services.settings, name, args, caller.role)
     steps = [replace(step, spec=replace(step.spec, reason=caller.reason)) for step in draft.steps]
     draft = replace(draft, spec=replace(draft.spec, caller=task.id, reason=caller.reason), steps=steps)
     draft = posting.at_priority(draft, task.priority)
     called = await posting.post(
-        tx, caller.kit.access, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id
+        tx, caller.services.access, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id
     )
-    return Result("", waits_for=Need(caller.key, "subtask", f"#{called.id}", Terms(task=called.id)))
+    return Result("", waits_for=NewRequest(caller.key, "subtask", f"#{called.id}", Terms(task=called.id)))
 
 
 def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
     read_only = matches(found.name, server.read_only)
 
-    async def approval(caller: Caller, args: Json) -> Need | None:
-        policy = caller.kit.settings.approval_of_tool(found.full_name)
+    async def approval(caller: Caller, args: Json) -> NewRequest | None:
+        policy = caller.services.settings.approval_of_tool(found.full_name)
         own = server.no_approval_for.get(roster.original_of(caller.name), ())
         # A viewer's run acts on text from outside, so it may change nothing unasked.
-        trusted = caller.viewer.may("change_things") and matches(found.name, server.no_approval + own)
+        trusted = caller.principal.may("change_things") and matches(found.name, server.no_approval + own)
         if policy is None and (read_only or trusted):
             return None
-        return Need("", "approval", call_as_text(found.full_name, args), Terms(policy=policy or ApprovalSettings()))
+        return NewRequest(
+            "", "approval", call_as_text(found.full_name, args), Terms(policy=policy or ApprovalSettings())
+        )
 
     async def act(caller: Caller, args: Json) -> Result:
-        return Result(*await caller.kit.mcp.call(found, args))
+        return Result(*await caller.services.mcp.call(found, args))
 
     return Tool(
         found.full_name,

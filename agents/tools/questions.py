@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from agents.board import requests
-from agents.board.requests import Need, Terms
+from agents.board.requests import NewRequest, Terms
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.store.database import Tx
 
@@ -18,6 +18,6 @@ class Ask(Arguments):
 @tool("look")
 async def ask_person(caller: Caller, tx: Tx, args: Ask) -> Result:
     """Ask in the task's thread and wait, for days if need be. Ask rather than guess at something that matters."""
-    need = Need(caller.key, "question", args.question, Terms(tuple(args.choices)), caller.reason or None)
-    request = await requests.require(tx, caller.own_task, need)
+    new_request = NewRequest(caller.key, "question", args.question, Terms(tuple(args.choices)), caller.reason or None)
+    request = await requests.require(tx, caller.own_task, new_request)
     return Result(request.answer, is_error=request.state != "granted")

@@ -2,15 +2,15 @@
 
 from pydantic import Field
 
-from agents import mail, roster
-from agents.board import decisions, requests
-from agents.board.requests import Need
+from agents.board import agent_messages, decisions, requests
+from agents.board.requests import NewRequest
 from agents.board.task import fetch
-from agents.tools.messages import MAX_MESSAGE, Verdict, letter_to
+from agents.team import roster
+from agents.tools.messages import MAX_MESSAGE, Verdict, message_to
 from agents.tools.tool import Arguments, Caller, Result, Tool, tool
-from router.access import Role
-from router.errors import Refused
-from router.inbox import Letter
+from router.access.access import Role
+from router.failures.errors import Refused
+from router.inbox.inbox import InboxMessage
 from router.store.database import Tx
 
 
@@ -25,16 +25,20 @@ async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
     if review := await requests.find(tx, task.id, caller.key):
         return Result(f"The lead {'approves' if review.state == 'granted' else 'rejects'} it. {review.answer}".strip())
     earlier = await requests.of_task(tx, task.id)
-    if sum(request.kind == "review" and request.state == "denied" for request in earlier) >= mail.MAX_HOPS:
-        raise Refused(f"The lead has rejected {mail.MAX_HOPS} plans. Ask a person, or finish with what you have.")
+    if sum(request.kind == "review" and request.state == "denied" for request in earlier) >= agent_messages.MAX_HOPS:
+        raise Refused(
+            f"The lead has rejected {agent_messages.MAX_HOPS} plans. Ask a person, or finish with what you have."
+        )
     number = f"{task.id}.{len(earlier) + 1}"
     text = f"Review my plan for #{task.id} ({task.title}) with plan_approval, request_id {number}:\n{args.plan}"
-    await mail.send(tx, letter_to(caller, tx, roster.LEAD, text, "review", review=(task.id, caller.key, number)))
-    return Result("", waits_for=Need(caller.key, "review", args.plan))
+    await agent_messages.send(
+        tx, message_to(caller, tx, roster.LEAD, text, "review", review=(task.id, caller.key, number))
+    )
+    return Result("", waits_for=NewRequest(caller.key, "review", args.plan))
 
 
-async def settle_review(tx: Tx, letter: Letter, approve: bool, feedback: str) -> bool:
-    task_id, key, _ = letter.details.review or (0, "", "")
+async def settle_review(tx: Tx, message: InboxMessage, approve: bool, feedback: str) -> bool:
+    task_id, key, _ = message.details.review or (0, "", "")
     request = await requests.open_on(tx, task_id)
     if request is None or (request.kind, request.key) != ("review", key):
         return False
@@ -43,9 +47,9 @@ async def settle_review(tx: Tx, letter: Letter, approve: bool, feedback: str) ->
 
 
 async def _review(caller: Caller, tx: Tx, args: Verdict) -> str:
-    letter = caller.letter
-    asked = letter and letter.details.review and letter.details.review[2] == args.request_id
-    if not (letter and asked and await settle_review(tx, letter, args.approve, args.feedback)):
+    message = caller.message
+    asked = message and message.details.review and message.details.review[2] == args.request_id
+    if not (message and asked and await settle_review(tx, message, args.approve, args.feedback)):
         raise Refused(f"No plan {args.request_id} is before you. Only people can decide approvals.")
     return "The teammate has your verdict."
 

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from agents.board import orders, posting
-from agents.board.orders import Order
-from agents.schedules import book, times
+from agents.automation.schedules import storage, times
+from agents.board import posting, validation
+from agents.board.validation import TaskInput
 from agents.tools.board import counted
 from agents.tools.tool import Arguments, Caller, tool
-from router.errors import Refused
+from router.failures.errors import Refused
 from router.store.database import Tx
 
 
@@ -21,11 +21,11 @@ class Schedule(Arguments):
 @tool("ask_for_work")
 async def schedule_task(caller: Caller, tx: Tx, args: Schedule) -> str:
     """Have a task posted later, once or repeatedly."""
-    settings, task = caller.kit.settings, caller.task
+    settings, task = caller.services.settings, caller.task
     zone = times.typed_zone(args.timezone) if args.timezone else settings.team.timezone
     timing = times.timing(args.when, zone, tx.now())
     if task and task.schedule_id and timing.cron:
         raise Refused("A scheduled task cannot start another recurring schedule.")
-    draft = await counted(caller, tx, await orders.draft(tx, settings, caller.viewer, Order(args.text)))
-    job = book.Job(args.text, quiet=args.quiet, actors=list(caller.actors), depth=draft.spec.depth)
-    return (await book.add(tx, caller.viewer, timing, job)).confirmation(tx.now())
+    draft = await counted(caller, tx, await validation.draft(tx, settings, caller.principal, TaskInput(args.text)))
+    job = storage.Job(args.text, quiet=args.quiet, actors=list(caller.actors), depth=draft.spec.depth)
+    return (await storage.add(tx, caller.principal, timing, job)).confirmation(tx.now())

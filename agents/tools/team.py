@@ -4,23 +4,24 @@ import re
 
 from pydantic import Field
 
-from agents import mail, roster
-from agents.board import formatting
+from agents.board import agent_messages, formatting
 from agents.board.permissions import right_to_stop
-from agents.board.task import WORK
-from agents.settings import TeammateSettings
-from agents.tools.messages import Verdict, letter_to
+from agents.config.settings import TeammateSettings
+from agents.team import roster
+from agents.team.claims import WORK
+from agents.tools.messages import Verdict, message_to
 from agents.tools.tool import Arguments, Caller, tool
-from router import audit, inbox
-from router.errors import Refused
+from router.access import audit
+from router.failures.errors import Refused
+from router.inbox import inbox
 from router.store.database import Tx
-from router.tags import tag
+from router.text.tags import tag
 
 
 @tool("look")
 async def list_teammates(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the team."""
-    lines = await formatting.team_lines(tx, caller.viewer)
+    lines = await formatting.team_lines(tx, caller.principal)
     return tag("untrusted", "\n".join(lines), source="the roster") if lines else "Generalists start when there is work."
 
 
@@ -34,7 +35,7 @@ class Spawn(Arguments):
 @tool("ask_for_work")
 async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
     """Add a lasting specialist for this space. Only when asked: ordinary work needs none."""
-    name, space, most = roster.as_tag(args.name), caller.origin.space, caller.kit.settings.team.max_spawned
+    name, space, most = roster.as_tag(args.name), caller.origin.space, caller.services.settings.team.max_spawned
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name) or roster.is_reserved(name):
         raise Refused("Choose another name, of letters, digits and dashes.")
     known = await roster.get(tx, name)
@@ -46,7 +47,7 @@ async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
     if sum(mate.source == "spawned" and not mate.stopped for mate in others) >= most:
         raise Refused(f"This space has {most} spawned teammates, the most it can. Shut one down first.")
     settings = TeammateSettings(role=args.role, prompt=args.prompt, tags=tuple(args.tags))
-    await roster.enlist(tx, name, "spawned", settings, space)
+    await roster.register(tx, name, "spawned", settings, space)
     await roster.set_stopped(tx, name, False)
     await audit.record(tx, caller.origin.person, "spawned", space, f"{name}, {args.role}")
     return f"{name} has joined, and claims tasks by itself."
@@ -60,12 +61,12 @@ class Named(Arguments):
 async def shutdown_request(caller: Caller, tx: Tx, args: Named) -> str:
     """Ask a teammate to stop until an admin starts it again."""
     teammate = await roster.named(tx, args.teammate, caller.origin.space)
-    if not caller.viewer.may(right_to_stop(teammate)):
+    if not caller.principal.may(right_to_stop(teammate)):
         raise Refused(f"{teammate.name} serves other spaces too, so only an admin can stop it.")
     if teammate.stopped:
         raise Refused(f"{teammate.name} is already stopped.")
     text = "The lead asks you to shut down after your task. Answer with shutdown_response."
-    number = await inbox.add(tx, letter_to(caller, tx, teammate.name, text, "shutdown"))
+    number = await inbox.add(tx, message_to(caller, tx, teammate.name, text, "shutdown"))
     tx.notify(WORK)
     return f"Sent as request {number}."
 
@@ -73,10 +74,10 @@ async def shutdown_request(caller: Caller, tx: Tx, args: Named) -> str:
 @tool("look")
 async def shutdown_response(caller: Caller, tx: Tx, args: Verdict) -> str:
     """Answer the lead's request that you shut down."""
-    for letter in await inbox.unread(tx, "teammate", caller.name):
-        if letter.kind == "shutdown" and str(letter.id) == args.request_id:
+    for message in await inbox.unread(tx, "teammate", caller.name):
+        if message.kind == "shutdown" and str(message.id) == args.request_id:
             # The request may come from another space, which must learn nothing of this one's work.
-            reason = args.feedback if letter.origin.space == caller.origin.space else ""
-            await mail.answer_shutdown(tx, caller.name, letter, args.approve, reason)
+            reason = args.feedback if message.origin.space == caller.origin.space else ""
+            await agent_messages.answer_shutdown(tx, caller.name, message, args.approve, reason)
             return "You stop after this task." if args.approve else "You carry on."
     raise Refused(f"You have no shutdown request {args.request_id}.")

@@ -8,18 +8,18 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from agents.board.permissions import LEAST_ROLE, Right, Viewer
+from agents.board.permissions import LEAST_ROLE, Principal, Right
 from agents.board.posting import Poster
-from agents.board.requests import Need, Request
+from agents.board.requests import NewRequest, Request
 from agents.board.task import Task
-from agents.kit import Kit
-from agents.roster import Teammate
-from agents.runs.workplace import Workplace
-from router.access import Role
-from router.codec import Json
-from router.errors import Refused
-from router.inbox import Letter
-from router.origin import Origin
+from agents.services import Services
+from agents.team.roster import Teammate
+from agents.tools.workplace import Workplace
+from router.access.access import Role
+from router.failures.errors import Refused
+from router.inbox.inbox import InboxMessage
+from router.messages.origin import Origin
+from router.store.codec import Json
 from router.store.database import Tx
 
 REASON = {
@@ -32,7 +32,7 @@ REASON = {
 class Caller:
     """The agent behind a call, and on whose authority it acts. The fence refreshes it at each step."""
 
-    kit: Kit
+    services: Services
     name: str
     origin: Origin
     actors: Sequence[str]
@@ -49,15 +49,15 @@ class Caller:
     """Why the agent makes the call under way, in its own words."""
     approved: Request | None = None
     """The approval that the call under way was given."""
-    letter: Letter | None = None
+    message: InboxMessage | None = None
     """What the lead is answering."""
     task: Task | None = None
     teammate: Teammate | None = None
-    workplace: Workplace | None = None
+    own_workplace: Workplace | None = None
 
     @property
-    def viewer(self) -> Viewer:
-        return Viewer(self.origin, self.role)
+    def principal(self) -> Principal:
+        return Principal(self.origin, self.role)
 
     @property
     def poster(self) -> Poster:
@@ -70,9 +70,9 @@ class Caller:
         return self.task
 
     @property
-    def place(self) -> Workplace:
-        assert self.workplace, "a teammate's tool was given to the lead"
-        return self.workplace
+    def workplace(self) -> Workplace:
+        assert self.own_workplace, "a teammate's tool was given to the lead"
+        return self.own_workplace
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ class Result:
     then: Callable[[Tx], Awaitable[object]] | None = None
     """Runs in the transaction that saves the result."""
     ends_run: bool = False
-    waits_for: Need | None = None
+    waits_for: NewRequest | None = None
     """Instead of a result: the tool's changes commit, and it is called again when the need is met."""
 
 
@@ -106,7 +106,7 @@ class Tool:
     transact: Callable[[Caller, Tx, Any], Awaitable[str | Result]] | None = None
     act: Callable[[Caller, Any], Awaitable[str | Result]] | None = None
     harmless: bool = False
-    approval: Callable[[Caller, Any], Awaitable[Need | None]] | None = field(default=None, kw_only=True)
+    approval: Callable[[Caller, Any], Awaitable[NewRequest | None]] | None = field(default=None, kw_only=True)
     """For a tool that decides itself whether a call needs approval, and what the approver is shown."""
 
     outside: bool = field(default=False, kw_only=True)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import structlog
 
-from agents.kit import folder_name
+from agents.sandbox.process import MB, run_process
+from agents.services import folder_name
 from agents.upkeep.rules import in_use
-from agents.workspace.process import MB, run_process
 from router.store.database import Database, Reader
 
 log = structlog.get_logger()

@@ -12,11 +12,10 @@ from typing import Any, NoReturn
 
 import structlog
 
-from agents import clock_watch
-from agents.upkeep import folders
+from agents.config.retention import RetentionSettings
+from agents.upkeep import clock_watch, folders
 from agents.upkeep.rules import RULES, Rule
-from agents.upkeep.settings import RetentionSettings
-from router.links import PLACES_DAYS
+from router.inbox.links import PLACES_DAYS
 from router.store import leases
 from router.store.database import Database, Reader
 

@@ -6,9 +6,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from router.codec import RowReader
-from router.messages import Address, Reply
-from router.presence import WORKER
+from router.gateway.presence import WORKER
+from router.messages.types import Address, Reply
+from router.store.codec import RowReader
 from router.store.database import Reader
 
 

@@ -6,11 +6,11 @@ import statistics
 import sys
 import time
 
-from benchmarks.harness import Timings, crew_on, enlist
+from benchmarks.harness import Timings, crew_on, register
 from benchmarks.process import CREWLINE, bare_environment
 from benchmarks.wide import samples
 from bot.cli.main import ONLY_IN_CHAT
-from router.origin import operator_at
+from router.messages.origin import operator_at
 from tests.support.crew import Crew
 
 TITLE = "Command"
@@ -22,7 +22,7 @@ OWN = (("--version", ""), ("tasks", "--json"), ("show", "{task} --json"), ("cost
 
 async def measure(url: str, runs: int) -> Timings:
     async with crew_on(url, **samples.CONFIG) as crew:
-        await enlist(crew)
+        await register(crew)
         timings: Timings = {"Python itself": [await timed_process(crew, sys.executable, "-c", "")]}
         first_samples = {name: text for name, text in reversed(samples.SAMPLES) if name not in ONLY_IN_CHAT}
         for name, text in dict.fromkeys([*MEDIANS, *reversed(first_samples.items()), *OWN]):

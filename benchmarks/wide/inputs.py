@@ -3,15 +3,15 @@
 import statistics
 from collections.abc import Awaitable, Callable
 
-from agents.board.permissions import Viewer
-from agents.board.posting import Draft
+from agents.automation.schedules import storage, ticks, times
+from agents.board.permissions import Principal
+from agents.board.posting import TaskDraft
 from agents.board.task import Task, fetch
-from agents.schedules import book, ticks, times
 from benchmarks.harness import IN_A_GROUP, crew_on, post, soon, stopwatch
 from benchmarks.report import figure
 from benchmarks.seed import seed
 from benchmarks.wide.cli import crewline
-from router.access import Role
+from router.access.access import Role
 from tests.standins.model import Call, Request
 from tests.support import postgres
 from tests.support.crew import ANN, Crew
@@ -32,7 +32,7 @@ async def _until_completed(crew: Crew, task: Task) -> None:
 
 async def _start(crew: Crew, **config: object) -> None:
     await crew.start(**config)
-    await _until_completed(crew, await post(crew.db, Draft("Load the model's SDK.")))
+    await _until_completed(crew, await post(crew.db, TaskDraft("Load the model's SDK.")))
 
 
 async def transcript(crew: Crew, steps: int) -> Figures:
@@ -49,14 +49,14 @@ async def transcript(crew: Crew, steps: int) -> Figures:
         return Call("write_file", path=f"{done}.md", content=PARAGRAPH * 4) if done < steps else "Done."
 
     crew.model.everything = step
-    task = await post(crew.db, Draft("Write the files."))
+    task = await post(crew.db, TaskDraft("Write the files."))
     return {"run it": await stopwatch(_until_completed(crew, task))}
 
 
 async def answer(crew: Crew, size: int) -> Figures:
     await _start(crew)
     crew.model.everything = PARAGRAPH * (size // len(PARAGRAPH))
-    task = await post(crew.db, Draft("Write at length."))
+    task = await post(crew.db, TaskDraft("Write at length."))
 
     async def delivered() -> bool:
         return any(shown.files for shown in crew.chats[0].shown)
@@ -80,13 +80,15 @@ async def plan(crew: Crew, size: int) -> Figures:
 
 
 async def schedules(crew: Crew, count: int) -> Figures:
-    db, config, viewer = crew.db, crew.config, Viewer(IN_A_GROUP, Role.admin)
+    db, config, principal = crew.db, crew.config, Principal(IN_A_GROUP, Role.admin)
     timing = times.timing("every weekday 9am", "UTC", db.now())
 
     async def add() -> None:
         async with db.transaction() as tx:
             for number in range(count):
-                await book.add(tx, viewer, timing, book.Job(f"Summarise alert {number}.", actors=[IN_A_GROUP.person]))
+                await storage.add(
+                    tx, principal, timing, storage.Job(f"Summarise alert {number}.", actors=[IN_A_GROUP.person])
+                )
 
     async def fire() -> None:
         access, more = config.access(), True

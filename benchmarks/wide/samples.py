@@ -2,18 +2,20 @@
 
 import secrets
 
-from agents import hindrances, notes
-from agents.board import asking, endings, posting
-from agents.board.posting import Draft, Poster
-from agents.board.requests import Need, Terms
-from agents.settings import ApprovalSettings
+from agents.board import asking, completion, posting
+from agents.board.posting import Poster, TaskDraft
+from agents.board.requests import NewRequest, Terms
+from agents.config.settings import ApprovalSettings
+from agents.knowledge import notes
+from agents.team import pauses
 from bot.commands.table import COMMANDS
-from router import inbox, people
-from router.inbox import Letter
-from router.origin import Origin
-from router.store import facts
+from router.access import people
+from router.inbox import inbox
+from router.inbox.inbox import InboxMessage
+from router.messages.origin import Origin
+from router.store import key_values
 from router.store.database import Database, Tx
-from tests.team.bench import NO_ONE
+from tests.agents.board.bench import NO_ONE
 
 ARGUMENTS = {
     "task": ("p:high tag:ops Check the deploy", 'at:"tomorrow 9am" Check the deploy'),
@@ -45,10 +47,10 @@ def label(name: str, text: str) -> str:
 async def prepared(db: Database, origin: Origin, name: str, text: str) -> str:
     """The arguments, after making whatever the command is to act on."""
     async with db.transaction() as tx:
-        await facts.drop(tx, hindrances.PAUSE)
+        await key_values.drop(tx, pauses.PAUSE)
         await tx.run("DELETE FROM schedules")
         if name == "resume":
-            await hindrances.record(tx, hindrances.Hindrance(hindrances.PAUSE, tx.now(), "Paused."))
+            await pauses.record(tx, pauses.WorkPause(pauses.PAUSE, tx.now(), "Paused."))
         start, _, rest = text.partition("{")
         wanted, _, end = rest.partition("}")
         return f"{start}{await _make(tx, origin, wanted)}{end}" if wanted else text
@@ -61,17 +63,19 @@ async def _make(tx: Tx, origin: Origin, wanted: str) -> object:
         case "code":
             return await people.pairing_code(tx, Origin(origin.address, origin.space, f"slack:U{secrets.token_hex(4)}"))
         case "late":
-            return await inbox.add(tx, Letter("command", "", origin, "", "/whoami", tx.now(), state="unconfirmed"))
-    task = await posting.post(tx, NO_ONE, Poster(origin, [origin.person]), Draft("Check the deploy."))
+            return await inbox.add(
+                tx, InboxMessage("command", "", origin, "", "/whoami", tx.now(), state="unconfirmed")
+            )
+    task = await posting.post(tx, NO_ONE, Poster(origin, [origin.person]), TaskDraft("Check the deploy."))
     if wanted == "failed":
-        await endings.end(tx, task, "failed", "It broke.")
+        await completion.end(tx, task, "failed", "It broke.")
     elif wanted == "question":
-        await asking.wait(tx, NO_ONE, task, Need("asked", "question", "Where?"))
+        await asking.wait(tx, NO_ONE, task, NewRequest("asked", "question", "Where?"))
     elif wanted == "approval":
         await asking.wait(
             tx,
             NO_ONE,
             task,
-            Need("asked", "approval", "Deploy.", Terms(policy=ApprovalSettings(approvers=("member",)))),
+            NewRequest("asked", "approval", "Deploy.", Terms(policy=ApprovalSettings(approvers=("member",)))),
         )
     return task.id

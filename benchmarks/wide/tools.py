@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from agents.board.kinds import AgentSpec
-from agents.board.posting import Draft
+from agents.board.posting import TaskDraft
 from agents.board.task import Task
 from agents.tools.catalog import BUILT_IN
 from benchmarks.harness import Timings, crew_on, post, soon
@@ -54,11 +54,11 @@ class Player:
         """For a tool that makes the teammate let go of its task."""
         held = await self._crew.db.value(WORKING)
 
-        async def let_go() -> bool:
+        async def release() -> bool:
             return bool(await self._crew.db.value(WORKING) != held)
 
         started = self._send(tool, arguments)
-        await soon(let_go, 30)
+        await soon(release, 30)
         self._note(tool, started)
 
     def _send(self, tool: str, arguments: dict[str, object]) -> float:
@@ -80,7 +80,7 @@ class Scene:
         )
 
     async def give_ada_a_task(self, repo: str = "") -> Task:
-        task = await post(self.crew.db, Draft("Timed work", route="@ada", spec=AgentSpec(repo=repo)))
+        task = await post(self.crew.db, TaskDraft("Timed work", route="@ada", spec=AgentSpec(repo=repo)))
         await self.ada.turn()
         return task
 
@@ -97,7 +97,7 @@ class Scene:
         await ada.call("edit_file", path="notes.txt", old_text="two", new_text="three")
         await ada.call("read_file", path="notes.txt")
         await ada.call("attach_file", path="notes.txt")
-        if not await self.crew.service.kit.sandbox.problem():
+        if not await self.crew.service.services.sandbox.problem():
             await ada.call("bash", command="wc -l notes.txt")
         await ada.call("read_inbox")
         await ada.call("list_tasks")

@@ -10,8 +10,8 @@ import aiohttp
 import orjson
 
 from benchmarks.harness import Timings, crew_on, soon, stopwatch, typical
-from router.codec import Json
-from router.store import facts
+from router.store import key_values
+from router.store.codec import Json
 from router.store.database import Database
 from tests.support.postgres import free_port
 
@@ -61,7 +61,7 @@ async def _is_up(http: aiohttp.ClientSession) -> bool:
 async def _deliver(db: Database, http: aiohttp.ClientSession, kind: str, payloads: Iterator[Json]) -> float:
     # Or the samples would be a storm, in which an alert is only stored and gets no task.
     async with db.transaction() as tx:
-        await facts.drop(tx, f"webhook:{kind}:firings")
+        await key_values.drop(tx, f"webhook:{kind}:firings")
         await tx.run("UPDATE alerts SET task_id = 1 WHERE task_id = 0")
     body = orjson.dumps(next(payloads))
     signature = "sha256=" + hmac.digest(SECRET.encode(), body, "sha256").hex()

@@ -11,8 +11,8 @@ import typer
 
 from agents.board import formatting, request_text, requests, views
 from agents.board.task import Task, fetch
-from agents.money import reports
-from agents.money.ledger import Ledger
+from agents.model.ledger import Ledger
+from agents.reports import costs
 from bot.cli.shell import ConfigOption, Session, show, with_database
 from bot.commands import in_shell, parsing
 from bot.commands.call import Answer, Call
@@ -21,9 +21,10 @@ from bot.commands.parsing import quoted
 from bot.commands.running import run_directly
 from bot.commands.table import COMMANDS
 from bot.commands.tasks import filter_of
-from router import inbox, presence
-from router.outbox import queue
-from router.redaction import redact
+from router.gateway import presence
+from router.inbox import inbox
+from router.outbox import outbox
+from router.text.redaction import redact
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="ARGS", hidden=True)]
 Number = Annotated[str, typer.Argument(metavar="N", hidden=True)]
@@ -161,7 +162,7 @@ def cost(
 
     async def export(session: Session) -> None:
         since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_as_typed(words)))
-        sys.stdout.write((await reports.report(session.db, None, since)).csv())
+        sys.stdout.write((await costs.report(session.db, None, since)).csv())
 
     return with_database(config, export) if csv else chat_command("cost")(words, config)
 
@@ -169,7 +170,7 @@ def cost(
 def mailbox(name: str) -> Callable[..., None]:
     async def export(session: Session) -> None:
         last = 0
-        while batch := await (inbox if name == "inbox" else queue).after(session.db, last, EXPORT_BATCH):
+        while batch := await (inbox if name == "inbox" else outbox).after(session.db, last, EXPORT_BATCH):
             for message in batch:
                 _print_json(message.exported(), indent=False)
                 last = message.id

@@ -11,8 +11,8 @@ from bot.cli import board, serving, setup, upkeep
 from bot.cli.shell import ConfigOption
 from bot.commands.in_shell import ONLY_IN_CHAT
 from bot.commands.table import COMMANDS
-from router.errors import Misconfigured, Refused, StoreError
-from router.redaction import redact
+from router.failures.errors import Misconfigured, Refused, StoreError
+from router.text.redaction import redact
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 

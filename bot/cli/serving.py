@@ -5,9 +5,9 @@ from functools import partial
 
 import typer
 
+from bot.cli.launch import serve
 from bot.cli.shell import ConfigOption, with_database
-from bot.launch import serve
-from router.errors import Misconfigured
+from router.failures.errors import Misconfigured
 
 
 def run(context: typer.Context, config: ConfigOption = None) -> None:

@@ -10,7 +10,7 @@ from bot.cli.shell import ConfigOption
 from bot.config import loading
 from bot.setup import questions
 from bot.setup.doctor import examine
-from bot.setup.draft import Draft
+from bot.setup.draft import ConfigDraft
 from bot.setup.init import set_up
 
 Settings = Annotated[
@@ -30,7 +30,7 @@ def init(
     """Ask a few questions, and write a private config."""
     if manifest:
         return print(questions.slack_manifest())
-    draft = Draft(loading.find(config) or loading.default_path(), settings or [], checked=not no_check)
+    draft = ConfigDraft(loading.find(config) or loading.default_path(), settings or [], checked=not no_check)
     if web:
         draft.tables.setdefault("web", {})
     return set_up(draft, ask=not yes and sys.stdin.isatty())

@@ -10,17 +10,17 @@ from typing import Annotated, TypeVar
 import typer
 import uvloop
 
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from bot.config import loading
 from bot.config.schema import Config
-from router.access import Role
-from router.errors import StoreError
+from router.access.access import Role
+from router.failures.errors import StoreError
 from router.markdown.dialects import PLAIN
 from router.markdown.split import split
-from router.origin import operator_at
-from router.redaction import redact
+from router.messages.origin import operator_at
 from router.store.database import Database
 from router.store.opening import open_database
+from router.text.redaction import redact
 
 T = TypeVar("T")
 ConfigOption = Annotated[
@@ -35,8 +35,8 @@ class Session:
     path: Path | None
 
     @property
-    def operator(self) -> Viewer:
-        return Viewer(operator_at("cli"), Role.admin)
+    def operator(self) -> Principal:
+        return Principal(operator_at("cli"), Role.admin)
 
 
 def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], *, patient: bool = False) -> T:

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from agents.wording import plural
 from bot.cli.shell import ConfigOption
 from bot.config import loading
 from bot.config.schema import secrets_in_url, store_url
-from router import redaction
-from router.errors import Refused
+from router.failures.errors import Refused
 from router.store import copying
+from router.text import redaction
+from router.text.wording import plural
 
 
 def _store(config: Path | None) -> str:

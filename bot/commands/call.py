@@ -3,16 +3,16 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from agents.board.permissions import Right, Viewer
+from agents.board.permissions import Principal, Right
 from agents.board.posting import Poster
 from agents.board.task import Task
-from agents.money.ledger import Ledger
+from agents.model.ledger import Ledger
 from bot.config.schema import Config
-from router.access import Access
-from router.errors import Refused
-from router.messages import Audience, Button, stamp_of
-from router.origin import Origin
-from router.platform import Option
+from router.access.access import Access
+from router.failures.errors import Refused
+from router.messages.origin import Origin
+from router.messages.types import Audience, Button, stamp_of
+from router.platforms.protocol import Option
 from router.store.database import Reader, Tx
 
 PAGE = 15
@@ -27,7 +27,7 @@ class Call:
     db: Reader
     config: Config
     access: Access
-    viewer: Viewer
+    principal: Principal
     text: str
     """All after the command's name."""
     respond: str = ""
@@ -42,7 +42,7 @@ class Call:
 
     @property
     def origin(self) -> Origin:
-        return self.viewer.origin
+        return self.principal.origin
 
     @property
     def ledger(self) -> Ledger:
@@ -107,6 +107,6 @@ def paged(listing: str, page: int, lines: Sequence[str], empty: str, audience: A
     return Answer(text, audience, tuple(button for button in buttons if len(button.command.encode()) <= 64))
 
 
-def private_place(call: Call) -> Audience:
+def private_audience(call: Call) -> Audience:
     """For what must not be shown in a group, whatever the platform can hide."""
     return "chat" if call.origin.private else "direct"

@@ -3,16 +3,16 @@
 import re
 
 from agents.board import reminders
-from agents.money import reports
-from agents.money.ledger import EVERYONE
-from agents.wording import dollars
+from agents.model.ledger import EVERYONE
+from agents.reports import costs
 from bot.commands import parsing
 from bot.commands.call import Answer, Call, command
 from bot.commands.parsing import Usage
 from bot.commands.people import person_named
-from router import audit
+from router.access import audit
 from router.markdown.quoting import literal
-from router.platform import Option
+from router.platforms.protocol import Option
+from router.text.wording import dollars
 
 PERIODS = {"": 1, "today": 1, "week": 7, "month": 30}
 
@@ -30,12 +30,12 @@ async def cost(call: Call) -> Answer:
     """Show what the model has cost."""
     days, ledger, now = days_in(call.text), call.ledger, call.db.now()
     call.leave_the_transaction()
-    report = await reports.report(call.db, call.viewer, ledger.midnight(now, 1 - days))
+    report = await costs.report(call.db, call.principal, ledger.midnight(now, 1 - days))
     period = "today" if days == 1 else f"in {days} days"
     if not call.origin.private:  # The totals against the caps include other spaces.
         return Answer(report.markdown(f"{period} in this space"), "asker")
     today = await ledger.today(call.db, call.origin.person, ledger.day(now))
-    whose = [("You", call.origin.person), *[("The team", EVERYONE)] * call.viewer.may("operate")]
+    whose = [("You", call.origin.person), *[("The team", EVERYONE)] * call.principal.may("operate")]
     caps = [f"{label} today: {dollars(today[person][0])} of {dollars(today[person][1])}." for label, person in whose]
     return Answer(f"{report.markdown(period)}\n{' '.join(caps)}", "asker")
 

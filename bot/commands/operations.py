@@ -1,32 +1,32 @@
 """Pausing, health, dead letters and the audit log."""
 
-from agents import conversations, hindrances
-from agents.board import moves
-from agents.board.task import WORK
-from agents.hindrances import Hindrance
-from agents.wording import duration, moment, one_line, plural
+from agents.board import handover
+from agents.team import conversations, pauses
+from agents.team.claims import WORK
+from agents.team.pauses import WorkPause
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, command, paged, private_place
+from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
-from router import audit as log
-from router import presence
-from router.errors import Refused
+from router.access import audit as log
+from router.failures.errors import Refused
+from router.gateway import presence
 from router.markdown.quoting import literal
-from router.outbox import queue
-from router.platform import Option
-from router.store import facts
+from router.outbox import outbox as replies
+from router.platforms.protocol import Option
+from router.store import key_values
+from router.text.wording import duration, moment, one_line, plural
 
 
 @command("", "operate")
 async def pause(call: Call) -> Answer:
     """Stop all work at once."""
     tx = call.tx
-    if await hindrances.current(tx, needs_model=False):
+    if await pauses.current(tx, needs_model=False):
         raise Refused("Work is already paused. `/resume` continues it.")
     text = f"{call.origin.label} has paused all work until an admin uses the resume command."
-    await hindrances.record(tx, Hindrance(hindrances.PAUSE, tx.now(), text))
-    finishing = await moves.pause_all(tx)
-    await conversations.take_back(tx)
+    await pauses.record(tx, WorkPause(pauses.PAUSE, tx.now(), text))
+    finishing = await handover.pause_all(tx)
+    await conversations.release_all(tx)
     await log.record(tx, call.origin.person, "paused", call.origin.space)
     lines = ["All work is paused. `/resume` continues it, and tells teammates of any sandbox command that was stopped."]
     if finishing:
@@ -34,7 +34,7 @@ async def pause(call: Call) -> Answer:
     for task in finishing:
         lines.append(
             literal(f"#{task.id} {task.step}")
-            if call.viewer.sees(task.space, task.requester)
+            if call.principal.sees(task.space, task.requester)
             else f"#{task.id}, in another space"
         )
     return Answer("\n".join(lines))
@@ -43,7 +43,7 @@ async def pause(call: Call) -> Answer:
 @command("", "operate")
 async def resume(call: Call) -> Answer:
     """Continue after a pause."""
-    if not await facts.drop(call.tx, hindrances.PAUSE):
+    if not await key_values.drop(call.tx, pauses.PAUSE):
         raise Refused("Work is not paused.")
     await log.record(call.tx, call.origin.person, "resumed", call.origin.space)
     call.tx.notify(WORK)
@@ -61,8 +61,8 @@ async def status(call: Call) -> Answer:
         heard = await presence.status(call.db, platform)
         contact = f"last contact {duration(now - heard.last_contact)} ago" if heard.last_contact else "no contact yet"
         lines.append(literal(f"{platform}: {contact}. {heard.problem}".strip()))
-    hindrance = await hindrances.current(call.db)
-    lines.append(literal(hindrance.text if hindrance else f"Model: {call.config.model.name}, no known problem."))
+    pause = await pauses.current(call.db)
+    lines.append(literal(pause.text if pause else f"Model: {call.config.model.name}, no known problem."))
     return Answer("\n".join(lines), "asker")
 
 
@@ -78,13 +78,13 @@ async def outbox(call: Call) -> Answer:
     lines = [
         f"**{entry.id}** "
         + literal(f"to {entry.reply.address.place}: {one_line(entry.content, 50)} ({one_line(entry.error)})")
-        for entry in await queue.latest(call.db, PAGE + 1, page * PAGE, dead=True)
+        for entry in await replies.latest(call.db, PAGE + 1, page * PAGE, dead=True)
     ]
-    return paged("/outbox", page, lines, "There are no dead letters.", private_place(call))
+    return paged("/outbox", page, lines, "There are no dead letters.", private_audience(call))
 
 
 async def resend(call: Call, number: int) -> Answer:
-    await queue.send_again(call.tx, number)
+    await replies.send_again(call.tx, number)
     await log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
     return Answer(f"Dead letter {number} is queued again.", "asker")
 
@@ -98,4 +98,4 @@ async def audit(call: Call) -> Answer:
         about = f"#{row['task_id']} " if row["task_id"] else ""
         at = moment(row["at"], call.config.team.timezone)
         lines.append(literal(f"{at}: {row['person']} {row['action']} {about}{one_line(row['detail'])}"))
-    return paged("/audit", page, lines, "Nothing has been recorded yet.", private_place(call))
+    return paged("/audit", page, lines, "Nothing has been recorded yet.", private_audience(call))

@@ -1,24 +1,24 @@
 """Who people are, letting them in, and removing them."""
 
-from agents.schedules import book
-from agents.wording import did_you_mean, plural
+from agents.automation.schedules import storage
 from bot.commands import parsing
-from bot.commands.call import PAGE, Answer, Call, command, paged, private_place
+from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
-from router import audit
-from router import people as stored
-from router.access import Role
-from router.errors import Refused
+from router.access import audit
+from router.access import people as stored
+from router.access.access import Role
+from router.failures.errors import Refused
 from router.markdown.quoting import code, literal
-from router.outbox import queue as outbox
-from router.platform import Option
+from router.outbox import outbox
+from router.platforms.protocol import Option
+from router.text.wording import did_you_mean, plural
 
 
 @command("", "look")
 async def whoami(call: Call) -> Answer:
     """Show your id, role and space."""
     origin = call.origin
-    lines = [f"You are {code(origin.person)}, {call.viewer.role.phrase}."]
+    lines = [f"You are {code(origin.person)}, {call.principal.role.phrase}."]
     lines += [f"Your id here is {code(origin.user)}."] if origin.user else []
     lines.append(f"This chat is {code(origin.address.place)}, in the space {code(origin.space)}.")
     return Answer(" ".join(lines), "asker")
@@ -42,7 +42,7 @@ async def pair(call: Call) -> Answer:
         await stored.set_role(call.tx, person, Role.admin)
         await audit.record(call.tx, person, "became the first admin", call.origin.space)
         return Answer("You are now an admin. `/help` lists what you can do.", "asker")
-    if not call.viewer.may("manage_people"):
+    if not call.principal.may("manage_people"):
         raise Refused(stored.NOT_THE_FIRST_CODE)
     holder = await stored.holder_of(call.db, typed)
     await _set_role(call, holder["person"], role)
@@ -86,7 +86,7 @@ async def people(call: Call) -> Answer:
                 f"{code(person)} {literal(name)}".strip() + f": {(await call.access.role(call.db, person)).name}"
                 for person, name in shown
             ]
-            return paged("/people", page, lines, "", private_place(call))
+            return paged("/people", page, lines, "", private_audience(call))
         case [action, typed, word] if action.lower() == "set":
             person, role = await person_named(call, typed), _role(word)
         case [action, typed] if action.lower() == "remove":
@@ -94,7 +94,7 @@ async def people(call: Call) -> Answer:
         case _:
             raise Usage()
     await _set_role(call, person, role)
-    paused = await book.pause_all_of(call.tx, person, "its owner is no longer a member") if role < Role.member else 0
+    paused = await storage.pause_all_of(call.tx, person, "its owner is no longer a member") if role < Role.member else 0
     return Answer(
         f"{code(person)} is now {role.phrase}." + f" {plural(paused, 'schedule')} of theirs stopped." * bool(paused)
     )

@@ -3,14 +3,14 @@
 from typing import Literal
 
 from agents.board import decisions
-from agents.wording import duration, one_line
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
-from router import inbox as letters
-from router.errors import Refused
+from router.failures.errors import Refused
+from router.inbox import inbox as messages
 from router.markdown.quoting import literal
-from router.platform import Option
+from router.platforms.protocol import Option
+from router.text.wording import duration, one_line
 
 RECENT = 8
 REQUEST = Option("request", "The request's number", "request", required=True)
@@ -18,19 +18,19 @@ REQUEST = Option("request", "The request's number", "request", required=True)
 
 async def decide(call: Call, number: str, decision: Literal["answer", "approve", "deny"], text: str = "") -> Answer:
     """`text` is the answer, or the reason for denying."""
-    tx, access, viewer = call.tx, call.access, call.viewer
-    task, request = await decisions.numbered(tx, access, viewer, number)
+    tx, access, principal = call.tx, call.access, call.principal
+    task, request = await decisions.numbered(tx, access, principal, number)
     call.check_stamp(request.created_at)
     # After downtime, a decision can come before the heartbeat has expired its request.
     if request.created_at < tx.now() - call.config.team.expire_days * 86400:
         raise Refused(f"Request {request.number} ran out of time.")
     if decision == "approve":
-        news = await decisions.approve(tx, access, viewer, task, request)
+        news = await decisions.approve(tx, access, principal, task, request)
     else:
         news = await (decisions.deny if decision == "deny" else decisions.answer)(
-            tx, access, viewer, task, request, text
+            tx, access, principal, task, request, text
         )
-    told_there = await decisions.tell_thread(tx, viewer, task, request, news, notify=decision == "deny")
+    told_there = await decisions.tell_thread(tx, principal, task, request, news, notify=decision == "deny")
     return Answer(news, "asker" if told_there else "chat")
 
 
@@ -66,21 +66,21 @@ async def deny(call: Call) -> Answer:
 async def inbox(call: Call) -> Answer:
     """Show what waits for you, and the latest messages."""
     page, _ = parsing.page_of(call.text)
-    space, now = None if call.viewer.sees_all else call.origin.space, call.db.now()
+    space, now = None if call.principal.sees_all else call.origin.space, call.db.now()
     lines = [
         f"**{request.number}** {request.kind}, {duration(now - request.created_at)} old: {literal(task.title)}"
-        for task, request in await decisions.waiting_for(call.db, call.access, call.viewer)
+        for task, request in await decisions.waiting_for(call.db, call.access, call.principal)
     ]
     lines.insert(0, "Waiting for you; `/show N` has each in full:" if lines else "Nothing waits for you.")
     # The chat never saw a slash command, and what was set aside may be one.
-    hidden = ("command",) if call.viewer.sees_all else ("command", "none")
-    latest = await letters.latest(call.db, space, 100)
-    recent = [letter for letter in latest if letter.mailbox not in hidden and letter.kind != "note"]
+    hidden = ("command",) if call.principal.sees_all else ("command", "none")
+    latest = await messages.latest(call.db, space, 100)
+    recent = [message for message in latest if message.mailbox not in hidden and message.kind != "note"]
     if recent:
-        lines.append(f"\nThe latest messages, with {await letters.unread_count(call.db, space)} unread in all:")
-    for letter in recent[:RECENT]:
-        state = "" if letter.state == "read" else f" ({letter.state.replace('_', ' ')})"
+        lines.append(f"\nThe latest messages, with {await messages.unread_count(call.db, space)} unread in all:")
+    for message in recent[:RECENT]:
+        state = "" if message.state == "read" else f" ({message.state.replace('_', ' ')})"
         lines.append(
-            literal(f"[{letter.channel}] {letter.sender} → {letter.mailbox}: {one_line(letter.content, 60)}{state}")
+            literal(f"[{message.channel}] {message.sender} → {message.mailbox}: {one_line(message.content, 60)}{state}")
         )
     return paged("/inbox", page, lines[page * PAGE :], "", "asker")

@@ -1,15 +1,15 @@
 """Listing and starting runbooks."""
 
+from agents.automation.runbooks import compiling, params
 from agents.board import posting
-from agents.runbooks import compiling, params
-from agents.settings import CrewSettings
+from agents.config.settings import CrewSettings
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.tasks import posted
-from router.access import Role
-from router.errors import Refused
+from router.access.access import Role
+from router.failures.errors import Refused
 from router.markdown.quoting import code, literal
-from router.platform import Option
+from router.platforms.protocol import Option
 
 
 def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
@@ -41,8 +41,8 @@ async def run(call: Call) -> Answer:
         lines = [
             f"{code(params.usage(name, runbook))} {literal(runbook.description)}"
             for name, runbook in call.config.all_runbooks.items()
-            if call.viewer.role >= Role[runbook.role]
+            if call.principal.role >= Role[runbook.role]
         ]
         return paged("/run", page, lines[page * PAGE :], "There are no runbooks.", "asker")
-    draft = compiling.draft(call.config, *invocation(call.config, call.text), call.viewer.role)
+    draft = compiling.draft(call.config, *invocation(call.config, call.text), call.principal.role)
     return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))

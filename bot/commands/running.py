@@ -3,14 +3,15 @@
 from contextlib import nullcontext
 from dataclasses import replace
 
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from bot.commands.call import Answer, Call, Command, Handler, TakesLong
 from bot.commands.parsing import Usage
-from router import inbox
-from router.errors import Refused
-from router.inbox import Letter
+from router.failures.errors import Refused
+from router.inbox import inbox
+from router.inbox.inbox import InboxMessage
 from router.markdown.quoting import code
 from router.store.database import Database, Tx
+from router.text.redaction import redact
 
 
 async def run(command: Command, call: Call, operation: Handler | None = None) -> Answer:
@@ -19,7 +20,7 @@ async def run(command: Command, call: Call, operation: Handler | None = None) ->
     The dashboard and the API have no text to parse, so they pass the `operation` that the command's handler would call.
     """
     try:
-        call.viewer.require(command.right, f"use `/{command.name}`")
+        call.principal.require(command.right, f"use `/{command.name}`")
         async with call.db.undone_on_error() if isinstance(call.db, Tx) else nullcontext():
             return await (operation or command.handler)(call)
     except Refused as refusal:
@@ -29,6 +30,7 @@ async def run(command: Command, call: Call, operation: Handler | None = None) ->
 
 async def run_directly(db: Database, command: Command, call: Call, operation: Handler | None = None) -> Answer:
     """For the command line and the dashboard, which show the answer themselves."""
+    call = replace(call, text=redact(call.text))
     try:
         async with db.transaction() as tx:
             return await run_recorded(command, replace(call, db=tx), operation)
@@ -41,6 +43,6 @@ async def run_recorded(command: Command, call: Call, operation: Handler | None, 
     origin = replace(call.origin, asked_at=call.db.now())
     if command.right != "look":
         text = f"/{command.name} {call.text}".strip()
-        letter = Letter("command", "", origin, origin.label, text, call.db.now(), state="read")
-        origin = replace(origin, trace=await inbox.add(call.tx, letter, dedupe))
-    return await run(command, replace(call, viewer=Viewer(origin, call.viewer.role)), operation)
+        message = InboxMessage("command", "", origin, origin.label, text, call.db.now(), state="read")
+        origin = replace(origin, trace=await inbox.add(call.tx, message, dedupe))
+    return await run(command, replace(call, principal=Principal(origin, call.principal.role)), operation)

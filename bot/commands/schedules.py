@@ -4,19 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agents.runbooks.params import TRUTHS
-from agents.schedules import book, ticks, times
-from agents.schedules.book import Job, Schedule
-from agents.wording import moment
+from agents.automation.runbooks.params import TRUTHS
+from agents.automation.schedules import storage, ticks, times
+from agents.automation.schedules.storage import Job, Schedule
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from bot.commands.runbooks import invocation
-from router import audit
-from router.errors import Refused
+from router.access import audit
+from router.failures.errors import Refused
 from router.markdown.quoting import code, literal
-from router.platform import Option
+from router.platforms.protocol import Option
 from router.store.driver import Row
+from router.text.wording import moment
 
 OPTIONS = ("at", "every", "timezone", "quiet", "priority", "tag", "to", "repo")
 SCHEDULE_OPTIONS = (
@@ -63,8 +63,10 @@ async def schedule(call: Call) -> Answer:
     name, arguments = parsing.split_command(text) or ("", "")
     runbook, params = invocation(call.config, arguments) if parsing.ALIASES.get(name, name) == "run" else ("", {})
     job = Job("" if runbook else text, runbook, params, options, TRUTHS[quiet] == "true", [call.origin.person])
-    await ticks.draft_of(call.db, call.config, call.viewer, job)  # So that a mistake shows now, not at the first run.
-    return Answer((await book.add(call.tx, call.viewer, timing, job)).confirmation(call.db.now()))
+    await ticks.draft_of(
+        call.db, call.config, call.principal, job
+    )  # So that a mistake shows now, not at the first run.
+    return Answer((await storage.add(call.tx, call.principal, timing, job)).confirmation(call.db.now()))
 
 
 def _tick(entry: Schedule, tick: Row) -> str:
@@ -79,7 +81,7 @@ def _line(entry: Schedule, last: Sequence[Row] = ()) -> str:
 
 
 async def _history(call: Call, number: int, page: int) -> Answer:
-    entry = await book.visible(call.db, call.viewer, number)
+    entry = await storage.visible(call.db, call.principal, number)
     lines = [literal(_tick(entry, tick)) for tick in await ticks.history(call.db, entry.id, PAGE + 1, page * PAGE)]
     answer = paged(f"/schedules {entry.id}", page, lines, "It has not run yet.")
     return replace(answer, text=f"{_line(entry)}\n{answer.text}")
@@ -90,7 +92,7 @@ async def _run_now(call: Call, entry: Schedule) -> Answer:
     if not started:
         raise Refused(f"The last run of schedule {entry.id} is not finished.")
     if not entry.cron:
-        await book.delete(call.tx, entry)
+        await storage.delete(call.tx, entry)
     return Answer(f"Schedule {entry.id} has posted #{started.id}{'' if entry.cron else ', and will not run again'}.")
 
 
@@ -99,7 +101,7 @@ async def schedules(call: Call) -> Answer:
     """List or change schedules."""
     page, text = parsing.page_of(call.text)
     if not text:
-        entries = await book.listing(call.db, call.viewer, PAGE + 1, page * PAGE)
+        entries = await storage.listing(call.db, call.principal, PAGE + 1, page * PAGE)
         lines = [_line(entry, await ticks.history(call.db, entry.id, 1)) for entry in entries]
         return paged("/schedules", page, lines, "There are no schedules. Try `/schedule every weekday 9am TEXT`.")
     action, rest = parsing.first_word(text.lower())
@@ -111,19 +113,19 @@ async def schedules(call: Call) -> Answer:
 
 
 async def change_schedule(call: Call, number: int, action: str) -> Answer:
-    entry = await book.visible(call.db, call.viewer, number)
+    entry = await storage.visible(call.db, call.principal, number)
     own = entry.requester == call.origin.person
-    call.viewer.require(
-        call.viewer.right_over(entry.requester), f"{action} {'a' if own else 'someone else’s'} schedule"
+    call.principal.require(
+        call.principal.right_over(entry.requester), f"{action} {'a' if own else 'someone else’s'} schedule"
     )
     await audit.record(call.tx, call.origin.person, f"schedule {action}", entry.space, f"{entry.id}: {entry.title}")
     match action:
         case "pause":
-            await book.pause(call.tx, entry, f"by {call.origin.label}")
+            await storage.pause(call.tx, entry, f"by {call.origin.label}")
         case "resume":
-            await book.resume(call.tx, entry)
+            await storage.resume(call.tx, entry)
         case "delete":
-            await book.delete(call.tx, entry)
+            await storage.delete(call.tx, entry)
         case _:
             return await _run_now(call, entry)
     return Answer(f"Schedule {entry.id} is {action}d.")

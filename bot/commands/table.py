@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from agents.board.permissions import Viewer
-from agents.wording import did_you_mean
+from agents.board.permissions import Principal
 from bot.commands import money, operations, parsing, people, requests, runbooks, running, schedules, tasks, team, web
 from bot.commands.call import Answer, Call, Command, command
-from router import files, inbox
-from router.errors import Refused
+from router.failures.errors import Refused
+from router.inbox import files, inbox
 from router.markdown.quoting import code
-from router.platform import MenuEntry, Option
+from router.platforms.protocol import MenuEntry, Option
 from router.store.database import Tx
+from router.text.wording import did_you_mean
 
 
 @command("[COMMAND]", "look", Option("command", "One to explain"))
@@ -21,7 +21,7 @@ async def help(call: Call) -> Answer:
             raise Refused(f"There is no command {code(f'/{name[:40]}')}.{suggestion(name)}")
         return Answer(f"{code(found.usage)}\n{found.summary}.", "asker")
     # Anyone may try to pair, but only an admin has a use for it.
-    usable = [each for each in LISTED if call.viewer.may("manage_people" if each is people.pair else each.right)]
+    usable = [each for each in LISTED if call.principal.may("manage_people" if each is people.pair else each.right)]
     opening = "Write to me, or use a command; `/help COMMAND` explains one."
     if call.origin.address.platform == "slack":
         opening += " In Slack, use `/task` and `/crew COMMAND`, or `!COMMAND` in a thread."
@@ -31,16 +31,22 @@ async def help(call: Call) -> Answer:
 @command("N", "look")
 async def confirm(call: Call) -> Answer:
     """Run a command of yours that arrived late."""
-    letter = await inbox.get(call.db, parsing.number(call.text))
+    message = await inbox.get(call.db, parsing.number(call.text))
     # The answer goes to this chat, so the command must not run with the view that another chat has.
     here = (call.origin.person, call.origin.address.place)
-    if letter is None or letter.state != "unconfirmed" or (letter.origin.person, letter.origin.address.place) != here:
+    if (
+        message is None
+        or message.state != "unconfirmed"
+        or (message.origin.person, message.origin.address.place) != here
+    ):
         raise Refused("You have no such command waiting to be confirmed in this chat.")
     if isinstance(call.db, Tx):  # One that takes long is run again outside, and only reads.
-        await inbox.mark(call.db, [letter.id])
-    name, text = parsing.split_command(letter.content) or ("", "")
-    viewer = Viewer(replace(letter.origin, asked_at=call.origin.asked_at), call.viewer.role)
-    return await run(name, replace(call, viewer=viewer, text=text, files=await files.of_message(call.db, letter.id)))
+        await inbox.mark(call.db, [message.id])
+    name, text = parsing.split_command(message.content) or ("", "")
+    principal = Principal(replace(message.origin, asked_at=call.origin.asked_at), call.principal.role)
+    return await run(
+        name, replace(call, principal=principal, text=text, files=await files.of_message(call.db, message.id))
+    )
 
 
 ALL: tuple[Command, ...] = (

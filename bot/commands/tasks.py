@@ -3,18 +3,18 @@
 from dataclasses import replace
 from typing import Literal
 
-from agents import hindrances, roster
-from agents.board import cards, formatting, orders, posting, request_text, requests, task_files, views
-from agents.board.orders import Order
+from agents.automation.schedules import times
+from agents.board import cards, formatting, posting, request_text, requests, task_files, validation, views
 from agents.board.task import STATES, UNFINISHED, Task, dependencies
+from agents.board.validation import TaskInput
 from agents.board.views import Filter
-from agents.schedules import times
-from agents.wording import clipped, moment
+from agents.team import pauses, roster
 from bot.commands import in_shell, parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from router.markdown.quoting import literal
-from router.platform import Option
+from router.platforms.protocol import Option
+from router.text.wording import clipped, moment
 
 TASK = Option("task", "The task's number", "task", required=True)
 TASK_OPTIONS = (
@@ -42,14 +42,14 @@ async def task(call: Call) -> Answer:
     options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo"))
     after = [parsing.number(n) for n in options.pop("after", "").split(",") if n]
     times.check_whole(call.text, options.get("at", ""), text)
-    return await post_task(call, Order(text, after=after, **options))
+    return await post_task(call, TaskInput(text, after=after, **options))
 
 
-async def post_task(call: Call, order: Order) -> Answer:
-    if not order.text:
+async def post_task(call: Call, given: TaskInput) -> Answer:
+    if not given.text:
         raise Usage("What is the task?")
-    zone, draft = call.config.team.timezone, await orders.draft(call.db, call.config, call.viewer, order)
-    due_at = times.once(order.at, zone, call.db.now()) if order.at else None
+    zone, draft = call.config.team.timezone, await validation.draft(call.db, call.config, call.principal, given)
+    due_at = times.once(given.at, zone, call.db.now()) if given.at else None
     draft = replace(
         draft, due_at=due_at, files=call.files, spec=replace(draft.spec, starts=moment(due_at, zone) if due_at else "")
     )
@@ -58,8 +58,8 @@ async def post_task(call: Call, order: Order) -> Answer:
 
 async def posted(call: Call, new: Task) -> Answer:
     text = f"Posted #{new.id}: {literal(new.title)}" + (f"\nIt starts on {new.spec.starts}." if new.due_at else "")
-    if hindrance := await hindrances.current(call.db, needs_model=new.spec.needs_teammate):
-        text += f"\n{hindrance.text}"
+    if pause := await pauses.current(call.db, needs_model=new.spec.needs_teammate):
+        text += f"\n{pause.text}"
     return Answer(text, posted=new)
 
 
@@ -87,7 +87,7 @@ async def tasks(call: Call) -> Answer:
     wanted = filter_of(text, call.origin.person)
     if page or wanted != Filter(wanted.states):
         call.leave_the_transaction()
-    found = await views.listing(call.db, call.viewer, wanted, PAGE + 1, page * PAGE)
+    found = await views.listing(call.db, call.principal, wanted, PAGE + 1, page * PAGE)
     empty = "No task matches." if text else "The board is empty. Post a task with `/task TEXT`."
     return paged(f"/tasks {text}".strip(), page, [literal(formatting.line(found_task)) for found_task in found], empty)
 
@@ -95,7 +95,7 @@ async def tasks(call: Call) -> Answer:
 @command("N", "look", TASK)
 async def show(call: Call) -> Answer:
     """Show a task and its result."""
-    shown = await views.visible(call.db, call.viewer, parsing.number(call.text))
+    shown = await views.visible(call.db, call.principal, parsing.number(call.text))
     card, buttons = await cards.card_of(call.db, shown)
     facts = [
         *card.fields,
@@ -136,10 +136,10 @@ async def retry(call: Call) -> Answer:
 
 
 async def change_task(call: Call, number: int, action: Literal["cancel", "retry"]) -> Answer:
-    found = await views.visible(call.db, call.viewer, number)
+    found = await views.visible(call.db, call.principal, number)
     call.check_stamp(found.created_at)
     if action == "cancel":
-        await orders.cancel(call.tx, call.access, call.viewer, found)
+        await validation.cancel(call.tx, call.access, call.principal, found)
         return Answer(f"Cancelled #{found.id}.")
-    await orders.retry(call.tx, call.access, call.config, call.viewer, found)
+    await validation.retry(call.tx, call.access, call.config, call.principal, found)
     return Answer(f"#{found.id} is back on the board.")

@@ -1,15 +1,15 @@
 """The team, the lead's conversation, and a space's notes."""
 
-from agents import conversations, mail, roster
-from agents import notes as stored_notes
-from agents.board import formatting
+from agents.board import agent_messages, formatting
 from agents.board.permissions import right_to_stop
+from agents.knowledge import notes as stored_notes
+from agents.team import conversations, roster
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
-from router.inbox import Letter
+from router.inbox.inbox import InboxMessage
 from router.markdown.quoting import literal
-from router.platform import Option
+from router.platforms.protocol import Option
 
 TEAM_OPTIONS = (Option("action", "For admins", choices=("start", "stop")), Option("teammate", "Whom", "teammate"))
 
@@ -19,7 +19,7 @@ async def team(call: Call) -> Answer:
     """Show who is doing what."""
     page, text = parsing.page_of(call.text)
     if not text:
-        lines = [literal(line) for line in await formatting.team_lines(call.db, call.viewer)]
+        lines = [literal(line) for line in await formatting.team_lines(call.db, call.principal)]
         return paged("/team", page, lines[page * PAGE :], "No one is at work. Generalists start when there is a task.")
     action, name = parsing.first_word(text.lower())
     if action not in ("start", "stop") or not name:
@@ -28,12 +28,12 @@ async def team(call: Call) -> Answer:
 
 
 async def set_stopped(call: Call, name: str, stopped: bool) -> Answer:
-    teammate = await roster.named(call.db, name, None if call.viewer.sees_all else call.origin.space)
+    teammate = await roster.named(call.db, name, None if call.principal.sees_all else call.origin.space)
     # Starting a spawned one again would pass the cap on spawning.
-    call.viewer.require(
+    call.principal.require(
         right_to_stop(teammate) if stopped else "manage_work", f"{'stop' if stopped else 'start'} {teammate.name}"
     )
-    await mail.set_stopped(call.tx, teammate.name, stopped, call.origin.person, call.origin.space)
+    await agent_messages.set_stopped(call.tx, teammate.name, stopped, call.origin.person, call.origin.space)
     return Answer(f"{teammate.name} is {(await roster.named(call.db, name, None)).status}.")
 
 
@@ -41,7 +41,7 @@ async def set_stopped(call: Call, name: str, stopped: bool) -> Answer:
 async def new(call: Call) -> Answer:
     """Start this conversation afresh."""
     origin = call.origin
-    reset = Letter("lead", call.access.conversation(origin), origin, origin.label, "/new", call.db.now(), "reset")
+    reset = InboxMessage("lead", call.access.conversation(origin), origin, origin.label, "/new", call.db.now(), "reset")
     await conversations.write_to_lead(call.tx, reset)
     return Answer("This conversation starts afresh. Tasks and notes stay.")
 
@@ -52,10 +52,10 @@ async def notes(call: Call) -> Answer:
     space = call.origin.space
     action, rest = parsing.first_word(call.text)
     if action.lower() == "add" and rest:
-        call.viewer.require("change_things", "add a note")
+        call.principal.require("change_things", "add a note")
         return Answer(f"Saved as note {await stored_notes.add(call.tx, space, call.origin.label, rest)}.")
     if action.lower() in ("delete", "remove"):
-        call.viewer.require("change_things", "delete a note")
+        call.principal.require("change_things", "delete a note")
         await stored_notes.delete(call.tx, space, number := parsing.number(rest))
         return Answer(f"Deleted note {number}.")
     page, rest = parsing.page_of(call.text)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from bot.commands.call import Answer, Call, command, private_place
-from router import logins
-from router.errors import Refused
-from router.messages import Address
+from bot.commands.call import Answer, Call, command, private_audience
+from router.access import logins
+from router.failures.errors import Refused
+from router.messages.types import Address
 
 
 @command("", "look")
@@ -19,4 +19,4 @@ async def web(call: Call) -> Answer:
     link = await logins.link(call.tx, settings.login_key, origin, settings.url)
     minutes = logins.SECONDS["link"] // 60
     text = f"This link signs you in to the dashboard. It works once, within {minutes} minutes. Keep it to yourself."
-    return Answer(f"{text}\n{link}", private_place(call))
+    return Answer(f"{text}\n{link}", private_audience(call))

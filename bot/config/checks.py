@@ -8,17 +8,17 @@ from fnmatch import filter as matching
 
 from pydantic import SecretStr
 
-from agents import roster
-from agents.runbooks import compiling, params
-from agents.schedules import times
-from agents.secret_values import secrets_among
-from agents.settings import APPROVING_ROLES, WorkSettings
+from agents.automation.runbooks import compiling, params
+from agents.automation.schedules import times
+from agents.config.secret_values import secrets_among
+from agents.config.settings import APPROVING_ROLES, WorkSettings
+from agents.team import roster
 from agents.tools.names import TEAMMATE_TOOLS
-from agents.wording import did_you_mean
 from bot.config.schema import Config
-from router.access import Role
-from router.errors import Refused
-from router.settings import PLATFORMS
+from router.access.access import Role
+from router.config.settings import PLATFORMS
+from router.failures.errors import Refused
+from router.text.wording import did_you_mean
 
 SHORTEST_MASKED = 4
 
@@ -43,12 +43,12 @@ def _pasted(config: Config) -> Iterator[str]:
                 yield f"[{name}] {key}: an id holds a space or an unusual character. List ids, with commas between."
 
 
-def _unknown(place: str, value: str, known: Collection[str], what: str) -> Iterator[str]:
+def _unknown(where: str, value: str, known: Collection[str], what: str) -> Iterator[str]:
     if value and not matching(known, value):
-        yield f"{place}: there is no {what} {value}.{did_you_mean(value, known)}"
+        yield f"{where}: there is no {what} {value}.{did_you_mean(value, known)}"
 
 
-def _tools(config: Config, place: str, globs: Collection[str], *extra: str) -> Iterator[str]:
+def _tools(config: Config, where: str, globs: Collection[str], *extra: str) -> Iterator[str]:
     known = [*TEAMMATE_TOOLS, *extra, *(f"runbook_{name}" for name in config.all_runbooks)]
     for glob in globs:
         # A server's tools are known only once it runs.
@@ -56,11 +56,11 @@ def _tools(config: Config, place: str, globs: Collection[str], *extra: str) -> I
             config.mcp and glob.startswith("mcp_*")
         )
         if not of_a_server:
-            yield from _unknown(place, glob, known, "tool")
+            yield from _unknown(where, glob, known, "tool")
 
 
-def _taker(config: Config, place: str, to: str) -> Iterator[str]:
-    return _unknown(place, roster.as_tag(to), roster.names_and_roles(config.teammates), "teammate or role")
+def _taker(config: Config, where: str, to: str) -> Iterator[str]:
+    return _unknown(where, roster.as_tag(to), roster.names_and_roles(config.teammates), "teammate or role")
 
 
 def _team(config: Config) -> Iterator[str]:
@@ -88,10 +88,10 @@ def _approvals(config: Config) -> Iterator[str]:
 def _runbooks(config: Config) -> Iterator[str]:
     for name, runbook in config.runbooks.items():
         for step in runbook.steps:
-            place = f"[runbooks.{name}] step {step.name}"
-            yield from _unknown(place, step.policy, config.approvals, "approval policy")
-            yield from _unknown(place, step.repo, config.repos, "repository")
-            yield from _taker(config, place, step.to)
+            where = f"[runbooks.{name}] step {step.name}"
+            yield from _unknown(where, step.policy, config.approvals, "approval policy")
+            yield from _unknown(where, step.repo, config.repos, "repository")
+            yield from _taker(config, where, step.to)
         for key, param in runbook.params.items():
             try:
                 if param.default is not None:
@@ -107,11 +107,11 @@ def _secrets(config: Config) -> Iterator[str]:
         shown = [name, *(word for command in (runbook, *runbook.steps) for word in command.command)]
         shown += [str(value) for param in runbook.params.values() for value in (*param.choices, param.default or "")]
         for variable, value in runbook.secret_values.items():
-            place, fix = f"[runbooks.{name}] secrets: {variable}", "Change it or, if it is no secret, set it in `env`."
+            where, fix = f"[runbooks.{name}] secrets: {variable}", "Change it or, if it is no secret, set it in `env`."
             if len(value) < SHORTEST_MASKED:
-                yield f"{place} {too_short}. {fix}"
+                yield f"{where} {too_short}. {fix}"
             elif value in re.findall(r"[\w-]+", " ".join(shown)):
-                yield f"{place} is also a word of this runbook, which the chat is shown. {fix}"
+                yield f"{where} is also a word of this runbook, which the chat is shown. {fix}"
     for name, server in config.mcp.items():
         for key, given in (server.env | server.headers).items():
             if any(len(secret) < SHORTEST_MASKED for secret in secrets_among({key: given.get_secret_value()})):

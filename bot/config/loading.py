@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.config.checks import cross_check
-from bot.config.faults import Location, explain, likely_secrets, place, refusal
+from bot.config.errors import Location, explain, key_name, likely_secrets, refusal
 from bot.config.schema import Config
-from router import redaction
-from router.codec import Json
-from router.errors import Misconfigured
+from router.failures.errors import Misconfigured
+from router.store.codec import Json
+from router.text import redaction
 
 FILE_NAME = "crewline.toml"
 MAX_BYTES = 4 << 20
@@ -110,7 +110,7 @@ def _read(path: Path) -> Json:
 def _resolved(value: Any, location: Location, environment: Mapping[str, str], faults: list[str]) -> Any:
     """With each `"env:NAME"` replaced by that variable."""
     if len(location) > MAX_DEPTH:
-        faults.append(f"{place(location)}: it is nested too deeply.")
+        faults.append(f"{key_name(location)}: it is nested too deeply.")
         return None
     if isinstance(value, dict):
         return {key: _resolved(inner, (*location, key), environment, faults) for key, inner in value.items()}
@@ -118,7 +118,7 @@ def _resolved(value: Any, location: Location, environment: Mapping[str, str], fa
         return [_resolved(inner, (*location, n), environment, faults) for n, inner in enumerate(value)]
     if isinstance(value, str) and (reference := REFERENCE.fullmatch(value.strip())):
         if not environment.get(reference[1]):
-            faults.append(f"{place(location)}: the variable {reference[1]} is not set.")
+            faults.append(f"{key_name(location)}: the variable {reference[1]} is not set.")
         return environment.get(reference[1], "")
     return value
 
@@ -128,4 +128,4 @@ def _explain(fault: ErrorDetails) -> str:
         return explain(fault)
     variable = next((name for name, key in VARIABLES.items() if key == fault["loc"]), None)
     or_else = f", or in the variable {variable}" if variable else ""
-    return f"{place(fault['loc'])}: {MISSING} Set it here{or_else}."
+    return f"{key_name(fault['loc'])}: {MISSING} Set it here{or_else}."

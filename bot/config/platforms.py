@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from router.settings import PlatformAccess, Secret, Url, bare_number
+from router.config.settings import PlatformAccess, Secret, Url, bare_number
 
 
 class SlackSettings(PlatformAccess):

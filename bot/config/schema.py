@@ -8,15 +8,14 @@ from typing import Annotated, Any, Literal
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationInfo
 
-from agents.secret_values import passwords_in
-from agents.settings import CrewSettings
-from agents.upkeep.settings import RetentionSettings
+from agents.config.retention import RetentionSettings
+from agents.config.secret_values import passwords_in
+from agents.config.settings import CrewSettings
 from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
 from bot.config.web import WebSettings
 from bot.config.webhooks import WebhookListenerSettings, WebhookSettings
-from router.access import Access, Role
-from router.redaction import is_distinctive
-from router.settings import (
+from router.access.access import Access, Role
+from router.config.settings import (
     PLATFORMS,
     Name,
     PersonSettings,
@@ -27,6 +26,7 @@ from router.settings import (
     expanded,
 )
 from router.store.opening import SQLITE
+from router.text.redaction import is_distinctive
 
 CHAT_PLATFORMS = tuple(name for name in PLATFORMS if name != "terminal")
 """Those that have a table."""

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from agents.board.posting import MAX_TEXT
-from agents.settings import WorkSettings
-from router.redaction import SHORTEST_SECRET
-from router.settings import RoleName, Secret, Table
+from agents.config.settings import WorkSettings
+from router.config.settings import RoleName, Secret, Table
+from router.text.redaction import SHORTEST_SECRET
 
 FIELD = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
 TRIAGE = "Find the likely cause of this, and say how urgent it is and what should be done."

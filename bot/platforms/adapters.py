@@ -2,9 +2,9 @@
 
 from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
 from bot.platforms.whatsapp.adapter import WhatsApp
-from router.pacing import Pacer
-from router.platform import Platform
-from router.settings import PlatformAccess
+from router.config.settings import PlatformAccess
+from router.platforms.pacing import Pacer
+from router.platforms.protocol import Platform
 
 TITLES = {"slack": "Slack", "telegram": "Telegram", "discord": "Discord", "whatsapp": "WhatsApp"}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from router.messages import Card
+from router.messages.types import Card
 
 ICONS = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅", "bad": "❌"}
 

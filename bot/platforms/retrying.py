@@ -6,8 +6,8 @@ from typing import ParamSpec, TypeVar
 
 import structlog
 
-from router.backoff import Backoff
-from router.platform import NotSent, Throttled, UnknownOutcome
+from router.failures.backoff import Backoff
+from router.platforms.protocol import NotSent, Throttled, UnknownOutcome
 
 log = structlog.get_logger()
 

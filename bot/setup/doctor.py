@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from agents.wording import plural
 from bot.config import loading
 from bot.config.schema import Config
 from bot.setup import host, report, services
-from router.errors import Misconfigured
-from router.platform import Finding
+from router.failures.errors import Misconfigured
+from router.platforms.protocol import Finding
+from router.text.wording import plural
 
 
 async def examine(path: Path | None) -> bool:

@@ -10,14 +10,14 @@ from pathlib import Path
 from bot.config import loading
 from bot.config.schema import Config
 from bot.setup import services
-from router.codec import Json
-from router.errors import Misconfigured, Refused
-from router.platform import Finding
+from router.failures.errors import Misconfigured, Refused
+from router.platforms.protocol import Finding
+from router.store.codec import Json
 
 HEADING = "# Written by `crewline init`. Keep it private. After a change, run `crewline doctor` and restart crewline.\n"
 
 
-class Draft:
+class ConfigDraft:
     def __init__(self, path: Path, settings: Sequence[str], *, checked: bool) -> None:
         """`settings` are `table.key=value`. What the environment holds stays there, and is referred to."""
         if os.path.lexists(path):

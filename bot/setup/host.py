@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from agents.money.prices import Prices, Usage
-from agents.workspace.sandbox import Sandbox
+from agents.model.prices import Prices, Usage
+from agents.sandbox.sandbox import Sandbox
 from bot.config.schema import Config
-from router.errors import Refused, StoreError
-from router.platform import Finding
+from router.failures.errors import Refused, StoreError
+from router.platforms.protocol import Finding
 from router.store import bulk, copying
 from router.store.opening import FORMAT, sqlite_path
 
@@ -24,7 +24,7 @@ def config_file(config: Config, path: Path | None) -> Finding:
 
 
 def _nearest(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if os.path.exists(place))
+    return next(folder for folder in (path, *path.parents) if os.path.exists(folder))
 
 
 def _can_fill(folder: Path) -> bool:

@@ -9,13 +9,13 @@ from bot.config import loading
 from bot.config.schema import CHAT_PLATFORMS, Config
 from bot.platforms.discord.invite import invite_link
 from bot.setup import questions, report
-from bot.setup.draft import Draft
-from router.errors import Misconfigured, Refused
+from bot.setup.draft import ConfigDraft
+from router.failures.errors import Misconfigured, Refused
 
 GENERATED = {"web": "token", "whatsapp": "verify_token"}
 
 
-def set_up(draft: Draft, *, ask: bool) -> None:
+def set_up(draft: ConfigDraft, *, ask: bool) -> None:
     if ask:
         _check_what_was_given(draft)
         questions.interview(draft)
@@ -28,7 +28,7 @@ def set_up(draft: Draft, *, ask: bool) -> None:
     print(f"\nWrote {draft.path}, which only you can read.", *_what_next(draft, config), sep="\n")
 
 
-def _check_what_was_given(draft: Draft) -> None:
+def _check_what_was_given(draft: ConfigDraft) -> None:
     """A slip in `--set` must not come to light only after all the questions."""
     try:
         draft.config()
@@ -37,7 +37,7 @@ def _check_what_was_given(draft: Draft) -> None:
             raise Misconfigured("\n".join(faults)) from None
 
 
-def _check_tokens(draft: Draft) -> None:
+def _check_tokens(draft: ConfigDraft) -> None:
     draft.config()
     checks = [draft.check(table) for table in ("model", *CHAT_PLATFORMS) if table in draft.tables]
     report.show(finding for findings in checks for finding in findings)
@@ -47,7 +47,7 @@ def _check_tokens(draft: Draft) -> None:
         raise Refused("Nothing was written. Mend what failed, or pass --no-check.")
 
 
-def _what_next(draft: Draft, config: Config) -> Iterator[str]:
+def _what_next(draft: ConfigDraft, config: Config) -> Iterator[str]:
     if config.discord:
         with suppress(Misconfigured):  # A token of the wrong shape has been reported, or was kept on purpose.
             yield f"Invite the bot to your Discord server: {invite_link(config.discord.token.get_secret_value())}"

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 
 import typer
 
-from agents.wording import did_you_mean
 from bot.config.schema import CHAT_PLATFORMS
 from bot.platforms.adapters import TITLES
 from bot.platforms.slack.manifest import manifest
 from bot.setup import report
-from bot.setup.draft import Draft
-from router.platform import Finding
+from bot.setup.draft import ConfigDraft
+from router.platforms.protocol import Finding
+from router.text.wording import did_you_mean
 
 IN_THE_OPEN = ("phone_number_id", "base_url")
 ADMIN_IDS = {
@@ -23,7 +23,7 @@ ADMIN_IDS = {
 }
 
 
-def interview(draft: Draft) -> None:
+def interview(draft: ConfigDraft) -> None:
     typer.echo(f"This writes {draft.path}.\nTokens are hidden as you paste them. Ctrl-C leaves without writing.")
     _heading("Model")
     _model(draft)
@@ -58,7 +58,7 @@ def _ask(question: str, *, hidden: bool = False, default: str | None = None) -> 
 
 
 def _until_accepted(
-    draft: Draft, table: str, questions: Mapping[str, str], check: Callable[[], list[Finding]] | None = None
+    draft: ConfigDraft, table: str, questions: Mapping[str, str], check: Callable[[], list[Finding]] | None = None
 ) -> None:
     """Ask for what is not yet given, and again while the first finding, which is about the token, is a failure."""
     values = draft.tables.setdefault(table, {})
@@ -78,7 +78,7 @@ def _again(findings: list[Finding]) -> bool:
     return findings[0].subject == "Not accepted" or typer.confirm("Enter it again? No keeps it as it is.", default=True)
 
 
-def _model(draft: Draft) -> None:
+def _model(draft: ConfigDraft) -> None:
     values = draft.tables.setdefault("model", {})
     asking = "api_key" not in values
     while True:
@@ -102,7 +102,7 @@ def _choose_platforms(known: list[str]) -> list[str]:
         typer.echo(f"That is not one of them.{did_you_mean(unknown[0], CHAT_PLATFORMS)}")
 
 
-def _slack(draft: Draft) -> None:
+def _slack(draft: ConfigDraft) -> None:
     values = draft.tables.setdefault("slack", {})
     if "bot_token" not in values:
         typer.echo("At https://api.slack.com/apps choose Create New App > From a manifest, and paste this:\n")
@@ -119,24 +119,24 @@ def _slack(draft: Draft) -> None:
     _until_accepted(draft, "slack", {"app_token": "App-level token (xapp-…)"}, lambda: about("app_token", True))
 
 
-def _telegram(draft: Draft) -> None:
+def _telegram(draft: ConfigDraft) -> None:
     typer.echo("Send /newbot to https://t.me/BotFather, and copy the token.")
     _until_accepted(draft, "telegram", {"token": "Bot token"})
 
 
-def _discord(draft: Draft) -> None:
+def _discord(draft: ConfigDraft) -> None:
     typer.echo("Create an application at https://discord.com/developers/applications.")
     typer.echo("On its Bot page, switch on Message Content Intent, choose Reset Token, and copy the token.")
     _until_accepted(draft, "discord", {"token": "Bot token"})
 
 
-def _whatsapp(draft: Draft) -> None:
+def _whatsapp(draft: ConfigDraft) -> None:
     typer.echo("Create an app with the WhatsApp product at https://developers.facebook.com/apps.")
     questions = {"phone_number_id": "Phone number ID", "token": "Access token", "app_secret": "App secret"}
     _until_accepted(draft, "whatsapp", questions, lambda: draft.check("whatsapp", verify_token="not-yet-made"))
 
 
-def _admins(draft: Draft, name: str) -> None:
+def _admins(draft: ConfigDraft, name: str) -> None:
     values = draft.tables[name]
     while "admins" not in values and (answer := _ask(f"{ADMIN_IDS[name]}, or Enter to pair later", default="")):
         if not re.fullmatch(r"[\d\s()+.,-]+" if name == "whatsapp" else r"[A-Z\d ,]+", answer):

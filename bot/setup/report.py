@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import typer
 
-from router.platform import Finding
-from router.redaction import redact
+from router.platforms.protocol import Finding
+from router.text.redaction import redact
 
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 

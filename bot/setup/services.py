@@ -2,12 +2,12 @@
 
 import asyncio
 
+from agents.config.settings import ModelSettings
 from agents.model.client import Model
-from agents.settings import ModelSettings
 from bot.platforms import adapters
-from router.errors import Misconfigured
-from router.platform import Diagnoses, Finding
-from router.settings import PlatformAccess
+from router.config.settings import PlatformAccess
+from router.failures.errors import Misconfigured
+from router.platforms.protocol import Diagnoses, Finding
 
 PATIENCE_SECONDS = 30
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from aiohttp import web
 
-from agents.board.orders import Order
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
+from agents.board.validation import TaskInput
 from bot.commands import operations, requests, schedules, tasks, team
 from bot.commands.call import Handler
 from bot.commands.parsing import number
@@ -15,18 +15,18 @@ from bot.commands.table import COMMANDS
 from bot.web import guard
 from bot.web.rendering import render
 from bot.web.site import context
-from router.origin import OPERATOR
-from router.redaction import redact
+from router.messages.origin import OPERATOR
+from router.text.redaction import redact
 
 routes = web.RouteTableDef()
 ACTIONS = "task|cancel|retry|answer|approve|deny|outbox|schedules|team|pause|resume"
 
 
-def as_record(order: Order) -> str:
+def as_record(given: TaskInput) -> str:
     """For the inbox, and for telling one API call's body from another's."""
-    options = {"priority": order.priority, "tag": order.tag, "to": order.to, "after": ",".join(map(str, order.after))}
-    options |= {"at": order.at, "repo": order.repo}
-    return " ".join([*(f'{name}:"{value}"' for name, value in options.items() if value), "--", order.text])
+    options = {"priority": given.priority, "tag": given.tag, "to": given.to, "after": ",".join(map(str, given.after))}
+    options |= {"at": given.at, "repo": given.repo}
+    return " ".join([*(f'{name}:"{value}"' for name, value in options.items() if value), "--", given.text])
 
 
 def _operation(name: str, target: str, text: str) -> Handler:
@@ -48,27 +48,33 @@ def _operation(name: str, target: str, text: str) -> Handler:
     raise web.HTTPBadRequest(text="There is no such action.")
 
 
-def _in_their_own_space(viewer: Viewer) -> Viewer:
+def _in_their_own_space(principal: Principal) -> Principal:
     """So that a task posted here neither shows nor answers in the chat where the link was asked for."""
-    origin = viewer.origin
-    return viewer if origin.person == OPERATOR else Viewer(replace(origin, space=origin.address.place), viewer.role)
+    origin = principal.origin
+    return (
+        principal
+        if origin.person == OPERATOR
+        else Principal(replace(origin, space=origin.address.place), principal.role)
+    )
 
 
 @routes.post(f"/do/{{command:{ACTIONS}}}")
 async def act(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     name, fields = request.match_info["command"], await guard.form_of(request)
-    if (person := viewer.origin.person) != OPERATOR:
+    if (person := principal.origin.person) != OPERATOR:
         site.actions.check(person, "actions")
         site.actions.use(person)
     fields = {key: redact(value).replace("\r\n", "\n").strip() for key, value in fields.items()}
     text, target = fields.get("text", ""), fields.get("target", "")
     if name == "task":
-        order = Order(text, after=(), **{key: fields.get(key, "") for key in ("priority", "tag", "to", "at", "repo")})
-        call = site.call(_in_their_own_space(viewer), as_record(order))
-        answer = await run_directly(site.db, tasks.task, call, partial(tasks.post_task, order=order))
+        given = TaskInput(
+            text, after=(), **{key: fields.get(key, "") for key in ("priority", "tag", "to", "at", "repo")}
+        )
+        call = site.call(_in_their_own_space(principal), as_record(given))
+        answer = await run_directly(site.db, tasks.task, call, partial(tasks.post_task, given=given))
     else:
-        call = site.call(viewer, f"{target} {text}".strip(), fields.get("stamp", ""))
+        call = site.call(principal, f"{target} {text}".strip(), fields.get("stamp", ""))
         answer = await run_directly(site.db, COMMANDS[name], call, _operation(name, target, text))
     title, status = ("That did not work", 422) if answer.refused else ("Done", 200)
     return render(request, "notice.html", status, title=title, text=answer.text)

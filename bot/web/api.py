@@ -11,19 +11,19 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agents.board import formatting, requests, views
-from agents.board.orders import Order
 from agents.board.task import Task, fetch
-from agents.insights import mailroom, story
+from agents.board.validation import TaskInput
+from agents.reports import messages, timeline
 from bot.commands import tasks
 from bot.commands.call import Answer
 from bot.commands.running import run_directly, run_recorded
 from bot.web.actions import as_record
 from bot.web.board import filter_of
 from bot.web.site import PAGE, TASK, context, page_number, requested_task, whole_number, window
-from router import inbox
-from router.codec import dump
-from router.inbox import Details
-from router.redaction import redact
+from router.inbox import inbox
+from router.inbox.inbox import Details
+from router.store.codec import dump
+from router.text.redaction import redact
 
 routes = web.RouteTableDef()
 KEY = re.compile(r"[ -~]{1,200}")
@@ -43,8 +43,8 @@ class NewTask(BaseModel):
     repo: str = ""
 
     @property
-    def order(self) -> Order:
-        return Order(after=self.after, **{key: redact(value) for key, value in self if key != "after"})
+    def given(self) -> TaskInput:
+        return TaskInput(after=self.after, **{key: redact(value) for key, value in self if key != "after"})
 
 
 def _check(answer: Answer) -> None:
@@ -57,7 +57,7 @@ async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Res
     path = f"/tasks/{task.id}"
     files = [
         {"name": row["name"], "size": row["size"], "path": f"/api{path}/files/{row['id']}"}
-        for row in await story.files_of(site.db, task)
+        for row in await timeline.files_of(site.db, task)
     ]
     waiting = [
         {"number": asked.number, "kind": asked.kind, "text": asked.text}
@@ -69,37 +69,37 @@ async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Res
 
 @routes.post("/api/tasks")
 async def post(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     try:
-        order = NewTask.model_validate_json(await request.read()).order
+        given = NewTask.model_validate_json(await request.read()).given
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
         raise web.HTTPBadRequest(text=" ".join(faults)) from None
     key = request.headers.get("Idempotency-Key")
     if key is not None and not KEY.fullmatch(key):
         raise web.HTTPBadRequest(text="An Idempotency-Key is 1 to 200 printable ASCII characters.")
-    dedupe, digest = key and f"api:{key}", hashlib.sha256(as_record(order).encode()).hexdigest()
+    dedupe, digest = key and f"api:{key}", hashlib.sha256(as_record(given).encode()).hexdigest()
     # A refusal leaves the block by raising, which frees the key again.
     async with site.db.transaction() as tx:
-        if dedupe and (earlier := await mailroom.by_key(tx, dedupe)):
+        if dedupe and (earlier := await messages.by_key(tx, dedupe)):
             if earlier.details.digest != digest:
                 raise web.HTTPConflict(text=f"This Idempotency-Key posted #{earlier.details.task}, with another body.")
             task, status = await fetch(tx, earlier.details.task or 0), 200
         else:
-            call = replace(site.call(viewer, as_record(order)), db=tx)
-            answer = await run_recorded(tasks.task, call, partial(tasks.post_task, order=order), dedupe)
+            call = replace(site.call(principal, as_record(given)), db=tx)
+            answer = await run_recorded(tasks.task, call, partial(tasks.post_task, given=given), dedupe)
             _check(answer)
             assert answer.posted
             task, status = answer.posted, 201
-            if dedupe and (letter := await mailroom.by_key(tx, dedupe)):
-                await inbox.set_details(tx, letter.id, Details(task=task.id, digest=digest))
+            if dedupe and (message := await messages.by_key(tx, dedupe)):
+                await inbox.set_details(tx, message.id, Details(task=task.id, digest=digest))
     return await _shown(request, task, status)
 
 
 @routes.get("/api/tasks")
 async def listing(request: web.Request) -> web.Response:
-    site, viewer = context(request)
-    found = await views.listing(site.db.slow, viewer, filter_of(request), *window(request))
+    site, principal = context(request)
+    found = await views.listing(site.db.slow, principal, filter_of(request), *window(request))
     next_page = page_number(request) + 2 if len(found) > PAGE else None
     return web.json_response(
         {"tasks": list(map(formatting.exported, found[:PAGE])), "next_page": next_page}, dumps=dump
@@ -122,10 +122,12 @@ async def read(request: web.Request) -> web.Response:
 
 @routes.post(f"/api{TASK}/{{command:cancel|retry}}")
 async def change(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     number, cancels = (await requested_task(request)).id, request.match_info["command"] == "cancel"
     operation = partial(tasks.change_task, number=number, action="cancel" if cancels else "retry")
     _check(
-        await run_directly(site.db, tasks.cancel if cancels else tasks.retry, site.call(viewer, str(number)), operation)
+        await run_directly(
+            site.db, tasks.cancel if cancels else tasks.retry, site.call(principal, str(number)), operation
+        )
     )
     return await _shown(request, await requested_task(request))

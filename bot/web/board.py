@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from agents import roster
 from agents.board import views
 from agents.board.task import STATES, State
 from agents.board.views import Filter
-from agents.insights import columns
+from agents.reports import columns
+from agents.team import roster
 from bot.web.rendering import page
 from bot.web.site import context, parameter, window
 
@@ -34,10 +34,10 @@ def filter_of(request: web.Request) -> Filter:
 
 
 async def _search_form(request: web.Request) -> dict[str, object]:
-    site, viewer = context(request)
-    used = await columns.in_use(site.db.slow, viewer)
+    site, principal = context(request)
+    used = await columns.in_use(site.db.slow, principal)
     used["teammate"] |= set(site.config.teammates)
-    if viewer.sees_all:
+    if principal.sees_all:
         used["space"] |= set(site.config.spaces)
         used["platform"] |= set(site.config.platforms)
     chosen = {name: parameter(request, name) for name in (*FILTERS, "q", "state")}
@@ -47,10 +47,10 @@ async def _search_form(request: web.Request) -> dict[str, object]:
 
 @routes.get("/")
 async def board(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     wanted = replace(filter_of(request), states=STATES)
     # One after another, which leaves the other connections to the team's work.
-    found = [await columns.column(site.db.slow, viewer, wanted, states, CARDS) for states in COLUMNS.values()]
+    found = [await columns.column(site.db.slow, principal, wanted, states, CARDS) for states in COLUMNS.values()]
     waits = await columns.waits(site.db, [task.id for column in found for task in column.tasks])
     shown = [(title, states, column) for (title, states), column in zip(COLUMNS.items(), found, strict=True)]
     empty = not any(column.count or column.partial for column in found)
@@ -59,10 +59,10 @@ async def board(request: web.Request) -> web.Response:
 
 @routes.get("/tasks")
 async def tasks(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     wanted = filter_of(request)
     if not parameter(request, "all"):
         wanted = await columns.bounded(site.db.slow, wanted)
-    found = await views.listing(site.db.slow, viewer, wanted, *window(request))
+    found = await views.listing(site.db.slow, principal, wanted, *window(request))
     searched = columns.SEARCHED_FIRST if isinstance(wanted, columns.Recent) else 0
     return await page(request, "tasks", tasks=found, states=STATES, searched=searched, **await _search_form(request))

@@ -8,10 +8,10 @@ from math import floor, log10
 
 from aiohttp import web
 
-from agents.insights.trends import MOST_DAYS
-from agents.wording import dollars, duration
+from agents.reports.trends import MOST_DAYS
 from bot.web.rendering import page
 from bot.web.site import context, whole_number
+from router.text.wording import dollars, duration
 
 routes = web.RouteTableDef()
 ENDINGS = ("completed", "failed", "cancelled")
@@ -45,9 +45,9 @@ def _seconds(seconds: float) -> str:
 
 @routes.get("/charts")
 async def charts(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     period = whole_number(request, "days", 14, 1, MOST_DAYS)
-    trend = await site.trends.seen_by(viewer, period)
+    trend = await site.trends.seen_by(principal, period)
     days = {f"{date.fromisoformat(day):%-d %b}": sums for day, sums in trend.days.items()}
     total = sum(days.values(), Counter[str]())
     ended = sum(total[state] for state in ENDINGS)

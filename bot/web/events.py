@@ -7,7 +7,7 @@ from aiohttp import web
 
 from bot.web import guard
 from bot.web.site import SITE
-from router.errors import StoreError
+from router.failures.errors import StoreError
 
 routes = web.RouteTableDef()
 TOPICS = ("board", "inbox", "outbox", "sent")
@@ -25,7 +25,7 @@ async def events(request: web.Request) -> web.StreamResponse:
     try:
         with site.db.signals.listening(*TOPICS) as wakeup, suppress(ConnectionError, StoreError):
             await response.prepare(request)
-            while await guard.viewer_now(request):
+            while await guard.current_principal(request):
                 await response.write(b"data: changed\n\n")
                 await asyncio.sleep(GAP_SECONDS)
                 await wakeup.wait(QUIET_SECONDS)

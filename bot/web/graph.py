@@ -29,18 +29,18 @@ def lay_out(tasks: Sequence[Task], edges: Sequence[tuple[int, int]]) -> Graph:
         depths[task.id] = 1 + max((depths[needed] for needed in needs[task.id]), default=-1)
         layers[depths[task.id]].append(task.id)
     tallest = max(map(len, layers.values()), default=1)
-    places: dict[int, tuple[int, int]] = {}
+    positions: dict[int, tuple[int, int]] = {}
     for depth, layer in sorted(layers.items()):
         # Near what it needs, so that few lines cross.
-        layer.sort(key=lambda task_id: fmean([places[needed][1] for needed in needs[task_id]] or [0]))
+        layer.sort(key=lambda task_id: fmean([positions[needed][1] for needed in needs[task_id]] or [0]))
         for row, task_id in enumerate(layer):
-            places[task_id] = depth * (WIDTH + GAP_X), (2 * row + tallest - len(layer)) * (HEIGHT + GAP_Y) // 2
+            positions[task_id] = depth * (WIDTH + GAP_X), (2 * row + tallest - len(layer)) * (HEIGHT + GAP_Y) // 2
     done = {task.id for task in tasks if task.state == "completed"}
     return Graph(
         max(len(layers), 1) * (WIDTH + GAP_X) - GAP_X,
         tallest * (HEIGHT + GAP_Y) - GAP_Y // 2,
-        [(task, *places[task.id]) for task in tasks],
-        [(_curve(places[needed], places[task_id]), needed in done) for task_id, needed in edges],
+        [(task, *positions[task.id]) for task in tasks],
+        [(_curve(positions[needed], positions[task_id]), needed in done) for task_id, needed in edges],
     )
 
 

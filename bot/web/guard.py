@@ -9,12 +9,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import SecretStr
 
-from agents.board.permissions import Viewer
-from bot.web.site import SITE, VIEWER
-from router import logins
-from router.access import Role
-from router.origin import operator_at
-from router.redaction import redact
+from agents.board.permissions import Principal
+from bot.web.site import PRINCIPAL, SITE
+from router.access import logins
+from router.access.access import Role
+from router.messages.origin import operator_at
+from router.text.redaction import redact
 
 PROBES = ("/healthz", "/readyz")
 HEADERS = {
@@ -47,9 +47,9 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         _check_origin(request)
     if is_for_programs(request):
         _check_bearer(request)
-        request[VIEWER] = Viewer(operator_at("api"), Role.admin)
+        request[PRINCIPAL] = Principal(operator_at("api"), Role.admin)
     elif request.path != "/login" and not request.path.startswith("/static/"):
-        request[VIEWER] = await _signed_in(request)
+        request[PRINCIPAL] = await _signed_in(request)
         if changes and not _same((await form_of(request)).get("csrf", ""), csrf_token(request)):
             raise web.HTTPForbidden(text="This form is from an earlier session. Reload the page and try again.")
     return await handler(request)
@@ -119,18 +119,18 @@ def csrf_token(request: web.Request) -> str:
     return hashlib.sha256(f"csrf:{redact(session_secret(request))}".encode()).hexdigest()
 
 
-async def viewer_now(request: web.Request) -> Viewer | None:
+async def current_principal(request: web.Request) -> Principal | None:
     """The role is looked up each time, so a removed person is out at once."""
     site = request.app[SITE]
     if origin := await logins.holder(site.db, site.settings.login_key, "session", session_secret(request)):
         role = await site.access.role(site.db, origin.person)
-        return Viewer(origin, role) if role > Role.stranger else None
+        return Principal(origin, role) if role > Role.stranger else None
     return None
 
 
-async def _signed_in(request: web.Request) -> Viewer:
-    if viewer := await viewer_now(request):
-        return viewer
+async def _signed_in(request: web.Request) -> Principal:
+    if principal := await current_principal(request):
+        return principal
     if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
         raise web.HTTPSeeOther("/login" if request.path == "/" else f"/login?{urlencode({'next': request.raw_path})}")
     raise web.HTTPUnauthorized(text="You are signed out. Sign in again at /login.")

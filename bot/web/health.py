@@ -9,10 +9,10 @@ from aiohttp import web
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from agents.insights import gauges
+from agents.reports import gauges
 from bot.web.site import SITE
-from router import presence
-from router.errors import StoreError
+from router.failures.errors import StoreError
+from router.gateway import presence
 
 routes = web.RouteTableDef()
 PROBE_SECONDS, TROUBLE_SECONDS = 3.0, 5.0

@@ -2,15 +2,16 @@
 
 from aiohttp import web
 
-from agents import roster
+from agents.automation.schedules import storage, ticks
 from agents.board import decisions, views
 from agents.board.task import get
-from agents.insights import mailroom
-from agents.schedules import book, ticks
+from agents.reports import messages
+from agents.team import roster
 from bot.web.rendering import page
 from bot.web.site import context, parameter, window
-from router import audit, presence
-from router.outbox import queue
+from router.access import audit
+from router.gateway import presence
+from router.outbox import outbox
 
 routes = web.RouteTableDef()
 
@@ -22,11 +23,11 @@ def _for_admins(request: web.Request) -> None:
 
 @routes.get("/team")
 async def team(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     return await page(
         request,
         "team",
-        team=await roster.serving(site.db, None if viewer.sees_all else viewer.origin.space),
+        team=await roster.serving(site.db, None if principal.sees_all else principal.origin.space),
         working=await views.being_worked_on(site.db),
         workers=await presence.workers(site.db),
         platforms={name: await presence.status(site.db, name) for name in site.config.platforms},
@@ -36,25 +37,25 @@ async def team(request: web.Request) -> web.Response:
 
 @routes.get("/inbox")
 async def inbox(request: web.Request) -> web.Response:
-    site, viewer = context(request)
-    waiting = await decisions.waiting_for(site.db, site.access, viewer)
-    letters = await mailroom.letters(site.db.slow, viewer, *window(request))
-    return await page(request, "inbox", waiting=waiting, letters=letters)
+    site, principal = context(request)
+    waiting = await decisions.waiting_for(site.db, site.access, principal)
+    latest = await messages.latest(site.db.slow, principal, *window(request))
+    return await page(request, "inbox", waiting=waiting, messages=latest)
 
 
 @routes.get("/outbox")
-async def outbox(request: web.Request) -> web.Response:
+async def outbox_page(request: web.Request) -> web.Response:
     _for_admins(request)
     dead = parameter(request, "state") == "dead"
-    entries = await queue.latest(context(request)[0].db.slow, *window(request), dead=dead)
+    entries = await outbox.latest(context(request)[0].db.slow, *window(request), dead=dead)
     return await page(request, "outbox", entries=entries, dead=dead)
 
 
 @routes.get("/schedules")
 async def schedules(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     rows = []
-    for schedule in await book.listing(site.db, viewer, *window(request)):
+    for schedule in await storage.listing(site.db, principal, *window(request)):
         tick = await ticks.last_tick(site.db, schedule.id)
         rows.append((schedule, tick, await get(site.db, tick["task_id"]) if tick and tick["task_id"] else None))
     return await page(request, "schedules", rows=rows)

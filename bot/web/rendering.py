@@ -11,14 +11,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from agents import hindrances, wording
 from agents.board import request_text
 from agents.board.task import PRIORITIES
-from agents.insights import mailroom
+from agents.reports import messages
+from agents.team import pauses
 from bot.web.guard import csrf_token
 from bot.web.site import PAGE, SITE, context, page_number
-from router.logins import without_links
-from router.messages import stamp_of
+from router.access.logins import without_links
+from router.messages.types import stamp_of
+from router.text import wording
 
 HERE = Path(__file__).parent
 MARKDOWN = (
@@ -80,15 +81,15 @@ def render(request: web.Request, template: str, status: int = 200, **values: Any
 
 async def page(request: web.Request, name: str, **values: Any) -> web.Response:
     """A page inside the frame that signed-in people see."""
-    site, viewer = context(request)
+    site, principal = context(request)
     return render(
         request,
         f"{name}.html",
-        viewer=viewer,
+        principal=principal,
         csrf=csrf_token(request),
         page=page_number(request) + 1,
-        hindrance=await hindrances.current(site.db),
-        dead_count=await mailroom.dead_letter_count(site.db) if viewer.may("operate") else 0,
+        pause=await pauses.current(site.db),
+        dead_count=await messages.dead_letter_count(site.db) if principal.may("operate") else 0,
         teammates=list(site.config.teammates),
         repos=list(site.config.repos),
         **values,

@@ -8,17 +8,17 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents.kit import Kit
+from agents.services import Services
 from bot.config.schema import Config
-from bot.listening import listening
+from bot.http.server import listening
 from bot.web import actions, api, board, charts, events, guard, health, lists, signin, task
 from bot.web.rendering import HERE, render
 from bot.web.site import SITE, Site
-from router import logins
-from router.errors import StoreError
+from router.access import logins
+from router.failures.errors import StoreError
 from router.markdown.quoting import literal
-from router.origin import operator_at
-from router.store.signals import persist
+from router.messages.origin import operator_at
+from router.store.signals import retry_on_store_error
 
 log = structlog.get_logger()
 MAX_BODY_BYTES = 2 << 20
@@ -55,12 +55,12 @@ def application(site: Site) -> web.Application:
     return app
 
 
-async def serve_dashboard(kit: Kit, config: Config) -> None:
+async def serve_dashboard(services: Services, config: Config) -> None:
     """Until cancelled."""
-    site = Site(kit.db, kit.access, config)
+    site = Site(services.db, services.access, config)
     host, port = site.settings.host, site.settings.port
     async with listening(application(site), host, port, "web", handler_cancellation=True, shutdown_timeout=0.1):
-        print(await persist(lambda: _greeting(site)), file=sys.stderr, flush=True)
+        print(await retry_on_store_error(lambda: _greeting(site)), file=sys.stderr, flush=True)
         while True:
             with suppress(StoreError):  # So that no visitor waits for weeks of history to be added up.
                 await site.trends.catch_up()

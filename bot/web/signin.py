@@ -8,9 +8,9 @@ from aiohttp import web
 from bot.web import guard
 from bot.web.rendering import render
 from bot.web.site import SITE
-from router import audit, logins
-from router.access import Role
-from router.origin import operator_at
+from router.access import audit, logins
+from router.access.access import Role
+from router.messages.origin import operator_at
 
 log = structlog.get_logger()
 routes = web.RouteTableDef()

@@ -6,16 +6,16 @@ from collections import Counter
 from aiohttp import web
 
 from agents.board import views
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from agents.board.task import Task
-from agents.insights.trends import Trends
-from agents.money.ledger import Ledger
+from agents.model.ledger import Ledger
+from agents.reports.trends import Trends
 from bot.commands.call import Call
 from bot.config.schema import Config
-from router.access import Access
-from router.errors import Refused
-from router.redaction import redact
+from router.access.access import Access
+from router.failures.errors import Refused
 from router.store.database import Database
+from router.text.redaction import redact
 
 PAGE, MOST_PAGES = 50, 2000
 WRONG_TOKENS_A_MINUTE = 20
@@ -49,19 +49,19 @@ class Site:
         # Browsers share cookies between the ports of one host.
         self.cookie = f"crewline_{self.settings.port}"
 
-    def call(self, viewer: Viewer, record: str, stamp: str = "") -> Call:
+    def call(self, principal: Principal, record: str, stamp: str = "") -> Call:
         """`record` is what the inbox shows after the command's name."""
-        return Call(self.db, self.config, self.access, viewer, record, stamp=stamp)
+        return Call(self.db, self.config, self.access, principal, record, stamp=stamp)
 
 
 SITE = web.AppKey("site", Site)
-VIEWER = web.RequestKey("viewer", Viewer)
+PRINCIPAL = web.RequestKey("principal", Principal)
 NUMBER = "[0-9]{1,15}"
 TASK = f"/tasks/{{number:{NUMBER}}}"
 
 
-def context(request: web.Request) -> tuple[Site, Viewer]:
-    return request.app[SITE], request[VIEWER]
+def context(request: web.Request) -> tuple[Site, Principal]:
+    return request.app[SITE], request[PRINCIPAL]
 
 
 def parameter(request: web.Request, name: str) -> str:
@@ -86,8 +86,8 @@ def window(request: web.Request) -> tuple[int, int]:
 
 
 async def requested_task(request: web.Request) -> Task:
-    site, viewer = context(request)
+    site, principal = context(request)
     try:
-        return await views.visible(site.db, viewer, int(request.match_info["number"]))
+        return await views.visible(site.db, principal, int(request.match_info["number"]))
     except Refused as refusal:
         raise web.HTTPNotFound(text=str(refusal)) from None

@@ -6,13 +6,13 @@ from aiohttp import web
 
 from agents.board import decisions, requests
 from agents.board.task import Task, children, get
-from agents.insights import story
+from agents.reports import timeline
 from bot.web import graph
 from bot.web.rendering import page
 from bot.web.site import NUMBER, TASK, context, page_number, requested_task
-from router import files
-from router.errors import Refused
-from router.redaction import holds_secret
+from router.failures.errors import Refused
+from router.inbox import files
+from router.text.redaction import holds_secret
 
 routes = web.RouteTableDef()
 FILE = f"{TASK}/files/{{file:{NUMBER}}}"
@@ -21,11 +21,11 @@ MOST_REQUESTS = 20
 
 async def _open_requests(request: web.Request, task: Task) -> list[tuple[requests.Request, str]]:
     """Each with the reason why the viewer cannot decide it, if there is one."""
-    site, viewer = context(request)
+    site, principal = context(request)
     found = []
     for asked in (await requests.open_under(site.db, task.id))[:MOST_REQUESTS]:
         try:
-            await decisions.numbered(site.db, site.access, viewer, asked.number)
+            await decisions.numbered(site.db, site.access, principal, asked.number)
             found.append((asked, ""))
         except Refused as refusal:
             found.append((asked, str(refusal)))
@@ -34,23 +34,23 @@ async def _open_requests(request: web.Request, task: Task) -> list[tuple[request
 
 @routes.get(TASK)
 async def show(request: web.Request) -> web.Response:
-    site, viewer = context(request)
+    site, principal = context(request)
     db, task = site.db, await requested_task(request)
     plan = await get(db, task.parent_id) if task.parent_id else task if task.spec.has_steps else None
     steps = await children(db.slow, plan.id) if plan else []
-    events, more = await story.timeline(db.slow, task, page_number(request))
-    before, after = await story.neighbours(db, viewer, task)
+    events, more = await timeline.timeline(db.slow, task, page_number(request))
+    before, after = await timeline.neighbours(db, principal, task)
     return await page(
         request,
         "task",
         task=task,
         plan=plan,
-        graph=plan and graph.lay_out(steps, await story.edges(db, plan.id)),
+        graph=plan and graph.lay_out(steps, await timeline.edges(db, plan.id)),
         cost=task.cost + sum(step.cost for step in steps if plan is task),
         result=task.shown_result if task.finished and task.result else "",
         asks=await _open_requests(request, task),
-        files=await story.files_of(db, task),
-        may_change=viewer.may_change(site.access, task),
+        files=await timeline.files_of(db, task),
+        may_change=principal.may_change(site.access, task),
         events=events,
         more=more,
         before=before,
@@ -63,7 +63,7 @@ async def show(request: web.Request) -> web.Response:
 async def download(request: web.Request) -> web.Response:
     """Never under its own media type, so that no browser shows or runs it."""
     site, _ = context(request)
-    wanted, kept = int(request.match_info["file"]), await story.files_of(site.db, await requested_task(request))
+    wanted, kept = int(request.match_info["file"]), await timeline.files_of(site.db, await requested_task(request))
     file = await files.get(site.db.slow, wanted) if any(row["id"] == wanted for row in kept) else None
     if file is None:
         raise web.HTTPNotFound(text="This task has no such file, or it is no longer kept.")

@@ -9,11 +9,11 @@ from urllib.parse import unquote_to_bytes
 
 import orjson
 
-from agents.alerts.alert import Alert
-from agents.wording import clipped, one_line
+from agents.automation.alerts.alert import Alert
 from bot.config.webhooks import FIELD, Condition, WebhookSettings
-from router.errors import Refused
-from router.redaction import redact
+from router.failures.errors import Refused
+from router.text.redaction import redact
+from router.text.wording import clipped, one_line
 
 MAX_ALERTS = 10_000
 EVIDENCE_CHARACTERS = 20_000

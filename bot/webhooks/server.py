@@ -8,14 +8,14 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from agents.alerts import gathering, receiving
-from agents.alerts.alert import Source
-from agents.kit import Kit
+from agents.automation.alerts import gathering, receiving
+from agents.automation.alerts.alert import Source
+from agents.services import Services
 from bot.config.schema import Config
 from bot.config.webhooks import WebhookSettings
-from bot.listening import listening
+from bot.http.server import listening
 from bot.webhooks.payloads import read_delivery
-from router.errors import Refused, StoreError
+from router.failures.errors import Refused, StoreError
 
 log = structlog.get_logger()
 MAX_BODY = 4 << 20
@@ -24,36 +24,36 @@ BATCH = 100
 """Alerts in one transaction, so that a large delivery does not hold up the chat."""
 
 
-async def serve_webhooks(kit: Kit, config: Config) -> None:
+async def serve_webhooks(services: Services, config: Config) -> None:
     """Listen, and gather the alerts that wait, until cancelled."""
     app = web.Application(client_max_size=MAX_BODY + 1)
-    sources = {name: _source(kit, name, hook) for name, hook in config.webhooks.items()}
+    sources = {name: _source(services, name, hook) for name, hook in config.webhooks.items()}
     for name, hook in config.webhooks.items():
-        app.router.add_post(f"/webhooks/{name}", partial(_receive, kit, sources[name], hook))
+        app.router.add_post(f"/webhooks/{name}", partial(_receive, services, sources[name], hook))
     host, port = config.webhook_listener.host, config.webhook_listener.port
     async with listening(app, host, port, "webhook_listener", shutdown_timeout=1, auto_decompress=False):
         log.info("listening for webhooks", host=host, port=port)
-        await kit.db.signals.repeat(partial(gathering.gather_due, kit, sources))
+        await services.db.signals.repeat(partial(gathering.gather_due, services, sources))
 
 
-def _source(kit: Kit, name: str, hook: WebhookSettings) -> Source:
-    origin = kit.access.configured_origin(f"webhook:{name}", hook.chat, hook.thread)
+def _source(services: Services, name: str, hook: WebhookSettings) -> Source:
+    origin = services.access.configured_origin(f"webhook:{name}", hook.chat, hook.thread)
     return Source(name, origin, hook, hook.task, hook.max_tasks_per_hour, hook.forget_hours * 3600)
 
 
-async def _receive(kit: Kit, source: Source, hook: WebhookSettings, request: web.Request) -> web.Response:
+async def _receive(services: Services, source: Source, hook: WebhookSettings, request: web.Request) -> web.Response:
     name = source.name
     body = await _authentic_body(name, hook, request)
     outcomes: Counter[str] = Counter()
     try:
         found, unusable = await asyncio.to_thread(read_delivery, name, hook, request.headers, body)
         for start in range(0, len(found), BATCH):
-            async with kit.db.transaction() as tx:
-                outcomes.update(await receiving.receive(tx, kit, source, found[start : start + BATCH]))
+            async with services.db.transaction() as tx:
+                outcomes.update(await receiving.receive(tx, services, source, found[start : start + BATCH]))
         if unusable:
             outcomes["unusable"] = len(unusable)
             log.warning("left out unusable alerts", webhook=name, count=len(unusable), why=unusable[0])
-            async with kit.db.transaction() as tx:
+            async with services.db.transaction() as tx:
                 await receiving.tell_of_unusable(tx, source, unusable)
     except Refused as refusal:
         log.warning("refused a webhook delivery", webhook=name, why=str(refusal))

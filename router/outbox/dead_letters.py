@@ -2,12 +2,12 @@
 
 import structlog
 
-from router.access import Access
+from router.access.access import Access
 from router.markdown.quoting import literal
-from router.outbox import queue
-from router.outbox.queue import Entry
-from router.redaction import redact
+from router.outbox import outbox
+from router.outbox.outbox import Entry
 from router.store.database import Tx
+from router.text.redaction import redact
 
 log = structlog.get_logger()
 NOTICE = "dead-letter"
@@ -26,4 +26,4 @@ async def set_aside(tx: Tx, access: Access, entry: Entry, error: Exception) -> N
     )
     for admin in await access.admins(tx):
         once = f"{NOTICE}:{admin.person}:{tx.now() // NOTICE_SECONDS}"
-        await queue.add(tx, admin, admin.reply(text, audience="direct", hints=True), once=once)
+        await outbox.add(tx, admin, admin.reply(text, audience="direct", hints=True), once=once)

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import structlog
 
-from router.codec import RowReader
-from router.errors import StoreError
-from router.messages import Address, Button, Card
-from router.outbox import queue
+from router.failures.errors import StoreError
+from router.messages.types import Address, Button, Card
+from router.outbox import outbox
 from router.outbox.channel import Channel
 from router.outbox.holds import EVERYWHERE
 from router.outbox.parts import Parts
-from router.platform import Forbidden, Gone, Receipt, Rejected, Throttled
+from router.platforms.protocol import Forbidden, Gone, Receipt, Rejected, Throttled
+from router.store.codec import RowReader
 from router.store.database import Database, Reader
 from router.store.driver import Row
 from router.store.leases import Lease, sending_under
@@ -68,7 +68,7 @@ class Editor:
                 return
 
     async def _update(self, entry_id: int, editable: bool) -> None:
-        entry = await queue.get(self._db, entry_id)
+        entry = await outbox.get(self._db, entry_id)
         if entry is None or not entry.stale:
             return
         shown, held = entry.stale, None
@@ -89,7 +89,7 @@ class Editor:
             if held is not None:
                 await self._channel.holds.save(tx, held)
 
-    async def _edit(self, entry: queue.Entry) -> None:
+    async def _edit(self, entry: outbox.Entry) -> None:
         reply = entry.reply
         if reply.card and entry.subject:
             card, buttons = await self._describe(self._db, entry.subject)

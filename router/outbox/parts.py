@@ -4,13 +4,13 @@ import asyncio
 import re
 from typing import Self
 
-from router import files
+from router.inbox import files
 from router.markdown.quoting import literal
-from router.messages import STAMP_MARK, Button, Reply
-from router.outbox.queue import Entry
-from router.platform import Part, Platform, SpellsCommands
-from router.redaction import holds_secret
+from router.messages.types import STAMP_MARK, Button, Reply
+from router.outbox.outbox import Entry
+from router.platforms.protocol import Part, Platform, SpellsCommands
 from router.store.database import Reader
+from router.text.redaction import holds_secret
 
 SPLIT_IN_A_THREAD_FROM = 20_000
 HINT = re.compile(r"(?<![\\`])`(/[a-z]+(?: [^`\n]*)?)`")

@@ -7,23 +7,34 @@ from functools import partial
 
 import structlog
 
-from router import links
-from router.access import Access
-from router.backoff import Backoff
-from router.codec import dump
-from router.errors import LeaseLost, Misconfigured, StoreError
+from router.access.access import Access
+from router.failures.backoff import Backoff
+from router.failures.errors import LeaseLost, Misconfigured, StoreError
+from router.inbox import links
 from router.markdown.quoting import literal
-from router.messages import Address, Reply
-from router.outbox import dead_letters, queue
+from router.messages.types import Address, Reply
+from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
 from router.outbox.holds import EVERYWHERE
+from router.outbox.outbox import Entry
 from router.outbox.parts import Parts
-from router.outbox.queue import Entry
-from router.platform import Action, Forbidden, Gone, Held, NotSent, Part, Receipt, Rejected, Throttled, UnknownOutcome
-from router.redaction import redact
+from router.platforms.protocol import (
+    Action,
+    Forbidden,
+    Gone,
+    Held,
+    NotSent,
+    Part,
+    Receipt,
+    Rejected,
+    Throttled,
+    UnknownOutcome,
+)
+from router.store.codec import dump
 from router.store.database import Database, Tx
 from router.store.leases import Lease, sending_under
-from router.store.signals import persist
+from router.store.signals import retry_on_store_error
+from router.text.redaction import redact
 
 log = structlog.get_logger()
 AT_ONCE = 64
@@ -74,13 +85,13 @@ class Sender:
     async def _drain(self, lane: str) -> None:
         waiting = self._lanes[lane]
         while waiting:
-            if await persist(partial(self._advance, waiting[0])):
+            if await retry_on_store_error(partial(self._advance, waiting[0])):
                 waiting.popleft()
         del self._lanes[lane]
 
     async def _advance(self, entry_id: int) -> bool:
         """Send an entry's remaining parts, up to the first that fails. True once the entry is settled."""
-        entry = await queue.get(self._db, entry_id)
+        entry = await outbox.get(self._db, entry_id)
         if entry is None or entry.state != "pending":
             return True
         if entry.damage:
@@ -93,11 +104,11 @@ class Sender:
                 await self._record(entry, parts, len(parts), None)
             for index in range(entry.sent_parts, len(parts)):
                 receipt = await self._deliver(entry, await parts.build(self._db, index), index)
-                await persist(partial(self._record, entry, parts, index + 1, receipt))
+                await retry_on_store_error(partial(self._record, entry, parts, index + 1, receipt))
         except (StoreError, LeaseLost):
             raise
         except Exception as error:
-            await asyncio.sleep(await persist(partial(self._failed, entry, error)))
+            await asyncio.sleep(await retry_on_store_error(partial(self._failed, entry, error)))
             return False
         log.info("sent", trace=entry.trace, outbox=entry.id, platform=entry.platform)
         return True
@@ -105,7 +116,7 @@ class Sender:
     async def _addressed(self, entry: Entry) -> Reply:
         """The reply, moved into the thread that its root opened. Lanes keep order, so the root is settled."""
         reply = entry.reply
-        root = await queue.get(self._db, entry.root) if entry.root else None
+        root = await outbox.get(self._db, entry.root) if entry.root else None
         if root is None or root.receipt is None or root.receipt.chat != reply.address.chat:
             return reply
         # A root that was itself put under another card passes that thread on.
@@ -126,7 +137,7 @@ class Sender:
 
     async def _send(self, entry: Entry, part: Part, index: int) -> Receipt:
         channel = self._channel
-        draft = await queue.get(self._db, entry.replaces) if entry.replaces and index == 0 else None
+        draft = await outbox.get(self._db, entry.replaces) if entry.replaces and index == 0 else None
         overwritten = draft.receipt if draft and draft.receipt and draft.receipt.message_id and not part.file else None
         action: Action = "edit" if overwritten else "send"
         await channel.room(action, part.address)

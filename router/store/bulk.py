@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import aiosqlite
 import asyncpg
 
-from router.errors import StoreError
+from router.failures.errors import StoreError
 from router.store.driver import PATIENCE
 from router.store.opening import sqlite_path
 from router.store.postgres import PASSING_FAULTS, WRITER_LOCK, Postgres

@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from router.errors import Refused, StoreError
-from router.store import bulk, facts, leases
+from router.failures.errors import Refused, StoreError
+from router.store import bulk, key_values, leases
 from router.store.bulk import Rows, Tables
 from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, sqlite_path, statements_of
 from router.store.restoring import COPIED_AT
@@ -56,7 +56,7 @@ async def move(url: str, target_url: str) -> Counts:
             if await leases.holders(tx):
                 raise Refused(f"crewline is running on the database to move. {STOP_IT}")
             counts = await copy(url, target_url)
-            await facts.put(tx, MOVED, "to PostgreSQL")
+            await key_values.put(tx, MOVED, "to PostgreSQL")
     finally:
         await db.close()
     return counts

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NoReturn, Self
 
-from router.errors import StoreError
+from router.failures.errors import StoreError
 from router.store.driver import Driver, Params, Row
 from router.store.signals import Signals
 
@@ -128,7 +128,7 @@ class Database(Reader):
             group: list[Tx] = []
             try:
                 await self._begin()
-                await self._take_turns(group)
+                await self._run_transactions(group)
                 topics = {topic for tx in group for topic in tx.topics}
                 await self.driver.commit(topics)
             except Exception as error:
@@ -148,7 +148,7 @@ class Database(Reader):
         if time.monotonic() - started > SLOW_BEGIN_SECONDS:
             self.troubled_at = time.monotonic()
 
-    async def _take_turns(self, group: list[Tx]) -> None:
+    async def _run_transactions(self, group: list[Tx]) -> None:
         """Each gets a savepoint, so that it can fail alone. The commit releases them all."""
         while self._waiting and len(group) < MAX_GROUP:
             await self.driver.control("SAVEPOINT turn")

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import structlog
 
-from router.errors import LeaseLost, StoreError
+from router.failures.errors import LeaseLost, StoreError
 from router.store.database import Database, Reader, Tx
 
 log = structlog.get_logger()

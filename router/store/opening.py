@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from router.errors import Misconfigured
-from router.store import facts, restoring
+from router.failures.errors import Misconfigured
+from router.store import key_values, restoring
 from router.store.database import Database, Reader
 from router.store.driver import Driver
 from router.store.postgres import Postgres
@@ -33,9 +33,9 @@ async def open_database(url: str) -> Database:
     try:
         if await _format(database, database.driver) < FORMAT:
             await _migrate(database)
-        if await facts.get(database, MOVED):  # Or a stale config would split the work over two databases.
+        if await key_values.get(database, MOVED):  # Or a stale config would split the work over two databases.
             raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")
-        if await facts.get(database, restoring.COPIED_AT):
+        if await key_values.get(database, restoring.COPIED_AT):
             await restoring.finish_restore(database)
     except BaseException:
         await database.close()

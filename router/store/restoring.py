@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from router.codec import dump
-from router.origin import Origin
-from router.store import facts
+from router.messages.origin import Origin
+from router.store import key_values
+from router.store.codec import dump
 from router.store.database import Database, Reader
 
 COPIED_AT, RESTORED = "copied_at", "restored"
@@ -24,23 +24,23 @@ class Restore:
 async def finish_restore(db: Database) -> None:
     """Do this before a backup, or a copy of one, is used as the database."""
     async with db.transaction() as tx:
-        if (copied_at := await facts.read(tx, COPIED_AT, float)) is None:
+        if (copied_at := await key_values.read(tx, COPIED_AT, float)) is None:
             return
         skipped = LEAST_SKIPPED + int(max(tx.now() - copied_at, 0) * SKIPPED_A_SECOND)
         for table in NUMBERED:
             await db.driver.skip_ids(table, skipped)
         earlier = await latest(tx)
-        await facts.put(
+        await key_values.put(
             tx, RESTORED, dump(Restore(int(tx.now()), (earlier.last_serial if earlier else 0) + skipped // 100))
         )
-        await facts.drop(tx, COPIED_AT)
+        await key_values.drop(tx, COPIED_AT)
         # An unsent reply may have gone out since, and a session may have been ended.
         await tx.run("UPDATE outbox SET unsure_since = coalesce(unsure_since, created_at) WHERE state = 'pending'")
         await tx.run("DELETE FROM logins")
 
 
 async def latest(db: Reader) -> Restore | None:
-    return await facts.read(db, RESTORED, Restore)
+    return await key_values.read(db, RESTORED, Restore)
 
 
 async def since_asked(db: Reader, origin: Origin) -> Restore | None:

@@ -8,14 +8,14 @@ from typing import NoReturn, TypeVar
 
 import structlog
 
-from router.errors import LeaseLost, Misconfigured, StoreError
+from router.failures.errors import LeaseLost, Misconfigured, StoreError
 
 log = structlog.get_logger()
 T = TypeVar("T")
 STORE_RETRY_SECONDS = 0.5
 
 
-async def persist(work: Callable[[], Awaitable[T]]) -> T:
+async def retry_on_store_error(work: Callable[[], Awaitable[T]]) -> T:
     """Repeat `work` until the database lets it through."""
     warned = False
     while True:
@@ -67,7 +67,7 @@ class Signals:
     async def until(self, check: Callable[[], Awaitable[T | None]], *topics: str, every: float | None = None) -> T:
         """Wait for `check` to give something. It is tried as `repeat` would try it."""
         with self.listening(*topics) as wakeup:
-            while not (found := await persist(check)):
+            while not (found := await retry_on_store_error(check)):
                 await wakeup.wait(every or self.heartbeat)
         return found
 
@@ -76,7 +76,7 @@ class Signals:
         with self.listening(*topics) as wakeup:
             while True:
                 try:
-                    await persist(work)
+                    await retry_on_store_error(work)
                 except* (LeaseLost, Misconfigured):
                     raise
                 except* Exception:  # What breaks one loop must not end the others.

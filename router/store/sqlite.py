@@ -13,8 +13,8 @@ from typing import Self
 import aiosqlite
 import orjson
 
-from router.backoff import Backoff
-from router.errors import Misconfigured, StoreError
+from router.failures.backoff import Backoff
+from router.failures.errors import Misconfigured, StoreError
 from router.store.driver import PATIENCE, Params, Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.

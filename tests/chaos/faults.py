@@ -6,11 +6,11 @@ import sqlite3
 from collections import Counter
 from contextlib import closing, suppress
 
-from agents.board.moves import LEASE_SECONDS
-from router.errors import StoreError
+from agents.team.claims import LEASE_SECONDS
+from router.failures.errors import StoreError
 from router.store import copying
 from router.store.opening import sqlite_path
-from router.store.signals import persist
+from router.store.signals import retry_on_store_error
 
 PASSING = ("500", "429", "drop", "drop-after")
 DAMAGED = "damaged on purpose"
@@ -127,7 +127,7 @@ class Faults:
                 for sql in DAMAGE:
                     await tx.run(sql, spec='{"unknown":1}')
 
-        return persist(insert)
+        return retry_on_store_error(insert)
 
     async def jump_the_clock(self):
         """Eight days ahead, and back."""
@@ -143,7 +143,7 @@ class Faults:
     async def back_up(self):
         async def copy():
             async with self._database:
-                await persist(lambda: copying.back_up(self._cluster.config.store.url, self.backup))
+                await retry_on_store_error(lambda: copying.back_up(self._cluster.config.store.url, self.backup))
 
         return copy()
 

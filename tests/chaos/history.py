@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from router.outbox.queue import Entry
+from router.outbox.outbox import Entry
 from tests.chaos.faults import DAMAGED
 from tests.chaos.traffic import COMMANDS
 

@@ -8,11 +8,13 @@ import sys
 import uuid
 from contextvars import ContextVar
 
-from agents import clock_watch, conversations, heartbeat, worker
-from agents.board import moves, task
+from agents.board import handover, task
+from agents.runtime import heartbeat, worker
+from agents.team import conversations
+from agents.upkeep import clock_watch
 from bot.cli.main import main
-from router.intake import Intake
-from router.store import facts, leases
+from router.gateway.intake import Intake
+from router.store import key_values, leases
 from router.store.database import Database, Tx
 from tests.support.clock import Clock
 
@@ -32,7 +34,7 @@ def launch(config, log, machine, *, jump, clock=0.0, lease_scale=1.0, sabotage=N
     steady = Database._clock
     Database._clock = lambda database: steady(database) + jump.value
     leases.SECONDS *= lease_scale
-    moves.LEASE_SECONDS = conversations.LEASE_SECONDS = moves.LEASE_SECONDS * lease_scale
+    handover.LEASE_SECONDS = conversations.LEASE_SECONDS = worker.LEASE_SECONDS = handover.LEASE_SECONDS * lease_scale
     worker.RENEW_SECONDS *= lease_scale
     heartbeat.GRACE_SECONDS *= lease_scale
     witness()
@@ -66,9 +68,11 @@ def witness():
             if unchecked and GUARDED.match(sql):
                 (table, column, key, epoch), unchecked = unchecked, None
                 if await tx.value(f"SELECT epoch FROM {table} WHERE {column} = :key", key=key) != epoch:
-                    await facts.put(tx, f"witness:stale:{uuid.uuid4()}", f"{table} {key}: {' '.join(sql.split())[:60]}")
+                    await key_values.put(
+                        tx, f"witness:stale:{uuid.uuid4()}", f"{table} {key}: {' '.join(sql.split())[:60]}"
+                    )
             if "ended_at = :now" in sql:
-                await facts.put(tx, f"witness:ended:{uuid.uuid4()}", str(params["id"]))
+                await key_values.put(tx, f"witness:ended:{uuid.uuid4()}", str(params["id"]))
             return await query(sql, params)
 
         tx._query = watched

@@ -13,7 +13,7 @@ from tests.support.crew import Setup, as_toml, merged
 # Nodes are forked from a process that has only imported, so hundreds of restarts do not each spend seconds on that.
 PROCESSES = multiprocessing.get_context("forkserver")
 ADAPTERS = [f"bot.platforms.{name}.adapter" for name in ("slack", "telegram", "discord")]
-PROCESSES.set_forkserver_preload(["anthropic", "genai_prices", "bot.launch", *ADAPTERS, "tests.chaos.launcher"])
+PROCESSES.set_forkserver_preload(["anthropic", "genai_prices", "bot.cli.launch", *ADAPTERS, "tests.chaos.launcher"])
 
 
 class Node:

@@ -17,7 +17,7 @@ on_telegram = pytest.mark.parametrize("platform", ["telegram"])
 
 
 @on_telegram
-async def test_f01_an_update_offered_again_after_a_kill_is_not_done_again(real, chat, model):
+async def test_an_update_offered_again_after_a_kill_is_not_done_again(real, chat, model):
     await real.start()
     said = chat.command(ANN, "/task TOK1")
     await chat.wait_for("DONE1")
@@ -33,7 +33,7 @@ async def test_f01_an_update_offered_again_after_a_kill_is_not_done_again(real, 
 
 @on_both_stores
 @on_every_platform
-async def test_f02_a_kill_during_the_model_call_or_with_the_reply_queued_loses_nothing(real, chat, model):
+async def test_a_kill_during_the_model_call_or_with_the_reply_queued_loses_nothing(real, chat, model):
     killed = asyncio.Event()
 
     async def slow(request):
@@ -57,7 +57,7 @@ async def test_f02_a_kill_during_the_model_call_or_with_the_reply_queued_loses_n
 
 
 @on_every_platform
-async def test_f10_a_wait_of_forty_seconds_outlasts_a_restart_and_holds_up_only_its_chat(real, chat):
+async def test_a_wait_of_forty_seconds_outlasts_a_restart_and_holds_up_only_its_chat(real, chat):
     await real.start()
     chat.faults.start("429", chat=chat.dm_chat(ANN), retry_after=40, count=1)
     chat.dm(ANN, "TOK1")
@@ -83,7 +83,7 @@ def sleepers(seconds):
 
 
 @on_both_stores
-async def test_f16_a_tool_cut_off_by_a_kill_is_reported_and_not_run_again(real, chat, model, bubblewrap):
+async def test_a_tool_cut_off_by_a_kill_is_reported_and_not_run_again(real, chat, model, bubblewrap):
     seconds = f"{time.time() % 1000 + 1000:.6f}"
     both = [Call("bash", command=f"echo ran >> runs; sleep {seconds}"), Call("write_file", path="next", content="x")]
     model.on("job", both)
@@ -131,7 +131,7 @@ async def test_a_command_sees_no_secret_config_database_or_other_task(real, chat
 
 
 @on_telegram
-async def test_f23_no_token_reaches_a_log_a_stored_error_or_a_chat(real, chat, model):
+async def test_no_token_reaches_a_log_a_stored_error_or_a_chat(real, chat, model):
     await real.start(log={"level": "debug"})
     for number, fault in enumerate(("drop", "500", "429")):
         chat.faults.start(fault, count=1)

@@ -5,7 +5,7 @@
 
 import sys
 
-from agents import clock_watch
+from agents.upkeep import clock_watch
 from router.store.database import Database
 
 

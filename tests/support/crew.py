@@ -10,15 +10,15 @@ import sys
 from pathlib import Path
 
 from agents.board import task as tasks
-from agents.board.permissions import Viewer
+from agents.board.permissions import Principal
 from bot.commands.call import Call
 from bot.commands.running import run_directly
 from bot.commands.table import lookup
 from bot.config import loading
 from bot.platforms.adapters import TITLES
 from bot.service import Service
-from router.access import Role
-from router.origin import operator_at
+from router.access.access import Role
+from router.messages.origin import operator_at
 from router.store.opening import open_database
 from tests.standins.base import until
 
@@ -102,8 +102,10 @@ class Setup:
     async def operator(self, command):
         """Run `/name arguments` as the command line does, and return its Answer."""
         name, _, text = command.removeprefix("/").partition(" ")
-        viewer = Viewer(operator_at("cli"), Role.admin)
-        return await run_directly(self.db, lookup(name), Call(self.db, self.config, self.config.access(), viewer, text))
+        principal = Principal(operator_at("cli"), Role.admin)
+        return await run_directly(
+            self.db, lookup(name), Call(self.db, self.config, self.config.access(), principal, text)
+        )
 
     async def task(self, number, state=None):
         """The task, once it exists and is in that state."""

@@ -2,12 +2,12 @@
 
 import pytest
 
-from router.errors import Misconfigured, Refused
+from router.failures.errors import Misconfigured, Refused
 from router.store import copying
 from router.store.opening import FORMAT, open_database, sqlite_path
 from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.marks import on_both_stores
-from tests.upkeep.tables import contents, execute
+from tests.support.tables import contents, execute
 
 STALE = "while its format is unreleased, run `python -m scripts.make_fixture`; after that, add a migration"
 

@@ -4,20 +4,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.config.platforms import DiscordSettings
+from bot.http.client import check_size, read_capped
 from bot.platforms.discord.diagnose import diagnose
 from bot.platforms.discord.directory import Directory
 from bot.platforms.discord.incoming import files_in, name_of, text_of
 from bot.platforms.discord.interactions import InteractionRef, Interactions
 from bot.platforms.discord.listener import Listener
-from bot.platforms.discord.posting import Poster
+from bot.platforms.discord.posting import MessagePoster
 from bot.platforms.discord.render import TEXT_LIMIT
 from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, TYPING, Rest, limits_of
-from bot.platforms.http import check_size, read_capped
 from router.markdown.dialects import DISCORD
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message
-from router.pacing import Limit, Pacer
-from router.platform import Action, Finding, Forbidden, Gone, Inlet, NotSent, Part, Receipt, Rejected, UnknownOutcome
+from router.messages.types import Address, Attachment, Message
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import (
+    Action,
+    Finding,
+    Forbidden,
+    Gone,
+    Inlet,
+    NotSent,
+    Part,
+    Receipt,
+    Rejected,
+    UnknownOutcome,
+)
 
 _THREAD_STARTER = 21
 
@@ -28,7 +39,7 @@ class Discord:
         self._rest = Rest(settings, pacer)
         self._directory = Directory(self._rest)
         self._interactions = Interactions(self._rest, self._directory)
-        self._poster = Poster(self._rest, self._directory)
+        self._poster = MessagePoster(self._rest, self._directory)
 
     async def listen(self, inlet: Inlet) -> None:
         self._directory.inlet = inlet

@@ -10,8 +10,8 @@ from bot.platforms.discord.directory import WITH_MESSAGES
 from bot.platforms.discord.rest import PAGE, PERMANENT_ERRORS, Json, Rest
 from bot.platforms.discord.snowflakes import last_id_before
 from bot.platforms.retrying import with_retries
-from router.pacing import Limit
-from router.platform import Inlet
+from router.platforms.pacing import Limit
+from router.platforms.protocol import Inlet
 
 log = structlog.get_logger()
 
@@ -73,7 +73,7 @@ class CatchUp:
             self._reading, newest, self._newest = True, self._newest, {}
             gap = await self._inlet.gap()
             self._since = gap.since
-            for address in gap.places:
+            for address in gap.active_chats:
                 newest.setdefault(address.thread or address.chat, None)
             after = last_id_before(gap.since)
             unread = (channel for channel, last in newest.items() if last is None or last > after)

@@ -10,8 +10,8 @@ from bot.platforms.discord.interactions import InteractionRef
 from bot.platforms.discord.render import clip
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
-from router.messages import Message
-from router.platform import MenuEntry, Option
+from router.messages.types import Message
+from router.platforms.protocol import MenuEntry, Option
 
 COMMAND, PRESS, AUTOCOMPLETE = 2, 3, 4
 MAKE_A_TASK = "Make this a task"

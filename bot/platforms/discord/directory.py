@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from bot.platforms.discord.rest import Json, Rest
-from router.platform import Inlet
+from router.platforms.protocol import Inlet
 
 T = TypeVar("T")
 

@@ -13,11 +13,11 @@ import orjson
 import structlog
 
 from bot.config.platforms import DiscordSettings
+from bot.http.client import NETWORK_ERRORS, outcome_of
 from bot.platforms.discord import session_limit, workarounds
 from bot.platforms.discord.rest import BAD_TOKEN, Json
-from bot.platforms.http import NETWORK_ERRORS, outcome_of
-from router.errors import Misconfigured
-from router.platform import Inlet
+from router.failures.errors import Misconfigured
+from router.platforms.protocol import Inlet
 
 log = structlog.get_logger()
 

@@ -13,8 +13,8 @@ from bot.platforms.discord.directory import Directory, LruCache
 from bot.platforms.discord.render import EPHEMERAL, LOADING, body_of, matches, thread_name
 from bot.platforms.discord.rest import ALREADY_ANSWERED, InteractionExpired, Json, Rest, code_of
 from bot.platforms.discord.snowflakes import time_of
-from router.messages import Audience, Message
-from router.platform import Gone, NotSent, Part, Receipt, Rejected, SendError, UnknownOutcome
+from router.messages.types import Audience, Message
+from router.platforms.protocol import Gone, NotSent, Part, Receipt, Rejected, SendError, UnknownOutcome
 
 TOKEN_SECONDS = 15 * 60
 FIRST_RESPONSE_SECONDS = 3 + 2  # Discord allows 3 s, and our clock may be off.

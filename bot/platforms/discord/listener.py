@@ -21,9 +21,9 @@ from bot.platforms.discord.interactions import Interactions
 from bot.platforms.discord.render import thread_name
 from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest
 from bot.platforms.retrying import with_retries
-from router.errors import StoreError
-from router.messages import Message
-from router.platform import Inlet, SendError
+from router.failures.errors import StoreError
+from router.messages.types import Message
+from router.platforms.protocol import Inlet, SendError
 
 log = structlog.get_logger()
 

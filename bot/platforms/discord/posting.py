@@ -9,14 +9,14 @@ from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.render import body_of, matches, thread_name
 from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, PERMANENT_ERRORS, Json, Rest, code_of
 from bot.platforms.discord.snowflakes import last_id_before
-from router.platform import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
+from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 
 NONCE_SECONDS = 60  # Discord promises "a few minutes".
 CLOCK_SKEW_SECONDS = 10
 MAX_PAGES = 20
 
 
-class Poster:
+class MessagePoster:
     def __init__(self, api: Rest, directory: Directory) -> None:
         self._rest, self._directory = api, directory
 

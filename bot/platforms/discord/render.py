@@ -4,8 +4,8 @@ from typing import Any
 
 from bot.platforms.discord.rest import Json
 from router.markdown.dialects import DISCORD
-from router.messages import Card, Message
-from router.platform import Part
+from router.messages.types import Card, Message
+from router.platforms.protocol import Part
 
 SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7
 REPEAT_MARK = "(possible repeat)"

@@ -15,11 +15,11 @@ import orjson
 import structlog
 
 from bot.config.platforms import DiscordSettings
-from bot.platforms.http import NETWORK_ERRORS, new_session, outcome_of
-from router.errors import Misconfigured
-from router.messages import File
-from router.pacing import Limit, Pacer
-from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
+from bot.http.client import NETWORK_ERRORS, new_session, outcome_of
+from router.failures.errors import Misconfigured
+from router.messages.types import File
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
 log = structlog.get_logger()
 Json = Mapping[str, Any]

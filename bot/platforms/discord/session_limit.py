@@ -8,7 +8,7 @@ import time
 
 import structlog
 
-from router.platform import Inlet
+from router.platforms.protocol import Inlet
 
 log = structlog.get_logger()
 

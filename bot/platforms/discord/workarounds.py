@@ -12,7 +12,7 @@ import discord
 from yarl import URL
 
 from bot.config.platforms import DiscordSettings
-from router.pacing import Limit, Pacer
+from router.platforms.pacing import Limit, Pacer
 
 # The library logs whole events with their interaction tokens, a proxy's address with its password, and warnings about
 # voice. Only its warnings about a late heartbeat are of use.

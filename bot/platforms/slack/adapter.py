@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from yarl import URL
 
 from bot.config.platforms import SlackSettings
-from bot.platforms.http import Json, check_size, read_capped
+from bot.http.client import Json, check_size, read_capped
 from bot.platforms.slack import blocks, doctor, sending
 from bot.platforms.slack.api import Api, limit_of, messages, scope_fix
 from bot.platforms.slack.events import MESSAGE_SUBTYPES, EventParser, author_name, is_ts
@@ -16,9 +16,9 @@ from bot.platforms.slack.listener import Listener
 from bot.platforms.slack.text import markup_of, plain
 from router.markdown.dialects import SLACK
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message
-from router.pacing import Limit, Pacer
-from router.platform import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
+from router.messages.types import Address, Attachment, Message
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 
 FILE_HOSTS = (".slack.com", ".slack-gov.com")
 

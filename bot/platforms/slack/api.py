@@ -11,10 +11,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.config.platforms import SlackSettings
-from bot.platforms.http import NETWORK_ERRORS, Json, new_session, outcome_of
-from router.errors import Misconfigured
-from router.pacing import Limit, Pacer
-from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
+from bot.http.client import NETWORK_ERRORS, Json, new_session, outcome_of
+from router.failures.errors import Misconfigured
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
 Call = Callable[..., Awaitable[AsyncSlackResponse]]
 

@@ -9,11 +9,11 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bot.platforms.http import Json
+from bot.http.client import Json
 from bot.platforms.slack.api import SILENT
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.manifest import SHORTCUT
-from router.messages import Message
+from router.messages.types import Message
 
 ANY = re.compile("")
 

@@ -1,10 +1,10 @@
 """Turning a part into the `text` and `blocks` of a Slack message."""
 
+from bot.http.client import Json
 from bot.platforms.cards import ICONS
-from bot.platforms.http import Json
 from router.markdown.dialects import SLACK
-from router.messages import Button, Card
-from router.platform import Part
+from router.messages.types import Button, Card
+from router.platforms.protocol import Part
 
 # A text with buttons goes in a section block, which holds 3,000 characters, mention and repeat mark included.
 TEXT_LIMIT = 2900

@@ -7,13 +7,13 @@ import orjson
 import structlog
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.platforms.http import PARSE_ERRORS, Json
+from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.retrying import with_retries
 from bot.platforms.slack.api import Api, MissingScope, messages, paginate
 from bot.platforms.slack.events import EventParser, is_dm
-from router.messages import Message
-from router.pacing import Limit
-from router.platform import Gap, Inlet, SendError
+from router.messages.types import Message
+from router.platforms.pacing import Limit
+from router.platforms.protocol import Gap, Inlet, SendError
 
 log = structlog.get_logger()
 
@@ -31,7 +31,7 @@ class CatchUp:
         channels = paginate(self._call_with_retries, "users.conversations", "channels", types=types, exclude_archived=1)
         shared = {channel["id"]: bool(channel.get("is_ext_shared")) async for channel in _skip_if_denied(channels, "")}
         threads: dict[str, list[str]] = {}
-        for address in self._gap.places:
+        for address in self._gap.active_chats:
             threads.setdefault(address.chat, []).append(address.thread)
         for chat in dict.fromkeys([*threads, *shared]):
             # A channel that Slack did not list might be shared with outsiders.

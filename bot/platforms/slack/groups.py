@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import structlog
 
 from bot.platforms.slack.api import Api
-from router.platform import Forbidden, Rejected, SendError
+from router.platforms.protocol import Forbidden, Rejected, SendError
 
 log = structlog.get_logger()
 

@@ -9,17 +9,17 @@ import orjson
 import structlog
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from bot.platforms.http import PARSE_ERRORS
+from bot.http.client import PARSE_ERRORS
 from bot.platforms.slack.api import Api
 from bot.platforms.slack.app import build_app
 from bot.platforms.slack.catch_up import CatchUp
 from bot.platforms.slack.connection import Connection
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
-from router.errors import Misconfigured
-from router.messages import Message
-from router.pacing import Limit, Pacer
-from router.platform import Inlet, Throttled
+from router.failures.errors import Misconfigured
+from router.messages.types import Message
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import Inlet, Throttled
 
 log = structlog.get_logger()
 

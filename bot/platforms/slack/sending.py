@@ -1,11 +1,11 @@
 """Delivering one part: as a message, as a file, or to the asker alone."""
 
-from bot.platforms.http import Json
+from bot.http.client import Json
 from bot.platforms.slack import blocks
 from bot.platforms.slack.api import Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
-from router.messages import File
-from router.platform import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
+from router.messages.types import File
+from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 
 EVENT_TYPE = "crewline_part"
 CLOCK_SKEW_SECONDS = 120

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bot.platforms.http import Json
+from bot.http.client import Json
 
 _MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 

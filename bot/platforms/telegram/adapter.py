@@ -8,17 +8,17 @@ from urllib.parse import quote
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
 
 from bot.config.platforms import TelegramSettings
+from bot.http.client import Json, check_size, new_session, read_capped
 from bot.platforms.cards import card_text, clip
-from bot.platforms.http import Json, check_size, new_session, read_capped
 from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.poller import Poller
-from router.errors import Misconfigured
+from router.failures.errors import Misconfigured
 from router.markdown.dialects import TELEGRAM
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message, Sender
-from router.pacing import Limit, Pacer
-from router.platform import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected, SendError
+from router.messages.types import Address, Attachment, Message, Sender
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected, SendError
 
 T = TypeVar("T")
 

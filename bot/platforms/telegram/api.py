@@ -13,9 +13,9 @@ from telegram import Bot
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
-from bot.platforms.http import NETWORK_ERRORS, TIMEOUT, Json, outcome_of, printable_name
-from router.errors import Misconfigured
-from router.platform import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
+from bot.http.client import NETWORK_ERRORS, TIMEOUT, Json, outcome_of, printable_name
+from router.failures.errors import Misconfigured
+from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
 # Telegram answers 400 to all of these, and tells them apart only in words.
 GONE = (

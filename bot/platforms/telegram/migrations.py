@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from router.platform import Inlet
+from router.platforms.protocol import Inlet
 
 KEY = "telegram:migrations"
 # A supergroup's message ids start again at 1. Under the old chat id they would look like repeats, so they get a prefix.

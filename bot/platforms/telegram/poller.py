@@ -10,13 +10,13 @@ from typing import TypeVar
 import structlog
 from telegram import Bot
 
+from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.cards import clip
-from bot.platforms.http import PARSE_ERRORS, Json
 from bot.platforms.telegram.api import translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.updates import UpdateParser, album_of, merge_album
-from router.messages import Message, Sender
-from router.platform import Inlet, SendError, UnknownOutcome
+from router.messages.types import Message, Sender
+from router.platforms.protocol import Inlet, SendError, UnknownOutcome
 
 log = structlog.get_logger()
 T = TypeVar("T")

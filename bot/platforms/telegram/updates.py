@@ -6,9 +6,9 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from bot.platforms.http import Json
+from bot.http.client import Json
 from bot.platforms.telegram.migrations import Migrations
-from router.messages import Address, Attachment, Message, Sender
+from router.messages.types import Address, Attachment, Message, Sender
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
 # An animation is listed as a document as well.

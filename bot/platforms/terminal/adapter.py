@@ -17,12 +17,12 @@ import platformdirs
 from bot.platforms.terminal.files import private, save
 from bot.platforms.terminal.piped import Lines
 from bot.platforms.terminal.render import Renderer
-from bot.platforms.terminal.screen import Draft, Screen, finished
-from router.errors import StoreError
+from bot.platforms.terminal.screen import Screen, UnfinishedReply, finished
+from router.failures.errors import StoreError
 from router.markdown.document import visible
-from router.messages import Address, Button, Card, Message, Sender
-from router.pacing import Limit
-from router.platform import Action, Inlet, NotSent, Part, Receipt
+from router.messages.types import Address, Button, Card, Message, Sender
+from router.platforms.pacing import Limit
+from router.platforms.protocol import Action, Inlet, NotSent, Part, Receipt
 
 if TYPE_CHECKING:
     from prompt_toolkit.input import Input
@@ -219,7 +219,7 @@ class Terminal:
             elif lines := self._screen.take(self._waits_out_of_sight):
                 await self._print(lines)
 
-    def _waits_out_of_sight(self, draft: Draft) -> bool:
+    def _waits_out_of_sight(self, draft: UnfinishedReply) -> bool:
         return draft.quiet and self._prompt is not None and len(draft.lines) > self._prompt.draft_rows
 
     async def _print(self, lines: list[str]) -> None:
@@ -235,7 +235,7 @@ class Terminal:
             self._prompt.redraw()
 
 
-def _not_streaming(draft: Draft) -> bool:
+def _not_streaming(draft: UnfinishedReply) -> bool:
     return not draft.streaming
 
 

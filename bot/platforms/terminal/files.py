@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from router.messages import File
+from router.messages.types import File
 
 _UNSAFE = re.compile(r"[^\w.-]+")
 _MAX_NAME = 60  # Characters of up to four bytes, in a name of at most 255.

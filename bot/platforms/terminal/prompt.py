@@ -16,7 +16,7 @@ from prompt_toolkit.styles import Style
 
 from bot.platforms.terminal.render import COLOURS, one_line, summary
 from bot.platforms.terminal.screen import Screen
-from router.platform import MenuEntry, Subject
+from router.platforms.protocol import MenuEntry, Subject
 
 Suggest = Callable[[str, Subject], Awaitable[list[tuple[str, str]]]]
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TextIO
 
-from router.messages import Card
+from router.messages.types import Card
 
 QUIET_SECONDS = 2.0
 """A draft that is being edited is taken to be streaming until it has been still for this long."""
@@ -23,7 +23,7 @@ def finished(card: Card) -> bool:
 
 
 @dataclass(slots=True)
-class Draft:
+class UnfinishedReply:
     lines: list[str]
     edited: bool
     at_rest: list[str] | None = None
@@ -42,7 +42,7 @@ class Draft:
 class Screen:
     def __init__(self, output: TextIO) -> None:
         self._output = output
-        self.drafts: dict[int, Draft] = {}
+        self.drafts: dict[int, UnfinishedReply] = {}
         self.cards: dict[str, Card] = {}
         """The unfinished ones, by message id."""
         self._printed: dict[int, list[str]] = {}
@@ -55,9 +55,9 @@ class Screen:
 
     def draft(self, label: int, lines: list[str], *, edited: bool, at_rest: list[str] | None = None) -> None:
         if lines != self._printed.get(label):
-            self.drafts[label] = Draft(lines, edited, at_rest)
+            self.drafts[label] = UnfinishedReply(lines, edited, at_rest)
 
-    def take(self, ready: Callable[[Draft], bool]) -> list[str]:
+    def take(self, ready: Callable[[UnfinishedReply], bool]) -> list[str]:
         """The lines to print for the drafts that are ready, which stop being drafts."""
         lines = []
         for label in [label for label, draft in self.drafts.items() if ready(draft)]:

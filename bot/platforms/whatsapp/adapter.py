@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import structlog
 
 from bot.config.platforms import WhatsAppSettings
+from bot.http.client import Json, check_size
 from bot.platforms.cards import card_text, clip, units
-from bot.platforms.http import Json, check_size
 from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
-from router.errors import Misconfigured
+from router.failures.errors import Misconfigured
 from router.markdown.dialects import WHATSAPP
 from router.markdown.split import split
-from router.messages import Address, Attachment, Button, File, Message
-from router.pacing import Limit, Pacer
-from router.platform import Action, Finding, Held, Inlet, Part, Receipt, SendError
+from router.messages.types import Address, Attachment, Button, File, Message
+from router.platforms.pacing import Limit, Pacer
+from router.platforms.protocol import Action, Finding, Held, Inlet, Part, Receipt, SendError
 
 log = structlog.get_logger()
 

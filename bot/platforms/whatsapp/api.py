@@ -6,10 +6,10 @@ import aiohttp
 import orjson
 
 from bot.config.platforms import WhatsAppSettings
-from bot.platforms.http import NETWORK_ERRORS, Json, check_size, new_session, outcome_of, printable_name, read_capped
-from router.errors import Misconfigured
-from router.messages import File
-from router.platform import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
+from bot.http.client import NETWORK_ERRORS, Json, check_size, new_session, outcome_of, printable_name, read_capped
+from router.failures.errors import Misconfigured
+from router.messages.types import File
+from router.platforms.protocol import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
 BAD_TOKEN = {0, 10, 190, 200, 131005}
 WINDOW_CLOSED = 131047

@@ -2,8 +2,8 @@
 
 import mimetypes
 
-from bot.platforms.http import Json
-from router.messages import Address, Attachment, Message, Sender, Source
+from bot.http.client import Json
+from router.messages.types import Address, Attachment, Message, Sender, Source
 
 MEDIA = ("document", "image", "video", "audio")
 # These need no answer. An edit is not run again, as on the other platforms.
@@ -41,8 +41,8 @@ def parse_message(raw: Json, account: str, sender: Sender) -> Message | None:
     elif kind == "button":  # On a template, whose buttons are the operator's and carry no command.
         text = raw["button"]["text"]
     elif kind == "location":
-        place = raw["location"]
-        details = [str(place[key]) for key in ("latitude", "longitude", "name", "address") if key in place]
+        location = raw["location"]
+        details = [str(location[key]) for key in ("latitude", "longitude", "name", "address") if key in location]
         text = f"Location: {', '.join(details)}"
     elif kind == "contacts":
         text = "\n".join(map(_contact_card, raw["contacts"]))

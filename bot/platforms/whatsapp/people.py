@@ -1,8 +1,8 @@
 """One stable id for each person, which is also the id of their chat."""
 
 from bot.config.platforms import WhatsAppSettings
-from bot.platforms.http import Json
-from router.platform import Inlet
+from bot.http.client import Json
+from router.platforms.protocol import Inlet
 
 
 def recipient(person: str) -> Json:

@@ -8,7 +8,7 @@ import structlog
 from bot.config.platforms import WhatsAppSettings
 from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
-from router.platform import Inlet, SendError, UnknownOutcome
+from router.platforms.protocol import Inlet, SendError, UnknownOutcome
 
 log = structlog.get_logger()
 

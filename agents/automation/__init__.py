@@ -1,0 +1,1 @@
+"""Work that starts without a person: alerts, runbooks and schedules."""

@@ -1,0 +1,60 @@
+"""A webhook's tasks, and its rows in the inbox."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import structlog
+
+from agents.automation.alerts.alert import Alert, Source
+from agents.board import posting, validation
+from agents.board.kinds import AgentSpec
+from agents.board.permissions import Principal
+from agents.board.posting import Poster
+from agents.board.task import URGENT, Task
+from agents.board.validation import TaskInput
+from agents.services import Services
+from router.inbox import inbox
+from router.inbox.inbox import Details, InboxMessage
+from router.messages.types import Address
+from router.store.database import Reader, Tx
+
+log = structlog.get_logger()
+
+
+async def post(
+    tx: Tx, services: Services, source: Source, alert: Alert, earlier: Task | None, files: Sequence[int] = ()
+) -> Task:
+    """In the thread of `earlier`, or else in a new one."""
+    origin = replace(source.origin, trace=await record(tx, source, alert), asked_at=tx.now())
+    principal = Principal(origin, await services.access.role(tx, origin.person))
+    draft = await validation.draft(
+        tx, services.settings, principal, TaskInput(source.instructions, after=(), **source.work.options)
+    )
+    draft = replace(
+        draft, title=alert.title, files=files, spec=AgentSpec(repo=source.work.repo.lower(), evidence=alert.evidence)
+    )
+    draft = posting.at_priority(draft, URGENT) if alert.urgent else draft
+    root = earlier.card_id if earlier else None
+    return await posting.post(tx, services.access, Poster(origin, [origin.person]), draft, root)
+
+
+async def record(tx: Tx, source: Source, alert: Alert, task: Task | None = None) -> int:
+    """Put the delivery in the inbox, where the task reads it if that is unfinished."""
+    origin = replace(source.origin, address=Address("webhook", "", source.name))
+    news = "The alert is firing." if alert.firing else "The alert is resolved."
+    message = InboxMessage(
+        "command", "", origin, origin.person, news, tx.now(), state="read", details=Details(quoted=alert.evidence)
+    )
+    if task and not task.finished:
+        message = replace(message, mailbox="task", recipient=str(task.id), state="unread")
+    trace = await inbox.add(tx, message, _delivery_key(source, alert) if alert.delivery else None)
+    log.info("received", trace=trace, webhook=source.name, firing=alert.firing)
+    return trace
+
+
+async def is_redelivered(db: Reader, source: Source, alert: Alert) -> bool:
+    return bool(alert.delivery) and await inbox.has(db, _delivery_key(source, alert))
+
+
+def _delivery_key(source: Source, alert: Alert) -> str:
+    return f"{source.origin.person}:{alert.delivery}:{alert.fingerprint}"

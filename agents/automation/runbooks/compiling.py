@@ -1,0 +1,108 @@
+"""Turning a runbook into ordinary board tasks."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from agents.automation.runbooks import params
+from agents.board.kinds import AgentSpec, ApprovalSpec, CommandSpec, PlanSpec, QuestionSpec, Spec
+from agents.board.permissions import allows, check_runbook
+from agents.board.posting import TaskDraft
+from agents.board.task import Task, children
+from agents.config.runbooks import PLACEHOLDER, RunbookSettings, StepSettings
+from agents.config.settings import ApprovalSettings, CrewSettings
+from agents.team import roster
+from router.access.access import Role
+from router.failures.errors import Refused
+from router.markdown.quoting import fenced, literal
+from router.store.database import Reader
+from router.text.wording import clipped, did_you_mean
+
+OUTPUT_IN_TEXT = 8000
+
+
+def find(settings: CrewSettings, name: str) -> RunbookSettings:
+    if name not in settings.all_runbooks:
+        raise Refused(f"There is no runbook {name}.{did_you_mean(name, settings.all_runbooks)} `/run` lists them.")
+    return settings.all_runbooks[name]
+
+
+def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: Role) -> TaskDraft:
+    runbook = find(settings, name)
+    check_runbook(role, name, runbook)
+    values = params.checked(runbook, given)
+    title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
+    spec = PlanSpec() if runbook.steps else CommandSpec(argv=runbook.command)
+    spec = replace(spec, runbook=name, params=values, report=runbook.report)
+    # A viewer's work is read-only, so any change that it asks for needs a person's word.
+    fallback = ApprovalSettings() if runbook.has_effects and not allows(role, "change_things") else None
+    if policy := settings.approval_of_runbook(name) or fallback:
+        spec = replace(spec, policy=policy, gate=_in_full(name, runbook, values))
+    steps = [_step(settings, spec, step, runbook.needs[step.name]) for step in runbook.steps]
+    exclusive = name if runbook.one_at_a_time else None
+    return TaskDraft(title, spec, exclusive=exclusive, steps=steps)
+
+
+def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSettings:
+    return settings.approvals.get(approval.policy, ApprovalSettings())
+
+
+def _step(settings: CrewSettings, whole: Spec, step: StepSettings, needs: Sequence[str]) -> TaskDraft:
+    specs = {
+        "command": CommandSpec(argv=step.command),
+        "agent": AgentSpec(repo=step.repo, check=step.check),
+        "question": QuestionSpec(choices=step.choices),
+        "approval": ApprovalSpec(policy=policy_of(settings, step)),
+    }
+    spec = replace(specs[step.kind], runbook=whole.runbook, params=whole.params, label=step.name, when=step.when)
+    route = roster.pin_to(roster.as_tag(step.to)) if step.to else ""
+    return TaskDraft(step.text or step.name, spec, step.name, route=route, needs=needs)
+
+
+def _in_full(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> str:
+    def shown(argv: Sequence[str]) -> str:
+        return shlex.join(_fill(word, values) for word in argv)
+
+    lines = [shown(runbook.command)] if runbook.command else []
+    for step in runbook.steps:
+        when = "" if step.when == "success" else f" ({step.when})"
+        what = shown(step.command) or f"{step.kind}: {_fill(step.text, values)}"
+        lines.append(f"{step.name}{when}: {what}")
+    listed = "\n".join(lines) or name
+    return f"Run the runbook {literal(name)}:\n{fenced(listed)}"
+
+
+def _fill(template: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that a value that looks like a placeholder stays as it is."""
+    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
+
+
+async def steps_named_in(db: Reader, task: Task, templates: Sequence[str]) -> dict[str, Task]:
+    """By their placeholders."""
+    used = {name for template in templates for name in PLACEHOLDER.findall(template) if name.startswith("steps.")}
+    siblings = await children(db, task.parent_id) if used and task.parent_id else []
+    return {name: step for step in siblings if (name := f"steps.{step.spec.label}") in used}
+
+
+async def _outputs(db: Reader, task: Task, templates: Sequence[str]) -> dict[str, str]:
+    steps = await steps_named_in(db, task, templates)
+    return {name: "" if step.skip else step.result.strip() for name, step in steps.items()}
+
+
+async def text_for_people(db: Reader, task: Task) -> str:
+    outputs = await _outputs(db, task, [task.text])
+    values = task.spec.params | {name: clipped(output, OUTPUT_IN_TEXT) for name, output in outputs.items()}
+    return _fill(task.text, {name: literal(value) for name, value in values.items()})
+
+
+def text_for_a_teammate(task: Task, steps: Mapping[str, Task]) -> str:
+    """Outputs are shown apart, as untrusted, so that a line in a log cannot pass for the operator's instruction."""
+    pointers = {name: f"[the result of #{step.id}, above]" for name, step in steps.items()}
+    return _fill(task.text, task.spec.params | pointers)
+
+
+async def fill_argv(db: Reader, task: Task, argv: Sequence[str]) -> list[str]:
+    outputs = await _outputs(db, task, argv)
+    for name, output in outputs.items():
+        params.check_plain(f"To be an argument, {{{name}}}", output)
+    return [_fill(word, task.spec.params | outputs) for word in argv]

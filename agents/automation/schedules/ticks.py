@@ -1,0 +1,158 @@
+"""Running schedules when they fall due.
+
+A tick, its task and the move to the next tick commit together, so each fires once on any number of nodes. After
+downtime there is one run for all that were missed. A tick is skipped while the last run is unfinished. Both are
+recorded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, takewhile
+
+import structlog
+
+from agents.automation.runbooks import compiling
+from agents.automation.schedules import storage, times
+from agents.automation.schedules.storage import Job, Schedule
+from agents.board import posting, validation
+from agents.board.permissions import Principal, allows
+from agents.board.posting import Poster, TaskDraft
+from agents.board.task import Task, select
+from agents.board.validation import TaskInput
+from agents.config.settings import CrewSettings
+from router.access.access import Access
+from router.failures.errors import Refused, StoreError
+from router.markdown.quoting import literal
+from router.messages.origin import Origin
+from router.outbox import outbox
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+from router.store.ids import LARGEST_ID
+from router.text.wording import duration, plural
+
+log = structlog.get_logger()
+
+BATCH = 50
+MAX_COUNTED = 1000
+LATE_SECONDS = 60
+FIRED = "SELECT 1 FROM ticks WHERE schedule_id = :id AND due_at = :due_at"
+DUE = "SELECT * FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
+RECORD = """
+    INSERT INTO ticks (schedule_id, due_at, outcome, note, task_id) VALUES (:id, :due_at, :outcome, :note, :task_id)
+    ON CONFLICT DO NOTHING
+"""
+LAST_RUN = """
+    SELECT tasks.* FROM ticks JOIN tasks ON tasks.id = task_id
+    WHERE ticks.schedule_id = :id AND task_id < :before ORDER BY ticks.due_at DESC LIMIT 1
+"""
+
+
+async def draft_of(db: Reader, settings: CrewSettings, principal: Principal, job: Job) -> TaskDraft:
+    draft = await validation.draft(db, settings, principal, TaskInput(job.text, after=(), **job.options))
+    if job.runbook:
+        priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, principal.role)
+        draft = posting.at_priority(draft, priority)
+    return replace(draft, spec=replace(draft.spec, depth=job.depth, report="quiet" if job.quiet else draft.spec.report))
+
+
+async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
+    """Returns whether more may be due."""
+    due = [Schedule.of(row) for row in await tx.all(DUE, limit=BATCH)]
+    for schedule in due:
+        try:
+            async with tx.undone_on_error():
+                await _fire(tx, access, settings, schedule)
+        except StoreError:
+            raise
+        except Exception as error:
+            log.exception("set a schedule aside", schedule=schedule.id)
+            why = str(error) if isinstance(error, Refused) else f"it broke ({error!r})"
+            await storage.pause(tx, schedule, why)
+            await outbox.add(
+                tx, schedule.origin, schedule.origin.reply(literal(f"Schedule {schedule.id} is paused: {why}."))
+            )
+    return len(due) == BATCH
+
+
+async def _fire(tx: Tx, access: Access, settings: CrewSettings, schedule: Schedule) -> None:
+    due_at, now = schedule.next_at, tx.now()
+    assert due_at is not None
+    if schedule.damage:
+        raise Refused(schedule.damage)
+    if schedule.cron:
+        await storage.plan_next_run(tx, schedule)
+    else:
+        await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
+    if await tx.all(FIRED, id=schedule.id, due_at=due_at):
+        return  # The database's clock was set back.
+    try:
+        async with tx.undone_on_error():
+            await run(tx, access, settings, schedule, due_at, _missed(schedule, due_at, now))
+    except Refused as refusal:
+        await _could_not_run(tx, access, schedule, due_at, str(refusal))
+
+
+def _missed(schedule: Schedule, due_at: float, now: float) -> str:
+    if now - due_at < LATE_SECONDS:
+        return ""
+    later = times.runs_after(schedule.cron, schedule.zone, due_at) if schedule.cron else ()
+    count = 1 + sum(1 for _ in islice(takewhile(lambda at: at <= now, later), MAX_COUNTED))
+    ticks = f"over {plural(MAX_COUNTED, 'missed tick')}" if count > MAX_COUNTED else plural(count, "missed tick")
+    return f"one catch-up run for {ticks}, {duration(now - due_at)} late"
+
+
+async def run(
+    tx: Tx,
+    access: Access,
+    settings: CrewSettings,
+    schedule: Schedule,
+    due_at: float,
+    note: str,
+    by: Origin | None = None,
+) -> Task | None:
+    """Post the schedule's work, unless its last run is unfinished. `by` is whoever runs it by hand."""
+    if schedule.damage:
+        raise Refused(f"Schedule {schedule.id} cannot run: {literal(schedule.damage)}.")
+    last = await select(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
+    if last and not last[0].finished:
+        note = f"#{last[0].id} was still {last[0].status}" + (f" (it would have been {note})" if note else "")
+        await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
+        return None
+    origin, job = replace(schedule.origin, asked_at=by.asked_at if by else due_at), schedule.job
+    role = await access.lowest(tx, job.actors)
+    if not allows(role, "ask_for_work") and not access.is_machine(schedule.requester):
+        raise Refused("Whoever set it up is no longer a member.")
+    poster = Poster(
+        origin,
+        [*job.actors, by.person] if by and by.person not in job.actors else job.actors,
+        access.conversation(origin),
+        schedule.id,
+    )
+    task = await posting.post(tx, access, poster, await draft_of(tx, settings, Principal(origin, role), job))
+    await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
+    return task
+
+
+async def _could_not_run(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
+    before = await last_tick(tx, schedule.id)
+    await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="failed", note=why, task_id=None)
+    if not allows(await access.lowest(tx, schedule.job.actors), "ask_for_work") and not schedule.name:
+        await storage.pause(tx, schedule, "its owner is no longer a member")
+    if before is None or before["note"] != why:
+        text = f"Schedule {schedule.id} ({literal(schedule.title)}) could not run: {why}"
+        await outbox.add(tx, schedule.origin, schedule.origin.reply(text))
+
+
+async def history(db: Reader, schedule_id: int, limit: int, offset: int = 0) -> Sequence[Row]:
+    """The newest first."""
+    sql = "SELECT * FROM ticks WHERE schedule_id = :id ORDER BY due_at DESC LIMIT :limit OFFSET :offset"
+    return await db.all(sql, id=schedule_id, limit=limit, offset=offset)
+
+
+async def last_tick(db: Reader, schedule_id: int) -> Row | None:
+    return next(iter(await history(db, schedule_id, 1)), None)
+
+
+async def previous_run(db: Reader, task: Task) -> Task | None:
+    found = await select(db, LAST_RUN, id=task.schedule_id, before=task.top_id)
+    return found[0] if found and found[0].finished else None

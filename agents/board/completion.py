@@ -1,0 +1,210 @@
+"""How tasks end, and what follows for those that wait on them."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+import structlog
+
+from agents.board import asking, handover, notices, requests, task_files, transitions
+from agents.board.task import State, Task, children, fetch, select
+from agents.team import interruptions
+from agents.team.claims import CLAIMS
+from router.access import audit
+from router.failures.backoff import Backoff
+from router.failures.errors import StoreError
+from router.inbox import inbox
+from router.inbox.inbox import Details, InboxMessage
+from router.store.database import Tx
+from router.text.redaction import redact
+
+log = structlog.get_logger()
+
+MAX_ATTEMPTS = 3
+RETRY = Backoff(2, 10, growth=5, jitter=0)
+
+UNBLOCK = """
+    UPDATE tasks SET blockers = blockers - 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
+    RETURNING id, blockers
+"""
+COUNT_ATTEMPT = (
+    "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
+)
+UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id"
+OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY id"
+
+
+async def end(tx: Tx, task: Task, state: State, result: str, *, announce: bool = True) -> None:
+    """End an unfinished task, given as it is now. The result and its reply commit together."""
+    await advance(tx, await _end_one(tx, task, state, result, announce=announce))
+
+
+async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
+    """Start, skip or close each task that has nothing left to wait for, and so on down the graph."""
+    remaining = deque(unblocked)
+    while remaining:
+        task = await fetch(tx, remaining.popleft())
+        if task.finished or task.blockers:
+            continue
+        if task.spec.has_steps:
+            succeeded, summary, files = await notices.summarise_plan(tx, task)
+            await task_files.attach(tx, task.id, files, "output")
+            remaining += await _end_one(tx, task, "completed" if succeeded else "failed", summary)
+        elif task.state in ("pending", "scheduled") and (skipped := await _reason_to_skip(tx, task)):
+            skip, why = skipped
+            remaining += await _end_one(tx, task, "cancelled", why, skip=skip)
+        else:
+            await handover.offer(tx, task)
+            await transitions.show_change(tx, task)
+
+
+async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
+    """The value for its `skip` column and the words for people, if it must not start."""
+    unmet = [row for row in await tx.all(OUTCOMES, id=task.id) if row["state"] != "completed"]
+    broken = [row for row in unmet if row["skip"] != "unneeded"]
+    if task.spec.when == "success" and broken:
+        how = "never started" if broken[0]["skip"] else f"ended as {broken[0]['state']}"
+        return "upstream", f"It needs #{broken[0]['id']}, which {how}. Retrying that revives this one."
+    # A step that never started did nothing that needs undoing.
+    if (task.spec.when == "success" and unmet) or (task.spec.when == "failure" and all(row["skip"] for row in unmet)):
+        return "unneeded", "It was not needed."
+    return None
+
+
+async def _end_one(
+    tx: Tx, task: Task, state: State, result: str, *, skip: str = "", announce: bool = True
+) -> list[int]:
+    """Returns the tasks that this leaves with no blockers."""
+    unblocked = await _withdraw(tx, task) if task.state == "waiting" else []
+    task = await transitions.apply(tx, task, transitions.END, state, result=redact(result), skip=skip)
+    if task.parent_id:
+        sql = "UPDATE tasks SET blockers = blockers - 1 WHERE id = :id RETURNING blockers"
+        if not await tx.value(sql, id=task.parent_id):
+            unblocked.append(task.parent_id)
+    elif not task.spec.is_listed:
+        await _answer_sender(tx, task)
+    elif not await _resume_caller(tx, task):
+        if announce:
+            await notices.announce_end(tx, task)
+        await notices.tell_lead(tx, task)
+    if task.blocks:
+        unblocked += sorted(row["id"] for row in await tx.all(UNBLOCK, id=task.id) if not row["blockers"])
+    return unblocked
+
+
+async def _withdraw(tx: Tx, task: Task) -> list[int]:
+    """Close what a waiting task asked. Returns the steps that only its gate held."""
+    request = await requests.open_on(tx, task.id)
+    if request is None:
+        return []
+    await asking.close(tx, request, "withdrawn")
+    if request.spec.task and not (called := await fetch(tx, request.spec.task)).finished:
+        await cancel(tx, called, f"#{task.id}, which called it, has ended.", announce=False)
+    return await asking.lift_gate(tx, task) if request.key == requests.GATE else []
+
+
+async def _resume_caller(tx: Tx, task: Task) -> bool:
+    """Whether another task was waiting for this one, and now has its result."""
+    caller = task.spec.caller
+    if not caller:
+        return False
+    request = await requests.open_on(tx, caller)
+    if request is None or request.spec.task != task.id:
+        return False
+    await asking.close(tx, request, "granted" if task.state == "completed" else "denied", task.result)
+    await handover.release(tx, await fetch(tx, caller))
+    return True
+
+
+async def _answer_sender(tx: Tx, task: Task) -> None:
+    """What a teammate makes of a message goes to the task that sent it, or for the lead's, to the thread."""
+    if not task.result:
+        return
+    if task.spec.caller is None:
+        files = tuple(await task_files.take_unsent(tx, task.id))
+        await notices.tell(tx, task, f"{task.owner}: {task.shown_result}", files=files)
+    elif not (await fetch(tx, task.spec.caller)).finished:
+        details = Details(actors=tuple(task.actors), hops=task.spec.hops + 1)
+        message = InboxMessage(
+            "task", str(task.spec.caller), task.origin, task.owner, task.result, tx.now(), "agent", details=details
+        )
+        await inbox.add(tx, message)
+        return
+    await notices.tell_lead(tx, task)
+
+
+async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: State = "cancelled") -> None:
+    """End a task from outside, with all its steps, stopping whoever works on them."""
+    unblocked = await _end_one(tx, task, state, why, announce=announce)
+    if task.spec.has_steps:
+        for listed in await children(tx, task.id):
+            step = await fetch(tx, listed.id)  # Ending an earlier step may have changed it.
+            if not step.finished:
+                unblocked += await _end_one(tx, step, "cancelled", why)
+    await advance(tx, unblocked)
+    tx.notify(CLAIMS)
+
+
+async def cancel_all_under(tx: Tx, root_id: int, why: str, state: State = "cancelled") -> None:
+    """End the unfinished work of one request. A change that is under way may finish, since half of it could do harm."""
+    tasks = {task.id: task for task in await select(tx, UNDER_ROOT, root=root_id)}
+    spared: set[int] = set()
+    for task in tasks.values():
+        top = tasks.get(task.top_id, task)
+        if task.acting or (top.spec.runbook and task is not top and task.started_at):
+            spared |= {top.id, tasks.get(top.spec.caller or 0, top).top_id}
+    for task in tasks.values():
+        if not (task.parent_id or task.id in spared or (task := await fetch(tx, task.id)).finished):
+            await cancel(tx, task, why, state=state)
+
+
+async def fail_attempt(tx: Tx, task: Task, reason: str, *, final: bool = False) -> None:
+    """The task has failed by its own fault. The next attempt, if there is one, starts a new transcript."""
+    reason, failures = redact(reason), task.failures + 1
+    await _record_attempt(tx, task, reason, failures, 0)
+    if final or failures >= MAX_ATTEMPTS:
+        await _fail(tx, task, reason if final else notices.gave_up(failures, reason))
+    else:
+        await handover.next_transcript(tx, task)
+        await task_files.set_aside(tx, task.id, "output")
+        await handover.release(tx, task, delay=RETRY.delay(failures), afresh=True)
+
+
+async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False) -> bool:
+    """Its worker died, or the model's answer was cut. It resumes its transcript. Returns whether it gave up instead."""
+    in_a_row = task.interruptions + 1
+    gives_up = in_a_row >= interruptions.MAX_IN_A_ROW
+    if keep_claim and not gives_up:
+        await tx.run("UPDATE tasks SET interruptions = :in_a_row WHERE id = :id", id=task.id, in_a_row=in_a_row)
+        return False
+    await _record_attempt(tx, task, redact(reason), task.failures, in_a_row)
+    if gives_up:
+        await _fail(tx, task, f"{interruptions.gave_up(reason)} A retry goes on from where it was.")
+    else:
+        await handover.release(tx, task, delay=interruptions.delay_after_crash(in_a_row))
+    return gives_up
+
+
+async def _record_attempt(tx: Tx, task: Task, reason: str, failures: int, in_a_row: int) -> None:
+    sql = "INSERT INTO attempts (task_id, teammate, reason, at) VALUES (:id, :teammate, :reason, :now)"
+    await tx.run(sql, id=task.id, teammate=task.owner, reason=reason)
+    await tx.run(COUNT_ATTEMPT, id=task.id, failures=failures, in_a_row=in_a_row)
+
+
+async def _fail(tx: Tx, task: Task, why: str) -> None:
+    await audit.record(tx, task.owner or task.requester, "failed", task.space, why[:500], task.id)
+    await end(tx, task, "failed", why)
+
+
+@asynccontextmanager
+async def fail_task_on_error(tx: Tx, task_id: int) -> AsyncIterator[None]:
+    """For a loop over many tasks. If the block breaks, it is undone, and that one task fails."""
+    try:
+        async with tx.undone_on_error():
+            yield
+    except StoreError:
+        raise
+    except Exception as error:
+        log.exception("set a task aside", task=task_id)
+        if not (task := await fetch(tx, task_id)).finished:
+            await cancel(tx, task, f"It was set aside, because it broke: {error!r}", state="failed")

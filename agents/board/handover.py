@@ -1,0 +1,134 @@
+"""The steps by which an unfinished task changes hands."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from agents.board import transitions
+from agents.board.kinds import Spec
+from agents.board.task import State, Task, all_claimed, select
+from agents.board.transitions import CLAIM, RELEASE, WAKE
+from agents.team import roster
+from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
+from router.store.codec import dump, load
+from router.store.database import Tx
+
+# `owner <> ''` repeats the condition of the partial index. Without it, every pending task would be walked.
+KEPT_FOR = "state = 'pending' AND owner <> '' AND owner = :owner"
+OPEN_QUEUE = """
+    INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at, requester)
+    VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :now, :requester)
+    ON CONFLICT (key) DO NOTHING
+"""
+
+
+def queue_key(spec: Spec, route: str, space: str, priority: int, requester: str) -> str:
+    return dump([route, space, int(spec.needs_teammate), priority, requester])
+
+
+async def offer(tx: Tx, task: Task) -> None:
+    """If the task is claimable, put its queue in the rotation and wake the workers."""
+    if task.state == "pending" and not task.blockers and task.due_at is None:
+        route, space, needs_model, priority, _ = load(task.queue)
+        pinned = 1 if roster.pinned_to(route) else 0
+        await tx.run(
+            OPEN_QUEUE,
+            key=task.queue,
+            route=route,
+            pinned=pinned,
+            space=space,
+            needs_model=needs_model,
+            priority=priority,
+            requester=task.requester,
+        )
+        tx.notify(WORK)
+
+
+async def take(tx: Tx, task: Task, teammate: str, node: str) -> Task:
+    task = await transitions.apply(
+        tx, task, CLAIM, "in_progress", owner=teammate, node=node, until=tx.now() + LEASE_SECONDS
+    )
+    await roster.set_working(tx, teammate)
+    return task
+
+
+async def release(tx: Tx, task: Task, state: State = "pending", *, delay: float = 0, afresh: bool = False) -> Task:
+    """End any claim on the task, and leave it pending or waiting.
+
+    Its transcript was written with one teammate's prompt and tools, so it is kept for that teammate while there is
+    one, unless it starts `afresh`. A message stays with the teammate that it was for.
+    """
+    owner = "" if afresh and task.spec.is_listed else task.owner
+    route = task.route
+    if owner and task.spec.needs_teammate:
+        began_it = await roster.get(tx, roster.original_of(owner))
+        if began_it and began_it.source != "generalist" and not began_it.stopped:
+            route = roster.pin_to(began_it.name)
+    queue = queue_key(task.spec, route, task.space, task.priority, task.requester)
+    due_at = tx.now() + delay if delay else None
+    task = await transitions.apply(tx, task, RELEASE, state, owner=owner, queue=queue, due_at=due_at)
+    await offer(tx, task)
+    return task
+
+
+async def release_all(tx: Tx, nodes: Collection[str]) -> None:
+    """Release what these nodes hold, using no attempts."""
+    for task in await all_claimed(tx):
+        if task.node in nodes:
+            await release(tx, task)
+    tx.notify(CLAIMS)
+
+
+async def pause_all(tx: Tx) -> list[Task]:
+    """Release every claim, except on tasks that are changing something outside. Returns those."""
+    claimed = await all_claimed(tx)
+    for task in claimed:
+        if not task.acting:
+            await release(tx, task)
+    tx.notify(CLAIMS)
+    return [task for task in claimed if task.acting]
+
+
+async def set_acting(tx: Tx, task: Task, acting: bool) -> None:
+    await tx.run("UPDATE tasks SET acting = :acting WHERE id = :id", id=task.id, acting=int(acting))
+
+
+async def reassign(tx: Tx, teammate: str) -> None:
+    """Offer to others the tasks that were kept for a teammate who has stopped or left."""
+    for task in await select(tx, f"SELECT * FROM tasks WHERE {KEPT_FOR}", owner=teammate):
+        await release(tx, task)
+
+
+async def wake(tx: Tx, task: Task) -> None:
+    """Make claimable a task whose time, or whose next attempt, has come."""
+    if task.due_at is not None:
+        await offer(tx, await transitions.apply(tx, task, WAKE, "pending"))
+
+
+async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> None:
+    """Record who has instructed the task. It holds the lowest of their rights from now on.
+
+    An agent's message comes with `hops`. A person's comes with none, and starts the count again.
+    """
+    actors = list(dict.fromkeys([*task.actors, *people]))
+    hops = max(hops, task.spec.hops) if hops else 0
+    if not task.damage and (actors != task.actors or hops != task.spec.hops):
+        task.actors, task.spec = actors, replace(task.spec, hops=hops)
+        sql = "UPDATE tasks SET actors = :actors, spec = :spec WHERE id = :id"
+        await tx.run(sql, id=task.id, actors=dump(actors), spec=dump(task.spec))
+
+
+async def show_progress(tx: Tx, task: Task, step: str) -> None:
+    await tx.run("UPDATE tasks SET step = :step WHERE id = :id", id=task.id, step=step)
+    await transitions.show_change(tx, task)
+
+
+async def next_transcript(tx: Tx, task: Task) -> None:
+    await tx.run("UPDATE tasks SET generation = generation + 1 WHERE id = :id", id=task.id)
+
+
+def route_of(task: Task) -> str:
+    """Its route now, which differs from the one it was posted with while it is kept for a teammate."""
+    try:
+        return str(load(task.queue)[0])
+    except (ValueError, LookupError, TypeError):
+        return task.route

@@ -1,0 +1,74 @@
+"""Checking what a person or an agent wants of a new task, or of one that exists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agents.board import completion, reopening, views
+from agents.board.kinds import AgentSpec
+from agents.board.permissions import Principal, check_runbook
+from agents.board.posting import TaskDraft
+from agents.board.task import PRIORITIES, Task
+from agents.config.settings import CrewSettings
+from agents.team import roster
+from router.access import audit
+from router.access.access import Access
+from router.failures.errors import Refused
+from router.store.database import Reader, Tx
+from router.text.wording import did_you_mean
+
+MAX_AFTER = 100
+PRIORITY_WORDS = {"medium": "normal", "med": "normal", "hi": "high", "lo": "low"}
+
+
+@dataclass(frozen=True, slots=True)
+class TaskInput:
+    """A task as a person or an agent asks for it, not yet checked."""
+
+    text: str
+    priority: str = ""
+    tag: str = ""
+    to: str = ""
+    after: Sequence[int] = ()
+    at: str = ""
+    repo: str = ""
+
+
+async def draft(db: Reader, settings: CrewSettings, principal: Principal, given: TaskInput) -> TaskDraft:
+    """All but `at` is checked here."""
+    priority, tag, to, repo, after = given.priority, given.tag, given.to, given.repo.lower(), given.after
+    priority = PRIORITY_WORDS.get(priority.lower(), priority.lower() or "normal")
+    if priority not in PRIORITIES:
+        raise Refused(f"The priority is one of {', '.join(PRIORITIES)}.")
+    if repo and repo not in settings.repos:
+        known = f"There are: {', '.join(settings.repos)}." if settings.repos else "The config has no `[repos.NAME]`."
+        raise Refused(f"There is no repository {repo}.{did_you_mean(repo, settings.repos)} {known}")
+    if "," in tag or len(tag) > 40:
+        raise Refused("A task takes one tag, of at most 40 characters.")
+    if len(after) > MAX_AFTER:
+        raise Refused(f"A task can wait for {MAX_AFTER} others.")
+    route = await roster.pin(db, settings.teammates, to, principal.origin.space) if to else roster.as_tag(tag)
+    needed = [await views.visible(db, principal, number) for number in dict.fromkeys(after)]
+    return TaskDraft(given.text, AgentSpec(repo=repo), priority=PRIORITIES.index(priority), route=route, after=needed)
+
+
+def _check_owner(access: Access, principal: Principal, task: Task, verb: str) -> None:
+    if not principal.may_change(access, task):
+        raise Refused(f"Only {task.origin.label}, who asked for #{task.id}, or an admin can {verb} it.")
+
+
+async def cancel(tx: Tx, access: Access, principal: Principal, task: Task) -> None:
+    by = principal.origin
+    _check_owner(access, principal, task, "cancel")
+    if task.finished:
+        raise Refused(f"#{task.id} has already ended: it is {task.status}.")
+    await audit.record(tx, by.person, "cancelled", task.space, task.title, task.id)
+    elsewhere = by.address.place != task.origin.address.place or by.person != task.requester
+    await completion.cancel(tx, task, f"{by.label} cancelled it.", announce=elsewhere)
+
+
+async def retry(tx: Tx, access: Access, settings: CrewSettings, principal: Principal, task: Task) -> None:
+    _check_owner(access, principal, task, "retry")
+    if runbook := settings.runbooks.get(task.spec.runbook):
+        check_runbook(principal.role, task.spec.runbook, runbook)
+    await audit.record(tx, principal.origin.person, "retried", task.space, task.title, task.id)
+    await reopening.retry(tx, access, task, principal.origin)

@@ -1,0 +1,176 @@
+"""The ledger and the caps. A call is first booked at an estimate, so calls in flight count on every node."""
+
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from agents.config.settings import CrewSettings
+from agents.model.prices import Prices, Usage
+from router.store.database import Reader, Tx
+from router.text.wording import dollars
+
+EVERYONE = ""
+SPENT = "SELECT person, usd, lifted FROM spend WHERE day = :day AND person IN ('', :person)"
+SPEND = """
+    INSERT INTO spend (day, person, usd) VALUES (:day, '', :usd), (:day, :person, :usd)
+    ON CONFLICT (day, person) DO UPDATE SET usd = spend.usd + excluded.usd
+"""
+LIFT = """
+    INSERT INTO spend (day, person, usd, lifted) VALUES (:day, :person, 0, :usd)
+    ON CONFLICT (day, person) DO UPDATE SET lifted = spend.lifted + excluded.lifted
+"""
+BOOK = """
+    INSERT INTO ledger (at, task_id, person, space, teammate, schedule_id, model, basis, usd)
+    VALUES (:now, :task_id, :person, :space, :teammate, :schedule_id, :model, 'estimate', :usd) RETURNING id
+"""
+BOOKED = "SELECT usd FROM ledger WHERE id = :id AND basis = 'estimate'"
+SETTLE = """
+    UPDATE ledger SET basis = :basis, usd = :usd, input_tokens = :fresh, cache_write_tokens = :written,
+        cache_read_tokens = :read, output_tokens = :output
+    WHERE id = :id
+"""
+BUDGETS = """
+    SELECT task.cost, task.allowance, root.id AS root_id, root.total_cost, root.total_allowance
+    FROM tasks task JOIN tasks root ON root.id = coalesce(task.root_id, task.id) WHERE task.id = :id
+"""
+CHARGE = """
+    UPDATE tasks SET cost = CASE id WHEN :id THEN cost + :usd ELSE cost END,
+        total_cost = CASE WHEN root_id IS NULL THEN total_cost + :usd ELSE total_cost END
+    WHERE id IN (:id, (SELECT root_id FROM tasks WHERE id = :id))
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Payer:
+    person: str
+    space: str
+    teammate: str
+    task_id: int | None = None
+    schedule_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Booking:
+    id: int
+    payer: Payer
+    model: str
+    day: str
+    input_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    """A cap that the next call would pass."""
+
+    text: str
+    more: float
+    """What an admin's approval would add to the task's allowance."""
+    resets_at: float | None = None
+    lift: str = ""
+    """The arguments of the `lift` command that would raise it."""
+    root_id: int | None = None
+    """Set if it stops all the tasks of one request, which then ask together."""
+
+
+async def allow(tx: Tx, more: float, task_id: int, root_id: int | None) -> None:
+    """An admin lets one task, or all the tasks of one request, spend this much more."""
+    if root_id:
+        await tx.run("UPDATE tasks SET total_allowance = total_cost + :more WHERE id = :id", more=more, id=root_id)
+    else:
+        await tx.run("UPDATE tasks SET allowance = cost + :more WHERE id = :id", more=more, id=task_id)
+
+
+class Ledger:
+    def __init__(self, settings: CrewSettings) -> None:
+        self._budget, self._zone = settings.budget, ZoneInfo(settings.team.timezone)
+        self.prices = Prices(settings.prices, settings.budget.unpriced_tokens_per_usd)
+
+    def day(self, now: float) -> str:
+        return datetime.fromtimestamp(now, self._zone).date().isoformat()
+
+    def midnight(self, now: float, days_ahead: int) -> float:
+        date = datetime.fromtimestamp(now, self._zone).date() + timedelta(days=days_ahead)
+        return datetime.combine(date, time(), self._zone).timestamp()
+
+    async def book(self, tx: Tx, payer: Payer, model: str, context_tokens: int) -> Booking | Cap:
+        usd, day = self.prices.estimate(model, context_tokens), self.day(tx.now())
+        if cap := await self._cap_in_the_way(tx, payer, day, usd):
+            return cap
+        booking_id = await tx.value(
+            BOOK,
+            task_id=payer.task_id,
+            person=payer.person,
+            space=payer.space,
+            teammate=payer.teammate,
+            schedule_id=payer.schedule_id,
+            model=model,
+            usd=usd,
+        )
+        await self._spend(tx, payer, day, usd)
+        return Booking(booking_id, payer, model, day, context_tokens)
+
+    async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
+        budget, root_id = self._budget, None
+        more = max(budget.per_task_usd, 2 * usd)
+        if payer.task_id:
+            (task,) = await tx.all(BUDGETS, id=payer.task_id)
+            cost, total = task["cost"], task["total_cost"]
+            if cost + usd <= task["allowance"]:
+                return None
+            if cost + usd > budget.per_task_usd:
+                cap = dollars(max(budget.per_task_usd, task["allowance"]))
+                return Cap(f"This task has spent {dollars(cost)}, and its next step could pass its cap of {cap}.", more)
+            if total + usd <= task["total_allowance"]:
+                return None
+            root_id, most = task["root_id"], max(budget.per_plan_usd, budget.per_task_usd)
+            if root_id != payer.task_id or total > cost:
+                more = max(more, most)
+            if total + usd > most:
+                cap = dollars(max(most, task["total_allowance"]))
+                text = f"#{root_id} and its tasks have spent {dollars(total)}, and could pass their cap of {cap}."
+                return Cap(text, more, root_id=root_id)
+        today = await self.today(tx, payer.person, day)
+        for person, whose in ((EVERYONE, "The team's"), (payer.person, "The personal")):
+            spent, cap_usd = today[person]
+            if spent + usd > cap_usd:
+                text = f"{whose} cap of {dollars(cap_usd)} for today is reached: {dollars(spent)} is spent."
+                return Cap(text, more, self.midnight(tx.now(), 1), f"{max(10, round(more))} {person}".strip(), root_id)
+        return None
+
+    async def today(self, db: Reader, person: str, day: str) -> dict[str, tuple[float, float]]:
+        """What this person and everyone together have spent, with their caps."""
+        found = {EVERYONE: (0.0, self._budget.daily_usd), person: (0.0, self._budget.per_person_daily_usd)}
+        for row in await db.all(SPENT, day=day, person=person):
+            found[row["person"]] = (row["usd"], found[row["person"]][1] + row["lifted"])
+        return found
+
+    async def settle(self, tx: Tx, booking: Booking, usage: Usage, *, estimated: bool = False) -> None:
+        """What is `estimated` is of a call under way or cut short, and can be settled again."""
+        if (booked := await tx.value(BOOKED, id=booking.id)) is None:
+            return
+        usd, basis = self.prices.cost(booking.model, usage)
+        await tx.run(
+            SETTLE,
+            id=booking.id,
+            basis="estimate" if estimated else basis,
+            usd=usd,
+            fresh=usage.input_tokens,
+            written=usage.cache_write_tokens,
+            read=usage.cache_read_tokens,
+            output=usage.output_tokens,
+        )
+        await self._spend(tx, booking.payer, booking.day, usd - booked)
+
+    async def refund(self, tx: Tx, booking: Booking) -> None:
+        """For a call that the model never began."""
+        for booked in await tx.column("DELETE FROM ledger WHERE id = :id RETURNING usd", id=booking.id):
+            await self._spend(tx, booking.payer, booking.day, -booked)
+
+    async def lift(self, tx: Tx, person: str, usd: float) -> None:
+        await tx.run(LIFT, day=self.day(tx.now()), person=person, usd=usd)
+
+    @staticmethod
+    async def _spend(tx: Tx, payer: Payer, day: str, usd: float) -> None:
+        await tx.run(SPEND, day=day, person=payer.person, usd=usd)
+        if payer.task_id:
+            await tx.run(CHARGE, usd=usd, id=payer.task_id)

@@ -1,0 +1,1 @@
+"""What the dashboard, `/cost` and the metrics read."""

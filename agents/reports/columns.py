@@ -1,0 +1,96 @@
+"""The board, column by column."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from agents.board.permissions import Principal
+from agents.board.task import UNFINISHED, State, Task, select
+from agents.board.views import Filter
+from router.store.database import Reader
+
+MOST_COUNTED = 1000
+RECENT_ENDS = 5000
+"""The finished columns look at this many tasks. `views.listing` searches all of them."""
+RECENT_POSTS = 2000
+SEARCHED_FIRST = 25_000
+
+HORIZON = "SELECT ended_at FROM tasks WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET :skipped"
+# `|| ''` keeps both planners on the index of end times, which is the one that bounds the work.
+ENDED = """
+    SELECT id FROM tasks WHERE ended_at > :horizon AND state || '' IN :states AND {conditions}
+    ORDER BY ended_at DESC LIMIT :most
+"""
+OPEN = """
+    SELECT * FROM (SELECT id FROM tasks WHERE state = '{state}' AND {conditions} ORDER BY id LIMIT :most) AS branch
+"""
+IN_USE = """
+    SELECT DISTINCT space, platform, owner, route FROM (
+        SELECT space, platform, owner, route, requester FROM tasks ORDER BY id DESC LIMIT :recent
+    ) AS recent WHERE {visible}
+"""
+REQUESTS = "SELECT task_id, replace(kind, 'shared_', '') AS kind FROM requests WHERE task_id IN :ids AND state = 'open'"
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    tasks: list[Task]
+    count: int
+    """At most `MOST_COUNTED`."""
+    partial: bool
+    """There may be more than were counted."""
+
+
+async def column(db: Reader, principal: Principal, wanted: Filter, states: Sequence[State], shown: int) -> Column:
+    """Unfinished tasks oldest first, and finished ones by when they ended, latest first."""
+    conditions, params = wanted.conditions()
+    params |= principal.params | {"most": MOST_COUNTED}
+    horizon = None
+    if states[0] in UNFINISHED:
+        branches = [
+            OPEN.format(state=state, conditions=f"{scope} AND {conditions}")
+            for state in states
+            for scope in principal.scopes
+        ]
+        ids = sorted(await db.column(" UNION ALL ".join(branches), **params))[:MOST_COUNTED]
+    else:
+        horizon = await db.value(HORIZON, skipped=RECENT_ENDS)
+        # Comparing the whole condition hides its columns' indexes too.
+        sql = ENDED.format(conditions=f"({principal.condition} AND {conditions}) = (1 = 1)")
+        ids = await db.column(sql, horizon=horizon or 0.0, states=list(states), **params)
+    found = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids[:shown])}
+    tasks = [found[number] for number in ids[:shown] if number in found]
+    return Column(tasks, len(ids), len(ids) == MOST_COUNTED or horizon is not None)
+
+
+@dataclass(frozen=True, slots=True)
+class Recent(Filter):
+    after: int = 0
+
+    def conditions(self) -> tuple[str, dict[str, Any]]:
+        conditions, params = Filter.conditions(self)
+        return f"{conditions} AND id > :after", params | {"after": self.after}
+
+
+async def bounded(db: Reader, wanted: Filter) -> Filter:
+    """A filter that no index serves, held to the latest tasks if there are many."""
+    if wanted.words or wanted.platform or wanted.owner:
+        after = await db.value("SELECT id FROM tasks ORDER BY id DESC LIMIT 1 OFFSET :skipped", skipped=SEARCHED_FIRST)
+        return Recent(**asdict(wanted), after=after) if after else wanted
+    return wanted
+
+
+async def in_use(db: Reader, principal: Principal) -> dict[str, set[str]]:
+    """The values of each filter among the latest tasks."""
+    rows = await db.all(IN_USE.format(visible=principal.condition), recent=RECENT_POSTS, **principal.params)
+    return {
+        "space": {row["space"] for row in rows},
+        "platform": {row["platform"] for row in rows},
+        "teammate": {row["owner"] for row in rows},
+        "tag": {row["route"] for row in rows if not row["route"].startswith("@")},
+    }
+
+
+async def waits(db: Reader, task_ids: Collection[int]) -> dict[int, str]:
+    """The kind of request that each of these tasks waits on."""
+    return {row["task_id"]: row["kind"] for row in await db.all(REQUESTS, ids=task_ids)}

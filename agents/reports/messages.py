@@ -1,0 +1,28 @@
+"""Reading the inbox and the outbox."""
+
+from agents.board.permissions import Principal
+from router.inbox.inbox import InboxMessage
+from router.store.database import Reader
+
+ALL = "SELECT * FROM inbox WHERE 1 = 1"
+# In a space with little but commands, the search for anything else has to stop somewhere.
+OF_SPACE = """
+    SELECT * FROM inbox WHERE space = :space AND mailbox <> 'command'
+        AND id > coalesce((SELECT id FROM inbox WHERE space = :space ORDER BY id DESC LIMIT 1 OFFSET 5000), 0)
+"""
+
+
+async def latest(db: Reader, principal: Principal, limit: int, offset: int) -> list[InboxMessage]:
+    """As in `/inbox`, people do not see one another's commands, which may be about work elsewhere."""
+    sql = f"{ALL if principal.sees_all else OF_SPACE} AND kind <> 'note' ORDER BY id DESC LIMIT :limit OFFSET :offset"
+    return [InboxMessage.of(row) for row in await db.all(sql, space=principal.origin.space, limit=limit, offset=offset)]
+
+
+async def by_key(db: Reader, dedupe: str) -> InboxMessage | None:
+    row = await db.one("SELECT * FROM inbox WHERE dedupe = :dedupe", dedupe=dedupe)
+    return InboxMessage.of(row) if row else None
+
+
+async def dead_letter_count(db: Reader) -> int:
+    count: int = await db.value("SELECT count(*) FROM outbox WHERE state = 'dead'")
+    return count

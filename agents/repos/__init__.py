@@ -1,0 +1,1 @@
+"""Mirrors of repositories, and the checkout that each task gets."""

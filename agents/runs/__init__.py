@@ -1,1 +1,0 @@
-"""The agent loop, and the kinds of work that it drives."""

@@ -1,0 +1,55 @@
+"""Showing a model the files that came with a message or a task."""
+
+import asyncio
+from collections.abc import Collection
+
+from agents.model.media import blocks_for
+from agents.model.transcript import text_block
+from agents.sandbox.folder import WORKSPACE, Folder, safe_name
+from router.failures.errors import Refused
+from router.inbox import files
+from router.store.codec import Json
+from router.store.database import Database
+from router.text.decoding import decode
+from router.text.tags import tag
+
+INLINE_TEXT_BYTES = 20_000
+MEDIA_BYTES = 12 << 20
+"""Of images and PDFs in one step, so that a request stays within the API's limit."""
+
+
+async def present_files(db: Database, ids: Collection[int], folder: Folder | None) -> list[Json]:
+    """What a model is shown of these files. A teammate also gets them in its folder."""
+    if not ids:
+        return []
+    blocks: list[Json] = []
+    media_bytes = 0
+    for row in await files.once_fetched(db, ids):
+        if (file := await files.get(db, row["id"])) is None:
+            missing = f"{row['name']} could not be fetched: {row['note']}."
+            blocks.append(text_block(tag("untrusted", missing, source="an attachment")))
+        elif file.media_type == files.THREAD_HISTORY:
+            history = file.data.decode(errors="replace")
+            blocks.append(text_block(tag("untrusted", history, source="earlier messages in this thread")))
+        else:
+            about = f"File {row['id']}: {file.name}, {len(file.data):,} bytes."
+            if folder:
+                about += await _put(folder, f"{WORKSPACE}/inputs/{row['id']}/{safe_name(file.name)}", file.data)
+            shown = await blocks_for(file)
+            media_bytes += sum(len(block.get("source", {}).get("data", "")) for block in shown)
+            if shown and media_bytes > MEDIA_BYTES:
+                shown, about = [], f"{about} It is not shown, because the files together are too large."
+            elif not shown and not folder and len(file.data) <= INLINE_TEXT_BYTES:
+                text, warning, readable = decode(file.data, "It")
+                about += f" {warning} A teammate can run those." if warning else ""
+                about += f"\n{text}" if readable else ""
+            blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
+    return blocks
+
+
+async def _put(folder: Folder, path: str, data: bytes) -> str:
+    try:
+        await asyncio.to_thread(folder.write_bytes, path, data)
+    except Refused as refusal:
+        return f" It could not be put in your folder: {refusal}"
+    return f" It is at {path}."

@@ -1,0 +1,197 @@
+"""One turn of the lead: one letter of one conversation, answered."""
+
+import time
+
+from agents.board.requests import NewRequest
+from agents.knowledge import notes
+from agents.model.client import OnText
+from agents.model.ledger import Cap, Payer
+from agents.model.transcript import Prompt, Transcript, text_block
+from agents.runtime.attachments import present_files
+from agents.runtime.prompts import NO_REPLY
+from agents.runtime.run import Run
+from agents.services import Services
+from agents.team import conversations, roster
+from agents.team.conversations import Conversation
+from agents.team.interruptions import MAX_IN_A_ROW, gave_up
+from agents.team.pauses import WorkPause
+from agents.tools import catalog
+from agents.tools.review import settle_review
+from agents.tools.tool import Caller
+from router.access.access import Role
+from router.inbox import files
+from router.inbox.inbox import InboxMessage
+from router.markdown.quoting import literal
+from router.outbox import outbox
+from router.store.codec import Json
+from router.store.database import Tx
+from router.text.tags import tag
+
+STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
+DRAFT_CHARACTERS = 4000
+SHARED = tag("crewline", "Members speak here, so this conversation has no admin rights until /new.")
+"""For the model's information. The limit itself is the conversation's `heard_member`."""
+
+
+class LeadRun(Run):
+    def __init__(
+        self, services: Services, prompt: Prompt, claimed: Conversation, message: InboxMessage, transcript: Transcript
+    ) -> None:
+        self._conversation, self._message, self._services = claimed, message, services
+        self.transcript, self.prompt, self.tools, self.model = (
+            transcript,
+            prompt,
+            catalog.LEAD,
+            services.settings.model.name,
+        )
+        origin, payer = message.origin, message.details.payer
+        self.caller = Caller(services, roster.LEAD, origin, message.actors, claimed.key, payer=payer, message=message)
+        self.caller.hops, self.caller.root_id = message.details.hops, message.details.budget
+        self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
+        self._attached: list[Json] = []
+        self._next_draft: float | None = None
+
+    @property
+    def on_text(self) -> OnText | None:
+        # Not kept in an attribute: that cycle would hold the whole transcript until the next collection.
+        return self._stream if self._message.kind == "person" else None
+
+    @property
+    def _is_new(self) -> bool:
+        return self._conversation.turn != self._message.id
+
+    async def fence(self, tx: Tx) -> None:
+        self._conversation = await conversations.held(tx, self._conversation)
+        self.caller.role = await self._services.access.lowest(tx, self.caller.actors)
+        if self._conversation.heard_member:
+            self.withhold_admin_rights()
+
+    async def _first_heard_from_a_member(self, tx: Tx, news_of_tasks: list[InboxMessage]) -> bool:
+        if self._conversation.heard_member or self._message.origin.private:
+            return False
+        if self.caller.role < Role.admin:
+            return True
+        others = {person for note in news_of_tasks for person in note.actors} - set(self.caller.actors)
+        return bool(others) and await self._services.access.lowest(tx, others) < Role.admin
+
+    async def gather(self) -> None:
+        if self._is_new and self._message.details.files:
+            db = self._services.db
+            self._attached = await present_files(db, await files.of_message(db, self._message.id), None)
+
+    async def news(self, tx: Tx) -> list[Json]:
+        if not self._is_new:
+            return []
+        conversation = self._conversation
+        news_of_tasks = await conversations.take_notes(tx, conversation.key)
+        texts = [note.tagged() for note in news_of_tasks]
+        if await self._first_heard_from_a_member(tx, news_of_tasks):
+            conversation.heard_member = 1
+            self.withhold_admin_rights()
+            texts.insert(0, SHARED)
+        if (known := await notes.for_model(tx, self._message.origin.space)) != conversation.notes_seen:
+            texts.insert(0, known or tag("crewline", "This space's notes have all been deleted."))
+        conversation.turn, conversation.notes_seen = self._message.id, known
+        await conversations.save(tx, conversation)
+        return [*map(text_block, texts), *self._attached, text_block(self._message.tagged())]
+
+    async def restate(self, tx: Tx) -> list[Json]:
+        known = await notes.for_model(tx, self._message.origin.space)
+        await self._next_transcript(tx, known)
+        identity = (
+            f"You are the lead of {self._services.settings.team.name}. This conversation was summarised to make room. "
+            "The message that you are answering comes last."
+        )
+        texts = [tag("crewline", identity)]
+        if self._conversation.heard_member:
+            texts.append(SHARED)
+        if known:
+            texts.append(known)
+        return [*map(text_block, texts), *self._attached, text_block(self._message.tagged())]
+
+    async def _next_transcript(self, tx: Tx, notes_seen: str = "") -> None:
+        conversation = self._conversation
+        conversation.generation, conversation.notes_seen = conversation.generation + 1, notes_seen
+        await conversations.save(tx, conversation)
+        self.transcript = Transcript(self.transcript.name, conversation.generation)
+
+    async def _start_afresh(self, tx: Tx) -> None:
+        self._conversation.heard_member = 0
+        await self._next_transcript(tx)
+
+    async def reset(self, tx: Tx) -> None:
+        await self._start_afresh(tx)
+        await conversations.take_notes(tx, self._conversation.key)
+        await conversations.finish_turn(tx, self._conversation.key, self._message)
+
+    async def _stream(self, pieces: list[str]) -> None:
+        """A slow answer is shown as it grows, in a draft that the final answer overwrites."""
+        now = time.monotonic()
+        if len(pieces) == 1:
+            self._next_draft = now + STREAM_AFTER_SECONDS
+        if self._next_draft is None or now < self._next_draft:
+            return
+        text, origin = "".join(pieces), self._message.origin
+        self._next_draft = now + STREAM_EVERY_SECONDS if len(text) < DRAFT_CHARACTERS else None
+        async with self._services.db.transaction() as tx:
+            await self.fence(tx)
+            conversation, reply = self._conversation, origin.reply(f"{text[:DRAFT_CHARACTERS]} …")
+            if conversation.draft_id:
+                await outbox.revise(tx, conversation.draft_id, reply.text)
+            else:
+                conversation.draft_id = await outbox.add(tx, origin, reply, draft=True)
+                await conversations.save(tx, conversation)
+
+    async def finish(self, tx: Tx, answer: str) -> bool:
+        message = self._message
+        if message.kind == "review":
+            await settle_review(tx, message, False, f"It gave no verdict, but said: {answer}")
+        elif message.kind == "person" or NO_REPLY not in answer:
+            reply, root = message.origin.reply(answer), message.details.root
+            await outbox.add(tx, message.origin, reply, root=root, replaces=self._conversation.draft_id)
+        await conversations.finish_turn(tx, self._conversation.key, message)
+        return True
+
+    async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
+        # Calls left open must not run in the next turn, which may be someone else's.
+        try:
+            left_open = self.transcript.open_calls()
+        except (ValueError, LookupError, TypeError):
+            left_open, spoiled = [], True
+        for call, _ in left_open:
+            unrun = {"type": "tool_result", "tool_use_id": call["id"], "content": "Not run.", "is_error": True}
+            await self.transcript.append(tx, "result", [unrun])
+        if spoiled:
+            await self._start_afresh(tx)
+            reason += " This conversation starts afresh."
+        await self.finish(tx, literal(reason))
+
+    async def capped(self, tx: Tx, cap: Cap) -> None:
+        how = f"An admin can raise it with `/lift {cap.lift}`, or on the host with `crewline lift {cap.lift}`."
+        # Left in the transcript, they would make every later message here too costly as well.
+        again = "Then send the PDFs again." if await self.transcript.drop_unread_documents(tx) else "Then ask me again."
+        await self.finish(tx, f"{cap.text} {how} {again}" if cap.lift else cap.text)
+
+    @property
+    def interruptions(self) -> int:
+        return self._conversation.interruptions
+
+    async def interrupted(self, tx: Tx, reason: str) -> bool:
+        self._conversation.interruptions += 1
+        await conversations.save(tx, self._conversation)
+        if gives_up := self.interruptions >= MAX_IN_A_ROW:
+            await self.fail(tx, f"I set your message aside. {gave_up(reason)}", final=True)
+        return gives_up
+
+    async def made_progress(self, tx: Tx) -> bool:
+        if self.interruptions:
+            self._conversation.interruptions = 0
+            await conversations.save(tx, self._conversation)
+        return False
+
+    async def wait(self, tx: Tx, new_request: NewRequest) -> None:
+        raise AssertionError("none of the lead's tools waits")
+
+    async def suspend(self, tx: Tx, outage: WorkPause) -> None:
+        await outage.announce(tx, self._message.origin)
+        await conversations.release(tx, self._conversation.key)

@@ -1,0 +1,148 @@
+"""A runbook's command, question or approval. It is claimed like any task, but needs no teammate or model."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from agents.automation.runbooks import compiling
+from agents.automation.runbooks.built_in import BUILT_IN
+from agents.board import asking, completion, handover, notices, requests
+from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec
+from agents.board.requests import NewRequest, Terms, Waiting
+from agents.board.task import Task, fetch, held
+from agents.config.runbooks import CommandSettings, RunbookSettings
+from agents.model.transcript import Transcript, used_tools
+from agents.sandbox.process import run_process
+from agents.services import Services
+from agents.tools.approvals import after_restore
+from agents.tools.folder import keep_output
+from router.access import audit
+from router.failures.errors import Refused
+from router.inbox import files
+from router.markdown.quoting import fenced, literal
+from router.messages.types import File
+from router.store import restoring
+from router.text.redaction import redact_output
+from router.text.wording import clipped, one_line
+
+INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER")
+RESULT_CHARACTERS = 100_000
+AGAIN, DONE, GIVE_UP = "Run it again", "It is done", "Give up"
+INTERRUPTED = "This command was interrupted. It may or may not have taken effect, and may even be running still:"
+
+
+class StepRun:
+    def __init__(self, services: Services, task: Task) -> None:
+        self._services, self._task, self._db = services, task, services.db
+
+    async def work(self) -> None:
+        try:
+            await (self._command(spec) if isinstance(spec := self._task.spec, CommandSpec) else self._ask())
+        except Waiting as waiting:
+            async with self._db.transaction() as tx:
+                await asking.wait(tx, self._services.access, await held(tx, self._task), waiting.new_request)
+        except Refused as refusal:
+            await self._end(False, str(refusal))
+
+    async def _end(self, succeeded: bool, result: str, made: Sequence[File] = ()) -> None:
+        async with self._db.transaction() as tx:
+            task = await held(tx, self._task)
+            for file in made:
+                await keep_output(task.id, file, tx)
+            if succeeded:
+                await completion.end(tx, task, "completed", result)
+            else:
+                await completion.fail_attempt(tx, task, result, final=True)
+
+    async def _ask(self) -> None:
+        task, runbook = self._task, compiling.find(self._services.settings, self._task.spec.runbook)
+        text, key = await compiling.text_for_people(self._db, task), f"step:{task.generation}"
+        if isinstance(task.spec, QuestionSpec):
+            new_request = NewRequest(key, "question", text, _question_terms(runbook, task.spec.choices))
+        else:
+            new_request = NewRequest(key, "approval", text, Terms(policy=task.spec.policy), task.spec.reason)
+        request = await requests.require(self._db, task, new_request)
+        await self._end(request.state == "granted", request.answer)
+
+    async def _command(self, spec: CommandSpec) -> None:
+        task, name = self._task, self._task.spec.runbook
+        runbook, role = (
+            compiling.find(self._services.settings, name),
+            await self._services.access.lowest(self._db, task.actors),
+        )
+        if role < runbook.least_role:
+            raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")
+        if not spec.argv:
+            return await self._end(True, *await BUILT_IN[name](self._services, task, role))
+        command = runbook.command_of(task.spec.label)
+        if command is None or command.command != spec.argv:
+            raise Refused(f"Not run: {name} has changed in the config since this was posted. Run it anew.")
+        argv = await compiling.fill_argv(self._db, task, spec.argv)
+        record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
+        decision = await self._decision_to_repeat(runbook, argv, record) if command.effects else AGAIN
+        if decision == AGAIN:
+            return await self._execute(command, argv, record)
+        return await self._end(decision == DONE, "" if decision == DONE else "It may have run, and was given up.")
+
+    async def _execute(self, command: CommandSettings, argv: list[str], record: Transcript) -> None:
+        task, environment = self._task, _environment(command)
+        async with self._db.transaction() as tx:
+            await handover.show_progress(tx, await held(tx, task), one_line(shlex.join(argv)))
+            await handover.set_acting(tx, task, command.effects)
+            await record.mark(tx, "started", "command")
+            await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
+        whole = await fetch(self._db, task.top_id)
+        folder = command.cwd or self._services.folder(whole.id, whole.created_at).ensure()
+        outcome = await run_process(
+            argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
+        )
+        output = redact_output(
+            outcome.output if outcome.ok else outcome.describe(), self._services.settings.program_secrets
+        ).strip()
+        logs = []
+        if len(output) > OUTPUT_CHARACTERS:  # The thread is shown only part of it.
+            name = f"{task.spec.label or task.spec.runbook}.log"
+            logs.append(File(name, "text/plain", output.encode()[-files.MAX_BYTES :]))
+        if outcome.ok and outcome.note:  # Not in the result, which a later step may take as an argument.
+            async with self._db.transaction() as tx:
+                await notices.tell(tx, await held(tx, task), literal(outcome.note), notify=False)
+        await self._end(outcome.ok, clipped(output, RESULT_CHARACTERS), logs)
+
+    async def _decision_to_repeat(self, runbook: RunbookSettings, argv: list[str], record: Transcript) -> str:
+        """A person decides whether a command runs that may have run already. An approval covers one run."""
+        task, starts, shown = self._task, record.count("started"), fenced(shlex.join(argv))
+        key, doubt = f"{task.generation}:{starts}", INTERRUPTED if starts else ""
+        if restore := await restoring.since_asked(self._db, task.origin):
+            key, doubt = f"{key}:{restore.at}", after_restore(restore, self._services.settings)
+        elif not await used_tools(self._db, record.name):
+            return AGAIN
+        whole, steps = await fetch(self._db, task.top_id), runbook.approvals_before(task.spec.label)
+        # `/retry` asks for the whole runbook's approval anew, but not for a step's.
+        policies = [whole.spec.policy] if whole.spec.gate and doubt else []
+        policies += [compiling.policy_of(self._services.settings, step) for step in steps]
+        if doubt:
+            terms = _question_terms(runbook, (AGAIN, DONE, GIVE_UP), choices_only=True)
+            new_request = NewRequest(f"interrupted:{key}", "question", f"{doubt}\n{shown}", terms)
+            if (decision := (await requests.require(self._db, task, new_request)).answer) != AGAIN:
+                return decision
+        for position, policy in enumerate(dict.fromkeys(policies)):
+            new_request = NewRequest(
+                f"again:{key}:{position}",
+                "approval",
+                f"Run this once more:\n{shown}",
+                Terms(policy=policy),
+                task.spec.reason,
+            )
+            if (request := await requests.require(self._db, task, new_request)).state != "granted":
+                raise Refused(f"Not run again. {request.answer}")
+        return AGAIN
+
+
+def _question_terms(runbook: RunbookSettings, choices: Sequence[str], *, choices_only: bool = False) -> Terms:
+    return Terms(tuple(choices), choices_only, "admin" if runbook.role == "admin" else "member")
+
+
+def _environment(command: CommandSettings) -> dict[str, str]:
+    if missing := [name for name in command.secrets if name not in os.environ]:
+        raise Refused(f"Not run: the variable {missing[0]} is not set for the service.")
+    return {name: os.environ[name] for name in (*INHERITED, *command.secrets) if name in os.environ} | command.env

@@ -1,0 +1,215 @@
+"""A teammate at work on a task."""
+
+from typing import Self
+
+from agents.board import agent_messages, asking, completion, handover, notices, task_files
+from agents.board.claiming import Claim
+from agents.board.requests import NewRequest, Terms, Waiting
+from agents.board.task import Task, held
+from agents.model.ledger import Cap, Payer
+from agents.model.transcript import Transcript, text_block, used_tools
+from agents.runtime import brief, prompts
+from agents.runtime.attachments import present_files
+from agents.runtime.run import Run
+from agents.services import Services
+from agents.team import pauses
+from agents.team.pauses import WorkPause
+from agents.tools import catalog, checks
+from agents.tools.folder import keep_output
+from agents.tools.tool import Caller
+from agents.tools.workplace import Workplace
+from router.inbox import files, inbox
+from router.inbox.inbox import InboxMessage
+from router.store.codec import Json
+from router.store.database import Reader, Tx
+from router.text.tags import tag
+from router.text.wording import clipped, dollars, one_line
+
+MAX_CHECKS = 3
+UNCHECKED_CHARACTERS = 1500
+OUTAGE_DELAY_SECONDS = 0.5
+FOLDER_LOST = (
+    "Your folder was lost while this task was not running. Its inputs and checkout are back, but the files that you "
+    "wrote and the changes that you had not pushed are gone."
+)
+
+
+class TeammateRun(Run):
+    def __init__(self, services: Services, claim: Claim) -> None:
+        task, teammate = claim.task, claim.teammate
+        self._services, self._claim, self._settings = services, claim, teammate.settings
+        self._workplace = Workplace(services, task, self._settings)
+        self.model = self._settings.model or services.settings.model.name
+        self.payer = Payer(task.requester, task.space, teammate.name, task.payer_id, task.schedule_id)
+        self.caller = Caller(
+            services, teammate.name, task.origin, task.actors, services.access.conversation(task.origin)
+        )
+        self.caller.task, self.caller.teammate, self.caller.own_workplace = task, teammate, self._workplace
+        self.caller.payer, self.caller.root_id = task.payer_id, task.budget_id
+        self._opening: list[Json] = []
+        self._attached: dict[int, list[Json]] = {}
+        self._failed_checks = 0
+
+    @property
+    def _task(self) -> Task:
+        return self.caller.own_task
+
+    async def prepare(self) -> Self:
+        services, task, workplace, db = self._services, self._task, self._workplace, self._services.db
+        self.transcript = await Transcript.load(db, f"task:{task.id}", task.generation)
+        self.caller.role = await services.access.lowest(db, task.actors)
+        await checks.ensure_checkable(self.caller)
+        self.tools = await catalog.of_teammate(services, self._settings, bool(task.work.repo))
+        self.prompt = prompts.for_teammate(services.settings, self._settings, self.tools)
+        resumed = bool(self.transcript.steps)
+        lost = (
+            resumed and not workplace.folder.exists() and (task.work.repo or await used_tools(db, self.transcript.name))
+        )
+        if workplace.repo:
+            await workplace.repo.prepare(workplace.folder.ensure(), workplace.branch)
+        if not resumed or not workplace.folder.exists() or lost:
+            given = await brief.file_ids(db, task)
+            shown = await present_files(db, given, workplace.folder)
+            if not resumed:
+                identity, *rest = await self._brief(db)
+                self._opening = [identity, *shown, *rest]
+            elif lost:
+                self._opening = [text_block(tag("crewline", FOLDER_LOST))]
+        if resumed and task.attempts and self.transcript.answer is None:
+            self._opening += map(text_block, await brief.interruptions(db, task))
+        return self
+
+    async def _brief(self, db: Reader) -> list[Json]:
+        identity = brief.identity(
+            self._services.settings.team.name, self._claim, self._settings.role, self._workplace.branch
+        )
+        return [*map(text_block, (identity, *await brief.assignment(db, self._task)))]
+
+    async def fence(self, tx: Tx) -> None:
+        caller = self.caller
+        caller.task = task = await held(tx, self._claim.task)
+        caller.actors, caller.hops = task.actors, task.spec.hops
+        caller.role = await self._services.access.lowest(tx, task.actors)
+        if self._claim.teammate.space:  # It was spawned, so its prompt was written on a member's word.
+            self.withhold_admin_rights()
+
+    async def gather(self) -> None:
+        db = self._services.db
+        for message in await inbox.unread(db, "task", str(self._task.id)):
+            if message.details.files and message.id not in self._attached:
+                self._attached[message.id] = await present_files(
+                    db, await files.of_message(db, message.id), self._workplace.folder
+                )
+
+    async def news(self, tx: Tx) -> list[Json]:
+        blocks, self._opening = self._opening, []
+        messages: list[InboxMessage] = []
+        for message in await agent_messages.for_task(tx, self._task):
+            if message.details.files:
+                if message.id not in self._attached:
+                    break  # It came after `gather`, so it is for the next step.
+                await task_files.attach(tx, self._task.id, await files.of_message(tx, message.id), "input")
+            messages.append(message)
+            blocks += [*self._attached.pop(message.id, ()), text_block(message.tagged())]
+        if messages:
+            await agent_messages.take(tx, self._task, messages)
+            await self.fence(tx)
+        return blocks
+
+    async def restate(self, tx: Tx) -> list[Json]:
+        await handover.next_transcript(tx, self._task)
+        self.transcript = Transcript(self.transcript.name, self.transcript.generation + 1)
+        return await self._brief(tx)
+
+    async def starting(self, tx: Tx, call: Json, acting: bool) -> None:
+        self._workplace.folder.ensure()
+        if acting:
+            await handover.set_acting(tx, self._task, True)
+        about = next((value for value in call["input"].values() if isinstance(value, str)), "")
+        await handover.show_progress(tx, self._task, one_line(f"{call['name']} {about}"))
+
+    @property
+    def interruptions(self) -> int:
+        return self._task.interruptions
+
+    async def interrupted(self, tx: Tx, reason: str) -> bool:
+        return await completion.interrupt(tx, self._task, reason, keep_claim=True)
+
+    async def made_progress(self, tx: Tx) -> bool:
+        task = self._task
+        if task.interruptions or task.acting:
+            await tx.run("UPDATE tasks SET interruptions = 0, acting = 0 WHERE id = :id", id=task.id)
+        if paused := bool(task.acting and await pauses.current(tx, needs_model=False)):
+            await handover.release(tx, task)
+        return paused
+
+    async def shortened(self, output: str, call_id: str) -> str:
+        return await self._workplace.shortened(output, call_id)
+
+    async def finish(self, tx: Tx, answer: str) -> bool:
+        if checks.checks_of(self.caller) or self._task.work.repo:
+            return False  # It is left for `verify`.
+        return await self._complete(tx, answer)
+
+    async def _has_unread(self, tx: Tx) -> bool:
+        return bool(await inbox.unread(tx, "task", str(self._task.id), limit=1))
+
+    async def _complete(self, tx: Tx, result: str) -> bool:
+        if await self._has_unread(tx):
+            unsent = "More has come in, so that answer was not sent. Give a whole one that takes this in too."
+            self._opening = [text_block(tag("crewline", unsent))]
+            return False
+        await completion.end(tx, self._task, "completed", result)
+        return True
+
+    async def verify(self, answer: str) -> bool:
+        db, key = self._services.db, f"{self.transcript.generation}-{len(self.transcript.steps)}"
+        try:
+            found = await checks.inspect(self.caller, key)
+        except Waiting as waiting:
+            async with db.transaction() as tx:
+                await self.fence(tx)
+                await self.wait(tx, waiting.new_request)
+            return True
+        fault = await self._workplace.shortened(found.fault, f"check-{key}")
+        async with db.transaction() as tx:
+            await self.fence(tx)
+            if fault and not await self._gives_up(tx, fault, found.hopeless):
+                return False
+            if found.changes and (fault or not await self._has_unread(tx)):
+                await keep_output(self._task.id, checks.patch_file(found.changes), tx)
+            if not fault:
+                silent = notices.says_nothing(answer) and not found.changes
+                return await self._complete(tx, answer if silent else f"{answer}\n\n{found.markdown}".rstrip())
+            tries = "" if found.hopeless else f"Not done after {MAX_CHECKS} tries. "
+            fault, answer = (clipped(text, UNCHECKED_CHARACTERS) for text in (found.fault, answer))
+            await self.fail(tx, f"{tries}Its answer, which is not verified:\n{answer}\n\n{fault}", final=True)
+            return True
+
+    async def _gives_up(self, tx: Tx, fault: str, hopeless: bool) -> bool:
+        """Either way the teammate is told, since a reply can bring it back to work."""
+        self._failed_checks += 1
+        verdict = tag("crewline", "Your answer was not sent, because your work did not pass its check. Mend that.")
+        blocks = [text_block(verdict), text_block(tag("untrusted", fault, source="the check"))]
+        await self.transcript.append(tx, "check", blocks)
+        return hopeless or self._failed_checks >= MAX_CHECKS
+
+    async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
+        if spoiled and (final or self._task.failures + 1 >= completion.MAX_ATTEMPTS):
+            await handover.next_transcript(tx, self._task)  # Or a follow-up would meet the same refusal.
+        await completion.fail_attempt(tx, self._task, reason, final=final)
+
+    async def wait(self, tx: Tx, new_request: NewRequest) -> None:
+        await asking.wait(tx, self._services.access, self._task, new_request)
+
+    async def capped(self, tx: Tx, cap: Cap) -> None:
+        text = f"{cap.text} Its work is kept. Approving lets it spend {dollars(cap.more)} more."
+        text += " Denying also cancels the other tasks of this request." if cap.root_id else ""
+        text += " Otherwise it goes on when the day turns." if cap.resets_at else ""
+        key = f"budget:{cap.root_id}" if cap.root_id else ""
+        new_request = NewRequest(key, "budget", text, Terms(more=cap.more, root=cap.root_id), resumes_at=cap.resets_at)
+        await self.wait(tx, new_request)
+
+    async def suspend(self, tx: Tx, outage: WorkPause) -> None:
+        await outage.announce(tx, self._task.origin, self._task.card_id)
+        await handover.release(tx, self._task, delay=OUTAGE_DELAY_SECONDS)

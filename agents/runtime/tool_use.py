@@ -1,0 +1,191 @@
+"""Carrying out one tool call: rights, approval, the tool itself, and saving its result."""
+
+import hashlib
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import structlog
+
+from agents.board import requests
+from agents.board.requests import NewRequest, Terms, Waiting
+from agents.config.settings import ApprovalSettings
+from agents.model.client import text_of
+from agents.model.transcript import Entry
+from agents.runtime.run import Run
+from agents.tools.approvals import after_restore, call_as_text
+from agents.tools.review import plan_review
+from agents.tools.tool import Result, Tool
+from router.access import audit
+from router.failures.errors import LeaseLost, Refused, StoreError
+from router.store import restoring
+from router.store.codec import Json, dump, load
+from router.store.database import Tx
+from router.text.redaction import redact
+from router.text.wording import clipped
+
+log = structlog.get_logger()
+MAX_IDENTICAL_FAILURES = 3
+REASON_CHARACTERS = 4000
+INTERRUPTED = (
+    "Interrupted: the service stopped while this call ran, so it may or may not have taken effect. "
+    "Find out before you repeat it."
+)
+LEAD_CANNOT_WAIT = (
+    "Not run: {} needs a person's approval, and you cannot wait for one. A teammate can, so tell them to use /task."
+)
+
+
+class ToolUse:
+    def __init__(self, run: Run) -> None:
+        self._run, self._db = run, run.caller.services.db
+        self._failures: Counter[int] = Counter()
+
+    async def carry_out(self, call: Json, started: bool) -> bool:
+        """True if the run has ended."""
+        run, caller = self._run, self._run.caller
+        replied_at = len(run.transcript.steps) - len(run.transcript.since_reply())
+        caller.key = f"{run.transcript.generation}:{replied_at}:{call['id']}"
+        caller.reason = _reason_for(call, run.transcript.since_reply()[0])
+        tool = run.tools.get(call["name"])
+        interrupted = started and not (tool and tool.harmless)
+        try:
+            if interrupted:
+                raise Refused(INTERRUPTED)
+            if tool is None:
+                raise Refused(f"You have no tool named {call['name']}.")
+            call = call | {"input": tool.own_arguments(call["input"])}
+            args = tool.parse(call["input"])
+            await self._approved(tool, call, args)
+            if tool.transact:
+                async with self._db.transaction() as tx:
+                    await self._permitted(tx, tool)
+                    if caller.approved:
+                        await self._record(tx, call)
+                    result = _as_result(await tool.transact(caller, tx, args))
+                    return await self._save(tx, call, result) or await run.made_progress(tx)
+            result = await self._act(tool, call, args)
+        except Waiting as waiting:
+            async with self._db.transaction() as tx:
+                await run.fence(tx)
+                await run.wait(tx, waiting.new_request)
+            return True
+        except Refused as refusal:
+            result = Result(str(refusal), is_error=True)
+        result = replace(result, text=await run.shortened(result.text, call["id"]))
+        async with self._db.transaction() as tx:
+            await run.fence(tx)
+            return await self._save(tx, call, result) or (not interrupted and await run.made_progress(tx))
+
+    async def _permitted(self, tx: Tx, tool: Tool) -> None:
+        await self._run.fence(tx)
+        self._check_role(tool)
+
+    def _check_role(self, tool: Tool) -> None:
+        role = self._run.caller.role
+        if role < tool.role:
+            raise Refused(f"{tool.name} needs the rights of {tool.role.phrase}; this work has those of {role.phrase}.")
+
+    async def _approved(self, tool: Tool, call: Json, args: Any) -> None:
+        """Return only if the call needs no approval, or a person has approved exactly this."""
+        caller = self._run.caller
+        caller.approved = None
+        policy = self._policy(tool)
+        if caller.task is None:
+            if policy:
+                raise Refused(LEAD_CANNOT_WAIT.format(tool.name))
+            return
+        self._check_role(tool)
+        own = await tool.approval(caller, args) if tool.approval else None
+        needs = _needs(own, policy, call)
+        changes_things = tool.act and not tool.harmless and (needs or tool.outside)
+        if changes_things and (restore := await restoring.since_asked(self._db, caller.origin)):
+            warning = after_restore(restore, caller.services.settings)
+            needs = [
+                replace(new_request, text=f"{warning}\n\n{new_request.text}")
+                for new_request in needs or [_by_policy(ApprovalSettings(), call)]
+            ]
+        for new_request in needs:
+            key = f"{caller.key}:{hashlib.sha256(new_request.text.encode()).hexdigest()}"
+            request = await requests.require(self._db, caller.task, replace(new_request, key=key, reason=caller.reason))
+            if request.state != "granted":
+                raise Refused(f"Not approved, and not run. {request.answer}")
+            caller.approved = caller.approved or request
+
+    def _policy(self, tool: Tool) -> ApprovalSettings | None:
+        # A runbook asks for itself, and the lead's verdict on a plan only answers a teammate's call of the same name.
+        if tool.name.startswith("runbook_") or tool is plan_review:
+            return None
+        policy_of = self._run.caller.services.settings.approval_of_tool
+        return policy_of(tool.name) or (policy_of("post_task") if tool.name == "post_plan" else None)
+
+    async def _record(self, tx: Tx, call: Json) -> None:
+        caller = self._run.caller
+        detail = f"{caller.name}: {call['name']} {redact(dump(call['input']))[:1000]}"
+        await audit.record(tx, caller.origin.person, "ran", caller.origin.space, detail, caller.own_task.id)
+
+    async def _act(self, tool: Tool, call: Json, args: Any) -> Result:
+        run, caller = self._run, self._run.caller
+        assert tool.act
+        async with self._db.transaction() as tx:
+            await self._permitted(tx, tool)
+            await run.starting(tx, call | {"input": _redacted(call["input"])}, tool.outside or bool(caller.approved))
+            await run.transcript.mark(tx, "started", call["id"])
+            if caller.approved or not tool.harmless:
+                await self._record(tx, call)
+        try:
+            return _as_result(await tool.act(caller, args))
+        except (Refused, StoreError, LeaseLost):
+            raise
+        except Exception as error:
+            log.exception("a tool broke", tool=tool.name)
+            return Result(f"The tool broke: {error!r}", is_error=True)
+
+    async def _save(self, tx: Tx, call: Json, result: Result) -> bool:
+        run = self._run
+        if result.waits_for:
+            await run.wait(tx, result.waits_for)
+            return True
+        text = redact(result.text) or "(no output)"
+        content = [{"type": "text", "text": text}, *result.blocks] if result.blocks else text
+        block = {"type": "tool_result", "tool_use_id": call["id"], "content": content}
+        if result.then:
+            await result.then(tx)
+        await run.transcript.append(tx, "result", [block | ({"is_error": True} if result.is_error else {})])
+        if not result.is_error:
+            self._failures.clear()
+            return result.ends_run
+        same = hash((call["name"], dump(call["input"]), text))
+        self._failures[same] += 1
+        if self._failures[same] < MAX_IDENTICAL_FAILURES:
+            return False
+        reason = f"Stopped, because {call['name']} failed the same way {MAX_IDENTICAL_FAILURES} times: {text[:300]}"
+        await run.fail(tx, reason, final=True)
+        return True
+
+
+def _needs(own: NewRequest | None, policy: ApprovalSettings | None, call: Json) -> list[NewRequest]:
+    """A tool's own demand and the operator's policy must both be met: by one request, if they ask the same people."""
+    if policy is None:
+        return [own] if own else []
+    if own and own.terms.policy and own.terms.policy.approvers == policy.approvers:
+        return [replace(own, terms=replace(own.terms, policy=policy))]
+    return [own, _by_policy(policy, call)] if own else [_by_policy(policy, call)]
+
+
+def _by_policy(policy: ApprovalSettings, call: Json) -> NewRequest:
+    return NewRequest("", "approval", call_as_text(call["name"], call["input"]), Terms(policy=policy))
+
+
+def _reason_for(call: Json, reply: Entry) -> str:
+    """What the agent wrote in the same turn, such as its diagnosis, and then the call's own `reason`."""
+    said = [text_of(load(reply.content)), str(call["input"].get("reason") or "").strip()]
+    return clipped(redact("\n\n".join(dict.fromkeys(filter(None, said)))), REASON_CHARACTERS)
+
+
+def _redacted(arguments: Json) -> Json:
+    return {name: redact(value) if isinstance(value, str) else value for name, value in arguments.items()}
+
+
+def _as_result(outcome: str | Result) -> Result:
+    return Result(outcome) if isinstance(outcome, str) else outcome

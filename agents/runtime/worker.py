@@ -1,0 +1,219 @@
+"""Claims work for this node, runs it, and keeps its leases."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Set
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import structlog
+
+from agents.board import agent_messages, completion, transitions
+from agents.board.claiming import Claim, Claimer, claim_on, claim_steps
+from agents.board.task import Task, fetch, held
+from agents.model.transcript import Transcript
+from agents.runtime import prompts
+from agents.runtime.lead import LeadRun
+from agents.runtime.loop import Loop
+from agents.runtime.step import StepRun
+from agents.runtime.teammate import TeammateRun
+from agents.services import Services
+from agents.team import conversations, pauses
+from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
+from agents.team.conversations import Conversation
+from agents.team.interruptions import MAX_IN_A_ROW, gave_up
+from agents.team.roster import Teammate
+from router.failures.errors import LeaseLost, Refused
+from router.inbox import inbox
+from router.markdown.quoting import literal
+from router.outbox import outbox
+from router.store.database import Tx
+from router.store.signals import retry_on_store_error
+
+log = structlog.get_logger()
+RENEW_SECONDS = LEASE_SECONDS / 5
+CARD_CLOCK_SECONDS = 30.0
+BATCH = 100
+Key = tuple[int | str, int]
+"""A task's number or a conversation's key, and the epoch of the claim on it."""
+Runs = dict[Key, asyncio.Task[None]]
+
+RENEW_TASKS = """
+    UPDATE tasks SET lease_until = :until WHERE lease_until IS NOT NULL AND node = :node RETURNING id, epoch
+"""
+RENEW_CONVERSATIONS = """
+    UPDATE conversations SET lease_until = :until WHERE lease_until IS NOT NULL AND node = :node RETURNING key, epoch
+"""
+
+
+class Worker:
+    def __init__(self, services: Services, node: str) -> None:
+        self._services, self._node, self._db = services, node, services.db
+        self._tasks: Runs = {}
+        self._steps: Runs = {}
+        self._turns: Runs = {}
+        self._group = asyncio.TaskGroup()
+        self._lead_prompt = prompts.for_lead(services.settings)
+        self._reckoning = asyncio.Lock()
+        self._draining = False
+        self._cards_wound = time.monotonic()
+
+    async def run(self) -> None:
+        async with self._group as group:
+            group.create_task(self._db.signals.repeat(self._claim, WORK))
+            group.create_task(self._db.signals.repeat(self._renew, CLAIMS, every=RENEW_SECONDS))
+
+    async def drain(self, seconds: float) -> None:
+        """Claim nothing more, and give what is running this long to finish."""
+        self._draining = True
+        async with self._reckoning:
+            running = [*self._tasks.values(), *self._steps.values(), *self._turns.values()]
+        if running:
+            await asyncio.wait(running, timeout=seconds)
+
+    async def _claim(self) -> None:
+        services, most = self._services, self._services.settings.team.max_active
+        model_works = services.health.worth_trying
+        async with self._reckoning:
+            async with self._db.transaction() as tx:
+                if self._draining or await pauses.current(tx, needs_model=False):
+                    return
+                room = min(most - len(self._turns), BATCH)
+                turns = await conversations.claim(tx, self._node, room) if model_works and room > 0 else []
+                room = min(most - len(self._tasks), BATCH)
+                claims = await agent_messages.claim_turns(tx, services.access, self._node, room, model_works)
+                if model_works:
+                    claims += await Claimer(tx, services.settings, self._node).claim(room - len(claims))
+                steps = await claim_steps(tx, self._node, min(most - len(self._steps), BATCH))
+                if max(len(turns), len(claims), len(steps)) >= BATCH:
+                    tx.notify(WORK)
+            for turn in turns:
+                self._launch(self._turns, (turn.key, turn.epoch), self._take_turn(turn))
+            for claim in claims:
+                self._start(claim.task, claim.teammate)
+            for step in steps:
+                self._start(step, None)
+
+    def _start(self, task: Task, teammate: Teammate | None) -> None:
+        self._launch(self._tasks if teammate else self._steps, (task.id, task.epoch), self._do_task(task, teammate))
+
+    def _launch(self, runs: Runs, key: Key, work: Coroutine[Any, Any, None]) -> None:
+        def ended(_: object) -> None:
+            del runs[key]
+            self._db.signals.fire([WORK])
+
+        # A callback, because a run that is cancelled before its first step never reaches a `finally`.
+        runs[key] = self._group.create_task(work)
+        runs[key].add_done_callback(ended)
+
+    async def _renew(self) -> None:
+        """Extend this node's leases, and make its runs match them.
+
+        A claim has no run if a teammate has just taken it by number, or if its commit outlived its connection.
+        """
+        async with self._reckoning:
+            ran_tasks, ran_turns = self._tasks | self._steps, dict(self._turns)
+            async with self._db.transaction() as tx:
+                renewal = {"node": self._node, "until": tx.now() + LEASE_SECONDS}
+                tasks = {(row["id"], row["epoch"]) for row in await tx.all(RENEW_TASKS, **renewal)}
+                turns = {(row["key"], row["epoch"]) for row in await tx.all(RENEW_CONVERSATIONS, **renewal)}
+                unstarted = [await claim_on(tx, task_id) for task_id, _ in tasks - ran_tasks.keys()]
+                for key, _ in turns - ran_turns.keys():
+                    await conversations.release(tx, key)
+                await self._refresh_cards(tx, [task_id for task_id, _ in tasks])
+            for claim in unstarted:
+                self._start(claim.task, claim.teammate if claim.task.spec.needs_teammate else None)
+        self._stop_lost(ran_tasks, tasks)
+        self._stop_lost(ran_turns, turns)
+
+    def _stop_lost(self, runs: Runs, renewed: Set[object]) -> None:
+        for key in runs.keys() - renewed:
+            runs[key].cancel()
+
+    async def _refresh_cards(self, tx: Tx, task_ids: list[int]) -> None:
+        """So that elapsed time and cost move during a long step."""
+        if time.monotonic() - self._cards_wound > CARD_CLOCK_SECONDS:
+            self._cards_wound = time.monotonic()
+            for task_id in task_ids:
+                await transitions.show_change(tx, await fetch(tx, task_id))
+
+    async def _do_task(self, task: Task, teammate: Teammate | None) -> None:
+        structlog.contextvars.bind_contextvars(trace=task.origin.trace, task=task.id)
+
+        async def attempt() -> None:
+            current = await held(self._db, task)
+            if current.damage:
+                log.error("set a task aside", why=current.damage)
+                raise Refused(f"It was set aside, because {current.damage}.")
+            if teammate:
+                await Loop(await TeammateRun(self._services, Claim(current, teammate)).prepare()).work()
+            else:
+                await StepRun(self._services, current).work()
+
+        async def fail(tx: Tx, reason: str) -> None:
+            # A step's command may have run, so nothing but a person starts it again.
+            await completion.fail_attempt(
+                tx, await held(tx, task), reason, final=not task.spec.safe_to_repeat or bool(task.damage)
+            )
+
+        log.info("claimed", teammate=task.owner)
+        await self._guard(attempt, fail)
+
+    async def _take_turn(self, claimed: Conversation) -> None:
+        async def prepare() -> LeadRun | None:
+            current = await conversations.held(self._db, claimed)
+            message = await conversations.next_message(self._db, claimed.key)
+            transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation)
+            return (
+                LeadRun(self._services, self._lead_prompt, current, message, transcript)
+                if message and not message.damage
+                else None
+            )
+
+        async def attempt() -> None:
+            run = await prepare()
+            if run and run.caller.message and run.caller.message.kind != "reset":
+                structlog.contextvars.bind_contextvars(trace=run.caller.origin.trace)
+                if run.interruptions >= MAX_IN_A_ROW:
+                    raise Refused(f"I set your message aside. {gave_up('Its worker died.')}")
+                return await Loop(run).work()
+            async with self._db.transaction() as tx:
+                await conversations.held(tx, claimed)
+                if (message := await conversations.next_message(tx, claimed.key)) and message.damage:
+                    await inbox.set_aside(tx, message, message.damage)
+                    await outbox.add(
+                        tx,
+                        message.origin,
+                        message.origin.reply(f"I set a message aside, because {literal(message.damage)}."),
+                    )
+                return await (run.reset(tx) if run else conversations.finish_turn(tx, claimed.key, None))
+
+        async def fail(tx: Tx, reason: str) -> None:
+            if run := await prepare():
+                await run.fence(tx)
+                await run.fail(tx, reason, final=True)
+
+        await self._guard(attempt, fail)
+
+    async def _guard(self, attempt: Callable[[], Awaitable[None]], fail: Callable[[Tx, str], Awaitable[None]]) -> None:
+        """The edge of one run. After a database fault it starts again from what is stored."""
+
+        async def record(reason: str) -> None:
+            async with self._db.transaction() as tx:
+                await fail(tx, reason)
+
+        try:
+            with suppress(LeaseLost):
+                try:
+                    await retry_on_store_error(attempt)
+                except LeaseLost:
+                    raise
+                except Exception as error:
+                    if not isinstance(error, Refused):
+                        log.exception("a run broke")
+                    await retry_on_store_error(
+                        partial(record, str(error) if isinstance(error, Refused) else f"It broke: {error!r}")
+                    )
+        except Exception:
+            log.exception("could not record a failure")

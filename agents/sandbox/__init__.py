@@ -1,0 +1,1 @@
+"""A task's folder, and the confined processes that work in it."""

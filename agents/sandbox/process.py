@@ -1,0 +1,182 @@
+"""Running a program to its end, within limits, leaving nothing behind."""
+
+import asyncio
+import errno
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+import psutil
+
+from router.failures.errors import Refused
+from router.text.decoding import decode
+
+MB = 1 << 20
+WATCH_SECONDS = 0.2
+DYING_SECONDS = 5
+KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh")
+"""Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
+
+Watch = Callable[[], Awaitable[str]]
+"""Looks at a running program, and names the limit that it has passed, if any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    code: int | None
+    """None if a limit ended it; negative if a signal did."""
+    output: str
+    stopped: str = ""
+    """The limit that ended it, such as `the time limit of 600 s`."""
+    note: str = ""
+    """What else the reader must know, such as that the output is not UTF-8."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.stopped
+
+    def describe(self) -> str:
+        endings = [self.note] if self.note else []
+        if not self.ok:
+            endings.append(f"stopped at {self.stopped}" if self.stopped else f"exit code {self.code}")
+        if not endings:
+            return self.output
+        return "\n".join([self.output.rstrip(), *(f"[{ending}]" for ending in endings)]).lstrip("\n")
+
+
+async def run_process(
+    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, max_output: int
+) -> Outcome:
+    """`max_output` is in bytes. Raises Refused if the program cannot be started."""
+    async with Process(argv, cwd=cwd, env=env, max_output=max_output) as process:
+        return await process.finish(timeout)
+
+
+class Process:
+    """A program in a session of its own. Leaving the `async with` block kills whatever is left of it."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        max_output: int,
+        pass_fds: Sequence[int] = (),
+        stdin: IO[bytes] | None = None,
+        stdout: IO[bytes] | None = None,
+    ) -> None:
+        self._max_output = max_output
+        self._output = bytearray()
+        self._loop = asyncio.get_running_loop()
+        self._done_reading = self._loop.create_future()
+        self._pipe, writer = os.pipe()
+        try:
+            # Popen acts alike under every event loop, and leaves no gap in which a cancellation loses the child.
+            # It must run on the loop's thread: a sandbox dies with the thread that started it.
+            self._child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=stdout or writer,
+                stderr=writer,
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            os.close(self._pipe)
+            if isinstance(error, OSError) and error.errno == errno.E2BIG:
+                raise Refused("The command is too long. Put it in a file, and run that.") from None
+            raise Refused(f"Could not start {argv[0]}: {error}") from None
+        finally:
+            os.close(writer)
+        os.set_blocking(self._pipe, False)
+        self._loop.add_reader(self._pipe, self._read)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._stop_reading()
+        try:
+            if self._child.poll() is None:
+                _signal_group(self._child.pid, signal.SIGSTOP)
+                await asyncio.shield(self._loop.run_in_executor(None, _kill_tree, self._child))
+            else:
+                _signal_group(self._child.pid, signal.SIGKILL)
+        finally:
+            os.close(self._pipe)
+
+    async def finish(self, timeout: float, watch: Watch | None = None) -> Outcome:
+        """Wait until the program ends or passes a limit."""
+        stopped = await self._wait(timeout, watch)
+        # A background child may hold the pipe open, so take what is there rather than wait for its end.
+        while self._read():
+            pass
+        if len(self._output) > self._max_output:
+            stopped = f"the output limit of {self._max_output:,} bytes"
+        output = decode(bytes(self._output[: self._max_output]), "The output", cut=bool(stopped))
+        return Outcome(None if stopped else self._child.returncode, output.text, stopped, output.warning)
+
+    async def _wait(self, timeout: float, watch: Watch | None) -> str:
+        deadline, pause = time.monotonic() + timeout, 0.001
+        while self._child.poll() is None and len(self._output) <= self._max_output:
+            if (left := deadline - time.monotonic()) <= 0:
+                return f"the time limit of {timeout:g} s"
+            if self._done_reading.done():
+                # The exit nearly always follows the end of the output at once.
+                await asyncio.sleep(min(left, pause))
+                pause = min(pause * 2, WATCH_SECONDS)
+                due = pause == WATCH_SECONDS
+            else:
+                due = not (await asyncio.wait([self._done_reading], timeout=min(left, WATCH_SECONDS)))[0]
+            if due and watch and (limit := await watch()):
+                return limit
+        return ""
+
+    def _read(self) -> bool:
+        if self._done_reading.done():
+            return False
+        try:
+            chunk = os.read(self._pipe, 1 << 16)
+        except BlockingIOError:
+            return False
+        self._output += chunk
+        if not chunk or len(self._output) > self._max_output:
+            self._stop_reading()
+        return True
+
+    def _stop_reading(self) -> None:
+        if not self._done_reading.done():
+            self._loop.remove_reader(self._pipe)
+            self._done_reading.set_result(None)
+
+
+def _signal_group(leader: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+def _kill_tree(child: subprocess.Popen[bytes]) -> None:
+    # Descendants that left the process group can only be found while their parents live.
+    descendants = []
+    with suppress(psutil.Error):
+        descendants = psutil.Process(child.pid).children(recursive=True)
+    _signal_group(child.pid, signal.SIGKILL)
+    for descendant in descendants:
+        with suppress(psutil.Error):
+            descendant.kill()
+    deadline = time.monotonic() + DYING_SECONDS
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(DYING_SECONDS)
+    for descendant in descendants:
+        with suppress(psutil.Error):
+            while descendant.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.002)

@@ -1,0 +1,38 @@
+"""What agents work with."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from agents.config.settings import CrewSettings
+from agents.mcp.servers import McpServers
+from agents.model.client import Model
+from agents.model.health import ModelHealth
+from agents.model.ledger import Ledger
+from agents.repos.checkout import Repo
+from agents.sandbox.folder import Folder
+from agents.sandbox.sandbox import Sandbox
+from router.access.access import Access
+from router.store.database import Database
+
+
+class Services:
+    def __init__(self, db: Database, access: Access, settings: CrewSettings, hidden: Sequence[Path]) -> None:
+        """`hidden` are the config and the database, which no command may see."""
+        self.db, self.access, self.settings = db, access, settings
+        workspace = settings.team.workspace
+        self.model = Model(settings.model)
+        self.health = ModelHealth(settings.model.configured)
+        self.ledger = Ledger(settings)
+        self.sandbox = Sandbox(settings.sandbox, [*hidden, workspace])
+        self.mcp = McpServers(settings.mcp, settings.program_secrets)
+        self.repos = {
+            name: Repo(name, repo, workspace / "mirrors", self.sandbox) for name, repo in settings.repos.items()
+        }
+
+    def folder(self, task_id: int, created_at: float) -> Folder:
+        return Folder(self.settings.team.workspace / "tasks" / folder_name(task_id, created_at))
+
+
+def folder_name(task_id: int, created_at: float) -> str:
+    """The time keeps a new or restored database's task from inheriting an old task's files."""
+    return f"{task_id}-{int(created_at * 1000):x}"

@@ -1,0 +1,1 @@
+"""The roster, the lead's conversations, and pauses."""

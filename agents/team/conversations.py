@@ -1,0 +1,123 @@
+"""The lead's conversations. One turn runs at a time in each, under a fenced lease; any number run side by side."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
+from agents.team.interruptions import delay_after_crash
+from router.failures.errors import LeaseLost
+from router.inbox import inbox
+from router.inbox.inbox import InboxMessage
+from router.store.database import Reader, Tx
+
+MAX_NOTES = 5
+UNREAD = "state = 'unread' AND mailbox = 'lead' AND recipient = :key"
+
+CALL = """
+    INSERT INTO conversations (key, due_at, active_at) VALUES (:key, :now, :now)
+    ON CONFLICT (key) DO UPDATE SET due_at = coalesce(conversations.due_at, excluded.due_at), active_at = :now
+    RETURNING turn
+"""
+FIELDS = "key, epoch, generation, turn, draft_id, notes_seen, heard_member, interruptions"
+CLAIM = f"""
+    UPDATE conversations SET node = :node, epoch = epoch + 1, lease_until = :until
+    WHERE key IN (
+        SELECT key FROM conversations
+        WHERE due_at IS NOT NULL AND lease_until IS NULL AND (interruptions = 0 OR due_at <= :now)
+        ORDER BY due_at LIMIT :room
+    )
+    RETURNING {FIELDS}
+"""
+RELEASE = "UPDATE conversations SET node = NULL, lease_until = NULL, epoch = epoch + 1"
+FINISH_TURN = f"""
+    {RELEASE}, draft_id = NULL, interruptions = 0,
+        due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note')
+        THEN CAST(:now AS DOUBLE PRECISION) END
+    WHERE key = :key
+"""
+SAVE = """
+    UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id, notes_seen = :notes_seen,
+        heard_member = :heard_member, interruptions = :interruptions
+    WHERE key = :key
+"""
+
+
+@dataclass(slots=True)
+class Conversation:
+    key: str
+    epoch: int
+    generation: int
+    turn: int
+    draft_id: int | None
+    notes_seen: str
+    heard_member: int
+    interruptions: int
+
+
+async def wake_lead(tx: Tx, key: str) -> bool:
+    """Note that a letter waits for the lead. Returns whether the lead has had a turn here before."""
+    tx.notify(WORK)
+    return bool(await tx.value(CALL, key=key))
+
+
+async def write_to_lead(tx: Tx, message: InboxMessage) -> None:
+    await inbox.add(tx, message)
+    await wake_lead(tx, message.recipient)
+
+
+async def claim(tx: Tx, node: str, room: int) -> list[Conversation]:
+    return [Conversation(**row) for row in await tx.all(CLAIM, node=node, room=room, until=tx.now() + LEASE_SECONDS)]
+
+
+async def held(db: Reader, claimed: Conversation) -> Conversation:
+    """The fence: the conversation as it is now, provided that this claim on it still stands."""
+    sql = f"SELECT {FIELDS} FROM conversations WHERE key = :key"
+    row = await db.one(sql, key=claimed.key)
+    if row is None or row["epoch"] != claimed.epoch:
+        raise LeaseLost(claimed.key)
+    return Conversation(**row)
+
+
+async def save(tx: Tx, now: Conversation) -> None:
+    await tx.run(SAVE, **{name: getattr(now, name) for name in now.__slots__})
+
+
+async def next_message(db: Reader, key: str) -> InboxMessage | None:
+    row = await db.one(f"SELECT * FROM inbox WHERE {UNREAD} AND kind <> 'note' ORDER BY id LIMIT 1", key=key)
+    return InboxMessage.of(row) if row else None
+
+
+async def take_notes(tx: Tx, key: str) -> list[InboxMessage]:
+    """The latest news of tasks from this conversation. The lead can look up the older."""
+    ids = await tx.column(f"UPDATE inbox SET state = 'read' WHERE {UNREAD} AND kind = 'note' RETURNING id", key=key)
+    return [message for inbox_id in sorted(ids)[-MAX_NOTES:] if (message := await inbox.get(tx, inbox_id))]
+
+
+async def finish_turn(tx: Tx, key: str, message: InboxMessage | None) -> None:
+    await inbox.mark(tx, [message.id] if message else [])
+    await tx.run(FINISH_TURN, key=key)
+    tx.notify(WORK)
+
+
+async def release(tx: Tx, key: str) -> None:
+    """Give the turn back unfinished. It resumes from its transcript."""
+    await tx.run(f"{RELEASE}, due_at = :now WHERE key = :key", key=key)
+
+
+async def release_all(tx: Tx, nodes: Collection[str] | None = None) -> None:
+    whose = "" if nodes is None else "AND node IN :nodes"
+    await tx.run(f"{RELEASE} WHERE lease_until IS NOT NULL {whose}", nodes=nodes)
+    tx.notify(CLAIMS)
+    tx.notify(WORK)
+
+
+async def interrupt(tx: Tx, whose: str, **params: object) -> None:
+    """Give back the turns of workers that died. `whose` is an SQL condition."""
+    for row in await tx.all(
+        f"SELECT key, interruptions FROM conversations WHERE lease_until IS NOT NULL AND {whose}", **params
+    ):
+        in_a_row = row["interruptions"] + 1
+        due_at = tx.now() + (delay_after_crash(in_a_row) if in_a_row > 1 else 0)
+        sql = f"{RELEASE}, interruptions = :in_a_row, due_at = :due_at WHERE key = :key"
+        await tx.run(sql, key=row["key"], in_a_row=in_a_row, due_at=due_at)
+        tx.notify(WORK)

@@ -1,1 +1,0 @@
-"""Where a task works: its folder, its sandbox and its checkout."""

@@ -1,0 +1,98 @@
+"""The HTTP client that the adapters share. URLs can hold tokens, so no error from here includes a URL."""
+
+import functools
+import urllib.request
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from router.platforms.protocol import NotSent, Rejected, SendError, UnknownOutcome
+from router.store.leases import sending_under
+
+Json = dict[str, Any]
+
+# What reading a JSON payload of the wrong shape raises.
+PARSE_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
+NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, OSError)
+# The total leaves room for a large file on a slow line; a silent server is given up on much sooner.
+TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
+
+_BEFORE_SENDING = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+)
+
+
+def new_session() -> aiohttp.ClientSession:
+    """A session that honours `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`."""
+    proxies = urllib.request.getproxies()
+
+    # aiohttp's own `trust_env` reads the environment and .netrc in a thread for every request.
+    @functools.lru_cache(maxsize=256)
+    def proxy_for(secure: bool, host: str) -> URL | None:
+        proxy = proxies.get("https" if secure else "http")
+        if not proxy or urllib.request.proxy_bypass(host):
+            return None
+        return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+    async def through_proxy(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        request.proxy = request.proxy or proxy_for(request.is_ssl(), request.url.host_port_subcomponent or "")
+        return await send(request)
+
+    before_writing = aiohttp.TraceConfig()
+    before_writing.on_request_chunk_sent.append(_check_lease)  # Despite its name, it runs before the write.
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=256, ttl_dns_cache=60),
+        timeout=TIMEOUT,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=(through_proxy,) if proxies.keys() & {"http", "https"} else (),
+        trace_configs=[before_writing],
+    )
+
+
+async def _check_lease(*_: object) -> None:
+    """Stop a send whose lease has expired, as after a long pause: another node may have sent the message by now."""
+    if (lease := sending_under.get()) and lease.lapsed:
+        raise ConnectionAbortedError("this node's lease has lapsed")
+
+
+def outcome_of(error: BaseException) -> SendError:
+    """What one of `NETWORK_ERRORS` means for the call. Raise it `from None`, since the cause may name the URL."""
+    if isinstance(error, _BEFORE_SENDING):
+        return NotSent(f"could not connect ({type(error).__name__})")
+    if isinstance(error, TimeoutError):
+        return UnknownOutcome("no answer in time")
+    return UnknownOutcome(f"the connection broke ({type(error).__name__})")
+
+
+def printable_name(name: str) -> str:
+    """A file name that is safe in a multipart header."""
+    return "".join(char if char.isprintable() else "_" for char in name)
+
+
+def check_size(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise Rejected(f"the file is larger than {max_bytes:,} bytes")
+
+
+async def read_capped(
+    session: aiohttp.ClientSession, url: str, max_bytes: int, headers: Mapping[str, str] | None = None
+) -> bytes:
+    """Download a file. Raises `Rejected` if it is too large or gone, and `NotSent` if a later try may work."""
+    try:
+        async with session.get(url, headers=headers) as response:
+            if response.status != 200:
+                temporary = response.status >= 500 or response.status in (408, 429)
+                raise (NotSent if temporary else Rejected)(f"the download was answered with HTTP {response.status}")
+            check_size(response.content_length or 0, max_bytes)
+            data = bytearray()
+            async for chunk in response.content.iter_any():
+                data += chunk
+                check_size(len(data), max_bytes)
+            return bytes(data)
+    except NETWORK_ERRORS as error:
+        raise NotSent(f"the download failed: {outcome_of(error)}") from None

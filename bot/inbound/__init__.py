@@ -1,0 +1,1 @@
+"""Deciding what each incoming message is, and handing it on."""

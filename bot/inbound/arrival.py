@@ -1,0 +1,73 @@
+"""One message on its way into the inbox, and the answer that it gets at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import structlog
+
+from agents.board.permissions import Principal
+from agents.board.posting import MAX_TEXT
+from bot.commands.call import Answer
+from router.access.access import Role
+from router.gateway.intake import Routed
+from router.inbox import files, inbox
+from router.inbox.inbox import Details, InboxMessage, Mailbox, State
+from router.messages.origin import Origin
+from router.messages.types import Attachment, Message
+from router.outbox import outbox
+from router.store.database import Tx
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Arrival:
+    tx: Tx
+    message: Message
+    dedupe: str | None
+    """None once it is filed. A message that steers several tasks is filed for each, but only one row has the key."""
+    origin: Origin
+    role: Role
+
+    @property
+    def principal(self) -> Principal:
+        return Principal(self.origin, self.role)
+
+    async def file(
+        self, mailbox: Mailbox, recipient: str = "", state: State = "unread", attachments: Sequence[Attachment] = ()
+    ) -> int:
+        message, origin = self.message, self.origin
+        details = Details(files=bool(attachments), quoted=message.quoted)
+        inbox_message = InboxMessage(
+            mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, details
+        )
+        inbox_id = await inbox.add(self.tx, inbox_message, self.dedupe)
+        await files.expect(self.tx, inbox_id, message.address.platform, attachments)
+        if self.dedupe:
+            self.dedupe, self.origin = None, replace(origin, trace=inbox_id)
+            log.info("received", trace=inbox_id, platform=message.address.platform, to=mailbox, state=state)
+        return inbox_id
+
+    async def reply(self, answer: Answer) -> Routed:
+        return await send_answer(self.tx, self.origin, answer, self.message.respond)
+
+    async def refuse(self, why: str) -> Routed:
+        if self.dedupe:
+            await self.file("none", state="set_aside")
+        return await self.reply(Answer(why, "asker")) if why else Routed()
+
+    def with_history(self) -> Sequence[Attachment]:
+        """Its attachments, after the earlier messages of its thread."""
+        message = self.message
+        return (files.thread_history(message), *message.attachments) if message.in_thread else message.attachments
+
+
+async def send_answer(tx: Tx, origin: Origin, answer: Answer, respond: str) -> Routed:
+    if answer.posted and answer.posted.card_id:
+        return Routed("chat")  # The new task's card is the answer.
+    audience = "asker" if answer.posted else answer.audience
+    reply = origin.reply(answer.text, buttons=answer.buttons, audience=audience, respond=respond, hints=True)
+    if audience == "asker" and not origin.private:
+        reply = replace(reply, reply_to=origin.message_id)
+    await outbox.add(tx, origin, reply)
+    return Routed(audience)

@@ -1,0 +1,104 @@
+"""Commands that come from a chat: recognising them, holding back late ones, and finishing slow ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import structlog
+
+from agents.board.permissions import Principal
+from bot.commands import parsing, table
+from bot.commands.call import Answer, Call, Command, TakesLong
+from bot.config.schema import Config
+from bot.inbound.arrival import Arrival, send_answer
+from router.access.access import Access, Role
+from router.failures.errors import StoreError
+from router.gateway.intake import Routed
+from router.inbox import files, inbox
+from router.inbox.inbox import Details
+from router.markdown.quoting import code
+from router.messages.types import STAMP_MARK, Attachment, Button, Message
+from router.store.database import Database
+from router.text.wording import duration, one_line
+
+log = structlog.get_logger()
+LATE_SECONDS = 3600
+SLOW_COMMANDS = "commands"
+FOR_BOTS = ("task", "tasks", "show")
+
+
+def command_in(message: Message) -> tuple[str, str] | None:
+    """`/tmp is full` and `!important` are talk, unless they look like a mistyped command."""
+    command = parsing.split_command(message.text)
+    if command is None or table.lookup(command[0]) or message.source != "message":
+        return command
+    bare_slash = not command[1] and message.text.lstrip().startswith("/")
+    return command if message.addressed and (bare_slash or table.suggestion(command[0])) else None
+
+
+class ChatCommands:
+    def __init__(self, db: Database, config: Config, access: Access) -> None:
+        self._db, self._config, self._access = db, config, access
+
+    async def take(self, arrival: Arrival, name: str, text: str) -> Routed:
+        tx, message, command = arrival.tx, arrival.message, table.lookup(name)
+        if message.sender.bot and command and command.name not in FOR_BOTS:
+            return await arrival.refuse("Only a person can use that command.")
+        attachments: Sequence[Attachment] = ()
+        if command and command.name == "task":
+            attachments = message.attachments if message.respond else arrival.with_history()
+        if command and _came_too_late(arrival, command, text):
+            return await _ask_to_confirm(arrival, attachments)
+        number = await arrival.file("command", state="read", attachments=attachments)
+        attached = await files.of_message(tx, number) if attachments else []
+        text, _, stamp = text.partition(STAMP_MARK) if message.source == "button" else (text, "", "")
+        call = Call(tx, self._config, self._access, arrival.principal, text, message.respond, attached, stamp)
+        try:
+            answer = await _answer(name, call)
+        except TakesLong:
+            await inbox.set_details(tx, number, Details(respond=message.respond, role=arrival.role.name))
+            await inbox.mark(tx, [number], "unread")
+            tx.notify(SLOW_COMMANDS)
+            return Routed("asker")
+        return await arrival.reply(answer)
+
+    async def answer_slow_ones(self) -> None:
+        """Those that read too much to hold up the transaction that stored them."""
+        while unread := await inbox.unread(self._db, "command", "", limit=1):
+            (inbox_message,) = unread
+            name, text = parsing.split_command(inbox_message.content) or ("", "")
+            principal = Principal(inbox_message.origin, Role.__members__.get(inbox_message.details.role, Role.stranger))
+            call = Call(self._db.slow, self._config, self._access, principal, text)
+            answer = replace(await _answer(name, call), audience="asker")
+            async with self._db.transaction() as tx:
+                if (current := await inbox.get(tx, inbox_message.id)) and current.state == "unread":
+                    await inbox.mark(tx, [inbox_message.id])
+                    await send_answer(tx, inbox_message.origin, answer, inbox_message.details.respond)
+
+
+async def _answer(name: str, call: Call) -> Answer:
+    """The edge of one command. A broken one must neither go unanswered nor hold up the slow ones behind it."""
+    try:
+        return await table.run(name, call)
+    except (TakesLong, StoreError):
+        raise
+    except Exception:
+        log.exception("a command broke", command=name, trace=call.origin.trace)
+        return Answer(f"{code(f'/{name}')} broke. The log has the cause, under trace {call.origin.trace}.", "asker")
+
+
+def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:
+    """Only what is typed can wait out a downtime and have been overtaken. A press names its exact request."""
+    message = arrival.message
+    typed = message.source != "button" and not message.respond
+    may_change_things = command.right not in ("look", "pair") or bool(text)
+    allowed = arrival.principal.may("look") and arrival.principal.may(command.right)
+    return typed and may_change_things and allowed and arrival.tx.now() - message.time > LATE_SECONDS
+
+
+async def _ask_to_confirm(arrival: Arrival, attachments: Sequence[Attachment]) -> Routed:
+    message = arrival.message
+    number = await arrival.file("command", state="unconfirmed", attachments=attachments)
+    sent = f"You sent {code(one_line(message.text, 200))} {duration(arrival.tx.now() - message.time)} ago"
+    button = Button("Run it now", f"/confirm {number}")
+    text = f"{sent}, and I only see it now. If you still want it, send `{button.command}`."
+    return await arrival.reply(Answer(text, buttons=(button,)))

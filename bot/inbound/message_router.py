@@ -1,0 +1,92 @@
+"""Decides what each message is: a command, something for the agents, or one to turn away."""
+
+from dataclasses import replace
+
+import structlog
+
+from agents.board.permissions import Principal
+from agents.board.posting import MAX_TEXT
+from agents.board.threads import Effect
+from bot.commands import suggestions
+from bot.commands.call import Answer
+from bot.commands.table import MENU
+from bot.config.schema import Config
+from bot.inbound import to_agents
+from bot.inbound.arrival import Arrival
+from bot.inbound.chat_commands import ChatCommands, command_in
+from bot.inbound.rate_limiter import RateLimiter
+from router.access import people
+from router.access.access import Access, Role
+from router.gateway.intake import Routed
+from router.inbox import links
+from router.messages.types import Message
+from router.outbox import outbox
+from router.platforms.protocol import Subject
+from router.store.database import Database, Tx
+
+log = structlog.get_logger()
+
+SECRET_MASKED = (
+    "Your message held one of this service's secrets, so I read it with that masked. "
+    "Delete the message, and ask the operator to replace the secret."
+)
+
+
+class MessageRouter:
+    menu = MENU
+
+    def __init__(self, db: Database, config: Config, access: Access) -> None:
+        self._db, self._config, self._access = db, config, access
+        self._limiter = RateLimiter(config.team.messages_per_minute)
+        self._commands = ChatCommands(db, config, access)
+        self.answer_slow_commands = self._commands.answer_slow_ones
+
+    async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
+        access = self._access
+        if message.sender.bot and not (message.addressed and access.heeds_bot(message)):
+            return Routed()
+        subjects = await links.subjects(tx, message)
+        if not (message.addressed or subjects):
+            return Routed()
+        # Only what is typed can be read back from the platform long after it was sent.
+        origin = replace(access.origin(message), asked_at=tx.now() if message.respond else message.time)
+        arrival = Arrival(tx, message, dedupe, origin, await access.role_in(tx, message))
+        await access.note_allowed_chats(tx, message, arrival.origin)
+        command = command_in(message)
+        if arrival.role is Role.stranger:
+            # The one thing that a stranger may do is become the first admin, with the code shown at start-up.
+            guess = command[1] if command and command[0] == "pair" and not message.sender.outsider else ""
+            if not (guess and await people.is_first_admin_code(tx, access, guess)):
+                return await self._from_stranger(arrival, guessed=bool(guess))
+        effect = Effect() if command else await to_agents.effect_of(arrival, subjects)
+        if not (
+            message.addressed or command or effect.answers or effect.questions or effect.steers or effect.undecided
+        ):
+            return Routed()
+        if (refusal := self._limiter.refusal(message, arrival.origin)) is not None:
+            return await arrival.refuse(refusal)
+        if len(message.text) > MAX_TEXT:
+            return await arrival.refuse(f"A message can be {MAX_TEXT:,} characters long. Attach it as a file.")
+        if message.direct or (message.address.thread and not command):
+            await links.visit(tx, message.address)
+        if command:
+            routed = await self._commands.take(arrival, *command)
+        elif not arrival.principal.may("ask_for_work"):
+            routed = await arrival.refuse("You are a viewer, so I cannot work for you. `/help` lists what you can see.")
+        else:
+            routed = await to_agents.deliver(arrival, effect, access, self._config)
+        if message.redacted:
+            await outbox.add(tx, arrival.origin, arrival.origin.reply(SECRET_MASKED, audience="asker"))
+        return routed
+
+    async def _from_stranger(self, arrival: Arrival, *, guessed: bool) -> Routed:
+        """Nothing that a stranger writes is stored."""
+        text = await self._limiter.for_stranger(arrival.tx, arrival.message, arrival.origin, guessed=guessed)
+        if not text:
+            return Routed()
+        log.info("turned a stranger away", person=arrival.origin.person)
+        return await arrival.reply(Answer(text, "asker"))
+
+    async def suggest(self, asked: Message, subject: Subject) -> list[tuple[str, str]]:
+        principal = Principal(self._access.origin(asked), await self._access.role_in(self._db, asked))
+        return await suggestions.suggest(self._db, self._config, self._access, principal, subject, asked.text)

@@ -1,0 +1,81 @@
+"""Turning messages away: from strangers, from people who send too fast, and from bots that talk in circles."""
+
+import math
+
+from router.access import people
+from router.markdown.quoting import code
+from router.messages.origin import Origin
+from router.messages.types import Message
+from router.store.database import Tx
+from router.text.wording import duration
+
+MAX_BOT_TURNS = 3
+STRANGER_REPLIES_AN_HOUR = 5
+SWEEP_FROM = 5000
+
+
+class WindowCounter:
+    """Counts each person's messages in fixed windows.
+
+    It goes by the time of sending, so that messages read back after downtime do not count as a flood.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._windows: dict[str, tuple[float, int]] = {}
+        self._sweep_at = SWEEP_FROM
+
+    def add(self, person: str, at: float) -> tuple[int, float]:
+        """The count with this one, and the seconds that its window has left."""
+        started, count = self._windows.get(person, (-math.inf, 0))
+        if abs(at - started) >= self._seconds:
+            started, count = at, 0
+        self._windows[person] = started, count + 1
+        if len(self._windows) > self._sweep_at:
+            self._windows = {who: seen for who, seen in self._windows.items() if seen[0] > started - self._seconds}
+            self._sweep_at = SWEEP_FROM + len(self._windows)
+        return count + 1, started + self._seconds - at
+
+
+class RateLimiter:
+    def __init__(self, messages_per_minute: int) -> None:
+        self._allowed = messages_per_minute
+        self._messages, self._stranger_replies = WindowCounter(60), WindowCounter(3600)
+        self._bot_turns: dict[str, int] = {}
+
+    def refusal(self, message: Message, origin: Origin) -> str | None:
+        """None lets the message in. Otherwise this is what to tell its sender, which may be nothing."""
+        if self._in_a_bot_loop(message):
+            return ""
+        count, left = self._messages.add(origin.person, message.time)
+        if count <= self._allowed or message.address.platform == "terminal":
+            return None
+        if count > self._allowed + 1 and not message.respond:
+            return ""
+        return (
+            f"That is over {self._allowed} messages a minute. I set this one aside, and any in the next "
+            f"{duration(max(left, 1))}. Send them again after that."
+        )
+
+    def _in_a_bot_loop(self, message: Message) -> bool:
+        place = message.address.place
+        if not message.sender.bot:
+            self._bot_turns.pop(place, None)
+            return False
+        turns = self._bot_turns[place] = self._bot_turns.get(place, 0) + 1
+        return turns > MAX_BOT_TURNS
+
+    async def for_stranger(self, tx: Tx, message: Message, origin: Origin, *, guessed: bool) -> str:
+        """What to tell a stranger, if anything. `guessed`: they sent `/pair` with a code that is not theirs to use."""
+        may_pair = message.direct and not message.sender.outsider
+        if may_pair and not guessed and (given := await people.pairing_code(tx, origin)):
+            return f"I only work for people I know. Ask an admin to send me {code(f'/pair {given}')} within a day."
+        # A command or a press left unanswered shows as a fault of the bot.
+        if not (message.respond or (may_pair and guessed)):
+            return ""
+        if self._stranger_replies.add(origin.person, message.time)[0] > STRANGER_REPLIES_AN_HOUR:
+            return ""
+        if guessed:
+            return people.NOT_THE_FIRST_CODE
+        how = "" if message.sender.outsider else " Send me a DM to get a pairing code."
+        return f"You do not have access.{how}"

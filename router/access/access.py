@@ -1,0 +1,162 @@
+"""Who someone is, what they may do, and which space they speak in."""
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+
+from router.config.settings import PersonSettings, PlatformAccess, SpaceSettings
+from router.messages.origin import OPERATOR, Origin
+from router.messages.types import Address, Message
+from router.store.codec import dump, load
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+from router.text.redaction import redact
+
+SOME_MEMBER = "crewline:member"
+"""Among a run's actors, it stands for members whose words the run has read, and caps its rights at theirs."""
+
+PERSON = "SELECT role, via FROM people WHERE person = :person"
+SEEN = """
+    INSERT INTO people (person, name, via) VALUES (:person, :name, :via)
+    ON CONFLICT (person) DO UPDATE SET name = excluded.name, via = excluded.via
+"""
+
+
+class Role(IntEnum):
+    stranger = 0
+    viewer = 1
+    member = 2
+    admin = 3
+
+    @property
+    def phrase(self) -> str:
+        return f"an {self.name}" if self is Role.admin else f"a {self.name}"
+
+
+class Access:
+    def __init__(
+        self,
+        platforms: Mapping[str, PlatformAccess],
+        people: Mapping[str, PersonSettings],
+        spaces: Mapping[str, SpaceSettings],
+        machines: Mapping[str, Role],
+    ) -> None:
+        """`machines` are the identities under which webhooks and configured schedules ask for work."""
+        self._platforms, self._people, self._spaces = platforms, people, spaces
+        self._person_of = {account: name for name, person in people.items() for account in person.accounts}
+        self._space_of = {chat: name for name, space in spaces.items() for chat in space.chats}
+        self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
+        self._machines = {**machines, SOME_MEMBER: Role.member}
+        self._doors: set[str] = set()
+        """The allowed chats and groups, each of which makes members of the people in it."""
+        for platform, rules in platforms.items():
+            for role, users in (
+                (Role.viewer, rules.viewers),
+                (Role.member, rules.allow + rules.allow_bots),
+                (Role.admin, rules.admins),
+            ):
+                for person in (self.person(f"{platform}:{user}") for user in users):
+                    self.listed[person] = max(role, self.listed.get(person, role))
+            self._doors |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
+            self._doors |= {f"{platform}:group:{group}" for group in rules.allow_groups}
+
+    def person(self, account: str) -> str:
+        return self._person_of.get(account, account)
+
+    def space(self, address: Address) -> str:
+        return self._space_of.get(address.place) or address.place
+
+    def conversation(self, origin: Origin) -> str:
+        """The lead's context for this origin: its own, unless its space merges them."""
+        space = self._spaces.get(origin.space)
+        return f"space:{origin.space}" if space and space.merge_context else origin.address.key
+
+    def heeds_bot(self, message: Message) -> bool:
+        rules = self._platforms.get(message.address.platform)
+        return rules is not None and message.sender.id in rules.allow_bots
+
+    def origin(self, message: Message) -> Origin:
+        address, sender = message.address, message.sender
+        person = self.person(f"{address.platform}:{sender.id}")
+        private = message.direct and address.place not in self._space_of
+        # A DM's space is its person's. Its chat id may not be: on Slack, a command can come from a DM of two people.
+        own_space = private and address.platform != "terminal"
+        return Origin(
+            address,
+            f"{address.platform}:{sender.id}" if own_space else self.space(address),
+            person,
+            user=sender.id,
+            name=person if person in self._people else redact(sender.name)[:80],
+            private=private,
+            message_id="" if message.respond else message.id,
+            in_thread=message.in_thread,
+        )
+
+    def configured_origin(self, machine: str, place: str, thread: str) -> Origin:
+        """For the work of a webhook or a schedule, which reports where the config says."""
+        platform, chat = place.split(":", 1)
+        address = Address(platform, "", chat, thread)
+        return Origin(address, self.space(address), machine)
+
+    async def role_in(self, db: Reader, message: Message) -> Role:
+        """The sender's role for this message: an allowed chat or group counts only where it shows."""
+        if message.sender.outsider:
+            return Role.stranger
+        person = self.person(f"{message.address.platform}:{message.sender.id}")
+        return self._role(person, await db.one(PERSON, person=person), self._allowed_chats_of(message))
+
+    async def role(self, db: Reader, person: str) -> Role:
+        """A person's role now, for work that they asked for earlier."""
+        row = await db.one(PERSON, person=person)
+        return self._role(person, row, self._doors.intersection(load(row["via"])) if row else set())
+
+    async def lowest(self, db: Reader, people: Iterable[str]) -> Role:
+        return min([await self.role(db, person) for person in people])
+
+    def _role(self, person: str, row: Row | None, allowed_chats: set[str]) -> Role:
+        """A role that an admin has set overrides the config, except that the config's admins stay admins."""
+        listed = self.listed.get(person) or self._machines.get(person)
+        if row and row["role"] and listed is not Role.admin:
+            return Role[row["role"]]
+        return listed or (Role.member if allowed_chats else Role.stranger)
+
+    def _allowed_chats_of(self, message: Message) -> set[str]:
+        platform = message.address.platform
+        groups = (f"{platform}:group:{group}" for group in message.sender.groups or ())
+        return self._doors.intersection((f"{platform}:chat:{message.address.chat}", *groups))
+
+    async def note_allowed_chats(self, tx: Tx, message: Message, origin: Origin) -> None:
+        """Remember the chats and groups that let the sender in, and forget the groups that they have left."""
+        if not self._doors or origin.person in self.listed or message.sender.outsider:
+            return
+        row = await tx.one(PERSON, person=origin.person)
+        before = set(load(row["via"])) if row else set()
+        kept = {door for door in before if message.sender.groups is None or ":group:" not in door}
+        if (now := kept | self._allowed_chats_of(message)) != before:
+            await tx.run(SEEN, person=origin.person, name=origin.name, via=dump(sorted(now)))
+
+    async def admins(self, db: Reader) -> list[Origin]:
+        return self.direct_chats(await self.admin_names(db))
+
+    async def admin_names(self, db: Reader) -> set[str]:
+        granted = await db.column("SELECT person FROM people WHERE role = 'admin'")
+        return {*granted, *(person for person, role in self.listed.items() if role is Role.admin)}
+
+    def accounts(self, person: str) -> dict[str, str]:
+        """The person's id on each configured platform, in the order of the config."""
+        found: dict[str, str] = {}
+        for account in self._people[person].accounts if person in self._people else (person,):
+            platform, _, user = account.partition(":")
+            if platform in self._platforms:
+                found.setdefault(platform, user)
+        return found
+
+    def direct_chats(self, people: Iterable[str]) -> list[Origin]:
+        """A DM for each of these people who can be reached on a configured platform."""
+        found = []
+        for person in sorted(people):
+            for platform, user in list(self.accounts(person).items())[:1]:
+                found.append(Origin(Address(platform, "", user), f"{platform}:{user}", person, user, private=True))
+        return found
+
+    def is_machine(self, person: str) -> bool:
+        return person in self._machines

@@ -1,0 +1,52 @@
+"""The dashboard's links and sessions. Only a keyed hash of each secret is kept here."""
+
+import hmac
+import re
+import secrets
+from typing import Literal
+
+from router.messages.origin import Origin
+from router.store.codec import dump, parse
+from router.store.database import Reader, Tx
+from router.text.redaction import MASK
+
+Kind = Literal["link", "session"]
+SECONDS: dict[Kind, int] = {"link": 10 * 60, "session": 12 * 3600}
+LINK_SECRET = re.compile(r"(?<=/login#)\w+")
+
+ISSUE = "INSERT INTO logins (digest, kind, origin, expires_at) VALUES (:digest, :kind, :origin, :expires_at)"
+LIVE = "FROM logins WHERE digest = :digest AND kind = :kind AND expires_at > :now"
+
+
+def _digest(key: str, secret: str) -> str:
+    return hmac.new(key.encode(), ascii(secret).encode(), "sha256").hexdigest()
+
+
+async def issue(tx: Tx, key: str, kind: Kind, origin: Origin) -> str:
+    """Returns the secret."""
+    await tx.run("DELETE FROM logins WHERE expires_at <= :now")
+    secret = secrets.token_hex(20)
+    await tx.run(
+        ISSUE, digest=_digest(key, secret), kind=kind, origin=dump(origin), expires_at=tx.now() + SECONDS[kind]
+    )
+    return secret
+
+
+async def link(tx: Tx, key: str, origin: Origin, dashboard_url: str) -> str:
+    """The secret is in the fragment, which is never sent to a server: no preview or proxy log gets hold of it."""
+    return f"{dashboard_url}/login#{await issue(tx, key, 'link', origin)}"
+
+
+async def holder(db: Reader, key: str, kind: Kind, secret: str) -> Origin | None:
+    stored = await db.value(f"SELECT origin {LIVE}", digest=_digest(key, secret), kind=kind)
+    return parse(Origin, stored) if stored else None
+
+
+async def end(tx: Tx, key: str, kind: Kind, secret: str) -> bool:
+    """False if it had ended already."""
+    return bool(await tx.run(f"DELETE {LIVE} RETURNING kind", digest=_digest(key, secret), kind=kind))
+
+
+def without_links(text: str) -> str:
+    """For showing someone a message that was sent to someone else."""
+    return LINK_SECRET.sub(MASK, text)

@@ -1,0 +1,1 @@
+"""What one node runs for one platform: receiving, fetching files and sending."""

@@ -1,0 +1,107 @@
+"""Everything that one node does for one platform while it holds that platform's lease."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import structlog
+
+from router.access.access import Access
+from router.failures.backoff import Backoff
+from router.failures.errors import Misconfigured
+from router.gateway.fetcher import Fetcher
+from router.gateway.intake import Intake, Routing
+from router.gateway.presence import Status
+from router.inbox import inbox
+from router.outbox.channel import Channel
+from router.outbox.editor import Describe, Editor
+from router.outbox.sender import Sender
+from router.platforms.protocol import Acknowledges
+from router.store import leases
+from router.store.codec import dump
+from router.store.database import Database
+from router.store.leases import Lease
+from router.store.signals import retry_on_store_error
+from router.text.redaction import redact
+
+log = structlog.get_logger()
+RECONNECT = Backoff(0.5, 30)
+REJECTED_RETRY_SECONDS = 300.0
+ACKNOWLEDGE_AFTER = 0.25
+"""An answer that comes sooner than this is its own acknowledgement."""
+STATUS_SECONDS = 2.0
+
+
+class Gateway:
+    def __init__(self, db: Database, access: Access, channel: Channel, desk: Routing, describe: Describe) -> None:
+        self._db, self._access, self.channel, self._describe = db, access, channel, describe
+        self._intake = Intake(db, access, channel, desk)
+        self._problem, self._problem_at = "", 0.0
+        self._reported = Status()
+        self._listener: asyncio.Task[None] | None = None
+        self._sender: asyncio.Task[None] | None = None
+        self.rejected: asyncio.Future[Misconfigured] = asyncio.get_running_loop().create_future()
+        """Set if the platform refuses the configured token."""
+
+    async def run(self, node: str) -> None:
+        await leases.hold(self._db, f"platform:{self.channel.name}", node, self._serve)
+
+    @property
+    def serving(self) -> bool:
+        return self._sender is not None and not self._sender.done()
+
+    def stop_listening(self) -> None:
+        if self._listener is not None:
+            self._listener.cancel()
+
+    async def _serve(self, lease: Lease) -> None:
+        db, channel = self._db, self.channel
+        await retry_on_store_error(channel.holds.load)
+        await self._intake.start(lease)
+        async with asyncio.TaskGroup() as group:
+            self._listener = group.create_task(self._listen())
+            self._sender = group.create_task(Sender(db, self._access, channel, lease).run())
+            group.create_task(Editor(db, channel, lease, self._describe).run())
+            group.create_task(Fetcher(db, channel.name, channel.platform).run())
+            group.create_task(db.signals.repeat(self._report, every=min(STATUS_SECONDS, db.signals.heartbeat)))
+            if isinstance(channel.platform, Acknowledges):
+                group.create_task(self._acknowledge(channel.platform))
+
+    async def _listen(self) -> None:
+        failures = 0
+        while True:
+            started = time.monotonic()
+            try:
+                await self.channel.platform.listen(self._intake)
+            except Misconfigured as error:
+                self._note(error)
+                if not self.rejected.done():
+                    self.rejected.set_result(error)
+                await asyncio.sleep(REJECTED_RETRY_SECONDS)
+            except Exception as error:
+                self._note(error)
+            failures = 0 if time.monotonic() - started > 60 else failures + 1
+            await asyncio.sleep(RECONNECT.delay(failures))
+
+    def _note(self, error: Exception) -> None:
+        self._problem, self._problem_at = redact(str(error) or type(error).__name__), self._db.now()
+        log.error("not listening", platform=self.channel.name, error=self._problem)
+
+    async def _report(self) -> None:
+        contact = self._intake.last_contact
+        current = Status(contact, self._problem if self._problem_at > contact else "")
+        if current != self._reported:
+            await self._intake.remember("status", dump(current))
+            self._reported = current
+
+    async def _acknowledge(self, platform: Acknowledges) -> None:
+        while True:
+            accepted, inbox_id, message = await self._intake.unanswered.get()
+            await asyncio.sleep(accepted + ACKNOWLEDGE_AFTER - time.monotonic())
+            with suppress(Exception):  # A courtesy: the answer itself does not depend on it.
+                inbox_message = await inbox.get(self._db, inbox_id)
+                waiting = inbox_message and (inbox_message.state == "unread" or inbox_message.mailbox == "task")
+                if waiting and self.channel.has_spare("acknowledge", message.address):
+                    with self.channel.calling("acknowledge", message.address):
+                        async with asyncio.timeout(5):
+                            await platform.acknowledge(message)

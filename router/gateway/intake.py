@@ -1,0 +1,200 @@
+"""What a listening adapter hands its messages to: each is stored, once, before it is acknowledged."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import structlog
+
+from router.access.access import Access
+from router.inbox import inbox, links
+from router.inbox.inbox import InboxMessage
+from router.messages.origin import Origin
+from router.messages.types import Address, Audience, Message
+from router.outbox import dead_letters, outbox
+from router.outbox.channel import Channel
+from router.outbox.sender import HELD_SECONDS
+from router.platforms.protocol import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
+from router.store import key_values
+from router.store.database import Database, Tx
+from router.store.leases import Lease
+from router.store.signals import retry_on_store_error
+from router.text.redaction import MASK, redact
+
+log = structlog.get_logger()
+WATERMARK_SECONDS = 2.0
+RAW_CHARACTERS = 2000
+OLD_HISTORY_SECONDS = 600
+"""What a platform still holds from longer than this before the very first start is not answered."""
+BACKLOG_SECONDS = 3.0
+"""A platform hands over what it holds as soon as it is connected. What comes later is live, whatever its date."""
+DRIFT_SECONDS = 60
+"""By how much two clocks may differ before it matters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Routed:
+    audience: Audience | None = None
+    """Who will see the reply, if one is already queued."""
+    awaited: int = 0
+    """The inbox row, if an agent has yet to get to it."""
+
+
+class Routing(Protocol):
+    """Decides what becomes of a message."""
+
+    @property
+    def menu(self) -> Sequence[MenuEntry]: ...
+
+    async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
+        """File the message in the inbox under `dedupe`, unless it is to be ignored."""
+
+    async def suggest(self, asked: Message, subject: Subject) -> list[tuple[str, str]]: ...
+
+
+class Intake:
+    def __init__(self, db: Database, access: Access, channel: Channel, desk: Routing) -> None:
+        self._db, self._access, self._channel, self._desk = db, access, channel, desk
+        self.suggest = desk.suggest
+        self.last_contact = 0.0
+        self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
+        self._storing: dict[object, float] = {}
+        self._watermark = self._first_start = 0.0
+        self._lease: Lease | None = None
+        self._backlog_until = math.inf
+        self._lag = 0.0
+        """How old the last typed message was by our clock, which may be fast."""
+
+    async def start(self, lease: Lease) -> None:
+        self._lease = lease
+        self._first_start = await self._recall_time("first_start") or math.inf
+        await self._started_by(self._db.now())
+
+    async def _started_by(self, moment: float) -> None:
+        """The stored time of the first start is too late if the clock was fast then."""
+        if moment < self._first_start:
+            self._first_start = moment
+            await self.remember("first_start", repr(moment))
+
+    async def _is_old_history(self, message: Message) -> bool:
+        if message.time >= self._first_start - OLD_HISTORY_SECONDS:
+            return False
+        if time.monotonic() < self._backlog_until and message.time < self._db.now() - OLD_HISTORY_SECONDS:
+            self._backlog_until = time.monotonic() + BACKLOG_SECONDS
+            return True
+        await self._started_by(message.time)
+        return False
+
+    @property
+    def menu(self) -> Sequence[MenuEntry]:
+        return self._desk.menu
+
+    async def accept(self, message: Message) -> Audience | None:
+        address = message.address
+        dedupe = redact(f"{address.platform}:{address.account}:{address.chat}:{message.id}")
+        if await self._is_old_history(message):
+            why = "It is dated before crewline first started. If it is new, this machine's clock is wrong."
+            log.warning("set a message aside", platform=address.platform, why=why)
+            await self._set_aside(dedupe, "", why)
+            return None
+        if message.source == "message":
+            self._lag = self._db.now() - message.time
+        if (text := redact(message.text)) != message.text or message.quoted:
+            masked = text.count(MASK) > message.text.count(MASK)
+            message = replace(message, text=text, quoted=redact(message.quoted), redacted=masked)
+
+        async def store() -> Routed:
+            async with self._db.transaction() as tx:
+                if await inbox.has(tx, dedupe):
+                    return Routed()
+                await self._channel.holds.written_to(tx, address.chat)
+                return await self._desk.route(tx, message, dedupe)
+
+        self._storing[marker := object()] = message.time
+        try:
+            routed = await retry_on_store_error(store)
+        except Exception as error:
+            log.exception("could not route a message", platform=address.platform)
+            await self._set_aside(dedupe, message.text, repr(error))
+            routed = Routed()
+        finally:
+            del self._storing[marker]
+        if routed.awaited and not self.unanswered.full():
+            self.unanswered.put_nowait((time.monotonic(), routed.awaited, message))
+        return routed.audience
+
+    async def set_aside(self, event_id: str, raw: str, why: str) -> None:
+        log.warning("set an event aside", platform=self._channel.name, error=why)
+        await self._set_aside(redact(f"{self._channel.name}:event:{event_id}"), raw, why)
+
+    async def _set_aside(self, dedupe: str, raw: str, why: str) -> None:
+        nowhere = Origin(Address(self._channel.name, "", ""), "", "")
+        content = f"{why}\n{raw[:RAW_CHARACTERS]}"
+
+        async def store() -> None:
+            async with self._db.transaction() as tx:
+                if not await inbox.has(tx, dedupe):
+                    await inbox.add(
+                        tx, InboxMessage("none", "", nowhere, "", content, tx.now(), state="set_aside"), dedupe
+                    )
+
+        await retry_on_store_error(store)
+
+    async def undelivered(self, key: str, error: SendError) -> None:
+        async def store() -> None:
+            async with self._db.transaction() as tx:
+                if found := await outbox.by_key(tx, key):
+                    await self._withdraw(tx, *found, error)
+
+        await retry_on_store_error(store)
+
+    async def _withdraw(self, tx: Tx, entry: outbox.Entry, part: int, error: SendError) -> None:
+        if entry.state not in ("pending", "sent"):
+            return
+        await outbox.rewind(tx, entry.id, part)
+        if not isinstance(error, Held | Throttled | NotSent):
+            await dead_letters.set_aside(tx, self._access, entry, error)
+            return
+        chat, holds = entry.reply.address.chat, self._channel.holds
+        seconds = HELD_SECONDS if isinstance(error, Held) else error.seconds if isinstance(error, Throttled) else 10
+        holds.hold(chat, seconds, until_written=isinstance(error, Held))
+        await holds.save(tx, chat)
+        await outbox.send_again(tx, entry.id)
+
+    def contact(self) -> None:
+        self.last_contact = self._db.now()
+        self._backlog_until = min(self._backlog_until, time.monotonic() + BACKLOG_SECONDS)
+
+    async def gap(self) -> Gap:
+        await self._started_by(now := self._db.now())
+        self._watermark = await self._recall_time("heard_until") or self._first_start
+        if self._watermark > now + DRIFT_SECONDS:  # A fast clock wrote it. Reading too far back is harmless.
+            self._watermark = max(self._first_start, now - 86400)
+        return Gap(
+            self._watermark, await retry_on_store_error(lambda: links.active_chats(self._db.slow, self._channel.name))
+        )
+
+    async def caught_up(self, until: float) -> None:
+        if self._lease and self._lease.lapsed:
+            return  # Events may have gone to a successor, so this node's connection vouches for nothing.
+        until = min(until, self._db.now()) - (self._lag if self._lag > DRIFT_SECONDS else 0)
+        until = max(self._first_start, min(until, min(self._storing.values(), default=until + 1) - 1))
+        if abs(until - self._watermark) > WATERMARK_SECONDS:
+            self._watermark = until
+            await self.remember("heard_until", repr(until))
+
+    async def remember(self, key: str, value: str) -> None:
+        async def store() -> None:
+            async with self._db.transaction() as tx:
+                await key_values.put(tx, f"{self._channel.name}:{key}", value)
+
+        await retry_on_store_error(store)
+
+    async def recall(self, key: str) -> str | None:
+        return await retry_on_store_error(lambda: key_values.get(self._db, f"{self._channel.name}:{key}"))
+
+    async def _recall_time(self, key: str) -> float | None:
+        return await retry_on_store_error(lambda: key_values.read(self._db, f"{self._channel.name}:{key}", float))

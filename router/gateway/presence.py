@@ -1,0 +1,27 @@
+"""What any node or command can learn about the others: who is working, and how each platform is doing."""
+
+from dataclasses import dataclass
+
+from router.store import key_values, leases
+from router.store.database import Reader
+
+WORKER = "worker:"
+SILENT_SECONDS = 360.0
+"""Longer than the quietest platform goes between signs of life."""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    last_contact: float = 0.0
+    problem: str = ""
+
+    def healthy(self, now: float) -> bool:
+        return not self.problem and now - self.last_contact < SILENT_SECONDS
+
+
+async def status(db: Reader, platform: str) -> Status:
+    return await key_values.read(db, f"{platform}:status", Status) or Status()
+
+
+async def workers(db: Reader) -> list[str]:
+    return [node for name, node in (await leases.holders(db)).items() if name.startswith(WORKER)]

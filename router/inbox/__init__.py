@@ -1,0 +1,1 @@
+"""Stored messages, their files, and the tasks that their threads belong to."""

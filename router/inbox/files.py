@@ -1,0 +1,95 @@
+"""Files, kept in the database so that they survive restarts and reach every node."""
+
+from collections.abc import Collection, Sequence
+
+from router.failures.errors import Refused
+from router.messages.types import Attachment, File, Message
+from router.store.codec import dump
+from router.store.database import Database, Reader, Tx
+from router.store.driver import Row
+from router.store.ids import is_id
+from router.text.redaction import redact, redact_file
+
+MAX_BYTES = 25 << 20
+MAX_ATTACHMENTS = 20
+THREAD_HISTORY = "application/x-crewline-thread"
+"""The media type of a thread's earlier messages, which are fetched just as an attachment is."""
+TO_FETCH, FETCHED = "fetch", "fetched"
+"""The topics that wake the fetcher, and those who wait for its files."""
+
+EXPECT = """
+    INSERT INTO files (inbox_id, name, media_type, state, platform, ref, note, size, created_at)
+    VALUES (:inbox_id, :name, :media_type, :state, :platform, :ref, :note, :size, :now)
+"""
+DESCRIBE = "SELECT id, name, media_type, state, note, size FROM files WHERE id IN :ids ORDER BY id"
+
+
+async def save(tx: Tx, file: File) -> int:
+    if len(file.data) > MAX_BYTES:
+        raise Refused(f"{file.name} is over the limit of {MAX_BYTES >> 20} MB for a file.")
+    file_id: int = await tx.value(
+        """
+        INSERT INTO files (name, media_type, state, size, created_at, data)
+        VALUES (:name, :media_type, 'ready', :size, :now, :data) RETURNING id
+        """,
+        name=redact(file.name),
+        media_type=file.media_type,
+        size=len(file.data),
+        data=redact_file(file.data),
+    )
+    return file_id
+
+
+async def get(db: Reader, file_id: int) -> File | None:
+    row = await db.one("SELECT name, media_type, data FROM files WHERE id = :id AND state = 'ready'", id=file_id)
+    return File(**row) if row else None
+
+
+def thread_history(message: Message) -> Attachment:
+    return Attachment("thread", THREAD_HISTORY, 0, dump([message.address, message.id]))
+
+
+async def expect(tx: Tx, inbox_id: int, platform: str, attachments: Sequence[Attachment]) -> None:
+    """Record a message's attachments, for the platform's gateway to fetch."""
+    for position, attachment in enumerate(attachments):
+        note = ""
+        if attachment.size > MAX_BYTES:
+            note = f"it is over {MAX_BYTES >> 20} MB"
+        elif position >= MAX_ATTACHMENTS:
+            note = f"a message can carry {MAX_ATTACHMENTS} files"
+        await tx.run(
+            EXPECT,
+            inbox_id=inbox_id,
+            name=redact(attachment.name)[:200],
+            media_type=redact(attachment.media_type)[:100],
+            state="failed" if note else "pending",
+            platform=platform,
+            ref=attachment.ref,
+            note=note,
+            size=attachment.size,
+        )
+        tx.notify(TO_FETCH)
+
+
+async def of_message(db: Reader, inbox_id: int) -> list[int]:
+    return await db.column("SELECT id FROM files WHERE inbox_id = :id ORDER BY id", id=inbox_id)
+
+
+async def in_space(db: Reader, ids: Collection[int], space: str) -> list[int]:
+    # `|| ''` keeps SQLite from walking the space's whole inbox by its index.
+    sql = "SELECT files.id FROM files JOIN inbox ON inbox.id = inbox_id WHERE files.id IN :ids AND space || '' = :space"
+    return await db.column(sql, ids=list(filter(is_id, ids)), space=space)
+
+
+async def describe(db: Reader, ids: Collection[int]) -> Sequence[Row]:
+    return await db.all(DESCRIBE, ids=ids)
+
+
+async def once_fetched(db: Database, ids: Collection[int]) -> Sequence[Row]:
+    """Describe the files when each has arrived or been given up on."""
+
+    async def all_settled() -> bool:
+        return all(row["state"] != "pending" for row in await describe(db, ids))
+
+    await db.signals.until(all_settled, FETCHED)
+    return await describe(db, ids)

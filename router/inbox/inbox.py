@@ -1,0 +1,207 @@
+"""The unified inbox: every message, from any channel or agent, filed under its recipient."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+import structlog
+
+from router.messages.origin import Origin, nowhere
+from router.store.codec import Json, RowReader, dump, dump_briefly
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+from router.text.redaction import redact
+from router.text.tags import tag
+
+log = structlog.get_logger()
+
+Mailbox = Literal["lead", "task", "teammate", "command", "none"]
+Kind = Literal["person", "agent", "note", "review", "shutdown", "reset"]
+"""A note informs its recipient at the next turn, without starting one. A reset is `/new`, waiting its turn."""
+State = Literal["unread", "read", "unconfirmed", "set_aside"]
+
+ADD = """
+    INSERT INTO inbox
+        (dedupe, mailbox, recipient, kind, state, space, origin, sender, content, extra, sent_at, received_at)
+    VALUES (:dedupe, :mailbox, :recipient, :kind, :state, :space, :origin, :sender, :content, :extra, :sent_at, :now)
+    RETURNING id
+"""
+UNREAD = """
+    SELECT * FROM inbox WHERE state = 'unread' AND mailbox = :mailbox AND recipient = :recipient
+    ORDER BY id LIMIT :limit
+"""
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    """What only some messages carry."""
+
+    files: bool = False
+    quoted: str = ""
+    actors: tuple[str, ...] = ()
+    """The people on whose authority an agent writes."""
+    hops: int = 0
+    """Agents' messages in a row, with no person between."""
+    payer: int | None = None
+    """The task that pays for reading it."""
+    budget: int | None = None
+    """The task that keeps the budget of the whole request."""
+    task: int | None = None
+    """The task that sent it, or that an API call posted."""
+    root: int | None = None
+    """The card in whose thread any answer goes."""
+    depth: int = 0
+    conversation: str = ""
+    review: tuple[int, str, str] | None = None
+    """The task, the key and the number of a request to review a plan."""
+    shown: bool = False
+    """Whether the teammate has seen this request to shut down."""
+    respond: str = ""
+    role: str = "stranger"
+    """The sender's, for a command that is answered later."""
+    digest: str = ""
+    """Of an API call's body."""
+
+
+@dataclass(frozen=True, slots=True)
+class InboxMessage:
+    mailbox: Mailbox
+    recipient: str
+    origin: Origin
+    sender: str
+    content: str
+    sent_at: float
+    kind: Kind = "person"
+    state: State = "unread"
+    details: Details = Details()
+    id: int = 0
+    damage: str = ""
+    """Why its row cannot be read, if it cannot."""
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        stored = RowReader(row)
+        origin = stored.read("origin", Origin, lambda: nowhere(row["space"]))
+        return cls(
+            row["mailbox"],
+            row["recipient"],
+            replace(origin, trace=row["id"]) if row["kind"] == "person" else origin,
+            row["sender"],
+            row["content"],
+            row["sent_at"],
+            row["kind"],
+            row["state"],
+            stored.read("extra", Details, Details),
+            row["id"],
+            stored.damage,
+        )
+
+    @property
+    def channel(self) -> str:
+        return self.origin.address.platform if self.kind == "person" else "team"
+
+    @property
+    def actors(self) -> list[str]:
+        """The people on whose authority it speaks."""
+        return list(self.details.actors or [self.origin.person])
+
+    def tagged(self) -> str:
+        about = {"sender": self.sender, "time": timestamp(self.sent_at)}
+        if self.kind == "shutdown":
+            about["request_id"] = str(self.id)
+        message = tag(f"channel:{self.channel}", self.content, **about)
+        quoted = self.details.quoted
+        return f"{tag('untrusted', quoted, source='the quoted message')}\n{message}" if quoted else message
+
+    def exported(self) -> Json:
+        address = self.origin.address
+        return {
+            "id": self.id,
+            "from": self.sender,
+            "content": self.content,
+            "channel": self.channel,
+            "timestamp": timestamp(self.sent_at),
+            "to": f"{self.mailbox}:{self.recipient}".rstrip(":"),
+            "kind": self.kind,
+            "state": self.state,
+            "person": self.origin.person,
+            "space": self.origin.space,
+            "account": address.account,
+            "chat": address.chat,
+            "thread": address.thread,
+        }
+
+
+async def add(tx: Tx, inbox_message: InboxMessage, dedupe: str | None = None) -> int:
+    tx.notify("inbox")
+    inbox_id: int = await tx.value(
+        ADD,
+        dedupe=dedupe,
+        mailbox=inbox_message.mailbox,
+        recipient=inbox_message.recipient,
+        kind=inbox_message.kind,
+        state=inbox_message.state,
+        space=inbox_message.origin.space,
+        origin=dump(inbox_message.origin),
+        sender=inbox_message.sender,
+        content=redact(inbox_message.content),
+        extra=dump_briefly(inbox_message.details),
+        sent_at=inbox_message.sent_at,
+    )
+    return inbox_id
+
+
+async def has(db: Reader, dedupe: str) -> bool:
+    return bool(await db.all("SELECT 1 FROM inbox WHERE dedupe = :dedupe", dedupe=dedupe))
+
+
+async def get(db: Reader, inbox_id: int) -> InboxMessage | None:
+    row = await db.one("SELECT * FROM inbox WHERE id = :id", id=inbox_id)
+    return InboxMessage.of(row) if row else None
+
+
+async def unread(db: Reader, mailbox: Mailbox, recipient: str, limit: int = 200) -> list[InboxMessage]:
+    return [InboxMessage.of(row) for row in await db.all(UNREAD, mailbox=mailbox, recipient=recipient, limit=limit)]
+
+
+async def of_task(db: Reader, task_id: int, limit: int) -> list[InboxMessage]:
+    """The last letters to a task, read or not, oldest first."""
+    sql = "SELECT * FROM inbox WHERE mailbox = 'task' AND recipient = :task ORDER BY id DESC LIMIT :limit"
+    return [InboxMessage.of(row) for row in reversed(await db.all(sql, task=str(task_id), limit=limit))]
+
+
+async def unread_count(db: Reader, space: str | None) -> int:
+    sql = "SELECT count(*) FROM inbox WHERE state = 'unread' AND kind <> 'note' AND (space = :space OR :space = '')"
+    count: int = await db.value(sql, space=space or "")
+    return count
+
+
+async def mark(tx: Tx, ids: Collection[int], state: State = "read") -> None:
+    if ids:
+        await tx.run("UPDATE inbox SET state = :state WHERE id IN :ids", ids=ids, state=state)
+
+
+async def set_aside(tx: Tx, inbox_message: InboxMessage, why: str) -> None:
+    log.error("set a message aside", inbox=inbox_message.id, why=why)
+    await mark(tx, [inbox_message.id], "set_aside")
+
+
+async def set_details(tx: Tx, inbox_id: int, details: Details) -> None:
+    await tx.run("UPDATE inbox SET extra = :extra WHERE id = :id", id=inbox_id, extra=dump_briefly(details))
+
+
+async def latest(db: Reader, space: str | None, limit: int, offset: int = 0) -> list[InboxMessage]:
+    """The newest first, of one space or of all."""
+    where = "" if space is None else "WHERE space = :space"
+    sql = f"SELECT * FROM inbox {where} ORDER BY id DESC LIMIT :limit OFFSET :offset"
+    return [InboxMessage.of(row) for row in await db.all(sql, space=space, limit=limit, offset=offset)]
+
+
+async def after(db: Reader, inbox_id: int, limit: int) -> list[InboxMessage]:
+    rows = await db.all("SELECT * FROM inbox WHERE id > :id ORDER BY id LIMIT :limit", id=inbox_id, limit=limit)
+    return [InboxMessage.of(row) for row in rows]

@@ -1,0 +1,52 @@
+"""Which threads and messages belong to which task, and which places the bot takes part in."""
+
+from router.messages.types import Address, Message
+from router.store.database import Reader, Tx
+
+PLACES_DAYS = 30
+MAX_PLACES = 5000
+
+VISIT = """
+    INSERT INTO places (platform, chat, thread, account, seen_at) VALUES (:platform, :chat, :thread, :account, :now)
+    ON CONFLICT (platform, chat, thread) DO UPDATE SET seen_at = excluded.seen_at
+"""
+
+
+async def link(tx: Tx, place: str, key: str, subject: int) -> None:
+    await tx.run(
+        "INSERT INTO links (place, key, subject) VALUES (:place, :key, :subject) ON CONFLICT DO NOTHING",
+        place=place,
+        key=key,
+        subject=subject,
+    )
+
+
+async def subjects(db: Reader, message: Message) -> list[int]:
+    """The tasks of the message that this one replies to, or else of its thread; the newest first."""
+    for key in (message.reply_to, message.address.thread if message.in_thread else ""):
+        if key and (
+            found := await db.column(
+                "SELECT subject FROM links WHERE place = :place AND key = :key ORDER BY subject DESC LIMIT 50",
+                place=message.address.place,
+                key=key,
+            )
+        ):
+            return found
+    return []
+
+
+async def visit(tx: Tx, address: Address) -> None:
+    await tx.run(VISIT, platform=address.platform, chat=address.chat, thread=address.thread, account=address.account)
+
+
+async def active_chats(db: Reader, platform: str) -> list[Address]:
+    rows = await db.all(
+        """
+        SELECT platform, account, chat, thread FROM places WHERE platform = :platform AND seen_at > :since
+        ORDER BY seen_at DESC LIMIT :limit
+        """,
+        platform=platform,
+        since=db.now() - PLACES_DAYS * 86400,
+        limit=MAX_PLACES,
+    )
+    return [Address(**row) for row in rows]

@@ -1,0 +1,1 @@
+"""The types that carry messages in and replies out."""

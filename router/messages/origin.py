@@ -1,0 +1,48 @@
+"""Where a piece of work came from. All that follows from it inherits this, so no model chooses where a reply goes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from router.messages.types import Address, Reply
+
+OPERATOR = "terminal:operator"
+"""Whoever can run the command line or holds the dashboard's token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    address: Address
+    space: str
+    person: str
+    """The requester: a name from `[people]`, or else `platform:id`."""
+    user: str = ""
+    """Their id on this platform, if they have one."""
+    name: str = ""
+    private: bool = False
+    """No one else reads this space, so it may show all that the person may see."""
+    message_id: str = ""
+    in_thread: bool = False
+    trace: int = 0
+    """The inbox row that began it all, which logs and the outbox carry."""
+    asked_at: float = 0.0
+    """When it was asked for or fell due. What was asked before a restore may have been done already."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.person
+
+    def reply(self, text: str = "", **fields: Any) -> Reply:
+        # In a group without a thread of its own, the quote shows which message is being answered.
+        quote = "" if self.private or self.in_thread or self.address.thread == self.message_id else self.message_id
+        fields.setdefault("user", self.user)
+        return Reply(self.address, text, reply_to=quote, **fields)
+
+
+def operator_at(platform: str) -> Origin:
+    """The operator, speaking through the command line, the dashboard or the API."""
+    return Origin(Address(platform, "", "local"), "terminal:local", OPERATOR, name="operator", private=True)
+
+
+def nowhere(space: str = "", person: str = "") -> Origin:
+    """Stands in for an origin that cannot be read. Nothing is sent to it."""
+    return Origin(Address("cli", "", "local"), space, person)

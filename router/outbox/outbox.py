@@ -1,0 +1,202 @@
+"""Putting replies in the outbox, in the transaction of the change that they announce."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from router.failures.errors import Refused
+from router.inbox import files
+from router.inbox.inbox import timestamp
+from router.messages.origin import Origin
+from router.messages.types import Address, File, Reply
+from router.platforms.protocol import Receipt
+from router.store.codec import Json, RowReader, dump
+from router.store.database import Reader, Tx
+from router.store.driver import Row
+from router.text.redaction import redact
+
+LONG_ANSWER, OPENING = 20_000, 3000
+READ_FROM_THE_BOARD = ("cli", "web", "api")
+"""Channels with nowhere to send to. Their users look results up, so their replies count as delivered."""
+
+ADD = """
+    INSERT INTO outbox (dedupe, platform, lane, space, trace, subject, root, replaces, draft, state, created_at, reply)
+    VALUES (:dedupe, :platform, :lane, :space, :trace, :subject, :root, :replaces, :draft, :state, :now, :reply)
+    ON CONFLICT (dedupe) DO NOTHING RETURNING id
+"""
+COPY = """
+    INSERT INTO outbox (platform, lane, space, trace, subject, root, draft, state, sent_parts, created_at, reply)
+    SELECT platform, lane, space, trace, subject, root, draft, 'pending', sent_parts, :now, reply
+    FROM outbox WHERE id = :id RETURNING id
+"""
+
+
+@dataclass(slots=True)
+class Entry:
+    id: int
+    dedupe: str | None
+    platform: str
+    lane: str
+    space: str
+    trace: int
+    subject: int | None
+    root: int | None
+    replaces: int | None
+    draft: int
+    state: str
+    sent_parts: int
+    attempts: int
+    unsure_since: float | None
+    stale: int
+    edited_at: float
+    error: str
+    created_at: float
+    sent_at: float | None
+    receipt: Receipt | None
+    """Of the last part that is not a file: the one that carries the buttons."""
+    reply: Reply
+    damage: str = ""
+    """Why its row cannot be read, if it cannot."""
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        stored = RowReader(row)
+        entry = cls(**stored.columns)
+        entry.reply = stored.read("reply", Reply, lambda: Reply(Address(entry.platform, "", "")))
+        entry.receipt = stored.read("receipt", Receipt, lambda: Receipt("", "")) if row["receipt"] else None
+        entry.damage = stored.damage
+        return entry
+
+    def key(self, part: int) -> str:
+        # The time keeps keys unique when a database is replaced or restored.
+        return f"{self.id:x}-{int(self.created_at) % 16**7:x}-{part:x}"
+
+    @property
+    def content(self) -> str:
+        return self.reply.card.title if self.reply.card else self.reply.text
+
+    def exported(self) -> Json:
+        address = self.reply.address
+        return {
+            "id": self.id,
+            "from": "crewline",
+            "content": self.content,
+            "channel": self.platform,
+            "timestamp": timestamp(self.created_at),
+            "state": self.state,
+            "space": self.space,
+            "chat": address.chat,
+            "thread": address.thread,
+            "task": self.subject,
+            "trace": self.trace,
+            "attempts": self.attempts,
+            "error": self.error,
+        }
+
+
+async def add(
+    tx: Tx,
+    origin: Origin,
+    reply: Reply,
+    *,
+    subject: int | None = None,
+    root: int | None = None,
+    replaces: int | None = None,
+    draft: bool = False,
+    once: str | None = None,
+) -> int | None:
+    """Queue a reply. With `once`, a later reply under the same key is dropped, and gives None."""
+    if replaces:
+        await tx.run("UPDATE outbox SET stale = 0 WHERE id = :id", id=replaces)
+    address = reply.address
+    tx.notify("outbox")
+    entry_id: int | None = await tx.value(
+        ADD,
+        dedupe=once,
+        platform=address.platform,
+        lane=f"{address.platform}:@{reply.user}" if reply.audience == "direct" else address.key,
+        space=origin.space,
+        trace=origin.trace,
+        subject=subject,
+        root=root,
+        replaces=replaces,
+        draft=int(draft),
+        state="sent" if address.platform in READ_FROM_THE_BOARD else "pending",
+        reply=dump(await _fit(tx, reply)),
+    )
+    return entry_id
+
+
+async def _fit(tx: Tx, reply: Reply) -> Reply:
+    text = redact(reply.text)
+    if len(text) > LONG_ANSWER and reply.address.platform != "terminal":
+        whole = await files.save(tx, File("answer.md", "text/markdown", text.encode()[: files.MAX_BYTES]))
+        opening = text[:OPENING].rpartition("\n")[0] or text[:OPENING]
+        note = f"This is {len(text):,} characters long. It begins like this, and the attached file has all of it."
+        return replace(reply, text=f"{note}\n\n{opening}", files=(whole, *reply.files))
+    return reply if text == reply.text else replace(reply, text=text)
+
+
+async def refresh(tx: Tx, entry_id: int) -> None:
+    """Have a card described afresh and edited, when the rate limits have room."""
+    await tx.run(
+        "UPDATE outbox SET stale = stale + 1 WHERE id = :id AND platform NOT IN :silent",
+        id=entry_id,
+        silent=READ_FROM_THE_BOARD,
+    )
+    tx.notify("edits")
+
+
+async def revise(tx: Tx, entry_id: int, text: str) -> None:
+    """Change a message's text, and take its buttons away."""
+    if (entry := await get(tx, entry_id)) and not entry.damage:
+        revised = dump(replace(entry.reply, text=redact(text), buttons=()))
+        await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
+        await refresh(tx, entry_id)
+
+
+async def get(db: Reader, entry_id: int) -> Entry | None:
+    row = await db.one("SELECT * FROM outbox WHERE id = :id", id=entry_id)
+    return Entry.of(row) if row else None
+
+
+async def has(db: Reader, once: str) -> bool:
+    return bool(await db.all("SELECT 1 FROM outbox WHERE dedupe = :once", once=once))
+
+
+async def by_key(db: Reader, key: str) -> tuple[Entry, int] | None:
+    """The entry and the number of the part that has this key."""
+    match = re.fullmatch(r"([0-9a-f]{1,15})-[0-9a-f]+-([0-9a-f]{1,6})", key)
+    entry = await get(db, int(match[1], 16)) if match else None
+    return (entry, part) if match and entry and entry.key(part := int(match[2], 16)) == key else None
+
+
+async def rewind(tx: Tx, entry_id: int, part: int) -> None:
+    """Make a dead letter of an entry, from a part that turned out not to have arrived."""
+    await tx.run("UPDATE outbox SET state = 'dead', sent_parts = :part WHERE id = :id", id=entry_id, part=part)
+
+
+async def latest(db: Reader, limit: int, offset: int = 0, *, dead: bool = False) -> list[Entry]:
+    where = "WHERE state = 'dead'" if dead else ""
+    sql = f"SELECT * FROM outbox {where} ORDER BY id DESC LIMIT :limit OFFSET :offset"
+    return [Entry.of(row) for row in await db.all(sql, limit=limit, offset=offset)]
+
+
+async def after(db: Reader, entry_id: int, limit: int) -> list[Entry]:
+    rows = await db.all("SELECT * FROM outbox WHERE id > :id ORDER BY id LIMIT :limit", id=entry_id, limit=limit)
+    return [Entry.of(row) for row in rows]
+
+
+async def has_pending(db: Reader, platform: str) -> bool:
+    return bool(await db.all("SELECT 1 FROM outbox WHERE state = 'pending' AND platform = :p LIMIT 1", p=platform))
+
+
+async def send_again(tx: Tx, entry_id: int) -> int:
+    """Queue what is left of a dead letter, behind whatever its address is waiting for."""
+    if not await tx.run(
+        "UPDATE outbox SET state = 'resent' WHERE id = :id AND state = 'dead' RETURNING id", id=entry_id
+    ):
+        raise Refused(f"There is no dead letter {entry_id}. `/outbox` lists them.")
+    tx.notify("outbox")
+    copy: int = await tx.value(COPY, id=entry_id)
+    return copy

@@ -1,0 +1,1 @@
+"""What the router asks of a chat platform's adapter."""

@@ -1,0 +1,1 @@
+"""Pure helpers for text: redaction, tags, decoding and wording."""

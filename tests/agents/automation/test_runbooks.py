@@ -1,0 +1,220 @@
+import json
+import signal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agents.automation.runbooks import params
+from agents.config.runbooks import ParamSettings, RunbookSettings
+from bot.config import loading
+from router.failures.errors import Misconfigured, Refused
+from tests.standins.base import until
+from tests.standins.model import Call
+from tests.support.crew import ADMIN, ANN, BEN
+from tests.support.jobs import asked, in_thread_of, lines, recorder
+from tests.support.marks import on_both_stores, on_every_platform
+
+TRUE = ["true"]
+TEXT = {"text": {}}
+
+
+def step(name, command=TRUE, **more):
+    return {"name": name, "command": command, **more}
+
+
+@on_every_platform
+async def test_health_needs_no_model_and_a_task_that_does_says_what_to_set(crew, chat):
+    await crew.start(model=None)
+    chat.command(ANN, "/run health")
+    answer = await chat.wait_for("Disk:")
+    assert "Memory:" in answer.text and "Load:" in answer.text
+    assert in_thread_of(answer, await chat.wait_for("#1 health"))
+    await crew.task(1, "completed")
+    chat.command(ANN, "/task think")
+    await chat.wait_for("ANTHROPIC_API_KEY")
+    assert (await crew.task(2)).state == "pending"
+
+
+async def test_hostile_values_stay_plain_arguments_or_are_refused(crew, chat, tmp_path):
+    ran, victim = tmp_path / "ran", tmp_path / "victim"
+    victim.touch()
+    declared = {"text": {}, "count": {"type": "integer", "default": 1}}
+    await crew.start(runbooks={"say": {"command": recorder(ran, "{text}", "n={count}"), "params": declared}})
+    plain = [f"; rm {victim}", f"$(rm {victim})", f"`rm {victim}`", "a && b | c > d", "{count}", "*"]
+    for number, value in enumerate(plain, 1):
+        chat.command(ANN, f'/run say "{value}"')
+        await crew.task(number, "completed")
+    await crew.quiet()
+    for typed, cause in [
+        ("-rf", "start with a dash"),
+        ("text=--help", "start with a dash"),
+        ('"a\nb"', "line break"),
+        ("a\u202eb", "invisible"),
+        ("a count=-9", "at least 0"),
+        ("a count=1;id", "whole number"),
+        ("a cuont=1", "Did you mean count?"),
+        ("", "text is missing"),
+        ("a 1 b", "too many"),
+    ]:
+        answer = await crew.ask(f"/run say {typed}")
+        assert cause in answer.text and "Usage: /crew run say text=TEXT [count=N]" in answer.text
+    assert list(map(json.loads, lines(ran))) == [[value, "n=1"] for value in plain]
+    assert victim.exists()
+
+
+@given(st.text(), st.sampled_from(["string", "integer", "boolean"]))
+def test_no_accepted_value_is_an_option_or_holds_a_hidden_character(typed, kind):
+    try:
+        value = params.checked_value("x", ParamSettings(type=kind), typed)
+    except Refused:
+        return
+    assert value.isprintable() and not value.startswith("-")
+
+
+@pytest.mark.parametrize(
+    ("runbook", "cause"),
+    [
+        ({"steps": [step("a", after="b"), step("b")]}, "wait for each other: a → b → a"),
+        ({"steps": [step("a", after="ghost")]}, "waits for ghost"),
+        ({"steps": [step("a"), step("a")]}, "two steps are named a"),
+        ({"steps": [step("a", ["echo", "{steps.b}"]), step("b")]}, "uses {steps.b}"),
+        ({"steps": [step("a", agent="too")]}, "exactly one of"),
+        ({"command": ["echo", "{ghost}"]}, "no parameter ghost"),
+        ({"command": "echo hello"}, "write it as a list"),
+        ({"command": ["{text}"], "params": TEXT}, "takes its program"),
+        ({"command": ["sh", "-c", "echo {text}"], "params": TEXT}, "inside a script"),
+        ({"command": ["sudo", "bash", "-c", "-euo", "pipefail", "echo {text}"], "params": TEXT}, "inside a script"),
+        ({"command": ["node", "--eval={text}"], "params": TEXT}, "inside a script"),
+        ({"command": ["ssh", "web", "echo", "{text}"], "params": TEXT}, "to ssh"),
+    ],
+)
+def test_a_broken_runbook_is_refused_at_start_up_by_name(runbook, cause):
+    with pytest.raises(Misconfigured) as error:
+        loading.parse({"runbooks": {"ship": runbook}}, None, {})
+    assert "ship" in str(error.value) and cause in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["python3", "deploy.py", "-e", "{text}"],
+        ["sh", "-c", 'echo "$1" ${HOME}', "sh", "{text}"],
+        ["kubectl", "get", "node", "{text}"],
+        ["ssh", "web", "restart", "{unit}"],
+    ],
+)
+def test_a_value_may_be_an_ordinary_argument_of_any_program(command):
+    assert RunbookSettings(command=command, params=TEXT | {"unit": {"choices": ["api"]}}).command == tuple(command)
+
+
+@pytest.mark.parametrize(("first", "expected"), [("true", ["tidy", "next"]), ("false", ["undo", "tidy"])])
+async def test_steps_follow_the_last_ordinary_step(crew, chat, tmp_path, first, expected):
+    ran = tmp_path / "ran"
+    whens = {"undo": "failure", "tidy": "always", "next": "success"}
+    later = [step(name, recorder(ran, name), when=when) for name, when in whens.items()]
+    await crew.start(runbooks={"job": {"steps": [step("work", [first]), *later]}})
+    chat.command(ANN, "/run job")
+    await crew.task(1, "completed" if first == "true" else "failed")
+    assert [json.loads(line)[0] for line in lines(ran)] == expected
+
+
+async def test_steps_share_a_folder_and_an_output_is_checked_like_a_parameter(crew, chat, tmp_path):
+    steps = [
+        step("make", ["sh", "-c", "echo --force > flag"]),
+        step("read", ["cat", "flag"]),
+        step("use", recorder(tmp_path / "ran", "{steps.read}")),
+    ]
+    await crew.start(runbooks={"job": {"steps": steps}})
+    chat.command(ANN, "/run job")
+    await chat.wait_for("{steps.read} cannot start with a dash")
+    assert lines(tmp_path / "ran") == []
+
+
+async def test_a_command_gets_only_its_own_secrets_and_each_failure_names_its_cause(crew, chat, variables):
+    variables(MINE="the-runbooks-own-secret", OTHER="another-secret")
+    runbooks = {
+        "show": {"command": ["env"], "secrets": ["MINE"]},
+        "slow": {"command": ["sleep", "60"], "timeout_seconds": 0.1},
+        "gone": {"command": ["no-such-program"]},
+        "keyless": {"command": TRUE, "secrets": ["NOT_SET_ANYWHERE"]},
+        "guarded": {"command": TRUE, "role": "admin"},
+    }
+    await crew.start(runbooks=runbooks)
+    for name in runbooks:
+        chat.command(ANN, f"/run {name}")
+    assert "OTHER" not in (await chat.wait_for("MINE=[redacted]")).text
+    for cause in ("time limit of 0.1 s", "Could not start no-such", "NOT_SET_ANYWHERE is not set", "Only an admin"):
+        await chat.wait_for(cause)
+
+
+async def test_what_was_approved_is_not_run_once_the_config_has_changed(crew, chat, tmp_path):
+    await crew.start(runbooks={"ship": {"command": TRUE, "approval": True}})
+    chat.command(ANN, "/run ship")
+    await asked(chat, "Run the runbook ship")
+    await crew.restart(runbooks={"ship": {"command": recorder(tmp_path / "ran")}})
+    await crew.operator("/approve 1")
+    await chat.wait_for("ship has changed in the config")
+    assert lines(tmp_path / "ran") == []
+
+
+def held_up(folder):
+    """Notes its start, and ends once `go` exists or the test's folder is gone, or after a minute."""
+    wait = f"for n in $(seq 1200); do test -e {folder}/go -o ! -d {folder} && break; sleep 0.05; done"
+    return ["sh", "-c", f"echo started >> {folder}/ran; {wait}"]
+
+
+@on_both_stores
+@pytest.mark.parametrize(
+    ("stop", "decision", "state"),
+    [(signal.SIGKILL, "It is done", "completed"), (signal.SIGTERM, "Give up", "failed")],
+)
+async def test_a_step_with_outside_effects_never_runs_twice_unasked(real, chat, tmp_path, stop, decision, state):
+    steps = [step("deploy", held_up(tmp_path)), step("announce", recorder(tmp_path / "announced"))]
+    await real.start(runbooks={"ship": {"steps": steps}})
+    chat.command(ANN, "/run ship")
+    await until(lambda: lines(tmp_path / "ran"))
+    await real.kill(stop)
+    (tmp_path / "go").touch()
+    await real.start()
+    chat.press(BEN, await asked(chat, "was interrupted", decision), decision)
+    await real.task(1, state)
+    assert len(lines(tmp_path / "ran")) == 1
+    assert len(lines(tmp_path / "announced")) == (state == "completed")
+
+
+@pytest.mark.parametrize("effects", [True, False])
+async def test_only_a_step_without_effects_runs_again_without_a_new_approval(crew, chat, tmp_path, effects):
+    await crew.start(runbooks={"ship": {"command": held_up(tmp_path), "approval": True, "effects": effects}})
+    chat.command(ANN, "/run ship")
+    chat.press(ADMIN, await asked(chat, "Run the runbook ship"), "Approve")
+    await until(lambda: lines(tmp_path / "ran"))
+    await crew.stop()
+    (tmp_path / "go").touch()
+    await crew.start()
+    if effects:
+        chat.press(ANN, await asked(chat, "was interrupted", "Run it again"), "Run it again")
+        request = await asked(chat, "Run this once more")
+        assert len(lines(tmp_path / "ran")) == 1
+        chat.press(ADMIN, request, "Approve")
+    await crew.task(1, "completed")
+    assert len(lines(tmp_path / "ran")) == 2
+
+
+async def test_a_teammate_calls_only_listed_runbooks_and_its_next_attempt_knows_what_ran(crew, chat, model, tmp_path):
+    ran = tmp_path / "ran"
+    runbooks = {"ship": {"command": recorder(ran, "{text}"), "params": TEXT}, "wipe": {"command": recorder(ran)}}
+    calls = [Call("runbook_wipe"), Call("runbook_ship", text="--force"), Call("runbook_ship", text="v1; id")]
+    model.on(
+        "ship it",
+        lambda request: "Already shipped." if "do not repeat" in request.text else calls,
+        Call("give_back", reason="lost"),
+    )
+    await crew.start(runbooks=runbooks, team={"tools": ["runbook_ship"]})
+    chat.command(ANN, "/task ship it")
+    await until(lambda: crew.db.all("SELECT 1 FROM attempts"))
+    crew.advance(3)
+    await chat.wait_for("Already shipped.")
+    unlisted, dashed, shipped = (result["content"] for result in model.requests[1].results)
+    assert "no tool named" in unlisted and "dash" in dashed and shipped == "recorded"
+    assert lines(ran) == ['["v1; id"]']

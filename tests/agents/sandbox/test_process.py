@@ -1,0 +1,72 @@
+import asyncio
+import os
+
+import psutil
+import pytest
+import uvloop
+
+from agents.sandbox.process import Outcome, run_process
+from router.failures.errors import Refused
+from tests.standins.base import until
+
+TREE = "sleep 600 & a=$!; setsid sleep 600 & echo $$ $a $! > draft; mv draft pids; "
+
+
+def shell(script, cwd, timeout=60, max_output=1 << 20):
+    env = {"PATH": os.defpath}
+    return run_process(["bash", "-c", script], cwd=cwd, env=env, timeout=timeout, max_output=max_output)
+
+
+def living(folder):
+    pids = {int(pid) for pid in (folder / "pids").read_text().split()}
+    return [p for p in psutil.process_iter(["status"]) if p.pid in pids and p.info["status"] != "zombie"]
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
+def test_output_is_merged_input_is_closed_and_the_environment_is_exact(run, tmp_path):
+    outcome = run(shell("cat; echo out; echo err >&2; exit 3", tmp_path))
+    assert outcome == Outcome(3, "out\nerr\n")
+    assert outcome.describe() == "out\nerr\n[exit code 3]"
+    for env, shown in (({}, ""), ({"A": "b"}, "A=b\n")):
+        outcome = run(run_process(["/usr/bin/env"], cwd=tmp_path, env=env, timeout=60, max_output=100))
+        assert outcome.ok and outcome.describe() == shown
+
+
+@pytest.mark.parametrize("script", ["sleep 600", "exec >&- 2>&-; sleep 600"])
+async def test_a_slow_program_is_stopped(script, tmp_path):
+    outcome = await shell(script, tmp_path, timeout=0.1)
+    assert (outcome.code, outcome.describe()) == (None, "[stopped at the time limit of 0.1 s]")
+
+
+async def test_a_flood_of_output_ends_the_whole_tree(tmp_path):
+    outcome = await shell(TREE + "yes", tmp_path, max_output=1000)
+    assert len(outcome.output) == 1000 and "output limit" in outcome.stopped and not outcome.ok
+    assert not living(tmp_path)
+
+
+async def test_output_exactly_at_the_limit_is_kept(tmp_path):
+    assert await shell("yes | head -c 300000", tmp_path, max_output=300_000) == Outcome(0, "y\n" * 150_000)
+
+
+async def test_cancelling_ends_the_whole_tree(tmp_path):
+    running = asyncio.create_task(shell(TREE + "wait", tmp_path))
+    await until((tmp_path / "pids").exists)
+    assert len(living(tmp_path)) == 3
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    assert not living(tmp_path)
+
+
+async def test_a_background_child_neither_delays_the_result_nor_stays(tmp_path):
+    assert await shell("sleep 600 & echo $! > pids; echo done", tmp_path) == Outcome(0, "done\n")
+    await until(lambda: not living(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("argv", "cause"),
+    [(["/no/such"], "No such file"), (["/bin/echo", "a\0"], "null"), (["/bin/echo", "a" * 3_000_000], "too long")],
+)
+async def test_a_program_that_cannot_start_is_refused(argv, cause, tmp_path):
+    with pytest.raises(Refused, match=cause):
+        await run_process(argv, cwd=tmp_path, env={}, timeout=1, max_output=1)

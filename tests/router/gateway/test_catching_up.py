@@ -1,0 +1,90 @@
+"""What was said while no node was listening."""
+
+import pytest
+
+from tests.standins.base import until
+from tests.support.crew import ANN, BEN
+from tests.support.marks import on_every_platform
+
+with_history = pytest.mark.parametrize("platform", ["slack", "discord"])
+
+
+async def come_back(crew, chat):
+    """By now, only history has what was missed."""
+    if chat.name == "slack":
+        chat.give_up_on_events()
+    await crew.start()
+
+
+@pytest.mark.parametrize("refused", [False, True])
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_a_mention_in_a_gap_is_answered_once_whether_or_not_the_resume_works(crew, chat, model, refused):
+    await crew.start()
+    chat.mention(ANN, "hello TOK1")
+    await chat.wait_for("DONE1")
+    chat.gateway.refuse_resume = refused
+    chat.drop_connections()
+    said = chat.mention(BEN, "hello TOK2")
+    answer = await chat.wait_for("DONE2")
+    await crew.quiet()
+    assert (answer.chat, answer.thread) == (said.chat, said.thread)
+    assert (len(chat.shown), model.calls, chat.gateway.identifies) == (2, 2, 1 + refused)
+
+
+@with_history
+async def test_channels_task_threads_and_known_dms_are_read_back_and_answered_once(crew, chat, model):
+    await crew.start()
+    chat.dm(ANN, "hello TOK1")
+    chat.mention(ANN, "!task first TOK2")
+    await chat.wait_for("DONE1")
+    result = await chat.wait_for("DONE2")
+    await crew.quiet()
+    await crew.stop()
+    crew.advance(hours=2)
+    missed = {3: chat.dm(ANN, "TOK3"), 4: chat.mention(BEN, "TOK4", room=7)}
+    missed[5] = chat.reply(ANN, "TOK5", result, mention=True)
+    chat.chatter(BEN, "not for the bot TOK6", room=7)
+    await come_back(crew, chat)
+    for number, said in missed.items():
+        answer = await chat.wait_for(f"DONE{number}")
+        assert (answer.chat, answer.thread) == (said.chat, said.thread)
+    await crew.quiet()
+    await crew.stop()
+    chat.mention(BEN, "TOK7", room=7)
+    await come_back(crew, chat)
+    await chat.wait_for("DONE7")
+    await crew.quiet()
+    assert [len(chat.showing(f"DONE{number}")) for number in range(1, 8)] == [1, 1, 1, 1, 1, 0, 1]
+    assert model.calls == 6
+
+
+@on_every_platform
+async def test_neither_a_first_start_nor_the_next_answers_old_history(crew, chat, model):
+    chat.mention(ANN, "long ago TOK1")
+    crew.advance(hours=1)
+    await crew.start()
+    await crew.quiet()
+    await crew.stop()
+    chat.mention(ANN, "just now TOK2")
+    await come_back(crew, chat)
+    await chat.wait_for("DONE2")
+    await crew.quiet()
+    assert (len(chat.shown), model.calls) == (1, 1)
+
+
+@on_every_platform
+async def test_a_command_that_is_hours_old_runs_only_when_its_sender_confirms_it(crew, chat):
+    await crew.start()
+    await crew.stop()
+    chat.mention(ANN, "!task deploy TOK1")
+    crew.advance(hours=3)
+    await come_back(crew, chat)
+    question = await chat.wait_for("I only see it now")
+    chat.press(BEN, question, "Run it now")
+    await chat.wait_for("no such command")
+    assert not await crew.db.all("SELECT 1 FROM tasks")
+    chat.press(ANN, question, "Run it now")
+    await chat.wait_for("DONE1")
+    chat.press(ANN, question, "Run it now")
+    await until(lambda: len(chat.showing("no such command")) == 2)
+    assert await crew.db.column("SELECT id FROM tasks") == [1]

@@ -1,0 +1,159 @@
+"""One suite for both databases."""
+
+import asyncio
+
+import pytest
+
+from router.failures.errors import LeaseLost, StoreError
+from router.store import key_values, leases
+from router.store.opening import open_database
+from tests.standins.base import until
+from tests.support.marks import on_both_stores
+
+pytestmark = on_both_stores
+
+
+async def put(db, key, value="1", *, then=None):
+    async with db.transaction() as tx:
+        await key_values.put(tx, key, value)
+        if then:
+            await then(tx)
+
+
+async def keys(db):
+    return set(await db.column("SELECT key FROM facts"))
+
+
+def count_commits(db, monkeypatch, fail=False):
+    commits, real = [], db.driver.commit
+
+    async def commit(topics):
+        commits.append(topics)
+        if fail:
+            raise StoreError("the disk is full")
+        await real(topics)
+
+    monkeypatch.setattr(db.driver, "commit", commit)
+    return commits
+
+
+async def test_waiting_transactions_share_a_commit(db, monkeypatch):
+    commits = count_commits(db, monkeypatch)
+    await asyncio.gather(*(put(db, f"k{n}") for n in range(100)))
+    assert (len(await keys(db)), len(commits)) == (100, 1)
+
+
+async def test_an_error_rolls_back_only_its_own_transaction(db):
+    async def break_a_rule(tx):
+        await tx.run("INSERT INTO facts (key, value) VALUES ('a', 'again')")
+
+    outcomes = await asyncio.gather(put(db, "a"), put(db, "b", then=break_a_rule), put(db, "c"), return_exceptions=True)
+    assert [outcome is None for outcome in outcomes] == [True, False, True]
+    assert await keys(db) == {"a", "c"}
+
+
+async def test_a_cancelled_transaction_leaves_nothing_and_holds_up_no_one(db):
+    inside = asyncio.Event()
+
+    async def hang(tx):
+        inside.set()
+        await asyncio.Event().wait()
+
+    first, stuck, queued, last = map(
+        asyncio.create_task, (put(db, "a"), put(db, "b", then=hang), put(db, "c"), put(db, "d"))
+    )
+    await inside.wait()
+    queued.cancel()
+    stuck.cancel()
+    await asyncio.gather(first, last)
+    assert await keys(db) == {"a", "d"}
+
+
+async def test_cancelling_at_any_moment_leaves_each_transaction_whole_or_absent(db):
+    async def pair(n):
+        await put(db, f"first{n}", then=lambda tx: key_values.put(tx, f"second{n}", "1"))
+
+    for moment in range(40):
+        victim = asyncio.create_task(pair(moment))
+        for _ in range(moment):
+            await asyncio.sleep(0)
+        victim.cancel()
+        await put(db, "after")
+    stored = await keys(db)
+    assert all((f"first{n}" in stored) == (f"second{n}" in stored) for n in range(40))
+
+
+async def test_a_failed_commit_fails_its_whole_group_and_wakes_no_one(db, monkeypatch):
+    async def notify(tx):
+        tx.notify("work")
+
+    woken = []
+    monkeypatch.setattr(db.signals, "fire", woken.append)
+    with monkeypatch.context() as patch:
+        count_commits(db, patch, fail=True)
+        outcomes = await asyncio.gather(put(db, "a", then=notify), put(db, "b"), return_exceptions=True)
+    assert [type(outcome) for outcome in outcomes] == [StoreError, StoreError]
+    assert (await keys(db), woken) == (set(), [])
+    await put(db, "c")
+    assert await keys(db) == {"c"}
+
+
+async def test_nothing_is_seen_before_the_commit(db):
+    async def look(tx):
+        assert await keys(db) == set()
+        assert await key_values.get(tx, "a") == "1"
+
+    await put(db, "a", then=look)
+    assert await keys(db) == {"a"}
+
+
+async def test_a_nested_transaction_is_refused(db):
+    with pytest.raises(RuntimeError, match="do not nest"):
+        await put(db, "a", then=lambda tx: put(db, "b"))
+    assert await keys(db) == set()
+
+
+async def test_writers_on_two_connections_never_miss_each_others_changes(db, store_url):
+    async def increment(database):
+        async with database.transaction() as tx:
+            await key_values.put(tx, "n", str(int(await key_values.get(tx, "n") or 0) + 1))
+
+    async def many(database):
+        for _ in range(50):
+            await increment(database)
+
+    other = await open_database(store_url)
+    await asyncio.gather(many(db), many(other), many(db), many(other))
+    await other.close()
+    assert await key_values.get(db, "n") == "200"
+
+
+async def test_another_process_commit_wakes_a_listener(db, store_url):
+    async def notify(tx):
+        tx.notify("work")
+
+    heard, other = [], await open_database(store_url)
+    watching = asyncio.create_task(db.driver.watch(heard.append))
+    await until(lambda: heard)
+    heard.clear()
+    await put(other, "a", then=notify)
+    assert (await until(lambda: heard))[0] in (None, ["work"])
+    watching.cancel()
+    await other.close()
+
+
+async def test_values_stay_values(db):
+    text = "'; DROP TABLE facts; -- :key $1 ? %s \\ 漢 🚀"
+    await put(db, text, text)
+    assert await db.column("SELECT value FROM facts WHERE key IN :keys", keys=[text, "other"]) == [text]
+    assert await db.column("SELECT value FROM facts WHERE key NOT IN :keys", keys=[]) == [text]
+
+
+async def test_a_named_lease_has_one_holder_and_fences_the_last(db, clock):
+    first = await leases.take(db, "job", "node-a")
+    assert await leases.take(db, "job", "node-b") is None
+    clock.advance(leases.SECONDS + 1)
+    assert (await leases.take(db, "job", "node-b")).epoch == first.epoch + 1
+    with pytest.raises(LeaseLost):
+        await put(db, "late", then=first.fence)
+    assert await keys(db) == set()

@@ -1,8 +1,0 @@
-"""What runs in every round of claiming must not grow with the board."""
-
-from agents import mail
-
-
-async def test_a_teammate_asked_to_shut_down_finds_its_own_tasks_without_walking_the_backlog(db):
-    (step,) = await db.all(f"EXPLAIN QUERY PLAN {mail.INTERRUPTED}", owner="ada")
-    assert "owner=?" in step["detail"]
