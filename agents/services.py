@@ -1,4 +1,4 @@
-"""What agents work with."""
+"""The shared objects that agents use: the store, the model, the ledger, the sandbox and so on."""
 
 from collections.abc import Sequence
 from pathlib import Path

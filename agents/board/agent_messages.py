@@ -31,7 +31,7 @@ INTERRUPTED = f"SELECT 1 FROM tasks WHERE {handover.KEPT_FOR} AND blockers = 0 L
 
 
 async def claim_turns(tx: Tx, access: Access, node: str, room: int, model_works: bool) -> list[Claim]:
-    """Give each free teammate its oldest letter. A turn is a hidden task, so it is leased and resumed like any."""
+    """Give each free teammate its oldest message. A turn is a hidden task, so it is leased and can be resumed."""
     claims: list[Claim] = []
     for teammate in map(Teammate.of, await tx.all(WITH_MAIL)):
         (message,) = await inbox.unread(tx, "teammate", teammate.name, limit=1)
@@ -60,9 +60,9 @@ async def _turn_for(tx: Tx, access: Access, message: InboxMessage) -> Task:
 
 
 async def for_task(tx: Tx, task: Task) -> list[InboxMessage]:
-    """What a working teammate reads now: letters to its task, and those to itself that share the task's origin.
+    """What a working teammate reads now: messages to its task, and those to itself that share the task's origin.
 
-    Its other letters wait until it is free, so that they spend their own budget and answer in their own thread.
+    Its other messages wait until it is free, so that they spend their own budget and answer in their own thread.
     """
     messages = []
     for message in await inbox.unread(tx, "task", str(task.id)):
@@ -94,7 +94,7 @@ async def take(tx: Tx, task: Task, messages: list[InboxMessage]) -> None:
 
 async def set_stopped(tx: Tx, name: str, stopped: bool, person: str, space: str) -> None:
     await roster.set_stopped(tx, name, stopped)
-    # Or a request that is still open would stop it again as soon as it is started.
+    # Otherwise a request that is still open would stop it again as soon as it is started.
     await inbox.mark(tx, [ask.id for ask in await inbox.unread(tx, "teammate", name) if ask.kind == "shutdown"])
     await handover.reassign(tx, name)
     await audit.record(tx, person, "stopped" if stopped else "started", space, name)

@@ -46,6 +46,10 @@ URGENT_QUEUES = """
 NEXT_STEPS = """
     SELECT * FROM queues WHERE needs_model = 0 AND priority <= :lowest ORDER BY priority, served_at LIMIT 1
 """
+ANY_QUEUE = """
+    SELECT EXISTS (SELECT 1 FROM queues WHERE pinned IN (0, 1) AND needs_model = 1) AS tasks,
+        EXISTS (SELECT 1 FROM queues WHERE needs_model = 0) AS steps
+"""
 # A person has one turn however many tags and chats they use: all their queues go to the back, in the order they had.
 TO_THE_BACK = """
     UPDATE queues SET served_at = CAST(:now AS DOUBLE PRECISION) - theirs.ahead * 0.000001
@@ -66,6 +70,17 @@ class Claim:
     task: Task
     """As it was when claimed. Its epoch fences every write made under the claim."""
     teammate: Teammate
+
+
+class Queued(NamedTuple):
+    tasks: bool
+    steps: bool
+
+
+async def what_is_queued(tx: Tx) -> Queued:
+    """One statement, which spares a round of claiming the several that would find nothing."""
+    (row,) = await tx.all(ANY_QUEUE)
+    return Queued(**row)
 
 
 class _Choice(NamedTuple):

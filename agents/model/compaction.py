@@ -17,7 +17,7 @@ INSTRUCTIONS = (
 BLOCK_CHARACTERS = 6000
 RECORD_CHARACTERS = 300_000
 DOCUMENT_TOKENS = 300_000
-"""A summary would lose PDFs, so this much of them does not count toward one."""
+"""A summary would lose the PDFs, so this many of their tokens do not count toward starting one."""
 MAX_REQUEST_BYTES = 20 << 20
 
 

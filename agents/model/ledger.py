@@ -145,7 +145,7 @@ class Ledger:
         return found
 
     async def settle(self, tx: Tx, booking: Booking, usage: Usage, *, estimated: bool = False) -> None:
-        """What is `estimated` is of a call under way or cut short, and can be settled again."""
+        """Replace the booked cost. If it is still `estimated`, as for a cut call, it can be settled again."""
         if (booked := await tx.value(BOOKED, id=booking.id)) is None:
             return
         usd, basis = self.prices.cost(booking.model, usage)

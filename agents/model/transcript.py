@@ -17,7 +17,7 @@ from router.store.database import Reader, Tx
 from router.store.driver import Row
 from router.text.redaction import redact
 
-StepKind = Literal["prompt", "input", "reply", "paused", "started", "result", "check"]
+EntryKind = Literal["prompt", "input", "reply", "paused", "started", "result", "check"]
 """`started` marks a tool that may have had an effect. A failed `check` is input that is counted."""
 ROLES = {"input": "user", "result": "user", "check": "user", "reply": "assistant", "paused": "assistant"}
 BYTES_A_TOKEN = 3
@@ -55,9 +55,9 @@ class Prompt:
         return hashlib.sha256(self.body.encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
-    kind: StepKind
+    kind: EntryKind
     tokens: int
     content: str
     """A JSON list of blocks; for `prompt` a digest, and for `started` the call's id."""
@@ -87,26 +87,18 @@ class Transcript:
         self._prompt = prompt.body
         await self.mark(tx, "prompt", prompt.digest)
 
-    async def append(self, tx: Tx, kind: StepKind, blocks: Sequence[Json], tokens: int = 0) -> None:
+    async def append(self, tx: Tx, kind: EntryKind, blocks: Sequence[Json], tokens: int = 0) -> None:
         """A PDF's block comes with its number of `pages`, which is counted but not kept."""
         if blocks:
             documents = MEDIA_TOKENS * sum(block.get("pages", 0) for block in _leaves(blocks))
             content = dump(_without_page_counts(blocks) if documents else blocks)
             await self._add(tx, Entry(kind, tokens or _tokens_in(blocks), content, documents))
 
-    async def mark(self, tx: Tx, kind: StepKind, content: str) -> None:
+    async def mark(self, tx: Tx, kind: EntryKind, content: str) -> None:
         await self._add(tx, Entry(kind, 0, content))
 
     async def _add(self, tx: Tx, step: Entry) -> None:
-        position = {"name": self.name, "generation": self.generation, "position": len(self.steps)}
-        await tx.run(
-            APPEND,
-            **position,
-            kind=step.kind,
-            tokens=step.tokens,
-            content=step.content,
-            document_tokens=step.document_tokens,
-        )
+        await tx.run(APPEND, name=self.name, generation=self.generation, position=len(self.steps), **vars(step))
         self.steps.append(step)
 
     async def drop_unread_documents(self, tx: Tx) -> bool:
@@ -120,7 +112,7 @@ class Transcript:
         )
         return True
 
-    def count(self, kind: StepKind) -> int:
+    def count(self, kind: EntryKind) -> int:
         return sum(step.kind == kind for step in self.steps)
 
     def since_reply(self) -> list[Entry]:

@@ -51,13 +51,8 @@ async def assignment(db: Reader, task: Task) -> list[str]:
         texts.append(_result_of(previous, f"the previous run, #{previous.id}", 4000))
     if task.generation and (failed := await views.attempts(db, task.id)):
         reasons = "\n".join(f"{row['teammate']}: {row['reason']}" for row in failed[-5:])
-        texts.append(
-            tag(
-                "untrusted",
-                reasons,
-                source="why earlier attempts failed; their files are still here, but only what you attach is sent",
-            )
-        )
+        source = "why earlier attempts failed; their files are still here, but only what you attach is sent"
+        texts.append(tag("untrusted", reasons, source=source))
     if task.generation and (called := await _runbooks_called(db, task)):
         texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
     if task.work.evidence:

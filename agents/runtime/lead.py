@@ -1,4 +1,4 @@
-"""One turn of the lead: one letter of one conversation, answered."""
+"""One turn of the lead: it answers one message in one conversation."""
 
 import time
 
@@ -30,7 +30,7 @@ from router.text.tags import tag
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000
 SHARED = tag("crewline", "Members speak here, so this conversation has no admin rights until /new.")
-"""For the model's information. The limit itself is the conversation's `heard_member`."""
+"""This only informs the model. The conversation's `heard_member` is what enforces the limit."""
 
 
 class LeadRun(Run):
@@ -38,12 +38,8 @@ class LeadRun(Run):
         self, services: Services, prompt: Prompt, claimed: Conversation, message: InboxMessage, transcript: Transcript
     ) -> None:
         self._conversation, self._message, self._services = claimed, message, services
-        self.transcript, self.prompt, self.tools, self.model = (
-            transcript,
-            prompt,
-            catalog.LEAD,
-            services.settings.model.name,
-        )
+        self.transcript, self.prompt = transcript, prompt
+        self.tools, self.model = catalog.LEAD, services.settings.model.name
         origin, payer = message.origin, message.details.payer
         self.caller = Caller(services, roster.LEAD, origin, message.actors, claimed.key, payer=payer, message=message)
         self.caller.hops, self.caller.root_id = message.details.hops, message.details.budget
@@ -168,7 +164,7 @@ class LeadRun(Run):
 
     async def capped(self, tx: Tx, cap: Cap) -> None:
         how = f"An admin can raise it with `/lift {cap.lift}`, or on the host with `crewline lift {cap.lift}`."
-        # Left in the transcript, they would make every later message here too costly as well.
+        # PDFs left in the transcript would make every later message here too costly as well.
         again = "Then send the PDFs again." if await self.transcript.drop_unread_documents(tx) else "Then ask me again."
         await self.finish(tx, f"{cap.text} {how} {again}" if cap.lift else cap.text)
 

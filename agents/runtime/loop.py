@@ -8,7 +8,7 @@ import asyncio
 
 from agents.model import compaction
 from agents.model.client import Cut, Invalid, ModelError, Outage, OutputLimit, Overflow, Response
-from agents.model.ledger import Booking, Cap
+from agents.model.ledger import Booking
 from agents.model.transcript import text_block
 from agents.runtime.paid_call import PaidCall
 from agents.runtime.run import Run
@@ -33,9 +33,8 @@ class Loop:
         self._run, self._services = run, run.caller.services
         self._tools = ToolUse(run)
         settings = self._services.settings.model
-        self._max_tokens = min(
-            settings.max_tokens, self._services.model.output_limits.get(run.model, settings.max_tokens)
-        )
+        model_limit = self._services.model.output_limits.get(run.model, settings.max_tokens)
+        self._max_tokens = min(settings.max_tokens, model_limit)
         self._compact_at = settings.compact_at_tokens
         if run.caller.task is None:
             self._compact_at = min(self._compact_at, settings.compact_chat_at_tokens)
@@ -78,9 +77,9 @@ class Loop:
                 return True
             if self._adjust_output_limit(outcome):
                 return False
-            ended = await (
-                self._handle_response(tx, outcome) if isinstance(outcome, Response) else self._handle_error(tx, outcome)
-            )
+            if isinstance(outcome, Response):
+                return await self._handle_response(tx, outcome)
+            ended = await self._handle_error(tx, outcome)
         return ended or await self._pause_before_retry(outcome)
 
     async def _book(self, tx: Tx) -> Booking | None:
@@ -90,12 +89,11 @@ class Loop:
             await run.fail(tx, "Stopped, because someone who asked for this no longer has access.", final=True)
         elif self._rounds >= most:
             await run.fail(tx, f"Stopped after {most} rounds without an answer. Reply to let it go on.", final=True)
-        elif isinstance(
-            booked := await self._services.ledger.book(tx, run.payer, run.model, run.transcript.tokens), Cap
-        ):
-            await run.capped(tx, booked)
         else:
-            return booked
+            booked = await self._services.ledger.book(tx, run.payer, run.model, run.transcript.tokens)
+            if isinstance(booked, Booking):
+                return booked
+            await run.capped(tx, booked)
         return None
 
     async def _account(self, tx: Tx, call: PaidCall, outcome: Response | ModelError) -> bool:
@@ -201,7 +199,7 @@ class Loop:
 
 
 def _without_blanks(blocks: list[Json]) -> list[Json]:
-    """Except before more thinking, which is signed for its position. There a space keeps the place."""
+    """Drop empty text. Before a thinking block it becomes a space, since thinking is signed for its position."""
     last_thought = max((index for index, block in enumerate(blocks) if block["type"] in THINKING), default=0)
     return [
         block | {"text": " "} if block.get("text") == "" else block

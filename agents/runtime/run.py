@@ -1,4 +1,4 @@
-"""One agent at work under one claim. The loop drives it; a lead's turn and a teammate's task fill in the rest."""
+"""One agent at work under one claim. The loop drives it, and `LeadRun` and `TeammateRun` implement it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class Run(ABC):
         """Raise `LeaseLost` unless the claim stands, and bring `caller` up to date. Starts every transaction."""
 
     def withhold_admin_rights(self) -> None:
-        """For a run that has read a member's words. As an actor, the cap passes to the work that the run posts."""
+        """Limit a run that has read a member's words to a member's rights. Work that it posts inherits the limit."""
         caller = self.caller
         if caller.role is Role.admin:
             caller.actors, caller.role = [*caller.actors, SOME_MEMBER], Role.member
@@ -53,7 +53,7 @@ class Run(ABC):
 
     @abstractmethod
     async def news(self, tx: Tx) -> list[Json]:
-        """Input that has not entered the transcript yet. It is taken: the caller must append it."""
+        """Input that is not in the transcript yet. It is marked as read, so the caller must append it."""
 
     @abstractmethod
     async def restate(self, tx: Tx) -> list[Json]:
@@ -84,18 +84,18 @@ class Run(ABC):
     @property
     @abstractmethod
     def interruptions(self) -> int:
-        """The crashes and cut answers since it last got further."""
+        """The crashes and cut answers since its last progress."""
 
     @abstractmethod
     async def interrupted(self, tx: Tx, reason: str) -> bool:
-        """Count a paid call that came to nothing. True if that was one too many, and the run has ended."""
+        """Count a paid call that gave no usable answer. True if there were too many, and the run has ended."""
 
     @abstractmethod
     async def made_progress(self, tx: Tx) -> bool:
         """A tool has run to its end. True if the run must stop here."""
 
     async def starting(self, tx: Tx, call: Json, acting: bool) -> None:  # noqa: B027
-        """A tool that is no mere transaction is about to run. `acting`: it changes something outside the sandbox."""
+        """Called before a tool that runs outside a transaction. `acting`: it changes something outside the sandbox."""
 
     async def shortened(self, output: str, call_id: str) -> str:
         return clipped(output, OUTPUT_CHARACTERS)

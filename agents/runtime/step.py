@@ -66,10 +66,8 @@ class StepRun:
 
     async def _command(self, spec: CommandSpec) -> None:
         task, name = self._task, self._task.spec.runbook
-        runbook, role = (
-            compiling.find(self._services.settings, name),
-            await self._services.access.lowest(self._db, task.actors),
-        )
+        runbook = compiling.find(self._services.settings, name)
+        role = await self._services.access.lowest(self._db, task.actors)
         if role < runbook.least_role:
             raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")
         if not spec.argv:
@@ -96,9 +94,8 @@ class StepRun:
         outcome = await run_process(
             argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
         )
-        output = redact_output(
-            outcome.output if outcome.ok else outcome.describe(), self._services.settings.program_secrets
-        ).strip()
+        output = outcome.output if outcome.ok else outcome.describe()
+        output = redact_output(output, self._services.settings.program_secrets).strip()
         logs = []
         if len(output) > OUTPUT_CHARACTERS:  # The thread is shown only part of it.
             name = f"{task.spec.label or task.spec.runbook}.log"
@@ -109,7 +106,7 @@ class StepRun:
         await self._end(outcome.ok, clipped(output, RESULT_CHARACTERS), logs)
 
     async def _decision_to_repeat(self, runbook: RunbookSettings, argv: list[str], record: Transcript) -> str:
-        """A person decides whether a command runs that may have run already. An approval covers one run."""
+        """If the command may have run already, a person decides whether to run it again, and approves it anew."""
         task, starts, shown = self._task, record.count("started"), fenced(shlex.join(argv))
         key, doubt = f"{task.generation}:{starts}", INTERRUPTED if starts else ""
         if restore := await restoring.since_asked(self._db, task.origin):
@@ -126,13 +123,8 @@ class StepRun:
             if (decision := (await requests.require(self._db, task, new_request)).answer) != AGAIN:
                 return decision
         for position, policy in enumerate(dict.fromkeys(policies)):
-            new_request = NewRequest(
-                f"again:{key}:{position}",
-                "approval",
-                f"Run this once more:\n{shown}",
-                Terms(policy=policy),
-                task.spec.reason,
-            )
+            text, terms = f"Run this once more:\n{shown}", Terms(policy=policy)
+            new_request = NewRequest(f"again:{key}:{position}", "approval", text, terms, task.spec.reason)
             if (request := await requests.require(self._db, task, new_request)).state != "granted":
                 raise Refused(f"Not run again. {request.answer}")
         return AGAIN

@@ -41,9 +41,8 @@ class TeammateRun(Run):
         self._workplace = Workplace(services, task, self._settings)
         self.model = self._settings.model or services.settings.model.name
         self.payer = Payer(task.requester, task.space, teammate.name, task.payer_id, task.schedule_id)
-        self.caller = Caller(
-            services, teammate.name, task.origin, task.actors, services.access.conversation(task.origin)
-        )
+        conversation = services.access.conversation(task.origin)
+        self.caller = Caller(services, teammate.name, task.origin, task.actors, conversation)
         self.caller.task, self.caller.teammate, self.caller.own_workplace = task, teammate, self._workplace
         self.caller.payer, self.caller.root_id = task.payer_id, task.budget_id
         self._opening: list[Json] = []
@@ -62,9 +61,8 @@ class TeammateRun(Run):
         self.tools = await catalog.of_teammate(services, self._settings, bool(task.work.repo))
         self.prompt = prompts.for_teammate(services.settings, self._settings, self.tools)
         resumed = bool(self.transcript.steps)
-        lost = (
-            resumed and not workplace.folder.exists() and (task.work.repo or await used_tools(db, self.transcript.name))
-        )
+        lost = resumed and not workplace.folder.exists()
+        lost = lost and bool(task.work.repo or await used_tools(db, self.transcript.name))
         if workplace.repo:
             await workplace.repo.prepare(workplace.folder.ensure(), workplace.branch)
         if not resumed or not workplace.folder.exists() or lost:
@@ -80,9 +78,8 @@ class TeammateRun(Run):
         return self
 
     async def _brief(self, db: Reader) -> list[Json]:
-        identity = brief.identity(
-            self._services.settings.team.name, self._claim, self._settings.role, self._workplace.branch
-        )
+        team = self._services.settings.team.name
+        identity = brief.identity(team, self._claim, self._settings.role, self._workplace.branch)
         return [*map(text_block, (identity, *await brief.assignment(db, self._task)))]
 
     async def fence(self, tx: Tx) -> None:
@@ -90,16 +87,15 @@ class TeammateRun(Run):
         caller.task = task = await held(tx, self._claim.task)
         caller.actors, caller.hops = task.actors, task.spec.hops
         caller.role = await self._services.access.lowest(tx, task.actors)
-        if self._claim.teammate.space:  # It was spawned, so its prompt was written on a member's word.
+        if self._claim.teammate.space:  # It was spawned, so a member may have shaped its prompt.
             self.withhold_admin_rights()
 
     async def gather(self) -> None:
         db = self._services.db
         for message in await inbox.unread(db, "task", str(self._task.id)):
             if message.details.files and message.id not in self._attached:
-                self._attached[message.id] = await present_files(
-                    db, await files.of_message(db, message.id), self._workplace.folder
-                )
+                file_ids = await files.of_message(db, message.id)
+                self._attached[message.id] = await present_files(db, file_ids, self._workplace.folder)
 
     async def news(self, tx: Tx) -> list[Json]:
         blocks, self._opening = self._opening, []
@@ -187,7 +183,7 @@ class TeammateRun(Run):
             return True
 
     async def _gives_up(self, tx: Tx, fault: str, hopeless: bool) -> bool:
-        """Either way the teammate is told, since a reply can bring it back to work."""
+        """Tell the teammate of the fault even if it gives up, since a reply can bring it back to work."""
         self._failed_checks += 1
         verdict = tag("crewline", "Your answer was not sent, because your work did not pass its check. Mend that.")
         blocks = [text_block(verdict), text_block(tag("untrusted", fault, source="the check"))]
@@ -196,7 +192,7 @@ class TeammateRun(Run):
 
     async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
         if spoiled and (final or self._task.failures + 1 >= completion.MAX_ATTEMPTS):
-            await handover.next_transcript(tx, self._task)  # Or a follow-up would meet the same refusal.
+            await handover.next_transcript(tx, self._task)  # Otherwise a follow-up would be refused too.
         await completion.fail_attempt(tx, self._task, reason, final=final)
 
     async def wait(self, tx: Tx, new_request: NewRequest) -> None:

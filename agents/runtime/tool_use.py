@@ -97,15 +97,13 @@ class ToolUse:
             return
         self._check_role(tool)
         own = await tool.approval(caller, args) if tool.approval else None
-        needs = _needs(own, policy, call)
-        changes_things = tool.act and not tool.harmless and (needs or tool.outside)
+        needed = _approvals_needed(own, policy, call)
+        changes_things = tool.act and not tool.harmless and (needed or tool.outside)
         if changes_things and (restore := await restoring.since_asked(self._db, caller.origin)):
             warning = after_restore(restore, caller.services.settings)
-            needs = [
-                replace(new_request, text=f"{warning}\n\n{new_request.text}")
-                for new_request in needs or [_by_policy(ApprovalSettings(), call)]
-            ]
-        for new_request in needs:
+            needed = needed or [_by_policy(ApprovalSettings(), call)]
+            needed = [replace(each, text=f"{warning}\n\n{each.text}") for each in needed]
+        for new_request in needed:
             key = f"{caller.key}:{hashlib.sha256(new_request.text.encode()).hexdigest()}"
             request = await requests.require(self._db, caller.task, replace(new_request, key=key, reason=caller.reason))
             if request.state != "granted":
@@ -113,7 +111,7 @@ class ToolUse:
             caller.approved = caller.approved or request
 
     def _policy(self, tool: Tool) -> ApprovalSettings | None:
-        # A runbook asks for itself, and the lead's verdict on a plan only answers a teammate's call of the same name.
+        # A runbook asks for its own approval. The lead's plan review shares its name with a teammate's tool.
         if tool.name.startswith("runbook_") or tool is plan_review:
             return None
         policy_of = self._run.caller.services.settings.approval_of_tool
@@ -164,8 +162,8 @@ class ToolUse:
         return True
 
 
-def _needs(own: NewRequest | None, policy: ApprovalSettings | None, call: Json) -> list[NewRequest]:
-    """A tool's own demand and the operator's policy must both be met: by one request, if they ask the same people."""
+def _approvals_needed(own: NewRequest | None, policy: ApprovalSettings | None, call: Json) -> list[NewRequest]:
+    """The tool's own approval and the operator's policy both apply. One request serves if the approvers match."""
     if policy is None:
         return [own] if own else []
     if own and own.terms.policy and own.terms.policy.approvers == policy.approvers:

@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from agents.board import agent_messages, completion, transitions
-from agents.board.claiming import Claim, Claimer, claim_on, claim_steps
+from agents.board.claiming import Claim, Claimer, claim_on, claim_steps, what_is_queued
 from agents.board.task import Task, fetch, held
 from agents.model.transcript import Transcript
 from agents.runtime import prompts
@@ -55,9 +55,9 @@ class Worker:
         self._turns: Runs = {}
         self._group = asyncio.TaskGroup()
         self._lead_prompt = prompts.for_lead(services.settings)
-        self._reckoning = asyncio.Lock()
+        self._claiming = asyncio.Lock()
         self._draining = False
-        self._cards_wound = time.monotonic()
+        self._cards_refreshed = time.monotonic()
 
     async def run(self) -> None:
         async with self._group as group:
@@ -67,7 +67,7 @@ class Worker:
     async def drain(self, seconds: float) -> None:
         """Claim nothing more, and give what is running this long to finish."""
         self._draining = True
-        async with self._reckoning:
+        async with self._claiming:
             running = [*self._tasks.values(), *self._steps.values(), *self._turns.values()]
         if running:
             await asyncio.wait(running, timeout=seconds)
@@ -75,7 +75,7 @@ class Worker:
     async def _claim(self) -> None:
         services, most = self._services, self._services.settings.team.max_active
         model_works = services.health.worth_trying
-        async with self._reckoning:
+        async with self._claiming:
             async with self._db.transaction() as tx:
                 if self._draining or await pauses.current(tx, needs_model=False):
                     return
@@ -83,9 +83,11 @@ class Worker:
                 turns = await conversations.claim(tx, self._node, room) if model_works and room > 0 else []
                 room = min(most - len(self._tasks), BATCH)
                 claims = await agent_messages.claim_turns(tx, services.access, self._node, room, model_works)
-                if model_works:
+                queued = await what_is_queued(tx)
+                if model_works and queued.tasks:
                     claims += await Claimer(tx, services.settings, self._node).claim(room - len(claims))
-                steps = await claim_steps(tx, self._node, min(most - len(self._steps), BATCH))
+                room = min(most - len(self._steps), BATCH)
+                steps = await claim_steps(tx, self._node, room) if queued.steps else []
                 if max(len(turns), len(claims), len(steps)) >= BATCH:
                     tx.notify(WORK)
             for turn in turns:
@@ -100,8 +102,10 @@ class Worker:
 
     def _launch(self, runs: Runs, key: Key, work: Coroutine[Any, Any, None]) -> None:
         def ended(_: object) -> None:
+            # Work may be waiting for this room, or a round of claiming may have counted it as taken.
+            if len(runs) >= self._services.settings.team.max_active or self._claiming.locked():
+                self._db.signals.fire([WORK])
             del runs[key]
-            self._db.signals.fire([WORK])
 
         # A callback, because a run that is cancelled before its first step never reaches a `finally`.
         runs[key] = self._group.create_task(work)
@@ -112,7 +116,7 @@ class Worker:
 
         A claim has no run if a teammate has just taken it by number, or if its commit outlived its connection.
         """
-        async with self._reckoning:
+        async with self._claiming:
             ran_tasks, ran_turns = self._tasks | self._steps, dict(self._turns)
             async with self._db.transaction() as tx:
                 renewal = {"node": self._node, "until": tx.now() + LEASE_SECONDS}
@@ -132,9 +136,9 @@ class Worker:
             runs[key].cancel()
 
     async def _refresh_cards(self, tx: Tx, task_ids: list[int]) -> None:
-        """So that elapsed time and cost move during a long step."""
-        if time.monotonic() - self._cards_wound > CARD_CLOCK_SECONDS:
-            self._cards_wound = time.monotonic()
+        """Keep the elapsed time and the cost on the cards current during long calls."""
+        if time.monotonic() - self._cards_refreshed > CARD_CLOCK_SECONDS:
+            self._cards_refreshed = time.monotonic()
             for task_id in task_ids:
                 await transitions.show_change(tx, await fetch(tx, task_id))
 
@@ -152,10 +156,9 @@ class Worker:
                 await StepRun(self._services, current).work()
 
         async def fail(tx: Tx, reason: str) -> None:
-            # A step's command may have run, so nothing but a person starts it again.
-            await completion.fail_attempt(
-                tx, await held(tx, task), reason, final=not task.spec.safe_to_repeat or bool(task.damage)
-            )
+            # A step's command may have run, so only a person may start it again.
+            final = not task.spec.safe_to_repeat or bool(task.damage)
+            await completion.fail_attempt(tx, await held(tx, task), reason, final=final)
 
         log.info("claimed", teammate=task.owner)
         await self._guard(attempt, fail)
@@ -165,11 +168,9 @@ class Worker:
             current = await conversations.held(self._db, claimed)
             message = await conversations.next_message(self._db, claimed.key)
             transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation)
-            return (
-                LeadRun(self._services, self._lead_prompt, current, message, transcript)
-                if message and not message.damage
-                else None
-            )
+            if message is None or message.damage:
+                return None
+            return LeadRun(self._services, self._lead_prompt, current, message, transcript)
 
         async def attempt() -> None:
             run = await prepare()
@@ -182,11 +183,8 @@ class Worker:
                 await conversations.held(tx, claimed)
                 if (message := await conversations.next_message(tx, claimed.key)) and message.damage:
                     await inbox.set_aside(tx, message, message.damage)
-                    await outbox.add(
-                        tx,
-                        message.origin,
-                        message.origin.reply(f"I set a message aside, because {literal(message.damage)}."),
-                    )
+                    reply = message.origin.reply(f"I set a message aside, because {literal(message.damage)}.")
+                    await outbox.add(tx, message.origin, reply)
                 return await (run.reset(tx) if run else conversations.finish_turn(tx, claimed.key, None))
 
         async def fail(tx: Tx, reason: str) -> None:
@@ -197,7 +195,7 @@ class Worker:
         await self._guard(attempt, fail)
 
     async def _guard(self, attempt: Callable[[], Awaitable[None]], fail: Callable[[Tx, str], Awaitable[None]]) -> None:
-        """The edge of one run. After a database fault it starts again from what is stored."""
+        """Run `attempt`, and record any failure. After a database fault it starts again from what is stored."""
 
         async def record(reason: str) -> None:
             async with self._db.transaction() as tx:
@@ -212,8 +210,7 @@ class Worker:
                 except Exception as error:
                     if not isinstance(error, Refused):
                         log.exception("a run broke")
-                    await retry_on_store_error(
-                        partial(record, str(error) if isinstance(error, Refused) else f"It broke: {error!r}")
-                    )
+                    reason = str(error) if isinstance(error, Refused) else f"It broke: {error!r}"
+                    await retry_on_store_error(partial(record, reason))
         except Exception:
             log.exception("could not record a failure")

@@ -33,7 +33,7 @@ FINISH_TURN = f"""
     {RELEASE}, draft_id = NULL, interruptions = 0,
         due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note')
         THEN CAST(:now AS DOUBLE PRECISION) END
-    WHERE key = :key
+    WHERE key = :key RETURNING due_at
 """
 SAVE = """
     UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id, notes_seen = :notes_seen,
@@ -55,7 +55,7 @@ class Conversation:
 
 
 async def wake_lead(tx: Tx, key: str) -> bool:
-    """Note that a letter waits for the lead. Returns whether the lead has had a turn here before."""
+    """Note that a message waits for the lead. Returns whether the lead has had a turn here before."""
     tx.notify(WORK)
     return bool(await tx.value(CALL, key=key))
 
@@ -70,7 +70,7 @@ async def claim(tx: Tx, node: str, room: int) -> list[Conversation]:
 
 
 async def held(db: Reader, claimed: Conversation) -> Conversation:
-    """The fence: the conversation as it is now, provided that this claim on it still stands."""
+    """The conversation as it is now. Raises `LeaseLost` if this claim on it has ended."""
     sql = f"SELECT {FIELDS} FROM conversations WHERE key = :key"
     row = await db.one(sql, key=claimed.key)
     if row is None or row["epoch"] != claimed.epoch:
@@ -88,15 +88,15 @@ async def next_message(db: Reader, key: str) -> InboxMessage | None:
 
 
 async def take_notes(tx: Tx, key: str) -> list[InboxMessage]:
-    """The latest news of tasks from this conversation. The lead can look up the older."""
+    """The latest notes about this conversation's tasks. Older ones are dropped; the lead can look those tasks up."""
     ids = await tx.column(f"UPDATE inbox SET state = 'read' WHERE {UNREAD} AND kind = 'note' RETURNING id", key=key)
     return [message for inbox_id in sorted(ids)[-MAX_NOTES:] if (message := await inbox.get(tx, inbox_id))]
 
 
 async def finish_turn(tx: Tx, key: str, message: InboxMessage | None) -> None:
     await inbox.mark(tx, [message.id] if message else [])
-    await tx.run(FINISH_TURN, key=key)
-    tx.notify(WORK)
+    if await tx.value(FINISH_TURN, key=key):
+        tx.notify(WORK)
 
 
 async def release(tx: Tx, key: str) -> None:

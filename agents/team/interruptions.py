@@ -1,4 +1,4 @@
-"""Crashes and cut answers. They are seldom the work's own fault, so only an unbroken row of them ends it."""
+"""Crashes and cut answers. They are seldom the work's own fault, so it fails only after several in a row."""
 
 import random
 
@@ -6,7 +6,7 @@ MAX_IN_A_ROW = 5
 
 
 def delay_after_crash(in_a_row: int) -> float:
-    """Work that keeps crashing is spread out, so that the one to blame takes no other down with it."""
+    """Work that keeps crashing is spread out, so that the task which causes the crashes soon runs alone."""
     return 0.5 * in_a_row if in_a_row < 3 else random.uniform(1, 10) * (in_a_row - 2)
 
 

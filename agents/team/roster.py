@@ -17,7 +17,7 @@ GENERALIST = "mate-"
 Source = Literal["config", "spawned", "generalist", "relief"]
 """A relief is a copy of a busy teammate that takes one urgent task."""
 
-# One that a node with another config took off the roster may still hold a task.
+# A teammate may still hold a task after a node with another config has removed it from the roster.
 REGISTER = """
     INSERT INTO teammates (name, source, state, space, idle_since, spec)
     VALUES (
@@ -59,7 +59,7 @@ class Teammate:
 
     @property
     def lasting(self) -> bool:
-        """Named by the config or the lead, rather than made when work needs it."""
+        """Whether the config or the lead named it. Other teammates are made on demand."""
         return self.source in ("config", "spawned")
 
     def serves(self, space: str) -> bool:

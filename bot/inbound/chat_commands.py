@@ -27,7 +27,7 @@ FOR_BOTS = ("task", "tasks", "show")
 
 
 def command_in(message: Message) -> tuple[str, str] | None:
-    """`/tmp is full` and `!important` are talk, unless they look like a mistyped command."""
+    """`/tmp is full` and `!important` are ordinary messages, unless they look like a mistyped command."""
     command = parsing.split_command(message.text)
     if command is None or table.lookup(command[0]) or message.source != "message":
         return command
@@ -62,7 +62,7 @@ class ChatCommands:
         return await arrival.reply(answer)
 
     async def answer_slow_ones(self) -> None:
-        """Those that read too much to hold up the transaction that stored them."""
+        """Answer the commands that read too much to be run inside the transaction that stored them."""
         while unread := await inbox.unread(self._db, "command", "", limit=1):
             (inbox_message,) = unread
             name, text = parsing.split_command(inbox_message.content) or ("", "")
@@ -76,7 +76,7 @@ class ChatCommands:
 
 
 async def _answer(name: str, call: Call) -> Answer:
-    """The edge of one command. A broken one must neither go unanswered nor hold up the slow ones behind it."""
+    """Catches every error, so that a broken command is still answered and does not block the ones behind it."""
     try:
         return await table.run(name, call)
     except (TakesLong, StoreError):
@@ -87,7 +87,7 @@ async def _answer(name: str, call: Call) -> Answer:
 
 
 def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:
-    """Only what is typed can wait out a downtime and have been overtaken. A press names its exact request."""
+    """A command typed during a downtime may be out of date. A button press names its exact request, so it is not."""
     message = arrival.message
     typed = message.source != "button" and not message.respond
     may_change_things = command.right not in ("look", "pair") or bool(text)

@@ -1,4 +1,4 @@
-"""Turning messages away: from strangers, from people who send too fast, and from bots that talk in circles."""
+"""Refusing messages from strangers, from people who send too fast, and from bots that answer each other."""
 
 import math
 

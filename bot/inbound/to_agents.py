@@ -85,7 +85,7 @@ async def _answer(arrival: Arrival, access: Access, task: Task, request: Request
         )
     except Refused as refusal:
         return await _refuse(arrival, str(refusal))
-    # With files, the teammate also reads it as a letter, which brings them into its folder.
+    # With files, the teammate also reads it as a message, which brings them into its folder.
     attachments = message.attachments if task.spec.takes_replies else ()
     await arrival.file("task", str(task.id), "unread" if attachments else "read", attachments)
     await _join_chain(arrival, task)
@@ -95,7 +95,7 @@ async def _answer(arrival: Arrival, access: Access, task: Task, request: Request
 
 
 async def _refuse(arrival: Arrival, why: str) -> Routed:
-    """People who were only talking in the thread are not corrected."""
+    """Say nothing to someone who was only talking in the thread."""
     return await arrival.refuse(why) if arrival.message.addressed else Routed()
 
 

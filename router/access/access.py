@@ -46,7 +46,7 @@ class Access:
         self._space_of = {chat: name for name, space in spaces.items() for chat in space.chats}
         self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
         self._machines = {**machines, SOME_MEMBER: Role.member}
-        self._doors: set[str] = set()
+        self._allowed_chats: set[str] = set()
         """The allowed chats and groups, each of which makes members of the people in it."""
         for platform, rules in platforms.items():
             for role, users in (
@@ -56,8 +56,8 @@ class Access:
             ):
                 for person in (self.person(f"{platform}:{user}") for user in users):
                     self.listed[person] = max(role, self.listed.get(person, role))
-            self._doors |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
-            self._doors |= {f"{platform}:group:{group}" for group in rules.allow_groups}
+            self._allowed_chats |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
+            self._allowed_chats |= {f"{platform}:group:{group}" for group in rules.allow_groups}
 
     def person(self, account: str) -> str:
         return self._person_of.get(account, account)
@@ -107,7 +107,7 @@ class Access:
     async def role(self, db: Reader, person: str) -> Role:
         """A person's role now, for work that they asked for earlier."""
         row = await db.one(PERSON, person=person)
-        return self._role(person, row, self._doors.intersection(load(row["via"])) if row else set())
+        return self._role(person, row, self._allowed_chats.intersection(load(row["via"])) if row else set())
 
     async def lowest(self, db: Reader, people: Iterable[str]) -> Role:
         return min([await self.role(db, person) for person in people])
@@ -122,15 +122,15 @@ class Access:
     def _allowed_chats_of(self, message: Message) -> set[str]:
         platform = message.address.platform
         groups = (f"{platform}:group:{group}" for group in message.sender.groups or ())
-        return self._doors.intersection((f"{platform}:chat:{message.address.chat}", *groups))
+        return self._allowed_chats.intersection((f"{platform}:chat:{message.address.chat}", *groups))
 
     async def note_allowed_chats(self, tx: Tx, message: Message, origin: Origin) -> None:
         """Remember the chats and groups that let the sender in, and forget the groups that they have left."""
-        if not self._doors or origin.person in self.listed or message.sender.outsider:
+        if not self._allowed_chats or origin.person in self.listed or message.sender.outsider:
             return
         row = await tx.one(PERSON, person=origin.person)
         before = set(load(row["via"])) if row else set()
-        kept = {door for door in before if message.sender.groups is None or ":group:" not in door}
+        kept = {chat for chat in before if message.sender.groups is None or ":group:" not in chat}
         if (now := kept | self._allowed_chats_of(message)) != before:
             await tx.run(SEEN, person=origin.person, name=origin.name, via=dump(sorted(now)))
 

@@ -28,14 +28,14 @@ log = structlog.get_logger()
 RECONNECT = Backoff(0.5, 30)
 REJECTED_RETRY_SECONDS = 300.0
 ACKNOWLEDGE_AFTER = 0.25
-"""An answer that comes sooner than this is its own acknowledgement."""
+"""A message that is answered sooner than this needs no acknowledgement."""
 STATUS_SECONDS = 2.0
 
 
 class Gateway:
-    def __init__(self, db: Database, access: Access, channel: Channel, desk: Routing, describe: Describe) -> None:
+    def __init__(self, db: Database, access: Access, channel: Channel, routing: Routing, describe: Describe) -> None:
         self._db, self._access, self.channel, self._describe = db, access, channel, describe
-        self._intake = Intake(db, access, channel, desk)
+        self._intake = Intake(db, access, channel, routing)
         self._problem, self._problem_at = "", 0.0
         self._reported = Status()
         self._listener: asyncio.Task[None] | None = None

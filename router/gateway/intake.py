@@ -40,7 +40,7 @@ class Routed:
     audience: Audience | None = None
     """Who will see the reply, if one is already queued."""
     awaited: int = 0
-    """The inbox row, if an agent has yet to get to it."""
+    """The message's inbox id, if it still waits for an agent."""
 
 
 class Routing(Protocol):
@@ -56,9 +56,9 @@ class Routing(Protocol):
 
 
 class Intake:
-    def __init__(self, db: Database, access: Access, channel: Channel, desk: Routing) -> None:
-        self._db, self._access, self._channel, self._desk = db, access, channel, desk
-        self.suggest = desk.suggest
+    def __init__(self, db: Database, access: Access, channel: Channel, routing: Routing) -> None:
+        self._db, self._access, self._channel, self._routing = db, access, channel, routing
+        self.suggest = routing.suggest
         self.last_contact = 0.0
         self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
         self._storing: dict[object, float] = {}
@@ -74,7 +74,7 @@ class Intake:
         await self._started_by(self._db.now())
 
     async def _started_by(self, moment: float) -> None:
-        """The stored time of the first start is too late if the clock was fast then."""
+        """Move the stored time of the first start back. It is too late if the clock was fast at that start."""
         if moment < self._first_start:
             self._first_start = moment
             await self.remember("first_start", repr(moment))
@@ -90,7 +90,7 @@ class Intake:
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
-        return self._desk.menu
+        return self._routing.menu
 
     async def accept(self, message: Message) -> Audience | None:
         address = message.address
@@ -111,7 +111,7 @@ class Intake:
                 if await inbox.has(tx, dedupe):
                     return Routed()
                 await self._channel.holds.written_to(tx, address.chat)
-                return await self._desk.route(tx, message, dedupe)
+                return await self._routing.route(tx, message, dedupe)
 
         self._storing[marker := object()] = message.time
         try:
@@ -179,7 +179,7 @@ class Intake:
 
     async def caught_up(self, until: float) -> None:
         if self._lease and self._lease.lapsed:
-            return  # Events may have gone to a successor, so this node's connection vouches for nothing.
+            return  # Events may have gone to the node that took over, so this one cannot know that it has them all.
         until = min(until, self._db.now()) - (self._lag if self._lag > DRIFT_SECONDS else 0)
         until = max(self._first_start, min(until, min(self._storing.values(), default=until + 1) - 1))
         if abs(until - self._watermark) > WATERMARK_SECONDS:

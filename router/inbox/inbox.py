@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 Mailbox = Literal["lead", "task", "teammate", "command", "none"]
 Kind = Literal["person", "agent", "note", "review", "shutdown", "reset"]
-"""A note informs its recipient at the next turn, without starting one. A reset is `/new`, waiting its turn."""
+"""A `note` is read at the recipient's next turn, and starts no turn itself. A `reset` is a queued `/new`."""
 State = Literal["unread", "read", "unconfirmed", "set_aside"]
 
 ADD = """
@@ -107,16 +107,16 @@ class InboxMessage:
 
     @property
     def actors(self) -> list[str]:
-        """The people on whose authority it speaks."""
+        """The people whose rights apply to it."""
         return list(self.details.actors or [self.origin.person])
 
     def tagged(self) -> str:
         about = {"sender": self.sender, "time": timestamp(self.sent_at)}
         if self.kind == "shutdown":
             about["request_id"] = str(self.id)
-        message = tag(f"channel:{self.channel}", self.content, **about)
+        text = tag(f"channel:{self.channel}", self.content, **about)
         quoted = self.details.quoted
-        return f"{tag('untrusted', quoted, source='the quoted message')}\n{message}" if quoted else message
+        return f"{tag('untrusted', quoted, source='the quoted message')}\n{text}" if quoted else text
 
     def exported(self) -> Json:
         address = self.origin.address
@@ -137,21 +137,21 @@ class InboxMessage:
         }
 
 
-async def add(tx: Tx, inbox_message: InboxMessage, dedupe: str | None = None) -> int:
+async def add(tx: Tx, message: InboxMessage, dedupe: str | None = None) -> int:
     tx.notify("inbox")
     inbox_id: int = await tx.value(
         ADD,
         dedupe=dedupe,
-        mailbox=inbox_message.mailbox,
-        recipient=inbox_message.recipient,
-        kind=inbox_message.kind,
-        state=inbox_message.state,
-        space=inbox_message.origin.space,
-        origin=dump(inbox_message.origin),
-        sender=inbox_message.sender,
-        content=redact(inbox_message.content),
-        extra=dump_briefly(inbox_message.details),
-        sent_at=inbox_message.sent_at,
+        mailbox=message.mailbox,
+        recipient=message.recipient,
+        kind=message.kind,
+        state=message.state,
+        space=message.origin.space,
+        origin=dump(message.origin),
+        sender=message.sender,
+        content=redact(message.content),
+        extra=dump_briefly(message.details),
+        sent_at=message.sent_at,
     )
     return inbox_id
 
@@ -170,7 +170,7 @@ async def unread(db: Reader, mailbox: Mailbox, recipient: str, limit: int = 200)
 
 
 async def of_task(db: Reader, task_id: int, limit: int) -> list[InboxMessage]:
-    """The last letters to a task, read or not, oldest first."""
+    """The last messages to a task, read or not, oldest first."""
     sql = "SELECT * FROM inbox WHERE mailbox = 'task' AND recipient = :task ORDER BY id DESC LIMIT :limit"
     return [InboxMessage.of(row) for row in reversed(await db.all(sql, task=str(task_id), limit=limit))]
 
@@ -186,9 +186,9 @@ async def mark(tx: Tx, ids: Collection[int], state: State = "read") -> None:
         await tx.run("UPDATE inbox SET state = :state WHERE id IN :ids", ids=ids, state=state)
 
 
-async def set_aside(tx: Tx, inbox_message: InboxMessage, why: str) -> None:
-    log.error("set a message aside", inbox=inbox_message.id, why=why)
-    await mark(tx, [inbox_message.id], "set_aside")
+async def set_aside(tx: Tx, message: InboxMessage, why: str) -> None:
+    log.error("set a message aside", inbox=message.id, why=why)
+    await mark(tx, [message.id], "set_aside")
 
 
 async def set_details(tx: Tx, inbox_id: int, details: Details) -> None:

@@ -1,4 +1,4 @@
-"""Which threads and messages belong to which task, and which places the bot takes part in."""
+"""Which threads and messages belong to which task, and which chats the bot is active in."""
 
 from router.messages.types import Address, Message
 from router.store.database import Reader, Tx

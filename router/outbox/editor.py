@@ -1,4 +1,4 @@
-"""Brings sent cards and drafts up to date, with whatever rate limit the answers leave over."""
+"""Edits sent cards and drafts, using only the part of the rate limit that answers do not need."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator

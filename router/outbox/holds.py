@@ -1,4 +1,4 @@
-"""Chats that a platform has told us to leave alone for now. Stored, so that a restart obeys them too."""
+"""Chats that a platform has told us not to send to for a while. They are stored, to outlive a restart."""
 
 import asyncio
 

@@ -41,8 +41,8 @@ AT_ONCE = 64
 SEND_TIMEOUT = 120.0
 RETRY = Backoff(0.5, 15)
 HELD_SECONDS = 3600.0
-MAX_SURPRISES = 5
-"""Tries for a failure that no adapter explains. Failures known to pass are tried without end."""
+MAX_UNEXPLAINED_FAILURES = 5
+"""A failure that is known to be temporary is retried without limit."""
 ELSEWHERE = "\n\nI may not post where you asked, so this comes to you directly."
 
 NEW = "SELECT id, lane FROM outbox WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id"
@@ -119,7 +119,7 @@ class Sender:
         root = await outbox.get(self._db, entry.root) if entry.root else None
         if root is None or root.receipt is None or root.receipt.chat != reply.address.chat:
             return reply
-        # A root that was itself put under another card passes that thread on.
+        # If the root was itself sent into another card's thread, the reply goes there too.
         if thread := root.receipt.opens or (root.receipt.thread != reply.address.thread and root.receipt.thread):
             return replace(reply, address=replace(reply.address, thread=thread), reply_to="")
         in_own_thread = reply.address.thread and not reply.reply_to
@@ -193,15 +193,15 @@ class Sender:
             await self._lease.fence(tx)
             unsure = int(not certain or entry.unsure_since is not None)
             await tx.run(TRY_FAILED, id=entry.id, used=int(not told_to_wait), error=redact(str(error)), unsure=unsure)
-            surprising = not certain and not isinstance(error, UnknownOutcome | TimeoutError)
+            unexplained = not certain and not isinstance(error, UnknownOutcome | TimeoutError)
             if told_to_wait:
                 await self._channel.holds.save(tx, chat)
-            elif refused or (surprising and entry.attempts + 1 >= MAX_SURPRISES):
+            elif refused or (unexplained and entry.attempts + 1 >= MAX_UNEXPLAINED_FAILURES):
                 await self._divert(tx, entry, error)
         return 0 if told_to_wait or refused else RETRY.delay(entry.attempts + 1)
 
     async def _divert(self, tx: Tx, entry: Entry, error: Exception) -> None:
-        """Find the next best place: a new message for an edit, the chat for a thread, a DM for a chat."""
+        """Fall back from an edit to a new message, from a thread to its chat, or from a chat to a DM."""
         reply, root = entry.reply, None
         if entry.replaces:
             await tx.run("UPDATE outbox SET replaces = NULL WHERE id = :id", id=entry.id)

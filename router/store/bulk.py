@@ -10,9 +10,9 @@ import aiosqlite
 import asyncpg
 
 from router.failures.errors import StoreError
-from router.store.driver import PATIENCE
+from router.store.driver import WAIT_SECONDS
 from router.store.opening import sqlite_path
-from router.store.postgres import PASSING_FAULTS, WRITER_LOCK, Postgres
+from router.store.postgres import TEMPORARY_FAULTS, WRITER_LOCK, Postgres
 from router.store.sqlite import Sqlite
 
 Rows = AsyncIterator[tuple[Any, ...]]
@@ -75,7 +75,7 @@ class SqliteTables:
 
 
 def _batch(table: str) -> int:
-    return {"files": 2, "steps": 20}.get(table, 200)  # Rows of those two can be megabytes each.
+    return {"files": 2, "steps": 20}.get(table, 200)  # One row of these tables can be megabytes long.
 
 
 @asynccontextmanager
@@ -86,7 +86,7 @@ async def _sqlite(path: Path, write: bool) -> AsyncIterator[Tables]:
             path.touch(mode=0o600)
         path.stat()
         uri = f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}"
-        async with aiosqlite.connect(uri, uri=True, timeout=PATIENCE, isolation_level=None) as connection:
+        async with aiosqlite.connect(uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None) as connection:
             await connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield SqliteTables(connection)
             await connection.execute("COMMIT")
@@ -135,5 +135,5 @@ async def _postgres(url: str, write: bool) -> AsyncIterator[Tables]:
                 yield PostgresTables(connection)
         finally:
             connection.terminate()
-    except (asyncpg.PostgresError, ValueError, *PASSING_FAULTS) as error:
+    except (asyncpg.PostgresError, ValueError, *TEMPORARY_FAULTS) as error:
         raise StoreError(f"PostgreSQL: {str(error) or 'the server did not answer'}.") from None

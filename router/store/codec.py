@@ -41,8 +41,8 @@ class RowReader:
         self.columns: dict[str, Any] = dict(zip(row.keys(), row, strict=True))
         self.damage = ""
 
-    def read(self, column: str, kind: type[T], stand_in: Callable[[], T], ignored: Collection[str] = ()) -> T:
-        """Keys that the kind lacks are damage, except those `ignored`."""
+    def read(self, column: str, kind: type[T], fallback: Callable[[], T], ignored: Collection[str] = ()) -> T:
+        """Unknown keys count as damage, unless they are `ignored`."""
         try:
             return parse(kind, self.columns[column])
         except ValidationError as error:
@@ -54,4 +54,4 @@ class RowReader:
         with suppress(ValidationError):
             known_part: T = _adapter(kind).validate_json(self.columns[column], extra="ignore")
             return known_part
-        return stand_in()
+        return fallback()

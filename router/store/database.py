@@ -1,4 +1,4 @@
-"""Reads, and transactions that share their commits."""
+"""Reads and transactions. Transactions that wait at the same time share one commit."""
 
 import asyncio
 import time
@@ -43,7 +43,7 @@ async def _refuse(sql: str, params: Params) -> NoReturn:
 
 
 class Tx(Reader):
-    """One transaction. No other runs meanwhile, anywhere, so it must await nothing but its own statements."""
+    """One transaction. It blocks every other writer on every node, so await only its own statements inside it."""
 
     run = Reader.all
 
@@ -90,7 +90,7 @@ class Tx(Reader):
 
 
 class Database(Reader):
-    """Its own queries read what is committed. Writes go through `transaction()`."""
+    """Queries made directly on it see committed data. Writes go through `transaction()`."""
 
     def __init__(self, driver: Driver) -> None:
         super().__init__(driver.read, self._clock)
@@ -149,9 +149,10 @@ class Database(Reader):
             self.troubled_at = time.monotonic()
 
     async def _run_transactions(self, group: list[Tx]) -> None:
-        """Each gets a savepoint, so that it can fail alone. The commit releases them all."""
+        """Each has a savepoint, so that it can fail alone. The commit releases them all."""
         while self._waiting and len(group) < MAX_GROUP:
-            await self.driver.control("SAVEPOINT turn")
+            if group:  # `begin` has set the first savepoint.
+                await self.driver.control("SAVEPOINT turn")
             tx = self._waiting.popleft()
             if not tx.turn.done():
                 tx.turn.set_result(None)

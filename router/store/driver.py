@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 Params = Mapping[str, Any]
-PATIENCE = 15.0
+WAIT_SECONDS = 15.0
 """Seconds that `begin` waits for a locked or restarting database."""
 
 
@@ -15,7 +15,7 @@ class Row(Protocol):
 
 
 class Driver(Protocol):
-    """Queries name their parameters `:name`. Passing faults raise `StoreError`.
+    """Queries name their parameters `:name`. Temporary faults raise `StoreError`.
 
     `IN :name` takes a list, and `FROM EACH :name AS rows` makes a table of one, with its texts in `rows.value`.
     """
@@ -29,7 +29,7 @@ class Driver(Protocol):
     """When the database's server last started, on the monotonic clock."""
 
     async def begin(self) -> None:
-        """Start a transaction that no other writer, in any process, overlaps."""
+        """Start a transaction that excludes every other writer, and set the savepoint `turn` in it."""
 
     async def control(self, *statements: str) -> None:
         """Run statements without parameters or results inside that transaction."""
@@ -47,7 +47,7 @@ class Driver(Protocol):
     async def read(self, sql: str, params: Params) -> Sequence[Row]: ...
 
     async def read_slowly(self, sql: str, params: Params) -> Sequence[Row]:
-        """Read without holding up the event loop, however long it takes."""
+        """Read on a separate connection, so that a long query delays no other."""
 
     async def watch(self, changed: Callable[[Collection[str] | None], None]) -> None:
         """Until cancelled, report other processes' commits: their topics, or None if those are unknown."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 class Node:
-    """Holds a file lock for life. The kernel frees it at any kind of death, so a restart need not wait out a lease."""
+    """Holds a file lock, which the kernel frees when the process dies. So a restart need not wait for a lease."""
 
     def __init__(self, folder: Path) -> None:
         host = socket.gethostname()

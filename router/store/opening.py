@@ -15,7 +15,7 @@ MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
 SQLITE = "sqlite:///"
 MOVED = "moved"
-"""The fact that marks a database as left behind."""
+"""The key that marks a database whose data has been moved to another."""
 
 
 def sqlite_path(url: str) -> Path | None:
@@ -23,7 +23,7 @@ def sqlite_path(url: str) -> Path | None:
 
 
 def statements_of(migration: Path, words: Mapping[str, str]) -> list[str]:
-    """In the dialect that has these `words`."""
+    """A migration's statements, with each `{word}` replaced for one database's dialect."""
     script = re.sub(r" *--.*", "", migration.read_text(encoding="utf-8"))
     return [statement.format_map(words) for statement in script.split(";") if statement.strip()]
 
@@ -33,7 +33,7 @@ async def open_database(url: str) -> Database:
     try:
         if await _format(database, database.driver) < FORMAT:
             await _migrate(database)
-        if await key_values.get(database, MOVED):  # Or a stale config would split the work over two databases.
+        if await key_values.get(database, MOVED):  # Otherwise a stale config would split the work over two databases.
             raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")
         if await key_values.get(database, restoring.COPIED_AT):
             await restoring.finish_restore(database)

@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar
 import asyncpg
 
 from router.failures.errors import Misconfigured, StoreError
-from router.store.driver import PATIENCE, Params, Row
+from router.store.driver import WAIT_SECONDS, Params, Row
 
 T = TypeVar("T")
 PARAMETER = re.compile(r"(NOT IN |\bIN |\bEACH )?(?<![\w:']):([a-z_]\w*)")
@@ -28,14 +28,15 @@ OPTIONS: dict[str, Any] = {"timeout": 5, "command_timeout": 60, "statement_cache
 BEGIN = f"""
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '3s';
-    SELECT pg_advisory_xact_lock({WRITER_LOCK})
+    SELECT pg_advisory_xact_lock({WRITER_LOCK});
+    SAVEPOINT turn
 """
 CLOCK = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision),
         CAST(extract(epoch FROM pg_postmaster_start_time()) AS double precision)
 """
 CLOCK_CHECK_SECONDS = 1.0
-PASSING_FAULTS = (
+TEMPORARY_FAULTS = (
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
@@ -63,7 +64,7 @@ def _translate(sql: str) -> tuple[str, list[str]]:
 async def _guarded(call: Awaitable[T]) -> T:
     try:
         return await call
-    except PASSING_FAULTS as error:
+    except TEMPORARY_FAULTS as error:
         raise StoreError(f"PostgreSQL: {error or type(error).__name__}") from error
 
 
@@ -98,7 +99,7 @@ class Postgres:
             writer = await asyncpg.connect(url, **OPTIONS)
         except (ValueError, asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError) as error:
             raise Misconfigured(f"[store] url: PostgreSQL refused it: {error}.") from None
-        except PASSING_FAULTS as error:
+        except TEMPORARY_FAULTS as error:
             raise StoreError(f"cannot reach the PostgreSQL server in [store] url: {error or 'timed out'}") from None
         driver = cls(url, writer, await asyncpg.create_pool(url, min_size=0, max_size=4, reset=_keep_as_is, **OPTIONS))
         await driver._check_clock()
@@ -113,7 +114,7 @@ class Postgres:
             self.skew, self._clock_checked = theirs - asked - round_trip / 2, time.monotonic()
 
     async def begin(self) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_SECONDS
         while True:
             try:
                 if self._writer.is_closed():
@@ -157,7 +158,7 @@ class Postgres:
                 changed(topics)
 
         while True:
-            with suppress(asyncpg.PostgresError, *PASSING_FAULTS):
+            with suppress(asyncpg.PostgresError, *TEMPORARY_FAULTS):
                 listener = await asyncpg.connect(self.url, **OPTIONS)
                 try:
                     await listener.add_listener(CHANNEL, heard)
@@ -171,5 +172,5 @@ class Postgres:
 
     async def close(self) -> None:
         self._readers.terminate()
-        with suppress(*PASSING_FAULTS):
+        with suppress(*TEMPORARY_FAULTS):
             await self._writer.close(timeout=1)

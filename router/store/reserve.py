@@ -34,4 +34,4 @@ def adjust(reserve: Path) -> None:
             try:
                 os.posix_fallocate(file.fileno(), 0, SIZE)
             except (AttributeError, OSError):  # macOS and ZFS lack it.
-                file.write(os.urandom(SIZE))  # Zeros would be compressed away.
+                file.write(os.urandom(SIZE))  # Not zeros, which a file system may compress.

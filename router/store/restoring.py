@@ -11,14 +11,14 @@ COPIED_AT, RESTORED = "copied_at", "restored"
 NUMBERED = ("tasks", "schedules", "notes", "inbox", "outbox")
 """The tables whose ids people see and type."""
 LEAST_SKIPPED, SKIPPED_A_SECOND = 10_000, 10
-"""More numbers than a team can have used since the backup."""
+"""Ids are skipped by more than a team can have used since the backup."""
 
 
 @dataclass(frozen=True, slots=True)
 class Restore:
     at: int
     last_serial: int
-    """A task from before the restore numbers its next requests above this."""
+    """A task from before the restore numbers its next requests from above this, so that no number is reused."""
 
 
 async def finish_restore(db: Database) -> None:

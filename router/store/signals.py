@@ -65,7 +65,7 @@ class Signals:
                 self._listeners[topic].discard(wakeup)
 
     async def until(self, check: Callable[[], Awaitable[T | None]], *topics: str, every: float | None = None) -> T:
-        """Wait for `check` to give something. It is tried as `repeat` would try it."""
+        """Call `check` now, on each of the topics and at each heartbeat, until it returns a true value."""
         with self.listening(*topics) as wakeup:
             while not (found := await retry_on_store_error(check)):
                 await wakeup.wait(every or self.heartbeat)
@@ -79,6 +79,6 @@ class Signals:
                     await retry_on_store_error(work)
                 except* (LeaseLost, Misconfigured):
                     raise
-                except* Exception:  # What breaks one loop must not end the others.
+                except* Exception:  # An error in one loop must not stop the others.
                     log.exception("a background step broke, and will be tried again")
                 await wakeup.wait(every or self.heartbeat)

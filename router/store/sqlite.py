@@ -4,8 +4,8 @@ import asyncio
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -15,13 +15,13 @@ import orjson
 
 from router.failures.backoff import Backoff
 from router.failures.errors import Misconfigured, StoreError
-from router.store.driver import PATIENCE, Params, Row
+from router.store.driver import WAIT_SECONDS, Params, Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.
 WATCH_SECONDS = 0.02
 LOCK_RETRY = Backoff(0.002, 0.05, growth=1.02)
 LIST = re.compile(r"\b(IN |EACH ):(\w+)")
-PASSING_FAULTS = {
+TEMPORARY_FAULTS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
     sqlite3.SQLITE_FULL,
@@ -49,17 +49,23 @@ async def _query(connection: aiosqlite.Connection, sql: str, params: Params) -> 
     text, lists = _translate(sql)
     if lists:
         params = {**params, **{name: orjson.dumps(list(params[name])).decode() for name in lists}}
-    try:
+    with _translated_errors():
         return list(await connection.execute_fetchall(text, params))
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
     except sqlite3.OperationalError as error:
         code = error.sqlite_errorcode & 0xFF
-        if code not in PASSING_FAULTS:
+        if code not in TEMPORARY_FAULTS:
             raise
         raise (Locked if code == sqlite3.SQLITE_BUSY else StoreError)(f"SQLite: {error}") from error
 
 
 async def _open(path: Path, busy_seconds: float) -> aiosqlite.Connection:
-    connection = await aiosqlite.connect(path, timeout=PATIENCE, isolation_level=None, cached_statements=512)
+    connection = await aiosqlite.connect(path, timeout=WAIT_SECONDS, isolation_level=None, cached_statements=512)
     connection.row_factory = sqlite3.Row
     try:
         await connection.executescript(
@@ -99,14 +105,16 @@ class Sqlite:
             raise Misconfigured(f"[store] url: cannot open {path} as a database: {error}.") from None
 
     async def begin(self) -> None:
-        """It retries by itself, because SQLite's own wait for a lock cannot be cancelled."""
-        deadline, tries = time.monotonic() + PATIENCE, 0
+        """Polls for the lock, because SQLite's own wait for a lock cannot be cancelled."""
+        deadline, tries = time.monotonic() + WAIT_SECONDS, 0
         while True:
             try:
                 if not self._in_wal_mode:  # Left until now so that a database we refuse stays untouched.
                     await self.control("PRAGMA journal_mode = WAL")
                     self._in_wal_mode = True
-                return await self.control("BEGIN IMMEDIATE")
+                with _translated_errors():
+                    await self._writer.executescript("BEGIN IMMEDIATE; SAVEPOINT turn")
+                return
             except Locked:
                 if time.monotonic() > deadline:
                     raise
@@ -138,7 +146,7 @@ class Sqlite:
         return await _query(self._reader, sql, params)
 
     async def read_slowly(self, sql: str, params: Params) -> Sequence[Row]:
-        connection = await _open(self.path, PATIENCE)
+        connection = await _open(self.path, WAIT_SECONDS)
         try:
             return await _query(connection, sql, params)
         finally:

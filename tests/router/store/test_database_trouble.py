@@ -30,7 +30,7 @@ def confirmed(chat, count):
 async def test_under_another_process_lock_sockets_live_nothing_is_confirmed_and_all_is_answered(
     crew, chat, tmp_path, monkeypatch, patience
 ):
-    monkeypatch.setattr(sqlite, "PATIENCE", patience)
+    monkeypatch.setattr(sqlite, "WAIT_SECONDS", patience)
     monkeypatch.setattr(connection, "PING_SECONDS", 0.5)
     if chat.name == "discord":
         chat.gateway.heartbeat_seconds = 1
