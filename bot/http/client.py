@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
+import orjson
 from yarl import URL
 
 from router.platforms.protocol import NotSent, Rejected, SendError, UnknownOutcome
@@ -13,13 +14,13 @@ from router.store.leases import sending_under
 
 Json = dict[str, Any]
 
-# What reading a JSON payload of the wrong shape raises.
+# The errors raised by reading a JSON payload of the wrong shape.
 PARSE_ERRORS = (LookupError, TypeError, ValueError, AttributeError)
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, OSError)
-# The total leaves room for a large file on a slow line; a silent server is given up on much sooner.
+# The total allows for a large file on a slow connection. A silent server times out much sooner.
 TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 
-_BEFORE_SENDING = (
+_CONNECT_ERRORS = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
     aiohttp.ClientHttpProxyError,
@@ -27,20 +28,22 @@ _BEFORE_SENDING = (
 )
 
 
+def proxy_for(proxies: Mapping[str, str], secure: bool, host: str) -> URL | None:
+    """Choose from the result of `urllib.request.getproxies`. Returns None for a host in `NO_PROXY`."""
+    proxy = proxies.get("https" if secure else "http")
+    if not proxy or urllib.request.proxy_bypass(host):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+
 def new_session() -> aiohttp.ClientSession:
     """A session that honours `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`."""
     proxies = urllib.request.getproxies()
-
-    # aiohttp's own `trust_env` reads the environment and .netrc in a thread for every request.
-    @functools.lru_cache(maxsize=256)
-    def proxy_for(secure: bool, host: str) -> URL | None:
-        proxy = proxies.get("https" if secure else "http")
-        if not proxy or urllib.request.proxy_bypass(host):
-            return None
-        return URL(proxy if "://" in proxy else f"http://{proxy}")
+    # aiohttp's `trust_env` is not used, because it reads the environment and .netrc in a thread for every request.
+    cached_proxy = functools.lru_cache(maxsize=256)(functools.partial(proxy_for, proxies))
 
     async def through_proxy(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        request.proxy = request.proxy or proxy_for(request.is_ssl(), request.url.host_port_subcomponent or "")
+        request.proxy = request.proxy or cached_proxy(request.is_ssl(), request.url.host_port_subcomponent or "")
         return await send(request)
 
     before_writing = aiohttp.TraceConfig()
@@ -61,12 +64,27 @@ async def _check_lease(*_: object) -> None:
 
 
 def outcome_of(error: BaseException) -> SendError:
-    """What one of `NETWORK_ERRORS` means for the call. Raise it `from None`, since the cause may name the URL."""
-    if isinstance(error, _BEFORE_SENDING):
+    """Translate one of `NETWORK_ERRORS`. Raise the result `from None`, since the cause may include the URL."""
+    if isinstance(error, _CONNECT_ERRORS):
         return NotSent(f"could not connect ({type(error).__name__})")
     if isinstance(error, TimeoutError):
         return UnknownOutcome("no answer in time")
     return UnknownOutcome(f"the connection broke ({type(error).__name__})")
+
+
+async def fetch(
+    session: aiohttp.ClientSession, method: str, url: str, **options: Any
+) -> tuple[aiohttp.ClientResponse, bytes]:
+    """Make one request and read its body. A network failure raises `NotSent` or `UnknownOutcome`."""
+    try:
+        async with session.request(method, url, **options) as response:
+            return response, await response.read()
+    except NETWORK_ERRORS as error:
+        raise outcome_of(error) from None
+
+
+def json_payload(body: object) -> aiohttp.BytesPayload:
+    return aiohttp.BytesPayload(orjson.dumps(body), content_type="application/json")
 
 
 def printable_name(name: str) -> str:

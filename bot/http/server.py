@@ -13,7 +13,7 @@ from router.failures.errors import Misconfigured
 async def listening(
     app: web.Application, host: str, port: int, table: str, failure: type[Exception] = Misconfigured, **options: Any
 ) -> AsyncIterator[None]:
-    """Serve for the length of the block. `table` is where the config sets the address; `options` are aiohttp's."""
+    """Serve until the block ends. `table` is the config table that sets the address. `options` go to `AppRunner`."""
     runner = web.AppRunner(app, access_log=None, **options)  # No access log, since queries hold tokens.
     await runner.setup()
     try:

@@ -2,22 +2,21 @@
 
 from collections.abc import Callable
 
+from router.markdown.split import units
 from router.messages.types import Card
 
 ICONS = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅", "bad": "❌"}
 
 
-def units(text: str) -> int:
-    """The length in UTF-16 units, which is the strictest way that any platform counts."""
-    return len(text.encode("utf-16-le")) // 2
+def truncate(text: str, limit: int) -> str:
+    """Cut text to at most `limit` UTF-16 units, without splitting a character."""
+    return text.encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
 
 
 def clip(text: str, limit: int) -> str:
     """One line of at most `limit` UTF-16 units."""
     text = " ".join(text.split())
-    if units(text) <= limit:
-        return text
-    return text.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", "ignore").rstrip() + "…"
+    return text if units(text) <= limit else truncate(text, limit - 1).rstrip() + "…"
 
 
 def card_text(card: Card, escape: Callable[[str], str], bold: str, limit: int) -> str:

@@ -17,7 +17,7 @@ RETRY = Backoff(0.25, 30)
 
 
 async def with_retries(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Until it works or is refused for good."""
+    """Repeat the call until it succeeds or fails with a permanent error."""
     failures = 0
     while True:
         try:

@@ -37,7 +37,7 @@ class Table(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _as_people_type_it(cls, value: Any, info: ValidationInfo) -> Any:
+    def _normalise_value(cls, value: Any, info: ValidationInfo) -> Any:
         annotation = cls.model_fields[str(info.field_name)].annotation
         kinds = (annotation, *get_args(annotation))
         if isinstance(value, bool) and (int in kinds or float in kinds):
@@ -46,20 +46,20 @@ class Table(BaseModel):
         return value.strip().lower() if is_choice and isinstance(value, str) else value
 
 
-def _listed(value: Any) -> Any:
+def _split_words(value: Any) -> Any:
     if isinstance(value, str):
         return [item for item in value.split(",") if item.strip()]
     return [value] if isinstance(value, int) else value
 
 
-def _ids(value: Any) -> Any:
-    """No id holds a comma, a semicolon or a line end, so each of those parts two."""
+def _split_ids(value: Any) -> Any:
+    """Split at commas, semicolons and line ends, which no id contains."""
     items = value if isinstance(value, list | tuple) else [value]
-    parted = (re.split(r"[,;\n]", item) if isinstance(item, str) else [item] for item in items)
-    return [part for parts in parted for part in parts if str(part).strip()]
+    split_items = (re.split(r"[,;\n]", item) if isinstance(item, str) else [item] for item in items)
+    return [part for parts in split_items for part in parts if str(part).strip()]
 
 
-def _secret(value: Any) -> Any:
+def _check_secret(value: Any) -> Any:
     value = str(value).strip() if type(value) in (str, int) else value
     if value == "":
         raise ValueError("it is empty")
@@ -81,7 +81,7 @@ def bare_number(person: str) -> str:
     return re.sub(r"\D", "", person.replace("(0)", "")).removeprefix("00") if PHONE.fullmatch(person) else person
 
 
-def _on_a_platform(value: str) -> str:
+def _normalise_platform_id(value: str) -> str:
     platform, _, rest = (part.strip() for part in value.partition(":"))
     if platform.lower() not in PLATFORMS or not rest:
         raise ValueError(f'write it as "platform:id", such as "slack:C0123", with one of {", ".join(PLATFORMS)}')
@@ -93,19 +93,19 @@ def config_folder(info: ValidationInfo) -> Path:
     return folder
 
 
-def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
+def _resolve_path(path: Path, info: ValidationInfo) -> Path:
     return config_folder(info) / expanded(path)
 
 
-Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_split_words)]
 """A list, which may also be written as one value or with commas."""
-Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
+Ids = Annotated[tuple[str, ...], BeforeValidator(_split_ids)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$", strip_whitespace=False)]
-"""Stripping it could make one table silently replace another."""
-PlatformId = Annotated[str, AfterValidator(_on_a_platform)]
-PlatformIds = Annotated[tuple[PlatformId, ...], BeforeValidator(_ids)]
-Secret = Annotated[SecretStr, BeforeValidator(_secret)]
-LocalPath = Annotated[Path, AfterValidator(_beside_the_config)]
+"""A name is not stripped of spaces, because one table could then silently replace another."""
+PlatformId = Annotated[str, AfterValidator(_normalise_platform_id)]
+PlatformIds = Annotated[tuple[PlatformId, ...], BeforeValidator(_split_ids)]
+Secret = Annotated[SecretStr, BeforeValidator(_check_secret)]
+LocalPath = Annotated[Path, AfterValidator(_resolve_path)]
 """A relative path starts at the config file's folder."""
 Url = Annotated[str, StringConstraints(pattern=r"^(https?|wss?)://\S+$")]
 

@@ -10,10 +10,9 @@ class Backoff:
     longest: float
     growth: float = 2
     jitter: float = 0.3
-    """Each wait is up to this much shorter, so that what failed together does not retry together."""
+    """Each wait is shortened by up to this fraction, so that calls that failed together do not retry together."""
 
     def delay(self, failures: int) -> float:
         """The seconds to wait after this many failures in a row."""
-        return min(self.first * self.growth ** min(failures - 1, 200), self.longest) * (
-            1 - self.jitter * random.random()
-        )
+        seconds = min(self.first * self.growth ** min(failures - 1, 200), self.longest)
+        return seconds * (1 - self.jitter * random.random())

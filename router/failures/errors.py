@@ -6,7 +6,7 @@ class Refused(Exception):
 
 
 class Misconfigured(Exception):
-    """Something only the operator can mend. The text names the setting and the fix."""
+    """A problem that only the operator can fix. The text names the setting and the fix."""
 
 
 class StoreError(Exception):

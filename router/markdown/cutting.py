@@ -10,7 +10,7 @@ from router.markdown.document import Line, Run, text_of
 
 
 def cut(line: Line, fits: Callable[[Line], bool], longest: int) -> Iterator[Line]:
-    """Pieces that each fit, of which none can have more than `longest` characters.
+    """Cut a line into pieces that each fit. `longest` is an upper bound on the characters in a piece.
 
     The text is cut before it is rendered, so no cut falls inside an escape, a tag or an entity.
     """
@@ -50,8 +50,8 @@ def cut(line: Line, fits: Callable[[Line], bool], longest: int) -> Iterator[Line
 
 
 def _natural_break(text: str, start: int, end: int) -> int:
-    """After a space or a full stop of a script without spaces, or else between grapheme clusters."""
+    """Break after a space or CJK punctuation if possible, or else between grapheme clusters."""
     if after_word := max(text.rfind(mark, start + (end - start) // 4, end) for mark in " \t。、，") + 1:
         return after_word
-    # Flags pair up from the start of their row, so the search has to see all of it.
+    # Flag emoji are pairs of characters, counted from the first flag in a row, so the search begins at `start`.
     return start + grapheme_boundary_before(text[start : end + 1], end + 1 - start)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from router.markdown.document import Block, Line, Run, printable, visible
 
-# Invisible characters. The first separates words; the others keep a marker or a mention from being one.
+# Invisible characters. The first separates words; the others stop a marker or a mention from taking effect.
 ZERO_WIDTH_SPACE, WORD_JOINER, SOFT_HYPHEN = "\u200b", "\u2060", "\u00ad"
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 
@@ -28,7 +28,7 @@ class Dialect:
     table_width = 100
     indent = " "
     max_entities = 0
-    """How many of what `entities` counts a message may hold."""
+    """The most formatting entities that a message may hold, as counted by `entities`."""
 
     def escape(self, text: str) -> str:
         """Markup that shows `text` as it is, and pings no one."""
@@ -50,13 +50,13 @@ class Dialect:
         return text
 
 
-class _Chat(Dialect):
+class _ChatDialect(Dialect):
     table_width = 42  # About what a phone shows of a code block.
     indent = "\u00a0"  # Clients drop ordinary spaces from the start of a line.
 
 
-class _Telegram(_Chat):
-    max_entities = 95  # Of 100. The rest are for a mention and a repeat mark.
+class _Telegram(_ChatDialect):
+    max_entities = 95  # Telegram allows 100. The rest are for a mention and a repeat mark.
     _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?!\s)")
 
     def line(self, line: Line) -> str:
@@ -91,14 +91,16 @@ class _Telegram(_Chat):
         return markup
 
 
-class _Marked(_Chat):
+class _MarkerDialect(_ChatDialect):
     """Styles are written as markers on both sides of the text."""
 
     _BOLD, _ITALIC, _STRUCK = "*", "_", "~"
     _GUARD = WORD_JOINER
     _MARKS_INSIDE_WORDS = False
     # There is no escape character, so a marker that could open or close a style is wrapped in invisible ones.
-    _LIVE = re.compile(r"`|(?<![^\W_])(?<! )[*_~]|[*_~](?![^\W_])(?! )|(?<= )[*_~](?! )|(?<! )[*_~](?= )|^>", re.M)
+    _ACTIVE_MARKER = re.compile(
+        r"`|(?<![^\W_])(?<! )[*_~]|[*_~](?![^\W_])(?! )|(?<= )[*_~](?! )|(?<! )[*_~](?= )|^>", re.M
+    )
     _DOUBLE_BACKTICK = re.compile(r"`(?=`)")
 
     def line(self, line: Line) -> str:
@@ -114,7 +116,7 @@ class _Marked(_Chat):
                 markup = run.text[:start] + self._styled(run._replace(text=core)) + run.text[start + len(core) :]
             else:
                 markup = self._link(run) if run.url else self._text(run.text)
-            if pieces and self._collide(pieces[-1][-1], after_marker, markup[0], marked):
+            if pieces and self._needs_separator(pieces[-1][-1], after_marker, markup[0], marked):
                 pieces.append(ZERO_WIDTH_SPACE)
             pieces.append(markup)
             after_marker = marked
@@ -131,8 +133,8 @@ class _Marked(_Chat):
     def frame(self, block: Block) -> Frame:
         return super().frame(block) if block.language is None else Frame("```\n", "", "\n```")
 
-    def _collide(self, left: str, left_marked: bool, right: str, right_marked: bool) -> bool:
-        """Whether a marker would go unseen without a word boundary between these characters."""
+    def _needs_separator(self, left: str, left_marked: bool, right: str, right_marked: bool) -> bool:
+        """Whether the platform would ignore a marker without a word boundary between these characters."""
         if left.isspace() or right.isspace():
             return False
         if left_marked == right_marked or self._MARKS_INSIDE_WORDS:
@@ -149,7 +151,7 @@ class _Marked(_Chat):
         return markup
 
     def _text(self, text: str) -> str:
-        return self._LIVE.sub(lambda match: self._GUARD + match[0] + self._GUARD, text)
+        return self._ACTIVE_MARKER.sub(lambda match: self._GUARD + match[0] + self._GUARD, text)
 
     def _code(self, text: str) -> str:
         return self._text(text) if "`" in text else f"`{self.code_line(text)}`"
@@ -163,7 +165,7 @@ class _Marked(_Chat):
         return address if _WEB.match(address) else self._text(address)
 
 
-class _Slack(_Marked):
+class _Slack(_MarkerDialect):
     _GUARD = SOFT_HYPHEN
 
     def code_line(self, text: str) -> str:
@@ -177,7 +179,7 @@ class _Slack(_Marked):
         return f"<{url}>" if run.text == run.url else f"<{url}|{self._text(run.text)}>"
 
 
-class _Discord(_Marked):
+class _Discord(_MarkerDialect):
     _BOLD, _ITALIC, _STRUCK = "**", "*", "~~"
     _MARKS_INSIDE_WORDS = True
     _SPECIAL = re.compile(r"[\\*_~`|]|<(?!\s)|(?<=\])\(|^ *[>#-](?=[\s>#]|$)", re.MULTILINE)
@@ -210,4 +212,4 @@ PLAIN: Dialect = Dialect()
 SLACK: Dialect = _Slack()
 TELEGRAM: Dialect = _Telegram()
 DISCORD: Dialect = _Discord()
-WHATSAPP: Dialect = _Marked()
+WHATSAPP: Dialect = _MarkerDialect()

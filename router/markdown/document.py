@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
     @property
     def spelled_out(self) -> str:
-        """The text, and the address that it links to unless it is that address."""
+        """The text followed by its link's address, unless the two are the same."""
         address = self.url.removeprefix("mailto:")
         return self.text if not self.url or self.text in (self.url, address) else f"{self.text} ({address})"
 
@@ -34,17 +34,17 @@ class Block:
     lines: list[Line] = field(default_factory=list)
     quoted: bool = False
     language: str | None = None
-    """Set, if only to "", for a code block. Each of its lines is one run, and it is never quoted."""
+    """None unless this is a code block, where it may be "". A code block has one run a line, and is never quoted."""
     spaced: bool = True
     """A blank line goes before it."""
 
 
 def printable(text: str) -> str:
     """Replace control characters, which a terminal would obey, and lone surrogates, which cannot be encoded."""
-    return _UNPRINTABLE.sub(_picture, text.replace("\r\n", "\n"))
+    return _UNPRINTABLE.sub(_replacement, text.replace("\r\n", "\n"))
 
 
-def _picture(match: re.Match[str]) -> str:
+def _replacement(match: re.Match[str]) -> str:
     if match[0] == "\r":
         return "\n"
     return chr(0x2400 + ord(match[0])) if match[0] < " " else "\ufffd"

@@ -8,7 +8,7 @@ from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline
 
 MAX_LEVEL = 20
-"""Past this, markers show as text. A quote takes one level and a list two."""
+"""Markers nested deeper than this show as text. A quote takes one level and a list two."""
 MAX_COLUMNS = 30
 """A wider table shows as it was typed."""
 
@@ -16,7 +16,7 @@ _REST_OF_URL = re.compile(r"://[^\W_](?:[^\s<>\\`\[\]()*]*[^\W_])?")
 
 
 class _Parser(MarkdownIt):
-    """Leaves every link as it was typed, for `inline` to judge."""
+    """Leaves every link as it was typed, because the `inline` module decides which links to allow."""
 
     def validateLink(self, url: str) -> bool:
         return True
@@ -29,7 +29,7 @@ class _Parser(MarkdownIt):
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """At its own nesting limit the parser would skip the rest of the text."""
+    """Read deeply nested text as a paragraph. At its own nesting limit, the parser would skip the rest."""
     return state.level >= MAX_LEVEL and rules_block.paragraph(state, start, end, silent)
 
 

@@ -37,9 +37,9 @@ def _runs(tokens: list[Token], bold: bool) -> Iterator[Run]:
     for token in rest:
         if token.type == "link_open":
             label = list(takewhile(lambda inner: inner.type != "link_close", rest))
-            yield from _link(token, Run(_flat(label), *style))
+            yield from _link(token, Run(_plain_label(label), *style))
         elif token.type == "image":
-            yield from _link(token, Run(_flat(token.children or []), *style))
+            yield from _link(token, Run(_plain_label(token.children or []), *style))
         elif token.type == "code_inline":
             yield Run(token.content, code=visible(token.content))
         elif token.nesting:
@@ -64,11 +64,13 @@ def _target(token: Token) -> str:
     return _one_line(str(token.attrs.get("href") or token.attrs.get("src") or ""))
 
 
-def _flat(tokens: list[Token]) -> str:
-    """A link's label, which not every platform can style."""
+def _plain_label(tokens: list[Token]) -> str:
+    """A link's label as plain text, because not every platform can style a label."""
     texts = []
     for token in tokens:
-        texts.append(" " if token.type in _BREAKS else _flat(token.children) if token.children else token.content)
+        texts.append(
+            " " if token.type in _BREAKS else _plain_label(token.children) if token.children else token.content
+        )
         if token.markup != "autolink":
             texts += [f" ({extra}) " for extra in (_target(token), token.attrs.get("title")) if extra]
     return _one_line("".join(texts))

@@ -89,16 +89,16 @@ class _Flattener:
         if self._lists and not self._lists[-1].marker_shown:
             self._prose([[]])
 
-    def _lead(self, line: Line) -> str:
+    def _line_prefix(self, line: Line) -> str:
         """What goes before a line: the marks of inner quotes, and each list's marker or indent."""
-        lead = "› " * (self._quotes - 1)
+        prefix = "› " * (self._quotes - 1)
         for each in self._lists:
             if each.marker_shown:
-                lead += self._indent * max(3, len(each.marker))
+                prefix += self._indent * max(3, len(each.marker))
             elif each.typed or not (line and line[0].text.startswith(_CHECKBOXES)):
-                lead += each.marker
+                prefix += each.marker
             each.marker_shown = True
-        return lead
+        return prefix
 
     def _prose(self, lines: list[Line]) -> None:
         quoted, last = self._quotes > 0, self.blocks[-1] if self.blocks else None
@@ -107,8 +107,8 @@ class _Flattener:
         elif self._spaced:
             last.lines.append([])
         for line in lines:
-            lead = self._lead(line)
-            last.lines.append([Run(lead), *line] if lead else line)
+            prefix = self._line_prefix(line)
+            last.lines.append([Run(prefix), *line] if prefix else line)
         self._spaced = False
 
     def _code(self, token: Token) -> None:

@@ -34,7 +34,7 @@ def split(markdown: str, dialect: Dialect, limit: int) -> list[str]:
 
 
 def units(text: str) -> int:
-    """The length in UTF-16 units."""
+    """The length in UTF-16 units, which is the strictest way that any platform counts."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
 
 

@@ -1,4 +1,4 @@
-"""Tables, which no chat platform draws: aligned in a code block, or as records where that would not read well."""
+"""No chat platform draws tables, so a table is aligned in a code block, or listed as records if that reads badly."""
 
 import re
 

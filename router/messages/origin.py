@@ -1,4 +1,4 @@
-"""Where a piece of work came from. All that follows from it inherits this, so no model chooses where a reply goes."""
+"""Where a piece of work came from. Follow-up work inherits the origin, so no model chooses where a reply goes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,13 +19,13 @@ class Origin:
     """Their id on this platform, if they have one."""
     name: str = ""
     private: bool = False
-    """No one else reads this space, so it may show all that the person may see."""
+    """No one else reads this space, so a reply may show everything that the person may see."""
     message_id: str = ""
     in_thread: bool = False
     trace: int = 0
-    """The inbox row that began it all, which logs and the outbox carry."""
+    """The id of the inbox row that started the work. Logs and outbox rows carry it."""
     asked_at: float = 0.0
-    """When it was asked for or fell due. What was asked before a restore may have been done already."""
+    """When the work was requested or fell due. Work requested before a restore may have been done already."""
 
     @property
     def label(self) -> str:

@@ -13,7 +13,7 @@ Audience = Literal["chat", "asker", "direct"]
 
 
 STAMP_MARK = " ~"
-"""Between a button's command and its stamp, in the text that a press sends."""
+"""Separates a button's command from its stamp in the text that a button press sends."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class Sender:
     groups: tuple[str, ...] | None = None
     """Slack user groups or Discord roles. None where the platform does not say."""
     outsider: bool = False
-    """From another organisation, or anonymous: a stranger whatever the config allows."""
+    """The sender is anonymous or from another organisation, and is a stranger whatever the config allows."""
     bot: bool = False
 
 
@@ -88,7 +88,7 @@ class Button:
     command: str
     """The chat command that a press sends in the presser's name. At most 50 bytes."""
     stamp: str = ""
-    """Tells the task or request that it was made for from any later one with the same number."""
+    """Identifies the button's task or request, in case a later one gets the same number."""
 
 
 def stamp_of(created_at: float) -> str:
@@ -131,4 +131,4 @@ class Reply:
     reply_to: str = ""
     respond: str = ""
     hints: bool = False
-    """Its first paragraph is crewline's own, so a `/command` there is one to type, never a path that a model named."""
+    """crewline wrote the first paragraph, so a `/word` in it is a chat command, never a path from a model."""

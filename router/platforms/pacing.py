@@ -19,8 +19,8 @@ class Limit:
 
 
 _held: ContextVar[tuple[Limit, ...]] = ContextVar("held", default=())
-"""The limits in which this task has a place. One send can take several calls, and they use that place in turn: were
-each to wait for another, enough sends at once would fill the limit and wait for each other for ever."""
+"""The limits in which the current asyncio task holds a slot. One send can take several calls, which share its slot.
+If each call needed a new slot, enough concurrent sends would fill the limit and deadlock."""
 
 
 class Pacer:
@@ -42,12 +42,12 @@ class Pacer:
             await asyncio.sleep(delay)
 
     def has_spare(self, limits: Sequence[Limit]) -> bool:
-        """Whether a call that can be skipped would leave half of each limit to the calls that cannot."""
+        """Whether an optional call would still leave half of each limit for the required calls."""
         return not any(self._delay(limit, max(1, limit.count // 2)) for limit in self._override or limits)
 
     @contextmanager
     def calling(self, limits: Sequence[Limit]) -> Iterator[None]:
-        """A call may reach the platform at any moment until it ends, so its window starts only then."""
+        """Hold a slot during a call. Its window starts when it ends, since it may reach the platform that late."""
         limits = self._override or limits
         taken = [limit for limit in limits if limit not in _held.get()]
         for limit in taken:

@@ -43,7 +43,7 @@ class Receipt:
     thread: str = ""
     """The thread that it is in."""
     opens: str = ""
-    """If it is in none, the thread that would hang from it, on platforms that have such threads."""
+    """For a top-level message, the id of the thread that a reply would start, on platforms that have threads."""
 
 
 class SendError(Exception):
@@ -91,14 +91,14 @@ class Gap:
 
 @dataclass(frozen=True, slots=True)
 class Option:
-    """A typed argument of a command, for platforms that have such."""
+    """A typed argument of a command, for platforms that support them."""
 
     name: str
     summary: str
     subject: Subject = "text"
     required: bool = False
     prefix: str = ""
-    """With a prefix, it reads `prefix"value"` and goes before the options without one."""
+    """An option with a prefix is written `prefix"value"`, before the options without one."""
     choices: tuple[str, ...] = ()
 
 
@@ -110,7 +110,7 @@ class MenuEntry:
 
 
 class Inlet(Protocol):
-    """What a listening adapter is given. Its writes wait out a database fault, and return once committed."""
+    """The router's side of a listening adapter. Writes are retried on database errors, and return once committed."""
 
     @property
     def menu(self) -> Sequence[MenuEntry]:
@@ -130,7 +130,7 @@ class Inlet(Protocol):
         """The platform took the part with this key, and now says that it failed after all."""
 
     def contact(self) -> None:
-        """The platform has just shown a sign of life."""
+        """Record that the connection to the platform is working."""
 
     async def gap(self) -> Gap:
         """Call on connecting. On a first start, the gap begins now."""
@@ -142,7 +142,7 @@ class Inlet(Protocol):
         """Labels and values that complete `asked.text`, among those that its sender may see."""
 
     async def remember(self, key: str, value: str) -> None:
-        """Keep one of the adapter's own facts across restarts."""
+        """Store a value for the adapter, so that it outlives a restart."""
 
     async def recall(self, key: str) -> str | None: ...
 
@@ -151,9 +151,9 @@ class Platform(Protocol):
     """An adapter. Sending works whether or not `listen` is connected."""
 
     async def listen(self, inlet: Inlet) -> None:
-        """Hand over messages until cancelled. Raises `Misconfigured` for a rejected token.
+        """Pass messages to `inlet` until cancelled. Raises `Misconfigured` for a rejected token.
 
-        Any other error ends the call as well, and it is made again after a delay.
+        Any other error also ends the call, and the router calls again after a delay.
         """
 
     def split(self, markdown: str) -> list[str]:

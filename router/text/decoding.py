@@ -11,7 +11,7 @@ HOW_TO_CONVERT = "`file` names the likely encoding, and `iconv -f ENCODING -t UT
 class Decoded(NamedTuple):
     text: str
     warning: str = ""
-    """Why the text is not to be trusted as it is, and what to do about it. Empty for UTF-8 text."""
+    """Why the text may be garbled, and how to convert it. Empty for UTF-8 text."""
     readable: bool = True
 
 

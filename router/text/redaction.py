@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 8
-"""Anything shorter can occur by chance."""
+"""A shorter secret can occur in ordinary text by chance."""
 LONGEST_WORD = 15
 WORD_LIKE = re.compile(r"[\d.-]+|(?:[A-Z]?[a-z]+|[A-Z]+)(?:[-_. ][A-Za-z]+)*[-_.]?\d{0,4}")
 # PostgreSQL cannot store NUL, and UTF-8 cannot carry half a surrogate pair.
@@ -21,17 +21,17 @@ _secrets: list[str] = []
 
 
 def is_distinctive(secret: str) -> bool:
-    """Whether text that holds it must have got it from the secret."""
+    """Whether the secret is too long or unusual to occur in text by chance."""
     return len(secret) > LONGEST_WORD or (len(secret) >= SHORTEST_SECRET and not WORD_LIKE.fullmatch(secret))
 
 
 def protect(secrets: Iterable[str]) -> None:
-    """Mask the distinctive ones everywhere from now on."""
+    """Mask the distinctive secrets everywhere from now on."""
     _secrets[:] = sorted({*_secrets, *_spellings(filter(is_distinctive, secrets))}, key=len, reverse=True)
 
 
 def _spellings(secrets: Iterable[str]) -> set[str]:
-    """Each as it is, and as it would be written inside JSON or a URL."""
+    """Each secret as it is, and as it would be written inside JSON or a URL."""
     return {
         form
         for secret in filter(None, map(str.strip, secrets))
@@ -40,15 +40,15 @@ def _spellings(secrets: Iterable[str]) -> set[str]:
 
 
 def redact(text: str) -> str:
-    """For all text on its way into the database, a transcript, a chat or a log."""
+    """Mask secrets. Call this on all text that goes to the database, a transcript, a chat or a log."""
     for secret in _secrets:
         text = text.replace(secret, MASK)
     return text if text.isascii() and "\x00" not in text else UNSTORABLE.sub("\ufffd", text)
 
 
 def redact_output(text: str, given: Iterable[str]) -> str:
-    """For what a program or a service says. The secrets that it was given are masked at any length."""
-    # In one pass, or a short secret could match inside a mask, or break up a longer secret.
+    """Redact the output of a program or a service. The secrets that it was `given` are masked however short."""
+    # This takes one pass, since otherwise a short secret could match inside a mask, or break up a longer secret.
     forms = sorted({MASK, *_secrets, *_spellings(given)}, key=len, reverse=True)
     return redact(re.sub("|".join(map(re.escape, forms)), MASK, text))
 

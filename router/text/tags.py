@@ -3,7 +3,7 @@
 import html
 import re
 
-# Only a bracket that could pass for one of our tags is disarmed, so that pasted code reaches the model as written.
+# Only a bracket that could pass for one of our tags is escaped, so that pasted code reaches the model as written.
 TAG_START = re.compile(r"[<＜﹤](?=[\W_]{0,40}?(?:channel|crewline|untrusted))", re.IGNORECASE)
 
 

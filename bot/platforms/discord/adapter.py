@@ -13,22 +13,12 @@ from bot.platforms.discord.listener import Listener
 from bot.platforms.discord.posting import MessagePoster
 from bot.platforms.discord.render import TEXT_LIMIT
 from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, TYPING, Rest, limits_of
+from bot.platforms.errors import before_sending
 from router.markdown.dialects import DISCORD
 from router.markdown.split import split
 from router.messages.types import Address, Attachment, Message
 from router.platforms.pacing import Limit, Pacer
-from router.platforms.protocol import (
-    Action,
-    Finding,
-    Forbidden,
-    Gone,
-    Inlet,
-    NotSent,
-    Part,
-    Receipt,
-    Rejected,
-    UnknownOutcome,
-)
+from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 
 _THREAD_STARTER = 21
 
@@ -71,7 +61,7 @@ class Discord:
         try:
             receipt = await self._post_in_dm(part, part.user)
         except Forbidden:
-            # Many people refuse DMs from a server's members. An ephemeral answer is as private.
+            # Many people refuse DMs from a server's members. An ephemeral answer is just as private.
             if part.respond and (shown := await self._interactions.answer(part)):
                 return shown
             raise
@@ -80,10 +70,8 @@ class Discord:
         return receipt
 
     async def _post_in_dm(self, part: Part, user: str) -> Receipt:
-        try:
+        with before_sending():
             address = replace(part.address, chat=await self._directory.dm_with(user), thread="")
-        except UnknownOutcome as error:
-            raise NotSent(str(error)) from None
         reply_to = part.reply_to if address.chat == part.address.chat else ""
         return await self._poster.post(replace(part, address=address, reply_to=reply_to))
 
@@ -91,7 +79,7 @@ class Discord:
         await self._poster.edit(receipt, part)
 
     async def acknowledge(self, message: Message) -> None:
-        # Unlike a reaction, typing needs no permission. A command already shows a placeholder.
+        # Unlike a reaction, the typing indicator needs no permission. A command already shows a placeholder.
         if not message.respond:
             await self._rest.call("POST", TYPING, message.address.thread if message.in_thread else message.address.chat)
 
@@ -115,8 +103,8 @@ class Discord:
         channel = address.thread or address.chat
         page = await self._rest.call("GET", MESSAGES, channel, limit=min(count, PAGE), before=before)
         # A thread's first message is empty, and refers to the message that the thread was started from.
-        said = [(data.get("referenced_message") or data) if data["type"] == _THREAD_STARTER else data for data in page]
-        lines = [(name_of(data["author"]), text_of(data, self._directory)) for data in reversed(said)]
+        messages = [(m.get("referenced_message") or m) if m["type"] == _THREAD_STARTER else m for m in page]
+        lines = [(name_of(data["author"]), text_of(data, self._directory)) for data in reversed(messages)]
         return [(author, text) for author, text in lines if text]
 
     async def diagnose(self) -> list[Finding]:

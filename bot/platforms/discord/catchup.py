@@ -18,9 +18,9 @@ log = structlog.get_logger()
 MARGIN_SECONDS = 60  # Our clock may differ from Discord's, and events can reach the gateway late.
 GUILD_WAIT_SECONDS = 5
 READERS = 4
-# This leaves most of the overall limit for answers. Even if every read is refused, it stays under the
+# This rate leaves most of the overall limit for replies. Even if every read is refused, it stays under the
 # 10,000 refusals in 10 minutes that get an IP address banned.
-READS = (Limit("discord:history", 15, 1),)
+READ_LIMITS = (Limit("discord:history", 15, 1),)
 
 
 class CatchUp:
@@ -30,7 +30,7 @@ class CatchUp:
         """Servers whose channels are not known yet, or that are having an outage."""
         self._newest: dict[str, int | None] = {}
         """The channels to read, each with its last message's id if Discord gave that."""
-        self._wanted, self._all_available = asyncio.Event(), asyncio.Event()
+        self._read_requested, self._all_available = asyncio.Event(), asyncio.Event()
         self._reading = False
         self._since = self._stored_until = 0.0
 
@@ -56,20 +56,20 @@ class CatchUp:
             self._unavailable.discard(guild["id"])
 
     async def stored(self, until: float) -> None:
-        """Every message that the gateway had before `until` is stored."""
+        """Record that every message that the gateway received before `until` has been stored."""
         self._stored_until = max(self._stored_until, until)
-        if not (self._unavailable or self._wanted.is_set() or self._reading):
+        if not (self._unavailable or self._read_requested.is_set() or self._reading):
             # The margin must not reach back before the first start, or a restart would answer old messages.
             await self._inlet.caught_up(max(self._since, self._stored_until - MARGIN_SECONDS))
 
     async def run(self) -> None:
         while True:
-            await self._wanted.wait()
-            # A server that is down must not hold up the others. It is read when it is back.
+            await self._read_requested.wait()
+            # A server that is down must not hold up the others. Its channels are read when it is back.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(GUILD_WAIT_SECONDS):
                     await self._all_available.wait()
-            self._wanted.clear()
+            self._read_requested.clear()
             self._reading, newest, self._newest = True, self._newest, {}
             gap = await self._inlet.gap()
             self._since = gap.since
@@ -84,7 +84,7 @@ class CatchUp:
             await self.stored(self._stored_until)
 
     def _request_read(self) -> None:
-        self._wanted.set()
+        self._read_requested.set()
         if self._unavailable:
             self._all_available.clear()
         else:
@@ -99,7 +99,7 @@ class CatchUp:
 
     async def _read(self, channel: str, after: int) -> None:
         while True:
-            await self._rest.pacer.wait(READS)
+            await self._rest.pacer.wait(READ_LIMITS)
             page = await with_retries(self._rest.page_after, channel, after)
             await self._store(page)
             if len(page) < PAGE:

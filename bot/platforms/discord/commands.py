@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
+from bot.platforms.cards import truncate
 from bot.platforms.discord.directory import Directory
 from bot.platforms.discord.incoming import address_of, attachments_of, replace_markup, sender_of, text_of
 from bot.platforms.discord.interactions import InteractionRef
-from bot.platforms.discord.render import clip
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
 from router.messages.types import Message
@@ -21,23 +20,24 @@ _MAX_CHOICES = 25
 _NO_DOUBLE_QUOTES = str.maketrans(dict.fromkeys('"“”', "'"))
 
 
-def registration(menu: Sequence[MenuEntry]) -> list[dict[str, Any]]:
-    commands: list[dict[str, Any]] = [
+def registration(menu: Sequence[MenuEntry]) -> list[Json]:
+    commands: list[Json] = [
         {
             "type": _SLASH,
             "name": entry.name,
-            "description": clip(entry.summary, 100),
+            "description": truncate(entry.summary, 100),
             # Discord wants the required options first.
             "options": [_option(option) for option in sorted(entry.options, key=lambda option: not option.required)],
         }
         for entry in menu
     ]
     commands.append({"type": _ON_A_MESSAGE, "name": MAKE_A_TASK})
-    return [command | {"contexts": _SERVERS_AND_DMS} for command in commands]
+    return [{**command, "contexts": _SERVERS_AND_DMS} for command in commands]
 
 
 def _option(option: Option) -> Json:
-    body = {"type": _STRING, "name": option.name, "description": clip(option.summary, 100), "required": option.required}
+    description = truncate(option.summary, 100)
+    body = {"type": _STRING, "name": option.name, "description": description, "required": option.required}
     if 0 < len(option.choices) <= _MAX_CHOICES:
         return body | {"choices": choices([(choice, choice) for choice in option.choices])}
     return body | {"autocomplete": option.subject != "text"}
@@ -45,7 +45,7 @@ def _option(option: Option) -> Json:
 
 def choices(labelled: Sequence[tuple[str, str]]) -> list[Json]:
     fitting = [(label, value) for label, value in labelled if len(value) <= 100]
-    return [{"name": clip(label or value, 100), "value": value} for label, value in fitting[:_MAX_CHOICES]]
+    return [{"name": truncate(label or value, 100), "value": value} for label, value in fitting[:_MAX_CHOICES]]
 
 
 def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory) -> Message:
@@ -95,7 +95,6 @@ def _as_command_text(command: Json, menu: Sequence[MenuEntry]) -> str:
     given = [(option.prefix, values.pop(option.name)) for option in _options(command, menu) if option.name in values]
     # A double quote would end the value, and the rest would read as further options.
     prefixed = [f'{prefix}"{value.translate(_NO_DOUBLE_QUOTES)}"' for prefix, value in given if prefix]
+    positional = [value for prefix, value in given if not prefix]
     # What is left in `values` comes from a client that still shows an older menu.
-    return " ".join(
-        [f"/{command['name']}", *prefixed, *(value for prefix, value in given if not prefix), *values.values()]
-    )
+    return " ".join([f"/{command['name']}", *prefixed, *positional, *values.values()])

@@ -32,17 +32,14 @@ async def diagnose(rest: Rest) -> list[Finding]:
 def _intent(application: Json) -> Finding:
     if may_read_content(application):
         return Finding("Discord intents", "ok", "Message Content is on.")
-    return Finding(
-        "Discord intents",
-        "warning",
-        "Message Content is off, so a reply in a task's thread is read only if it mentions the bot.",
-        "Switch on Message Content Intent on the Bot page of the developer portal, and restart crewline.",
-    )
+    detail = "Message Content is off, so a reply in a task's thread is read only if it mentions the bot."
+    fix = "Switch on Message Content Intent on the Bot page of the developer portal, and restart crewline."
+    return Finding("Discord intents", "warning", detail, fix)
 
 
 def _permissions(guild: Json, link: str) -> Finding:
-    subject, held = f"Discord permissions in {guild['name']}", Permissions(int(guild["permissions"]))
-    missing = [name for name, bit in PERMISSIONS.items() if not (held.value & bit or held.administrator)]
+    subject, granted = f"Discord permissions in {guild['name']}", Permissions(int(guild["permissions"]))
+    missing = [name for name, bit in PERMISSIONS.items() if not (granted.value & bit or granted.administrator)]
     if not missing:
         return Finding(subject, "ok", "The bot has all it needs, unless a channel overrides them.")
     fix = f"Give them to the bot's role under Server Settings > Roles, or invite it again: {link}"

@@ -37,7 +37,7 @@ class Channel:
     kind: int
     guild: str = ""
     parent: str = ""
-    """Set for a thread only."""
+    """The channel that a thread is in. Empty for other channels."""
     name: str = ""
 
     @property
@@ -50,7 +50,7 @@ class Directory:
         self._rest = rest
         self.me = ""
         self.inlet: Inlet | None = None
-        """Set on the node that listens, which also sends."""
+        """Set only on the listening node, which is also the node that sends."""
         self.channels: LruCache[Channel] = LruCache()
         self.thread_names: LruCache[str] = LruCache()
         """By message id, the name for a thread that is started from that message."""
@@ -80,7 +80,7 @@ class Directory:
         return known or self.add_channel(await self._rest.call("GET", "/channels/{}", channel_id))
 
     async def store_if_private(self, channel_id: str) -> None:
-        """Once a thread is deleted, Discord no longer says what kind it was."""
+        """Record that a thread is private, because Discord no longer reports its type once it is deleted."""
         if self.inlet and self._known_as_private(channel_id) and not self._stored_as_private.get(channel_id):
             await self.inlet.remember(f"private:{channel_id}", "yes")
             self._stored_as_private.put(channel_id, True)

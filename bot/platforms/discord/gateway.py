@@ -1,7 +1,7 @@
 """The gateway connection. `discord.Client` identifies, sends heartbeats, reconnects and resumes.
 
 Events are taken as JSON, not as the library's objects. The same code then reads a live message, one from history and
-one inside a command, and an event that cannot be read can be kept as it came.
+one inside a command, and an unreadable event can be stored unchanged.
 """
 
 import asyncio
@@ -22,12 +22,12 @@ from router.platforms.protocol import Inlet
 log = structlog.get_logger()
 
 SILENCE_SECONDS = 60  # Discord answers every heartbeat, and asks for one about every 41 s.
-CONNECT_SECONDS = 45  # Left alone, the library tries for ever, and waits up to 17 minutes between tries.
+CONNECT_SECONDS = 45  # Without a deadline the library retries for ever, and waits up to 17 minutes between tries.
 _HELLO, _HEARTBEAT_ACK, _AUTHENTICATION_FAILED = 10, 11, 4004
 
 
 class Gateway(discord.Client):
-    """`on_received` is told a time before which every event has been given to `on_event`."""
+    """`on_received` is called with a timestamp. Every event before that time has been passed to `on_event`."""
 
     def __init__(
         self,
@@ -48,11 +48,11 @@ class Gateway(discord.Client):
         workarounds.apply(self, settings)
         self._token, self._inlet = settings.token.get_secret_value(), inlet
         self._on_event, self._on_received = on_event, on_received
-        self._in_session, self._last_answer = False, 0.0
+        self._in_session, self._last_ack_at = False, 0.0
 
     async def receive(self) -> None:
         """Run until `close` is called, or raise when reconnecting does not help."""
-        # In a task of its own, because on Python 3.11 the library can miss a cancellation while it connects.
+        # This runs in its own task, because on Python 3.11 the library can miss a cancellation while it connects.
         connection = asyncio.create_task(self.start(self._token))
         try:
             async with asyncio.timeout(CONNECT_SECONDS) as self._deadline:
@@ -79,20 +79,20 @@ class Gateway(discord.Client):
         await session_limit.count(self._inlet)
 
     async def on_socket_raw_receive(self, text: str) -> None:
-        # Each frame has a task of its own. They stay in order because nothing here awaits.
+        # The library starts a task for each frame. Frames stay in order only because nothing here awaits.
         frame = orjson.loads(text)
         if name := frame.get("t"):
             self._on_event(name, frame["d"])
         if name in ("READY", "RESUMED"):
             self._in_session = True
             self._deadline.reschedule(None)
-            self._on_received(self._last_answer)
+            self._on_received(self._last_ack_at)
         elif frame["op"] in (_HELLO, _HEARTBEAT_ACK):
-            # An answer may have waited unread while the process was stopped, so it says nothing about the present.
-            # It does show that nothing is missing from before its heartbeat, which followed the previous answer.
+            # This ack may have waited unread while the process was paused, so the current time cannot be reported.
+            # Its heartbeat was sent after the previous ack, so every event before that ack has been received.
             if self._in_session:
-                self._on_received(self._last_answer)
-            self._last_answer = time.time()
+                self._on_received(self._last_ack_at)
+            self._last_ack_at = time.time()
         if self._in_session:
             self._inlet.contact()
 

@@ -10,10 +10,7 @@ from bot.platforms.discord.snowflakes import time_of
 from router.messages.types import Address, Attachment, Message, Sender
 
 PLATFORM = "discord"
-_USER_TYPES = (
-    0,
-    19,
-)  # A plain message and a reply. The others are notices, such as of a pin or a new thread.
+_USER_TYPES = (0, 19)  # A plain message and a reply. Other types are notices, such as of a pin or a new thread.
 _MARKUP = re.compile(r"<(?:(@!?|@&|#)(\d+)|a?(:\w+:)\d+|t:(\d{1,11})(?::\w)?)>( ?)")
 
 
@@ -73,7 +70,7 @@ def name_of(user: Json) -> str:
 
 
 def text_of(data: Json, directory: Directory) -> str:
-    """A message's text, with that of its embeds, which alerts and cards use. Link previews are left out."""
+    """A message's text, including the embeds that alerts and cards use. Link previews are left out."""
     lines = [data["content"]]
     for embed in data.get("embeds", ()):
         if embed.get("type") == "rich":
@@ -83,7 +80,7 @@ def text_of(data: Json, directory: Directory) -> str:
 
 
 def replace_markup(text: str, users: Iterable[Json], directory: Directory) -> str:
-    """Put names in the place of mentions, and drop those of the bot."""
+    """Replace mentions with names, and remove mentions of the bot."""
     names = {user["id"]: name_of(user) for user in users}
 
     def replace(match: re.Match[str]) -> str:

@@ -64,10 +64,10 @@ class _State:
 class Interactions:
     def __init__(self, rest: Rest, directory: Directory) -> None:
         self._rest, self._directory = rest, directory
-        self._known: LruCache[_State] = LruCache(2000)
+        self._states: LruCache[_State] = LruCache(2000)
 
     def expect(self, message: Message) -> None:
-        """Call before storing it, since its reply may be sent before `accept` has returned."""
+        """Call this before storing the message, since its reply may be sent before `accept` returns."""
         self._state(message.id).received = True
 
     async def confirm(self, message: Message, audience: Audience | None) -> None:
@@ -81,7 +81,7 @@ class Interactions:
             elif message.source == "button":
                 await self._respond(ref.id, ref.token, {"type": _DISMISS})
                 state.deferred, state.filled_by = True, ""
-            # A command cannot be dismissed, and left alone it would show as a failure.
+            # A command cannot be dismissed, and Discord shows an unanswered one as a failure.
             elif await self._defer(ref, state, private=True):
                 await self._remove_placeholder(ref, state)
 
@@ -89,12 +89,12 @@ class Interactions:
         await self._respond(interaction["id"], interaction["token"], {"type": _SUGGEST, "data": {"choices": choices}})
 
     async def answer(self, part: Part) -> Receipt | None:
-        """None if the part has to be an ordinary message: it is public and not the first, or the token expired."""
+        """Returns None if the part must be an ordinary message: the token expired, or it is a later public part."""
         ref = InteractionRef.read(part.respond)
         if ref.age > TOKEN_SECONDS:
             return None
         try:
-            if receipt := await self._fill(ref, part):
+            if receipt := await self._fill_placeholder(ref, part):
                 return receipt
             return await self._follow_up(ref, part) if part.audience != "chat" else None
         except InteractionExpired:
@@ -105,13 +105,13 @@ class Interactions:
         ref = InteractionRef.read(part.respond)
         note = Part(part.key, part.address, "I sent you a direct message.", audience="asker")
         if ref.age <= TOKEN_SECONDS:
-            with contextlib.suppress(SendError):  # The reply itself has arrived.
-                await self._fill(ref, note)
+            with contextlib.suppress(SendError):  # The reply itself was delivered, so this note may fail.
+                await self._fill_placeholder(ref, note)
 
     def _state(self, interaction_id: str) -> _State:
-        return self._known.get(interaction_id) or self._known.put(interaction_id, _State())
+        return self._states.get(interaction_id) or self._states.put(interaction_id, _State())
 
-    async def _fill(self, ref: InteractionRef, part: Part) -> Receipt | None:
+    async def _fill_placeholder(self, ref: InteractionRef, part: Part) -> Receipt | None:
         state, private = self._state(ref.id), part.audience != "chat"
         async with state.lock:
             if state.filled_by is None:
@@ -143,7 +143,7 @@ class Interactions:
     async def _original(self, ref: InteractionRef, state: _State, private: bool) -> Json | None:
         """The first response as it now stands, or None if it was deleted."""
         try:
-            # The listener may not have got to it yet, or may have been killed.
+            # The listener may not have deferred the interaction yet, or may have been killed before it could.
             if not state.deferred and (state.received or ref.age < FIRST_RESPONSE_SECONDS):
                 await self._defer(ref, state, private=private)
             original: Json = await self._rest.call("GET", _ORIGINAL, *ref.webhook)
@@ -154,7 +154,7 @@ class Interactions:
             return None
 
     async def _defer(self, ref: InteractionRef, state: _State, *, private: bool) -> bool:
-        """False if it has had its first response already, or it is too late for one."""
+        """Returns False if the interaction already has a first response, or it is too late for one."""
         try:
             await self._respond(ref.id, ref.token, {"type": _DEFER, "data": {"flags": private * EPHEMERAL}})
         except (Rejected, InteractionExpired) as error:

@@ -17,7 +17,7 @@ PERMISSIONS = {
 
 
 def invite_link(token: str) -> str:
-    """A bot token begins with the bot's id in base64, and the bot has its application's id."""
+    """A bot token begins with the bot's id in base64, and that is also the application's id."""
     try:
         application = base64.urlsafe_b64decode(token.strip().partition(".")[0] + "==")
     except ValueError:

@@ -12,6 +12,7 @@ import structlog
 from discord import ApplicationFlags, Intents
 
 from bot.config.platforms import DiscordSettings
+from bot.http.client import PARSE_ERRORS
 from bot.platforms.discord import commands, session_limit
 from bot.platforms.discord.catchup import CatchUp
 from bot.platforms.discord.directory import DM, Channel, Directory
@@ -20,6 +21,7 @@ from bot.platforms.discord.incoming import read_message, should_read
 from bot.platforms.discord.interactions import Interactions
 from bot.platforms.discord.render import thread_name
 from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest
+from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.retrying import with_retries
 from router.failures.errors import StoreError
 from router.messages.types import Message
@@ -28,7 +30,6 @@ from router.platforms.protocol import Inlet, SendError
 log = structlog.get_logger()
 
 MAX_UNSTORED = 10_000
-_UNREADABLE = (LookupError, TypeError, ValueError, AttributeError)
 
 
 def may_read_content(application: Json) -> bool:
@@ -37,7 +38,7 @@ def may_read_content(application: Json) -> bool:
 
 
 class Listener:
-    """Lasts for one call of `listen`."""
+    """Each call of `listen` creates a new listener."""
 
     def __init__(
         self, settings: DiscordSettings, rest: Rest, directory: Directory, interactions: Interactions, inlet: Inlet
@@ -54,20 +55,16 @@ class Listener:
         # Asking for an intent that is not switched on in the portal closes the gateway.
         content = may_read_content(application)
         intents = Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=content)
-        try:
+        with unwrap_exception_group():
             async with self._tasks:
                 self._tasks.create_task(self._register(str(application["id"])))
                 self._tasks.create_task(self._catch_up.run())
-                await session_limit.wait(self._inlet)  # Here too, since the wait can outlast a try to connect.
+                # The gateway waits for this limit too, but a long wait there would exceed its connect timeout.
+                await session_limit.wait(self._inlet)
                 self._gateway = Gateway(self._settings, self._inlet, intents, self._on_event, self._on_received)
                 await self._gateway.receive()
                 await asyncio.gather(*self._unstored)
                 raise ConnectionError("left Discord's gateway while too many messages waited for the database")
-        except ExceptionGroup as group:
-            first: Exception = group
-            while isinstance(first, ExceptionGroup):
-                first = first.exceptions[0]
-            raise first from first.__cause__
 
     def _on_event(self, name: str, data: Json) -> None:
         try:
@@ -88,9 +85,9 @@ class Listener:
                     self._directory.add_role(data["role"])
                 case "CHANNEL_CREATE" | "CHANNEL_UPDATE" | "THREAD_CREATE":
                     self._directory.add_channel(data)
-        except _UNREADABLE as error:
+        except PARSE_ERRORS as error:
             if name == "READY":
-                raise  # Without it there is no catch-up, so the session must not count as open.
+                raise  # Catch-up needs this event, so the session must not count as open.
             self._store(self._set_aside(data, error))
 
     def _on_received(self, until: float) -> None:
@@ -112,7 +109,7 @@ class Listener:
         self._unstored.add(task)
         task.add_done_callback(self._unstored.discard)
         if len(self._unstored) == MAX_UNSTORED:
-            # The library cannot pause its reading. Leaving bounds our memory, and catch-up reads the rest.
+            # The library cannot pause its reading. Disconnecting limits memory use, and catch-up reads the rest.
             self._tasks.create_task(self._gateway.close())
 
     async def _set_aside(self, data: object, error: Exception) -> None:
@@ -151,7 +148,7 @@ class Listener:
                 storing.create_task(self._inlet.accept(message))
 
     async def _roles(self, channel_id: str, user: str) -> tuple[str, ...]:
-        with contextlib.suppress(*PERMANENT_ERRORS):  # They have left the server.
+        with contextlib.suppress(*PERMANENT_ERRORS):  # The user has left the server.
             channel = await with_retries(self._directory.channel, channel_id)
             member = await with_retries(self._rest.call, "GET", "/guilds/{}/members/{}", channel.guild, user)
             return tuple(member["roles"])
@@ -163,7 +160,7 @@ class Listener:
                 return None
             channel = await with_retries(self._directory.channel, data["channel_id"])
             message = read_message(data, channel, self._directory)
-        except (*_UNREADABLE, *PERMANENT_ERRORS) as error:
+        except (*PARSE_ERRORS, *PERMANENT_ERRORS) as error:
             await self._set_aside(data, error)
             return None
         await self._directory.store_if_private(channel.id)

@@ -1,5 +1,6 @@
 """Ordinary messages: posting one exactly once, in a thread that may not exist yet, and editing it."""
 
+import contextlib
 import time
 from dataclasses import replace
 from functools import partial
@@ -9,9 +10,10 @@ from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.render import body_of, matches, thread_name
 from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, PERMANENT_ERRORS, Json, Rest, code_of
 from bot.platforms.discord.snowflakes import last_id_before
-from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
+from bot.platforms.errors import before_sending
+from router.platforms.protocol import Forbidden, Gone, Part, Receipt, Rejected
 
-NONCE_SECONDS = 60  # Discord promises "a few minutes".
+NONCE_SECONDS = 60  # Discord promises to remember a nonce for "a few minutes".
 CLOCK_SKEW_SECONDS = 10
 MAX_PAGES = 20
 
@@ -24,18 +26,16 @@ class MessagePoster:
         try:
             return await self._post(part)
         except Gone as error:
-            # After `Gone`, the part would be posted in the parent channel, for all to read.
+            # After `Gone`, the router would post the part in the parent channel, where everyone could read it.
             if part.address.thread and await self._directory.was_private(part.address.thread):
                 raise Forbidden(str(error)) from None
             raise
 
     async def _post(self, part: Part) -> Receipt:
         address = part.address
-        try:
+        with before_sending():
             channel = await (self._thread(part) if address.thread else self._directory.channel(address.chat))
             earlier, searched_all = await self._find_earlier_try(part, channel)
-        except UnknownOutcome as error:
-            raise NotSent(str(error)) from None  # The call that failed came before the send.
         await self._directory.store_if_private(channel.id)
         try:
             message = earlier or await self._create(part, channel, repeat=not searched_all)
@@ -82,10 +82,8 @@ class MessagePoster:
         chat, root = part.address.chat, part.address.thread
         name = self._directory.thread_names.get(root)
         if self._directory.channels.get(root) or not name:
-            try:
+            with contextlib.suppress(Gone):  # The thread has not been created yet.
                 return await self._directory.channel(root)
-            except Gone:
-                pass  # It has not been made yet.
         body = {"name": name or thread_name(part), "auto_archive_duration": 1440}
         try:
             made = await self._rest.call("POST", MESSAGE + "/threads", chat, root, body=body)
@@ -108,8 +106,8 @@ class MessagePoster:
             except Forbidden:
                 break
             for message in page:
-                quotes = (message.get("message_reference") or {}).get("message_id", part.reply_to)
-                if message["author"]["id"] == me and quotes == part.reply_to and matches(message, part):
+                replied_to = (message.get("message_reference") or {}).get("message_id", part.reply_to)
+                if message["author"]["id"] == me and replied_to == part.reply_to and matches(message, part):
                     return message, True
             if len(page) < PAGE:
                 return None, True

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from bot.platforms.cards import truncate
 from bot.platforms.discord.rest import Json
 from router.markdown.dialects import DISCORD
+from router.markdown.split import units
 from router.messages.types import Card, Message
 from router.platforms.protocol import Part
 
@@ -16,14 +18,9 @@ _ROW, _BUTTON, _GREY = 1, 2, 2
 _BLANK = "\u200b"  # Discord refuses an empty field.
 
 
-def clip(text: str, units: int) -> str:
-    """Cut text to so many UTF-16 units, between characters."""
-    return text.encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore")
-
-
 def thread_name(root: Part | Message) -> str:
     text = root.card.title if isinstance(root, Part) and root.card else root.text
-    return clip(" ".join(text[:400].split()), 100) or "crewline"
+    return truncate(" ".join(text[:400].split()), 100) or "crewline"
 
 
 def body_of(part: Part, *, repeat: bool = False) -> dict[str, Any]:
@@ -31,7 +28,7 @@ def body_of(part: Part, *, repeat: bool = False) -> dict[str, Any]:
     pinged = [part.user] if part.notify and part.user else []
     opening = " ".join([*(f"<@{user}>" for user in pinged), *([REPEAT_MARK] if repeat else [])])
     # Discord refuses two buttons with one custom_id.
-    labels = {button.command: clip(button.label, 80) for button in part.buttons}
+    labels = {button.command: truncate(button.label, 80) for button in part.buttons}
     buttons = [{"type": _BUTTON, "style": _GREY, "label": label, "custom_id": data} for data, label in labels.items()]
     body: dict[str, Any] = {
         # A fence, heading or list has to begin a line.
@@ -57,8 +54,8 @@ def matches(message: Json, part: Part) -> bool:
 
 
 def _embed(card: Card) -> Json:
-    def plain(text: str, units: int) -> str:
-        return clip(DISCORD.escape(text), units).strip() or _BLANK
+    def plain(text: str, limit: int) -> str:
+        return truncate(DISCORD.escape(text), limit).strip() or _BLANK
 
     title = plain(card.title, 256)
     fields = [
@@ -67,8 +64,8 @@ def _embed(card: Card) -> Json:
     ]
     embed = {"title": title, "color": _COLOURS[card.tone], "fields": fields}
     if card.checklist:
-        # All the strings of an embed share 6,000 units, and escaping can double a card's.
+        # All the strings of an embed share 6,000 units, and escaping can double a card's length.
         used = title + "".join(f"{field['name']}{field['value']}" for field in fields)
-        room = min(4096, 6000 - len(used.encode("utf-16-le")) // 2)
-        embed["description"] = clip("\n".join(plain(line, 400) for line in card.checklist), room)
+        room = min(4096, 6000 - units(used))
+        embed["description"] = truncate("\n".join(plain(line, 400) for line in card.checklist), room)
     return embed

@@ -15,7 +15,7 @@ import orjson
 import structlog
 
 from bot.config.platforms import DiscordSettings
-from bot.http.client import NETWORK_ERRORS, new_session, outcome_of
+from bot.http.client import fetch, json_payload, new_session
 from router.failures.errors import Misconfigured
 from router.messages.types import File
 from router.platforms.pacing import Limit, Pacer
@@ -88,13 +88,9 @@ class Rest:
             return await request()
 
     async def _request(self, method: str, url: str, query: Json, payload: object) -> Any:
-        try:
-            async with self.session.request(
-                method, url, params=query, data=payload, headers=self._headers, allow_redirects=False
-            ) as response:
-                data = await response.read()
-        except NETWORK_ERRORS as error:
-            raise outcome_of(error) from None
+        response, data = await fetch(
+            self.session, method, url, params=query, data=payload, headers=self._headers, allow_redirects=False
+        )
         try:
             body = orjson.loads(data) if data else {}
         except orjson.JSONDecodeError:
@@ -104,7 +100,7 @@ class Rest:
         if response.status < 300:
             return body
         api_error = ApiError(response.status, body)
-        raise _error(response, body, api_error) from api_error
+        raise _translate_error(response, body, api_error) from api_error
 
     async def page_after(self, channel_id: str, after: int) -> list[Json]:
         """The next `PAGE` messages, oldest first."""
@@ -116,7 +112,7 @@ def _encode(body: object, file: File | None) -> aiohttp.BytesPayload | aiohttp.F
     if body is None:
         return None
     if file is None:
-        return aiohttp.BytesPayload(orjson.dumps(body), content_type="application/json")
+        return json_payload(body)
     form = aiohttp.FormData(quote_fields=False)  # Discord does not read an escaped `files[0]`.
     form.add_field("payload_json", orjson.dumps(body).decode(), content_type="application/json")
     # The real name is in the JSON, so that text from a user never goes into a header.
@@ -124,7 +120,7 @@ def _encode(body: object, file: File | None) -> aiohttp.BytesPayload | aiohttp.F
     return form
 
 
-def _error(response: aiohttp.ClientResponse, body: Json, api_error: ApiError) -> Exception:
+def _translate_error(response: aiohttp.ClientResponse, body: Json, api_error: ApiError) -> Exception:
     status, text = response.status, str(api_error)
     if status == 429:
         seconds = float(body.get("retry_after", response.headers.get("Retry-After", 5)))

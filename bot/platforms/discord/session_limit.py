@@ -1,6 +1,6 @@
 """Staying under 1,000 new gateway sessions a day, after which Discord resets the bot's token.
 
-This is a token bucket, kept as the time at which it is full again. That is stored, so that it limits a crash loop.
+This is a token bucket. The time at which it will be full again is stored, so the limit also holds in a crash loop.
 """
 
 import asyncio

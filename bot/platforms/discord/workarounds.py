@@ -1,4 +1,4 @@
-"""What the gateway needs and discord.py has no option for. No other module uses its undocumented names."""
+"""Gateway settings that discord.py has no option for. Only this module uses the library's undocumented names."""
 
 import contextlib
 import logging
@@ -12,6 +12,7 @@ import discord
 from yarl import URL
 
 from bot.config.platforms import DiscordSettings
+from bot.http.client import proxy_for
 from router.platforms.pacing import Limit, Pacer
 
 # The library logs whole events with their interaction tokens, a proxy's address with its password, and warnings about
@@ -21,12 +22,12 @@ logging.getLogger("discord.gateway").setLevel(logging.WARNING)
 
 
 def apply(client: discord.Client, settings: DiscordSettings) -> None:
-    # These two are the only way to change where it connects. They hold for the whole process, which has one bot.
+    # There is no other way to change the library's URLs. These apply to the whole process, which has one bot.
     discord.http.Route.BASE = settings.api_url.rstrip("/")
     discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(settings.gateway_url)
 
     # An event that the library cannot parse would end the session, and first DMs and commands cannot be read back.
-    # Should a release move its parsers, all else still works, so this needs no version pin.
+    # If a release moves this private attribute, only this guard is lost, so the version need not be pinned.
     with contextlib.suppress(AttributeError):
         parsers = client._connection.parsers
         for name in parsers.keys() - {"READY"}:
@@ -34,12 +35,12 @@ def apply(client: discord.Client, settings: DiscordSettings) -> None:
 
 
 def _parse_or_skip(parse: Callable[[Any], None], data: Any) -> None:
-    with contextlib.suppress(Exception):  # The listener reads its own copy, and keeps it if that fails too.
+    with contextlib.suppress(Exception):  # The listener parses its own copy, and sets it aside if that fails too.
         parse(data)
 
 
 class Connector(aiohttp.TCPConnector):
-    """The library takes one proxy for every host, and reopens a closed socket with no pause however often it closes."""
+    """Adds `NO_PROXY` support and a reconnect limit. The library uses one proxy for all hosts and never pauses."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +48,6 @@ class Connector(aiohttp.TCPConnector):
 
     async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
         await self._pacer.wait([Limit("connections", 5, 5)])
-        proxy = urllib.request.getproxies().get("https" if req.is_ssl() else "http")
-        if proxy and not urllib.request.proxy_bypass(req.url.host_port_subcomponent or ""):
-            req.proxy = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if proxy := proxy_for(urllib.request.getproxies(), req.is_ssl(), req.url.host_port_subcomponent or ""):
+            req.proxy = proxy
         return await super().connect(req, *args, **kwargs)

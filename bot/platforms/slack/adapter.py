@@ -54,13 +54,13 @@ class Slack:
         return await sending.send(self._api, part)
 
     async def edit(self, receipt: Receipt, part: Part) -> None:
-        # Without `blocks` Slack may keep the old ones, and without `parse` it escapes links. It keeps the metadata.
+        # Without `blocks` Slack may keep the old ones, and without `parse` it escapes links. Metadata is kept as it is.
         content: Json = {"blocks": [], **blocks.content(part)}
         await self._api.call("chat.update", channel=receipt.chat, ts=receipt.message_id, parse="none", **content)
 
     async def acknowledge(self, message: Message) -> None:
         if message.source != "message":
-            return  # A command or a press leaves no message to react to.
+            return  # A command or a button press leaves no message to react to.
         with contextlib.suppress(Rejected):  # Such as `already_reacted`.
             await self._api.call("reactions.add", channel=message.address.chat, timestamp=message.id, name="eyes")
 
@@ -81,7 +81,7 @@ class Slack:
         return data
 
     def _is_slack_url(self, url: URL) -> bool:
-        """Whether the token may go there. A linked file's URL is whatever the person who shared it chose."""
+        """Whether the token may be sent to this URL. Whoever shares a linked file can give it any URL."""
         if not url.absolute:
             return False
         at_slack = url.scheme == "https" and str(url.host).endswith(FILE_HOSTS)
@@ -90,7 +90,7 @@ class Slack:
     async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
         if not address.thread:
             return []
-        # A command's or a press's id is not a timestamp. Everything in the thread came before it.
+        # The id of a command or a button press is not a timestamp, so in that case the whole thread is read.
         latest = before if is_ts(before) else None
         read = messages(self._api.paced, address.chat, address.thread, latest=latest)
         # Keyed by time, since Slack can repeat the root on every page.

@@ -11,7 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.config.platforms import SlackSettings
-from bot.http.client import NETWORK_ERRORS, Json, new_session, outcome_of
+from bot.http.client import NETWORK_ERRORS, Json, fetch, new_session, outcome_of
 from router.failures.errors import Misconfigured
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
@@ -99,7 +99,7 @@ def _send_error(what: str, status: int, code: str, headers: Mapping[str, str]) -
         return UnknownOutcome(text)
     if code:
         return OUTCOMES.get(code, Rejected)(text)
-    # Not one of Slack's own answers, so probably a proxy's.
+    # Slack always gives an error code, so this answer probably came from a proxy.
     return UnknownOutcome(text) if status == 200 else NotSent(text)
 
 
@@ -115,7 +115,7 @@ async def paginate(call: Call, method: str, field: str, **arguments: Any) -> Asy
 
 
 def messages(call: Call, chat: str, thread: str, **arguments: Any) -> AsyncIterator[Json]:
-    """A thread's messages, which include its root however old it is, or those at a chat's top level."""
+    """A thread's messages, always including its root. Without a thread, the chat's top-level messages."""
     method = "conversations.replies" if thread else "conversations.history"
     return paginate(call, method, "messages", channel=chat, ts=thread or None, **arguments)
 
@@ -129,7 +129,7 @@ class Api:
         token = settings.bot_token.get_secret_value()
         # By default the SDK posts again after a dropped connection, which would repeat a message.
         self.client = AsyncWebClient(token, settings.api_url, session=self.session, logger=SILENT, retry_handlers=[])
-        self.client.proxy = None  # The session chooses one, and unlike the SDK it honours NO_PROXY.
+        self.client.proxy = None  # The session chooses the proxy, because the SDK ignores NO_PROXY.
 
     async def call(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         """Call a method that takes JSON. The caller keeps to its rate limit."""
@@ -156,11 +156,7 @@ class Api:
 
     async def post(self, url: str, **body: Any) -> int:
         """Post, without a token, to a response URL or an upload URL. Returns any status but 429 and 5xx."""
-        try:
-            async with self.session.post(url, allow_redirects=False, **body) as response:
-                await response.read()
-        except NETWORK_ERRORS as error:
-            raise outcome_of(error) from None
+        response, _ = await fetch(self.session, "POST", url, allow_redirects=False, **body)
         if response.status == 429 or response.status >= 500:
             raise _send_error("a post", response.status, "", response.headers)
         return response.status
@@ -172,12 +168,12 @@ class Api:
             raise outcome_of(error) from None
         except SlackApiError as error:
             raise _translate_error(setting, method, error.response) from None
-        except AttributeError:  # How the SDK fails on a 200 that is not a JSON object.
+        except AttributeError:  # The SDK raises this for a 200 whose body is not a JSON object.
             raise _send_error(method, 200, "", {}) from None
 
 
 def _translate_error(setting: str, method: str, response: Any) -> Exception:
-    if not isinstance(response, AsyncSlackResponse):  # Broken JSON leaves aiohttp's own response.
+    if not isinstance(response, AsyncSlackResponse):  # For invalid JSON, the SDK passes on aiohttp's response.
         return _send_error(method, response.status, "", response.headers)
     body = response.data if isinstance(response.data, dict) else {}
     code = body.get("error", "")

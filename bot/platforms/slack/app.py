@@ -34,7 +34,7 @@ def build_app(client: AsyncWebClient, parser: EventParser, store: Callable[[Mess
         authorize=_authorize,
         process_before_response=True,  # By default Bolt acknowledges an event before its listener runs.
         raise_error_for_unhandled_request=True,
-        attaching_conversation_kwargs_enabled=False,  # `say` and the like; replies go through the outbox.
+        attaching_conversation_kwargs_enabled=False,  # Replies go through the outbox, so `say` is not needed.
     )
     app.event(ANY)(listener(parser.event))
     app.command(ANY)(listener(parser.command))

@@ -27,7 +27,7 @@ def content(part: Part, *, repeat: bool = False) -> Json:
         if not part.buttons and len(text.encode()) <= UPDATE_BYTES:
             return {"text": text}
         blocks = [_section(text)] if text else []
-    # Beside blocks, `text` is only what a notification shows. A character takes at most four bytes.
+    # In a message with blocks, `text` shows only in notifications. A character takes at most four bytes.
     return {"text": text[: UPDATE_BYTES // 4], "blocks": blocks + _actions(part.buttons)}
 
 

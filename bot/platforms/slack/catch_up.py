@@ -59,7 +59,7 @@ class CatchUp:
             return None
 
     async def _call_with_retries(self, method: str, **arguments: Any) -> AsyncSlackResponse:
-        """A skipped page would never be read, so it is tried for as long as it takes."""
+        """A skipped page would never be read later, so the call is retried without a limit."""
         await self._api.pacer.wait([CATCH_UP_LIMIT])
         return await with_retries(self._api.paced, method, **arguments)
 

@@ -20,7 +20,7 @@ class Connection(AsyncSocketModeHandler):
     """Bolt's adapter, with reconnecting and the reading of `client.message_queue` left to the listener.
 
     The SDK's own loop reconnects without reporting the gap, closes the old socket before the new one is open, and
-    hides errors in tasks that cannot be cancelled. It has no option to turn this off, so that loop is stopped here.
+    hides errors in tasks that cannot be cancelled. No option turns that loop off, so it is stopped here.
     """
 
     def __init__(self, app: AsyncApp, app_token: str) -> None:

@@ -52,5 +52,5 @@ async def _group(api: Api, group: str) -> list[Finding]:
 
 
 async def _app_token(api: Api) -> list[Finding]:
-    await api.socket_url()  # Connecting to it would take events from a running service.
+    await api.socket_url()  # Only the URL is requested: connecting would take events from a running service.
     return [Finding("slack.app_token", "ok", "May open Socket Mode connections")]

@@ -38,7 +38,7 @@ class EventParser:
         return self.message(event, _string(event["channel"]), bool(payload.get("is_ext_shared_channel")))
 
     def message(self, event: Json, chat: str, shared: bool) -> Message | None:
-        """A message, the same whether it comes as `message`, as `app_mention` or from history."""
+        """The result is the same for a `message` event, an `app_mention` event and an item from history."""
         if event.get("subtype") not in MESSAGE_SUBTYPES or self._me.wrote(event):
             return None
         ts, root = _ts(event["ts"]), _thread_root(event)
@@ -97,15 +97,15 @@ class EventParser:
         )
 
     def shortcut(self, payload: Json) -> Message:
-        chosen, chat = payload["message"], _string(payload["channel"]["id"])
-        ts, root = _ts(chosen["ts"]), _thread_root(chosen)
+        selected, chat = payload["message"], _string(payload["channel"]["id"])
+        ts, root = _ts(selected["ts"]), _thread_root(selected)
         return Message(
             id=_string(payload["trigger_id"]),
             address=self._address(chat, root or ts),
             sender=self._actor(payload),
             time=float(payload["action_ts"]),
-            text=f"/task -- {plain(self._mention.sub('', markup_of(chosen)))}".rstrip(),
-            attachments=_attachments(chosen),
+            text=f"/task -- {plain(self._mention.sub('', markup_of(selected)))}".rstrip(),
+            attachments=_attachments(selected),
             source="command",
             direct=is_dm(chat),
             in_thread=bool(root),
@@ -139,13 +139,13 @@ def author_name(message: Json) -> str:
 
 
 def _thread_root(message: Json) -> str:
-    """The thread that a message is a reply in. Once it has replies, a root carries its own `ts` there."""
+    """The root of the thread that a message replies in. Empty for a root, whose `thread_ts` is its own `ts`."""
     root = message.get("thread_ts")
     return _ts(root) if root and root != message["ts"] else ""
 
 
 def _attachments(message: Json) -> tuple[Attachment, ...]:
-    # Only the id is certain: a file from another organisation comes without its details.
+    # Only the id is always present: a file from another organisation comes without its details.
     return tuple(
         Attachment(
             name=_string(file.get("name") or file["id"]),

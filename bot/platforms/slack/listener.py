@@ -10,6 +10,7 @@ import structlog
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.http.client import PARSE_ERRORS
+from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.slack.api import Api
 from bot.platforms.slack.app import build_app
 from bot.platforms.slack.catch_up import CatchUp
@@ -43,7 +44,7 @@ class Listener:
 
     async def run(self) -> NoReturn:
         reconnects = Pacer()
-        try:
+        with unwrap_exception_group():
             async with self._tasks:
                 self._tasks.create_task(self._groups.keep_fresh())
                 while True:
@@ -56,8 +57,6 @@ class Listener:
                     reconnect = asyncio.Event()
                     self._tasks.create_task(self._run_connection(url, reconnect))
                     await reconnect.wait()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
 
     async def _run_connection(self, url: str, reconnect: asyncio.Event) -> None:
         """Sets `reconnect` when the next connection should be opened."""
@@ -82,7 +81,7 @@ class Listener:
         while True:
             connection.pong.clear()
             stored_until = min([connection.alive_at, *self._unstored]) - MARGIN_SECONDS
-            # Never earlier than the gap, or messages from before the very first start would be answered later.
+            # A time before the gap would make a restart answer messages from before the very first start.
             await self._inlet.caught_up(max(gap.since, stored_until))
             await connection.pong.wait()
 
@@ -114,6 +113,6 @@ class Listener:
 
     async def _store(self, message: Message) -> None:
         self._unstored.append(message.time)
-        # As a task of the group, a failure ends listening instead of being mistaken for a malformed event.
+        # This runs in the task group, so that a failure ends listening and is not mistaken for a malformed event.
         await self._tasks.create_task(self._inlet.accept(message))
         self._unstored.remove(message.time)

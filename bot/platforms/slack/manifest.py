@@ -31,6 +31,8 @@ def manifest(user_groups: bool = False) -> dict[str, Any]:
         ("/task", "Post a task for the team", "what to do"),
         ("/crew", "Run a command", "tasks | show 7 | help"),
     )
+    shortcut = {"name": "Make this a task", "type": "message", "callback_id": SHORTCUT}
+    events = ["app_mention", "message.channels", "message.groups", "message.im", "message.mpim"]
     return {
         "display_information": {"name": "crewline", "description": "Post a task, and get the answer in its thread."},
         "features": {
@@ -40,22 +42,13 @@ def manifest(user_groups: bool = False) -> dict[str, Any]:
                 {"command": command, "description": summary, "usage_hint": hint, "should_escape": True}
                 for command, summary, hint in commands
             ],
-            "shortcuts": [
-                {
-                    "name": "Make this a task",
-                    "type": "message",
-                    "callback_id": SHORTCUT,
-                    "description": "Post this message as a task",
-                }
-            ],
+            "shortcuts": [shortcut | {"description": "Post this message as a task"}],
         },
         "oauth_config": {"scopes": {"bot": sorted(scopes(user_groups))}},
         "settings": {
             "socket_mode_enabled": True,
             "interactivity": {"is_enabled": True},
-            "event_subscriptions": {
-                "bot_events": ["app_mention", "message.channels", "message.groups", "message.im", "message.mpim"]
-            },
+            "event_subscriptions": {"bot_events": events},
             "org_deploy_enabled": False,
             "token_rotation_enabled": False,
         },

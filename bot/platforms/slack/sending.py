@@ -1,6 +1,7 @@
 """Delivering one part: as a message, as a file, or to the asker alone."""
 
 from bot.http.client import Json
+from bot.platforms.errors import before_sending
 from bot.platforms.slack import blocks
 from bot.platforms.slack.api import Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
@@ -38,7 +39,8 @@ async def _dm_with(api: Api, part: Part) -> str:
 
 
 async def _post(api: Api, part: Part, chat: str, thread: str) -> Receipt:
-    if part.unsure_since is not None and (found := await _look_up(api, part.key, chat, thread, part.unsure_since)):
+    since = part.unsure_since
+    if since is not None and (found := await _find_earlier_try(api, part.key, chat, thread, since)):
         return Receipt("", chat, thread) if part.file else _receipt(chat, found["ts"], found)
     if part.file:
         await _upload(api, part, part.file, chat, thread)
@@ -65,8 +67,7 @@ def _in_thread(thread: str) -> Json:
     return {"thread_ts": thread} if thread else {}
 
 
-async def _look_up(api: Api, key: str, chat: str, thread: str, since: float) -> Json | None:
-    """The message that an earlier try posted, if any."""
+async def _find_earlier_try(api: Api, key: str, chat: str, thread: str, since: float) -> Json | None:
     try:
         me = await api.identity()
         oldest = f"{since - CLOCK_SKEW_SECONDS:.6f}"
@@ -74,7 +75,7 @@ async def _look_up(api: Api, key: str, chat: str, thread: str, since: float) -> 
             if me.wrote(message) and key in _keys(message):
                 return message
     except Gone:
-        return await _look_up(api, key, chat, "", since) if thread else None
+        return await _find_earlier_try(api, key, chat, "", since) if thread else None
     except (NotSent, Rejected) as error:
         raise UnknownOutcome(f"could not look for the earlier try: {error}") from None
     return None
@@ -88,12 +89,10 @@ def _keys(message: Json) -> list[str]:
 async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> None:
     if not file.data:
         raise Rejected("Slack does not take an empty file")
-    try:
+    with before_sending():  # No one sees a file before the last step.
         ticket = await api.paced("files.getUploadURLExternal", filename=file.name, length=len(file.data))
         if (status := await api.post(ticket["upload_url"], data=file.data)) != 200:
             raise NotSent(f"Slack answered the upload with HTTP {status}")
-    except UnknownOutcome as error:
-        raise NotSent(str(error)) from None  # No one sees a file before the last step.
     files, caption = [{"id": ticket["file_id"], "title": file.name}], blocks.caption(part, file.name)
     await api.paced("files.completeUploadExternal", files=files, channel_id=chat, blocks=caption, **_in_thread(thread))
 
@@ -101,7 +100,7 @@ async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> N
 async def _send_ephemeral(api: Api, part: Part) -> Receipt:
     """An ephemeral message cannot be looked up, so a second try is marked as a possible repeat."""
     chat, thread = part.address.chat, part.address.thread
-    # Slack hides an ephemeral message in a thread that has no replies yet. Answering a reply proves that it has.
+    # Slack hides an ephemeral message in a thread that has no replies yet. If this answers a reply, the thread has one.
     if part.reply_to == thread or not is_ts(part.reply_to):
         thread = ""
     body = blocks.content(part, repeat=part.unsure_since is not None) | _in_thread(thread)

@@ -26,7 +26,7 @@ def _readable(found: re.Match[str]) -> str:
 
 
 def markup_of(message: Json) -> str:
-    """All that a message says. Apps, such as alerting tools, say much of it in blocks and attachments."""
+    """All of a message's text. Apps, such as alerting tools, put much of theirs in blocks and attachments."""
     text: str = message.get("text") or ""
     if "bot_id" not in message:
         return text

@@ -32,7 +32,7 @@ NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 class Telegram:
     def __init__(self, settings: TelegramSettings, pacer: Pacer) -> None:
-        """It needs no `pacer`: the router paces every call that Telegram limits."""
+        """`pacer` is unused, because the router paces every call that Telegram limits."""
         self._settings = settings
         self._session = new_session()
         self._bot = new_bot(settings.token.get_secret_value(), settings.api_url.rstrip("/"), self._session)
@@ -48,7 +48,7 @@ class Telegram:
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         if action == "acknowledge":
             return (OVERALL,)
-        # One a second, with the short bursts that Telegram allows.
+        # Telegram allows a message a second in each chat, with short bursts.
         limits = (OVERALL, Limit(address.chat, 3, 3))
         return (*limits, Limit(address.chat, 20, 60)) if _is_group(address.chat) else limits
 
@@ -125,7 +125,7 @@ class Telegram:
             with translate_errors():
                 if part.file:
                     check_size(len(part.file.data), UPLOAD_LIMIT)
-                    # Always a document: a photo would be recompressed and lose its name.
+                    # Every file is sent as a document, because a photo would be recompressed and lose its name.
                     document = InputFile(part.file.data, part.file.name)
                     sent = await self._bot.send_document(target, document, prefix or None, **options)
                 else:
@@ -170,7 +170,7 @@ def _is_group(chat: str) -> bool:
 
 
 def _topic(thread: str) -> int | None:
-    # The General topic appears as 1 in links, but is reached by giving none.
+    # The General topic has the id 1 in links, but a message to it must have no topic id.
     return int(thread) if thread.isdecimal() and thread != "1" else None
 
 

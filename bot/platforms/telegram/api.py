@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import aiohttp
-import orjson
 from telegram import Bot
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
-from bot.http.client import NETWORK_ERRORS, TIMEOUT, Json, outcome_of, printable_name
+from bot.http.client import TIMEOUT, Json, fetch, json_payload, printable_name
 from router.failures.errors import Misconfigured
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
-# Telegram answers 400 to all of these, and tells them apart only in words.
+# Telegram answers 400 to all of these, and only the error's text tells them apart.
 GONE = (
     "thread not found",
     "topic_closed",
@@ -78,23 +77,20 @@ class Transport(BaseRequest):
         pool_timeout: Any = None,
     ) -> tuple[int, bytes]:
         timeout = aiohttp.ClientTimeout(read_timeout, TIMEOUT.connect) if read_timeout else TIMEOUT
-        try:
-            async with self._session.post(url, data=_body(request_data or RequestData()), timeout=timeout) as response:
-                status, payload = response.status, await response.read()
-        except NETWORK_ERRORS as error:
-            raise outcome_of(error) from None
+        body = _body(request_data or RequestData())
+        response, payload = await fetch(self._session, "POST", url, data=body, timeout=timeout)
         # The library would report these as network errors, although nothing was sent.
-        if status == 413:
+        if response.status == 413:
             raise Rejected("the message is too large for Telegram")
-        if status == 429:
+        if response.status == 429:
             answer = self.parse_json_payload(payload) if response.content_type == "application/json" else {}
             raise Throttled(answer.get("parameters", {}).get("retry_after", 5))
-        return status, payload if status == 200 else payload.replace(self._secret, b"<token>")
+        return response.status, payload if response.status == 200 else payload.replace(self._secret, b"<token>")
 
 
 def _body(data: RequestData) -> aiohttp.FormData | aiohttp.BytesPayload:
     if not data.contains_files:
-        return aiohttp.BytesPayload(orjson.dumps(data.parameters), content_type="application/json")
+        return json_payload(data.parameters)
     form = aiohttp.FormData(data.json_parameters, quote_fields=False)
     for field, (name, content, media_type) in data.multipart_data.items():
         form.add_field(field, content, filename=printable_name(name), content_type=media_type)
@@ -102,11 +98,11 @@ def _body(data: RequestData) -> aiohttp.FormData | aiohttp.BytesPayload:
 
 
 def new_bot(token: str, url: str, session: aiohttp.ClientSession) -> Bot:
-    """Do not call `initialize` on it: that puts the token in its error, and the transport needs no start."""
+    """Do not call the bot's `initialize`: its error includes the token, and the transport does not need it."""
     if not token:
         raise Misconfigured(BAD_TOKEN)
     logging.getLogger("telegram.Bot").setLevel(logging.INFO)  # At DEBUG it logs the token.
-    warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # The poller says why it does not.
+    warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # `Poller._poll` explains why we do not.
     transport = Transport(session, token)
     return Bot(token, f"{url}/bot", f"{url}/file/bot", request=transport, get_updates_request=transport)
 

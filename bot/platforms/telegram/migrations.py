@@ -15,39 +15,39 @@ class Migrations:
 
     def __init__(self, configured: Collection[str]) -> None:
         self._configured = configured
-        self._new: dict[str, str] = {}
-        self._old: dict[str, str] = {}
-        self._saved = 0
+        self._new_by_old: dict[str, str] = {}
+        self._old_by_new: dict[str, str] = {}
+        self._saved_count = 0
 
     def add(self, old: str, new: str) -> None:
-        self._new[old] = new
+        self._new_by_old[old] = new
         if new not in self._configured:
-            self._old[new] = old
+            self._old_by_new[new] = old
 
     async def load(self, inlet: Inlet) -> None:
         stored = json.loads(await inlet.recall(KEY) or "{}")
         for old, new in stored.items():
             self.add(old, new)
-        self._saved = len(stored)
+        self._saved_count = len(stored)
 
     async def save(self, inlet: Inlet) -> None:
-        if (known := len(self._new)) > self._saved:
-            await inlet.remember(KEY, json.dumps(self._new))
-            self._saved = known
+        if (known := len(self._new_by_old)) > self._saved_count:
+            await inlet.remember(KEY, json.dumps(self._new_by_old))
+            self._saved_count = known
 
     def stored_chat(self, chat: str) -> str:
-        return self._old.get(chat, chat)
+        return self._old_by_new.get(chat, chat)
 
     def stored_message(self, chat: str, number: int) -> str:
         """`chat` is Telegram's id."""
-        return f"{PREFIX}{number}" if chat in self._old else str(number)
+        return f"{PREFIX}{number}" if chat in self._old_by_new else str(number)
 
     def telegram_chat(self, chat: str) -> str:
-        return self._new.get(chat, chat)
+        return self._new_by_old.get(chat, chat)
 
     def telegram_message(self, chat: str, message_id: str) -> int | None:
-        """None for a message left behind in the old group. For a press, it is the id of the button's message."""
-        if chat in self._new and not message_id.startswith(PREFIX):
+        """Returns None for a message left in the old group. A button press's id gives the button's message."""
+        if chat in self._new_by_old and not message_id.startswith(PREFIX):
             return None
         number = message_id.removeprefix(PREFIX).partition("-")[0]
         return int(number) if number.isdecimal() else None

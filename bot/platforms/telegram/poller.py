@@ -12,6 +12,7 @@ from telegram import Bot
 
 from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.cards import clip
+from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.telegram.api import translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.updates import UpdateParser, album_of, merge_album
@@ -24,7 +25,7 @@ T = TypeVar("T")
 POLL_SECONDS = 25
 # A poll that is this much overdue has stalled.
 GRACE_SECONDS = 10.0
-# The pieces of an album arrive one by one. It is whole once it has not grown for this long.
+# The pieces of an album arrive one by one. An album counts as complete once it has not grown for this long.
 ALBUM_SECONDS = 0.4
 
 
@@ -41,12 +42,10 @@ class Poller:
         menu = [entry for entry in self._inlet.menu if re.fullmatch(r"[a-z0-9_]{1,32}", entry.name)][:100]
         commands = {entry.name: clip(entry.summary or entry.name, 256) for entry in menu}
         parser = UpdateParser(me.id, str(me.username).lower(), {"start", *commands}, self._migrations)
-        try:
+        with unwrap_exception_group():
             async with self._tasks:
                 self._tasks.create_task(_best_effort("setMyCommands", self._bot.set_my_commands, [*commands.items()]))
                 await self._poll_forever(parser)
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
 
     async def _poll_forever(self, parser: UpdateParser) -> None:
         offset = None
@@ -54,13 +53,13 @@ class Poller:
             try:
                 updates = await self._poll(offset)
             except UnknownOutcome as error:
-                # Idle connections get cut or stall on the way, so a new one is tried at once.
+                # Networks often cut or stall an idle connection, so a new one is tried at once.
                 log.info("telegram poll failed", why=str(error))
                 updates = await self._poll(offset)
             self._inlet.contact()
             ready = self._before_growing_album(updates)
             await self._store(parser, ready)
-            # Never reuse an offset: after an idle week ids restart at random, and it could confirm new updates.
+            # Never reuse an offset: ids restart at random after an idle week, so it could confirm unread updates.
             offset = ready[-1]["update_id"] + 1 if ready else None
             if len(ready) < len(updates):
                 await asyncio.sleep(ALBUM_SECONDS)

@@ -11,7 +11,7 @@ from bot.platforms.telegram.migrations import Migrations
 from router.messages.types import Address, Attachment, Message, Sender
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
-# An animation is listed as a document as well.
+# Animations need no entry, because Telegram also lists each one as a document.
 MEDIA = {
     "document": "application/octet-stream",
     "photo": "image/jpeg",
@@ -87,7 +87,7 @@ class UpdateParser:
             replied = {}
         to_us = self._is_ours(replied)
         if (mentioned or is_command) and not to_us:
-            attachments += tuple(_attachments(replied))  # A mention in reply to a file hands that file over.
+            attachments += tuple(_attachments(replied))  # Mentioning the bot in a reply to a file attaches that file.
         return Message(
             self._id(raw["chat"], raw),
             self._address(raw),

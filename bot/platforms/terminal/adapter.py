@@ -14,10 +14,10 @@ from typing import IO, TYPE_CHECKING, Any, TextIO
 
 import platformdirs
 
-from bot.platforms.terminal.files import private, save
+from bot.platforms.terminal.files import make_private_folder, save
 from bot.platforms.terminal.piped import Lines
 from bot.platforms.terminal.render import Renderer
-from bot.platforms.terminal.screen import Screen, UnfinishedReply, finished
+from bot.platforms.terminal.screen import Draft, Screen, finished
 from router.failures.errors import StoreError
 from router.markdown.document import visible
 from router.messages.types import Address, Button, Card, Message, Sender
@@ -59,7 +59,7 @@ class Terminal:
         self._prompt: Prompt | None = None
         self._screen, self._renderer = Screen(stdout), Renderer(styled=self._pipe is None)
         self._sender = Sender("operator", _login_name())
-        self._run, self._typed = uuid.uuid4().hex[:12], itertools.count(1)
+        self._run_id, self._input_numbers = uuid.uuid4().hex[:12], itertools.count(1)
         self._labels: dict[str, int] = {}
         self._buttons: dict[str, str] = {}
         """Each button's command, with the id of the last message that offered it."""
@@ -71,7 +71,7 @@ class Terminal:
         self._listening = True
         try:
             inlet.contact()
-            await (self._read_pipe(inlet, self._pipe) if self._pipe else self._converse(inlet))
+            await (self._read_pipe(inlet, self._pipe) if self._pipe else self._read_prompt(inlet))
         finally:
             self._listening = False
             await self._print_drafts()
@@ -87,20 +87,20 @@ class Terminal:
 
     async def send(self, part: Part) -> Receipt:
         saved = await self._save(part)
-        at_rest = not self._listening or await self._is_settled()
-        final = at_rest or part.notify or bool(part.buttons)
+        idle = not self._listening or await self._is_settled()
+        final = idle or part.notify or bool(part.buttons)
         message_id = self._message_id(len(self._labels) + 1)
         label, lines = self._register(message_id, part), self._screen.take(_not_streaming)
         if saved:
             lines += self._renderer.note(f"[{label}] Saved {saved}", "none")
-        elif not (self._prompt and self._prompt.typing):  # A half-typed line keeps its meaning.
-            self._question = message_id if _asks(part) else ""
+        elif not (self._prompt and self._prompt.typing):  # A half-typed line must not change its target.
+            self._question = message_id if _asks_question(part) else ""
         if part.card:
             self._screen.track(message_id, part.card)
-            if part.text or finished(part.card) or at_rest:
+            if part.text or finished(part.card) or idle:
                 lines += self._renderer.card(label, part.card, () if part.text else part.buttons)
             else:
-                self._hold(label, part.card, part.buttons)
+                self._draft_card(label, part.card, part.buttons)
         if part.text:
             self._screen.draft(label, self._renderer.text(label, part.text, part.buttons), edited=False)
             lines += self._screen.take(lambda draft: final and not draft.edited)
@@ -111,15 +111,15 @@ class Terminal:
         label = self._register(receipt.message_id, part)
         if part.card:
             self._screen.track(receipt.message_id, part.card)
-            if (held := self._screen.drafts.get(label)) and held.at_rest:
-                self._hold(label, part.card, part.buttons)
+            if (draft := self._screen.drafts.get(label)) and draft.idle_lines:
+                self._draft_card(label, part.card, part.buttons)
         else:
             self._screen.draft(label, self._renderer.text(label, part.text, part.buttons), edited=True)
         await self._print(self._screen.take(lambda _: not self._listening))
 
-    def _hold(self, label: int, card: Card, buttons: Sequence[Button]) -> None:
+    def _draft_card(self, label: int, card: Card, buttons: Sequence[Button]) -> None:
         whole = self._renderer.card(label, card, buttons)
-        self._screen.draft(label, self._renderer.title(label, card), edited=False, at_rest=whole)
+        self._screen.draft(label, self._renderer.title(label, card), edited=False, idle_lines=whole)
 
     async def close(self) -> None:
         await self._print_drafts()
@@ -131,28 +131,28 @@ class Terminal:
     async def _read_pipe(self, inlet: Inlet, pipe: Lines) -> None:
         async with asyncio.TaskGroup() as group:
             printer = group.create_task(self._print_finished_drafts())
-            while (line := await pipe.read()) is not None and await self._hand_over(inlet, line):
+            while (line := await pipe.read()) is not None and await self._submit_line(inlet, line):
                 await self._wait_until_settled()
             await self._wait_until_settled()
             printer.cancel()
 
-    async def _converse(self, inlet: Inlet) -> None:
-        from bot.platforms.terminal.prompt import Commands, Prompt
+    async def _read_prompt(self, inlet: Inlet) -> None:
+        from bot.platforms.terminal.prompt import Commands, Prompt  # Slow to import, and a pipe does not need it.
 
         commands = Commands(inlet.menu, lambda typed, subject: inlet.suggest(self._message(typed), subject))
-        history = private(self._folder) / "history"
-        self._prompt = prompt = Prompt(self._screen, commands, history, self._lead, self._keys, self._display)
+        history = make_private_folder(self._folder) / "history"
+        self._prompt = prompt = Prompt(self._screen, commands, history, self._prompt_text, self._keys, self._display)
         async with asyncio.TaskGroup() as group:
             printer = group.create_task(self._print_finished_drafts())
             while (line := await prompt.read()) is not None:
-                echo = self._renderer.note(f"\n{self._lead()}{line}", "bold") if line.strip() else []
+                echo = self._renderer.note(f"\n{self._prompt_text()}{line}", "bold") if line.strip() else []
                 await self._print(self._screen.take(_not_streaming) + echo)
-                if not await self._hand_over(inlet, line):
+                if not await self._submit_line(inlet, line):
                     break
             printer.cancel()
 
-    async def _hand_over(self, inlet: Inlet, line: str) -> bool:
-        """Returns whether to read on."""
+    async def _submit_line(self, inlet: Inlet, line: str) -> bool:
+        """Returns False if the person asked to quit."""
         text, reply_to = line.strip(), ""
         if text.lower() in ("/quit", "/exit"):
             return False
@@ -171,7 +171,7 @@ class Terminal:
         """Typing a button's command is how that button is pressed."""
         offered_by = self._buttons.get(text, "")
         return Message(
-            f"{self._run}-in{next(self._typed)}",
+            f"{self._run_id}-in{next(self._input_numbers)}",
             ADDRESS,
             self._sender,
             time.time(),
@@ -182,14 +182,14 @@ class Terminal:
         )
 
     def _message_id(self, label: int) -> str:
-        return f"{self._run}-{label}"
+        return f"{self._run_id}-{label}"
 
     def _register(self, message_id: str, part: Part) -> int:
-        """Returns the message's label. One that was sent in an earlier run gets its label here."""
+        """Returns the message's label. A message from an earlier run gets a new one."""
         self._buttons.update((button.command, message_id) for button in part.buttons)
         return self._labels.setdefault(message_id, len(self._labels) + 1)
 
-    def _lead(self) -> str:
+    def _prompt_text(self) -> str:
         return f"answer [{self._labels[self._question]}] › " if self._question else "› "
 
     async def _save(self, part: Part) -> Path | None:
@@ -216,10 +216,10 @@ class Terminal:
             await asyncio.sleep(_DRAFT_POLL_SECONDS)
             if self._screen.drafts and await self._is_settled():
                 await self._print_drafts()
-            elif lines := self._screen.take(self._waits_out_of_sight):
+            elif lines := self._screen.take(self._is_quiet_and_too_tall):
                 await self._print(lines)
 
-    def _waits_out_of_sight(self, draft: UnfinishedReply) -> bool:
+    def _is_quiet_and_too_tall(self, draft: Draft) -> bool:
         return draft.quiet and self._prompt is not None and len(draft.lines) > self._prompt.draft_rows
 
     async def _print(self, lines: list[str]) -> None:
@@ -229,17 +229,17 @@ class Terminal:
             elif lines:
                 self._screen.write(lines)
         except OSError as error:
-            self._quit()  # Whoever was reading has gone.
+            self._quit()  # The output is closed, so no one is reading.
             raise NotSent(f"cannot write to the terminal: {error}") from error
         if self._prompt:
             self._prompt.redraw()
 
 
-def _not_streaming(draft: UnfinishedReply) -> bool:
+def _not_streaming(draft: Draft) -> bool:
     return not draft.streaming
 
 
-def _asks(part: Part) -> bool:
+def _asks_question(part: Part) -> bool:
     return any(button.command.startswith("/answer") for button in part.buttons) or (
         part.notify and "/answer" in part.text
     )

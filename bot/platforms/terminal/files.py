@@ -6,10 +6,10 @@ from pathlib import Path
 from router.messages.types import File
 
 _UNSAFE = re.compile(r"[^\w.-]+")
-_MAX_NAME = 60  # Characters of up to four bytes, in a name of at most 255.
+_MAX_NAME = 60  # A file name holds at most 255 bytes, and a character can take four.
 
 
-def private(folder: Path) -> Path:
+def make_private_folder(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -17,6 +17,6 @@ def private(folder: Path) -> Path:
 def save(folder: Path, key: str, file: File) -> Path:
     """Each part has a folder of its own, so a second try replaces the first and no other file."""
     name = _UNSAFE.sub("_", file.name)[-_MAX_NAME:].lstrip("._-") or "file"
-    path = private(private(folder) / key) / name
+    path = make_private_folder(make_private_folder(folder) / key) / name
     path.write_bytes(file.data)
     return path

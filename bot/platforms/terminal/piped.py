@@ -7,7 +7,7 @@ from concurrent.futures import Future
 
 class Lines:
     def __init__(self, descriptor: int) -> None:
-        # Not sys.stdin: Python aborts at exit if a thread is still waiting inside that.
+        # sys.stdin is not used, because Python aborts at exit if a thread is still reading from it.
         self._file = open(descriptor, encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
         self._pending: Future[str] | None = None
 

@@ -61,11 +61,11 @@ class Prompt:
         screen: Screen,
         commands: Commands,
         history: Path,
-        lead: Callable[[], str],
+        prompt_text: Callable[[], str],
         keys: Input | None,
         display: Output | None,
     ) -> None:
-        self._screen, self._lead = screen, lead
+        self._screen, self._prompt_text = screen, prompt_text
         bindings = KeyBindings()
         bindings.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         self._session: PromptSession[str] = PromptSession(
@@ -95,7 +95,7 @@ class Prompt:
     async def read(self) -> str | None:
         """The next message, or None after Ctrl-D or Ctrl-C."""
         try:
-            # Signals and stray errors belong to the service.
+            # The service handles signals and uncaught errors, so the prompt must not.
             return await self._session.prompt_async(handle_sigint=False, set_exception_handler=False)
         except EOFError:
             return None
@@ -110,7 +110,7 @@ class Prompt:
     def _message(self) -> StyleAndTextTuples:
         lines = [line for label in self._screen.drafts for line in self._screen.unprinted(label)]
         drafts = ANSI("".join(f"{line}\n" for line in lines[-self.draft_rows :]))
-        return [*to_formatted_text(drafts), ("bold", self._lead())]
+        return [*to_formatted_text(drafts), ("bold", self._prompt_text())]
 
     def _toolbar(self) -> StyleAndTextTuples:
         cards = list(self._screen.cards.values())

@@ -1,4 +1,4 @@
-"""How messages look in a terminal. Nothing here reads rich markup, so none in a message takes effect."""
+"""How messages look in a terminal. Rich's markup is never parsed, so a message cannot inject styles."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -26,18 +26,18 @@ class Renderer:
         console = self._console()
         blocks = parse(markdown, table_width=console.width)
         with console.capture() as capture:
-            lead = Text(f"[{label}] ", "dim")
+            prefix = Text(f"[{label}] ", "dim")
             if not blocks or _needs_own_line(blocks[0]):
-                console.print(lead[:-1])
-                lead = Text()
+                console.print(prefix[:-1])
+                prefix = Text()
             for index, block in enumerate(blocks):
                 if index and block.spaced:
                     console.print()
                 if block.language is None:
-                    console.print(Text.assemble(lead, Text("\n").join(_prose(block))))
+                    console.print(Text.assemble(prefix, Text("\n").join(_prose(block))))
                 else:
                     console.print(self._code(block), soft_wrap=True)
-                lead = Text()
+                prefix = Text()
             for line in _commands(buttons):
                 console.print(line)
         return _lines(capture.get())
@@ -52,14 +52,14 @@ class Renderer:
         return self._render(_title(label, card))
 
     def note(self, text: str, style: str = "dim") -> list[str]:
-        """Left for the terminal to wrap, so that a path in it can be copied."""
+        """The terminal wraps a note itself, so that a path in it can be copied whole."""
         return self._render(Text(printable(text), style), soft_wrap=True)
 
     def _code(self, block: Block) -> Text:
         code = "\n".join(map(text_of, block.lines))
         if not (self._styled and block.language):
             return Text(code)
-        from rich.syntax import Syntax
+        from rich.syntax import Syntax  # This loads Pygments, which is slow to import.
 
         return Syntax(code, block.language, theme="ansi_dark").highlight(code)[: len(code)]
 
@@ -70,7 +70,7 @@ class Renderer:
         return _lines(capture.get())
 
     def _console(self) -> Console:
-        """A new one each time, since the window may have been resized."""
+        """Make a new console each time, since the window may have been resized."""
         if self._styled:
             return Console(file=io.StringIO(), force_terminal=True, color_system="standard")
         return Console(file=io.StringIO(), color_system=None, width=_PIPE_WIDTH, soft_wrap=True)

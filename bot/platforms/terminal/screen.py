@@ -2,7 +2,7 @@
 
 A printed line cannot be taken back, and nothing says whether a text will be edited. So a text stays a draft, redrawn
 above the prompt, until it has probably stopped changing. If it changes after all, only the new lines are printed.
-A card's state would go stale in the scrollback, so it is printed only if the work has ended or come to rest.
+A card's state would go stale in the scrollback, so it is printed only once the work has ended or the team is idle.
 """
 
 import time
@@ -14,8 +14,8 @@ from typing import TextIO
 from router.messages.types import Card
 
 QUIET_SECONDS = 2.0
-"""A draft that is being edited is taken to be streaming until it has been still for this long."""
-_REMEMBERED_TEXTS = 50
+"""An edited draft counts as streaming until it has not changed for this long."""
+_MAX_PRINTED_TEXTS = 50
 
 
 def finished(card: Card) -> bool:
@@ -23,11 +23,11 @@ def finished(card: Card) -> bool:
 
 
 @dataclass(slots=True)
-class UnfinishedReply:
+class Draft:
     lines: list[str]
     edited: bool
-    at_rest: list[str] | None = None
-    """What to print instead, once nothing is going on."""
+    idle_lines: list[str] | None = None
+    """The lines to print instead of `lines` if the draft is printed when the team is idle."""
     changed: float = field(default_factory=time.monotonic)
 
     @property
@@ -42,9 +42,9 @@ class UnfinishedReply:
 class Screen:
     def __init__(self, output: TextIO) -> None:
         self._output = output
-        self.drafts: dict[int, UnfinishedReply] = {}
+        self.drafts: dict[int, Draft] = {}
         self.cards: dict[str, Card] = {}
-        """The unfinished ones, by message id."""
+        """The unfinished cards, by message id."""
         self._printed: dict[int, list[str]] = {}
 
     def track(self, message_id: str, card: Card) -> None:
@@ -53,24 +53,24 @@ class Screen:
         else:
             self.cards[message_id] = card
 
-    def draft(self, label: int, lines: list[str], *, edited: bool, at_rest: list[str] | None = None) -> None:
+    def draft(self, label: int, lines: list[str], *, edited: bool, idle_lines: list[str] | None = None) -> None:
         if lines != self._printed.get(label):
-            self.drafts[label] = UnfinishedReply(lines, edited, at_rest)
+            self.drafts[label] = Draft(lines, edited, idle_lines)
 
-    def take(self, ready: Callable[[UnfinishedReply], bool]) -> list[str]:
-        """The lines to print for the drafts that are ready, which stop being drafts."""
+    def take(self, ready: Callable[[Draft], bool]) -> list[str]:
+        """Remove the drafts that are ready, and return their lines to print."""
         lines = []
         for label in [label for label, draft in self.drafts.items() if ready(draft)]:
             lines += self.unprinted(label)
             self._printed[label] = self.drafts.pop(label).lines
-            if len(self._printed) > _REMEMBERED_TEXTS:
+            if len(self._printed) > _MAX_PRINTED_TEXTS:
                 del self._printed[next(iter(self._printed))]
         return lines
 
     def take_all(self) -> list[str]:
-        """For when nothing is going on."""
+        """Remove every draft and return the lines to print. Call this when the team is idle."""
         for draft in self.drafts.values():
-            draft.lines = draft.at_rest or draft.lines
+            draft.lines = draft.idle_lines or draft.lines
         return self.take(lambda _: True)
 
     def unprinted(self, label: int) -> list[str]:

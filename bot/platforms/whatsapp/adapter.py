@@ -7,14 +7,14 @@ import structlog
 
 from bot.config.platforms import WhatsAppSettings
 from bot.http.client import Json, check_size
-from bot.platforms.cards import card_text, clip, units
+from bot.platforms.cards import card_text, clip
 from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
 from router.failures.errors import Misconfigured
 from router.markdown.dialects import WHATSAPP
-from router.markdown.split import split
+from router.markdown.split import split, units
 from router.messages.types import Address, Attachment, Button, File, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Held, Inlet, Part, Receipt, SendError
@@ -25,7 +25,7 @@ REPEAT_MARK = "(possible repeat)"
 TEXT_LIMIT = 4096 - len(REPEAT_MARK) - 1
 BUTTON_TEXT_LIMIT = 1024
 IMAGE_LIMIT, DOCUMENT_LIMIT = 5_000_000, 100_000_000
-# A webhook is silent while no one writes, so the API is asked this often. That also finds an expired token.
+# A webhook is silent while no one writes, so the API is checked this often. The check also finds an expired token.
 CHECK_SECONDS = 300
 OVERALL = Limit("all", 80, 1)
 
@@ -101,7 +101,7 @@ class WhatsApp:
             return await self._post(part, chat, "interactive", _choices(text, part.buttons))
         if not part.buttons:
             return await self._post(part, chat, "text", {"body": text, "preview_url": False})
-        # Too long to carry buttons, so they follow. If only they fail, the next try does not repeat the text.
+        # The text is too long for buttons, so they go in a second message. If that fails, a retry skips the text.
         if part.key not in self._text_already_sent:
             await self._post(part, chat, "text", {"body": text, "preview_url": False})
             self._text_already_sent.add(part.key)

@@ -6,7 +6,7 @@ import aiohttp
 import orjson
 
 from bot.config.platforms import WhatsAppSettings
-from bot.http.client import NETWORK_ERRORS, Json, check_size, new_session, outcome_of, printable_name, read_capped
+from bot.http.client import Json, check_size, fetch, json_payload, new_session, printable_name, read_capped
 from router.failures.errors import Misconfigured
 from router.messages.types import File
 from router.platforms.protocol import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
@@ -52,10 +52,8 @@ class Api:
             ) from None
 
     async def post(self, message: Json) -> Json:
-        body = orjson.dumps({"messaging_product": "whatsapp", **message})
-        return await self._call(
-            "POST", f"{self._number}/messages", aiohttp.BytesPayload(body, content_type="application/json")
-        )
+        body = json_payload({"messaging_product": "whatsapp", **message})
+        return await self._call("POST", f"{self._number}/messages", body)
 
     async def upload(self, file: File, media_type: str) -> str:
         form = aiohttp.FormData({"messaging_product": "whatsapp", "type": media_type}, quote_fields=False)
@@ -74,11 +72,8 @@ class Api:
         await self._session.close()
 
     async def _call(self, method: str, path: str, data: aiohttp.Payload | aiohttp.FormData | None = None) -> Json:
-        try:
-            async with self._session.request(method, f"{self._url}/{path}", data=data, headers=self._headers) as reply:
-                status, payload = reply.status, await reply.read()
-        except NETWORK_ERRORS as error:
-            raise outcome_of(error) from None
+        response, payload = await fetch(self._session, method, f"{self._url}/{path}", data=data, headers=self._headers)
+        status = response.status
         try:
             # "Malformed access token" errors repeat the token.
             body: Json = orjson.loads(payload if status == 200 else payload.replace(self._token.encode(), b"<token>"))

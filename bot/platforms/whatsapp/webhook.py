@@ -35,7 +35,7 @@ class Webhook:
         # Any path will do, since the port is ours alone and proxies differ in what they pass on.
         app.add_routes([web.get("/{path:.*}", self._verify), web.post("/{path:.*}", self._receive)])
         host, port = self._settings.host, self._settings.port
-        # Not `Misconfigured`, so that it is soon tried again: the node that had the lease may still hold the port.
+        # The previous lease holder may still have the port, so raise `OSError`, which the router soon retries.
         return listening(app, host, port, "whatsapp", OSError, shutdown_timeout=1, auto_decompress=False)
 
     async def _verify(self, request: web.Request) -> web.Response:
@@ -87,7 +87,7 @@ class Webhook:
 
     async def _failed(self, value: Json, status: Json) -> None:
         error, key = translate_error((status.get("errors") or [{}])[0]), status.get("biz_opaque_callback_data")
-        if not key:  # The template, or another program's message.
+        if not key:  # The failed message was the template, or another program sent it.
             log.warning("a WhatsApp message was not delivered", why=str(error))
             return
         if not isinstance(error, Held):

@@ -34,9 +34,8 @@ class Windows:
         if not self._settings.template:
             return
         async with self._inviting:
-            if await self._last_time("invited", person) > max(
-                await self._last_time("wrote", person), time.time() - DAY
-            ):
+            invited, wrote = await self._last_time("invited", person), await self._last_time("wrote", person)
+            if invited > max(wrote, time.time() - DAY):
                 return
             language = {"policy": "deterministic", "code": self._settings.template_language}
             template = {"name": self._settings.template, "language": language}

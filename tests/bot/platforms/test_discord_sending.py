@@ -107,7 +107,7 @@ async def test_deleted_private_thread_never_falls_back_to_its_channel(
     del chat.channels[thread]
     sender = new_adapter() if restarted else adapter
     async with listening(sender, chat, inlet) if restarted else nullcontext():
-        await asyncio.sleep(0)  # For the listener to begin.
+        await asyncio.sleep(0)  # Let the listener start.
         with pytest.raises(Forbidden):
             await sender.send(part)
 
@@ -133,7 +133,7 @@ async def test_a_backlog_of_answers_that_each_need_a_thread_is_sent_within_the_l
 
 
 async def test_the_router_is_told_to_wait_for_a_thread_before_it_begins_a_send(chat, adapter, mention):
-    """Or a burst in one channel would wait inside the adapter, in the places that all channels share."""
+    """Otherwise a burst in one channel would wait inside the adapter, using send slots that all channels share."""
     new_threads = Limit(f"discord:new thread:{chat.room(0)}", 5, 5)
     assert new_threads in adapter.limits("send", mention.address)
     await adapter.send(answer(mention, "because"))

@@ -37,7 +37,7 @@ def read(**changes):
 
 @pytest.mark.parametrize("files", [None, {"a.png": b"x"}])
 async def test_message_and_app_mention_read_the_same(chat, inlet, files):
-    await until(lambda: inlet.caught_up_to)  # Or history could give a third copy.
+    await until(lambda: inlet.caught_up_to)  # Otherwise history could give a third copy.
     said = chat.mention(2, "hello", files=files)
     await until(lambda: len(inlet.messages) == 2)
     first, second = inlet.messages
