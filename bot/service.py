@@ -35,7 +35,7 @@ from router.store.signals import retry_on_store_error
 
 log = structlog.get_logger()
 FLUSH_SECONDS = 3.0
-HAND_BACK_SECONDS = 5.0
+RELEASE_SECONDS = 5.0
 
 
 class Service:
@@ -48,9 +48,8 @@ class Service:
         try:
             self.node = Node(config.team.workspace / "nodes")
         except OSError as error:
-            raise Misconfigured(
-                f"[team] workspace: cannot write to {config.team.workspace}: {error.strerror}."
-            ) from None
+            problem = f"cannot write to {config.team.workspace}: {error.strerror}"
+            raise Misconfigured(f"[team] workspace: {problem}.") from None
         self._router = MessageRouter(db, config, self.services.access)
         self._heartbeat = Heartbeat(self.services, self.node)
         self._worker = Worker(self.services, self.node.name)
@@ -69,7 +68,7 @@ class Service:
         self._stopping.set()
 
     async def run(self) -> None:
-        """Until `stop` is called. Killing the process instead loses nothing."""
+        """Run until `stop` is called. Killing the process instead loses no work."""
         try:
             await retry_on_store_error(self._prepare)
             async with asyncio.TaskGroup() as group:
@@ -116,36 +115,33 @@ class Service:
         if self.config.model.configured:
             await self.services.model.load()
         if problem := await self.services.sandbox.problem():
-            log.warning(
-                "bash runs only with approval" if self.config.sandbox.allow_unsandboxed else "bash is off", why=problem
-            )
+            effect = "bash runs only with approval" if self.config.sandbox.allow_unsandboxed else "bash is off"
+            log.warning(effect, why=problem)
 
     async def _give_up_if_every_token_is_rejected(self) -> None:
         rejections = await asyncio.gather(*(gateway.rejected for gateway in self.gateways))
         raise Misconfigured("\n".join(map(str, rejections)))
 
     async def _drain(self) -> None:
-        """Listening goes on meanwhile: no other node can listen yet, and a slash command is never offered twice."""
+        """Keep listening while work drains: no other node can listen yet, and slash commands are never redelivered."""
         log.info("draining", seconds=self._drain_seconds)
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(self._drain_seconds + FLUSH_SECONDS):
                 await self._worker.drain(self._drain_seconds)
                 for gateway in self.gateways:
                     gateway.stop_listening()
-                await asyncio.wait_for(
-                    self.db.signals.until(self._all_sent, "sent", every=0.1), min(FLUSH_SECONDS, self._drain_seconds)
-                )
+                all_sent = self.db.signals.until(self._all_sent, "sent", every=0.1)
+                await asyncio.wait_for(all_sent, min(FLUSH_SECONDS, self._drain_seconds))
 
     async def _all_sent(self) -> bool:
-        return not any(
-            [await outbox.has_pending(self.db, gateway.channel.name) for gateway in self.gateways if gateway.serving]
-        )
+        platforms = [gateway.channel.name for gateway in self.gateways if gateway.serving]
+        return not any([await outbox.has_pending(self.db, platform) for platform in platforms])
 
     async def _close(self) -> None:
-        """Hand back every lease, so that another node, or the next start, goes on at once."""
+        """Release every lease, so that another node or the next start can take over at once."""
         mine = [self.node.name]
         with suppress(TimeoutError, StoreError):
-            async with asyncio.timeout(HAND_BACK_SECONDS), self.db.transaction() as tx:
+            async with asyncio.timeout(RELEASE_SECONDS), self.db.transaction() as tx:
                 await handover.release_all(tx, mine)
                 await conversations.release_all(tx, mine)
                 await leases.release(tx, mine)

@@ -38,7 +38,7 @@ class RepoSettings(Table):
     network: bool = Field(False, description="Let commands reach the network, except this host's loopback.")
 
     @model_validator(mode="after")
-    def _keeps_secrets_out_of_the_url(self) -> Self:
+    def _check_url_has_no_credentials(self) -> Self:
         scheme, _, rest = self.url.partition("://")
         if scheme.lower() in ("http", "https") and "@" in rest.partition("/")[0]:
             raise ValueError("take the credentials out of `url`, and set `token` and `username`")
@@ -62,7 +62,7 @@ class McpSettings(Table):
         return [*secrets_among(given | {"url": self.url}), *secrets_among_arguments(self.args)]
 
     @model_validator(mode="after")
-    def _has_one_transport(self) -> Self:
+    def _check_transport(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("set either `command` or `url`")
         if self.url and (self.args or self.env):

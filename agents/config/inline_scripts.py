@@ -10,7 +10,7 @@ TAKES_A_VALUE = re.compile(r"[-+][a-z]*[oO]|-[WX]")
 
 
 def inline(argv: Sequence[str]) -> Iterator[str]:
-    """The script of each `sh -c` and its like, with the interpreter's own options."""
+    """Yield the script of each `sh -c`, `python -c` or similar, and the interpreter's options."""
     for position, word in enumerate(argv):
         if INTERPRETER.fullmatch(PurePath(word).name):
             options: list[str] = []

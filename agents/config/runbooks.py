@@ -20,13 +20,13 @@ Report = Literal["full", "line", "quiet"]
 When = Literal["success", "failure", "always"]
 
 
-def _argv(value: object) -> object:
+def _reject_string(value: object) -> object:
     if isinstance(value, str):
         raise ValueError('write it as a list, such as ["ls", "-l"]: no shell is there to split it')
     return value
 
 
-Argv = Annotated[tuple[Annotated[str, StringConstraints(strip_whitespace=False)], ...], BeforeValidator(_argv)]
+Argv = Annotated[tuple[Annotated[str, StringConstraints(strip_whitespace=False)], ...], BeforeValidator(_reject_string)]
 
 
 class ParamSettings(Table):
@@ -64,7 +64,7 @@ class StepSettings(CommandSettings):
     check: str = Field("", description="For a teammate's step: a command that must pass, run in the sandbox.")
 
     @model_validator(mode="after")
-    def _does_one_thing(self) -> Self:
+    def _check_kind(self) -> Self:
         if sum(map(bool, (self.command, self.agent, self.question, self.approval))) != 1:
             raise ValueError(f"step {self.name} needs exactly one of command, agent, question and approval")
         own_keys = {
@@ -107,17 +107,18 @@ class RunbookSettings(CommandSettings):
     def needs(self) -> dict[str, tuple[str, ...]]:
         """Each step's name, with the steps that it waits for."""
         needs: dict[str, tuple[str, ...]] = {}
-        ordinary: tuple[str, ...] = ()
-        since: list[StepSettings] = []
+        last_ordinary: tuple[str, ...] = ()
+        handlers: list[StepSettings] = []  # The "failure" and "always" steps since the last ordinary step.
         for step in self.steps:
-            # Waiting for a rollback would skip a step, and waiting for a clean-up alone would hide a failure.
+            # An ordinary step must not wait for a "failure" step, or it would be skipped when all goes well.
+            # It waits for the last ordinary step too, so that a successful "always" step cannot hide a failure.
             also = {"success": ("always",), "failure": (), "always": ("failure", "always")}[step.when]
-            implied = (*ordinary, *(other.name for other in since if other.when in also))
+            implied = (*last_ordinary, *(other.name for other in handlers if other.when in also))
             needs[step.name] = implied if step.after is None else step.after
             if step.when == "success":
-                ordinary, since = (step.name,), []
+                last_ordinary, handlers = (step.name,), []
             else:
-                since.append(step)
+                handlers.append(step)
         return needs
 
     @property
@@ -144,7 +145,7 @@ class RunbookSettings(CommandSettings):
         return self.model_copy(update=own | {"env": self.env | step.env, "secrets": self.secrets + step.secrets})
 
     @model_validator(mode="after")
-    def _is_sound(self) -> Self:
+    def _check_steps(self) -> Self:
         if bool(self.command) == bool(self.steps):
             raise ValueError("give it either a command or steps")
         self._check_placeholders("the command", self.command, "", set())

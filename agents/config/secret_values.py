@@ -1,4 +1,4 @@
-"""Telling the secrets among a program's variables, headers and arguments from its settings."""
+"""Guessing which of a program's variables, headers and arguments are secrets."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ DESCRIBES_A_SECRET = re.compile(r" (?:file|path|dir|url|uri|name|user|type|mode|
 SWITCHES = ("true", "false", "yes", "no", "on", "off", "0", "1", "none")
 PATH = re.compile(r"[~.]?/[\w./-]*")
 HEX = re.compile(r"[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}", re.IGNORECASE)
-CHANGE_OF_KIND = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]|[!#$%^*+])")
+CHARACTER_CLASS_CHANGE = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]|[!#$%^*+])")
 PASSWORD = re.compile(
     r"://[^:/@]*:([^/]*)@|(?:^|[?&; ])(?:password|pwd|token|secret|(?:api_?)?key)=([^&; ]*)", re.IGNORECASE
 )
@@ -58,7 +58,7 @@ def _is_secret(name: str, value: str) -> bool:
 def _looks_random(value: str) -> bool:
     """Names that people choose, such as `backups2024`, seldom switch between digits, cases and symbols."""
     for piece in re.split(r"[\s/?=&.,:;@]", value):
-        changes = len(CHANGE_OF_KIND.findall(piece))
+        changes = len(CHARACTER_CLASS_CHANGE.findall(piece))
         if len(piece) >= SHORTEST_SECRET and changes >= (3 if len(piece) >= 16 else 4) and not piece.isalpha():
             return True
     return bool(HEX.search(value))

@@ -112,7 +112,7 @@ class ApprovalSettings(Table):
 
 
 class WorkSettings(Table):
-    """The keys of a table that posts work by itself."""
+    """The keys shared by the tables that post tasks automatically: schedules and webhooks."""
 
     chat: PlatformId = Field(description='Where it reports, such as `"slack:C0123"`.')
     thread: str = Field("", description="A thread or topic in that chat.")

@@ -39,7 +39,7 @@ class McpServers:
     async def run(self) -> None:
         """Keep every server connected, until cancelled."""
         if self._servers:
-            await asyncio.to_thread(importlib.import_module, "mcp")  # Slow enough to stall the loop.
+            await asyncio.to_thread(importlib.import_module, "mcp")  # This import is slow enough to stall the loop.
         async with asyncio.TaskGroup() as group:
             for server in self._servers.values():
                 group.create_task(server.keep_connected())
@@ -50,9 +50,9 @@ class McpServers:
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
                 for server in self._servers.values():
-                    await server.awaited.wait()
+                    await server.startup_over.wait()
         for server in self._servers.values():
-            server.awaited.set()
+            server.startup_over.set()
         return list({tool.full_name: tool for server in self._servers.values() for tool in server.tools}.values())
 
     async def call(self, tool: McpTool, arguments: Mapping[str, Any]) -> tuple[str, bool]:
@@ -71,11 +71,11 @@ class _Server:
         self._headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
         self._secrets = {*settings.secrets, *other_secrets}
         self.tools: list[McpTool] = []
-        self.awaited = asyncio.Event()
-        """Set once the first connection is no longer worth waiting for."""
+        self.startup_over = asyncio.Event()
+        """Set once the first connection has succeeded, failed, or been waited for long enough."""
         self._client: Client | None = None
         self._healthy = asyncio.Event()
-        self._needs_a_look = asyncio.Event()
+        self._check_now = asyncio.Event()
         self._failure = "it is still starting"
         self._failures = 0
 
@@ -92,27 +92,27 @@ class _Server:
             # An error while the SDK shuts down can take the place of our cancellation.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError
-            self.awaited.set()
-            self._needs_a_look.clear()
+            self.startup_over.set()
+            self._check_now.clear()
             self._failures += 1
             await asyncio.sleep(RETRY.first)
-            await self._rest(RETRY.delay(self._failures) - RETRY.first)
+            await self._wait_for_next_check(RETRY.delay(self._failures) - RETRY.first)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         if not self._healthy.is_set():
-            self._needs_a_look.set()
+            self._check_now.set()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._healthy.wait(), WAIT_SECONDS)
         if (client := self._client) is None:
             return f"The MCP server {self._name} is not connected ({self._failure}). The call was not made.", True
         try:
             async with asyncio.timeout(self._settings.timeout_seconds):
-                # Unlike the client's own `call_tool`, the session's never resends.
+                # Use the session's `call_tool`, because the client's may send the call again.
                 result = await client.session.call_tool(tool, arguments)
         except Exception as error:
             if client is self._client:
                 self._healthy.clear()
-                self._needs_a_look.set()
+                self._check_now.set()
             cause = self._explain(error)
             return f"The call to {self._name} failed ({cause}). It may have taken effect: check before repeating.", True
         return redact_output(_text(result), self._secrets), result.is_error
@@ -140,18 +140,18 @@ class _Server:
             while True:
                 self.tools = await self._list_tools(client)
                 self._client, self._failures = client, 0
-                self._needs_a_look.clear()
+                self._check_now.clear()
                 self._healthy.set()
-                self.awaited.set()
-                await self._rest(RELIST_SECONDS)
+                self.startup_over.set()
+                await self._wait_for_next_check(RELIST_SECONDS)
         finally:
             self._client = None
             self._healthy.clear()
 
-    async def _rest(self, seconds: float) -> None:
+    async def _wait_for_next_check(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self._needs_a_look.wait()
+                await self._check_now.wait()
 
     async def _list_tools(self, client: "Client") -> list[McpTool]:
         tools: list[McpTool] = []
@@ -186,11 +186,8 @@ class _Server:
                 unfinished += b"\n"
             text, _, unfinished = unfinished.rpartition(b"\n")
             if text.strip():
-                log.info(
-                    "MCP server said",
-                    server=self._name,
-                    text=redact_output(text.decode(errors="replace"), self._secrets),
-                )
+                redacted = redact_output(text.decode(errors="replace"), self._secrets)
+                log.info("MCP server said", server=self._name, text=redacted)
 
         loop = asyncio.get_running_loop()
         loop.add_reader(reader, forward)

@@ -31,15 +31,15 @@ VALUE_TYPES: dict[str, tuple[type, ...]] = {
 class McpTool:
     server: str
     name: str
-    """As the server knows it."""
+    """The name that the server uses."""
     full_name: str
-    """As the model knows it."""
+    """The name that the model uses."""
     description: str
     schema: dict[str, Any]
 
 
 def full_name(server: str, tool: str, servers: Collection[str]) -> str:
-    """It depends on the config alone, so a stored name never comes to mean another tool."""
+    """The tool's name for the model. It ignores the other tools, so a stored name never changes its meaning."""
     name = f"mcp_{server}_{tool}"
     valid = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     ambiguous = any(len(other) > len(server) and name.startswith(f"mcp_{other}_") for other in servers)
@@ -50,20 +50,20 @@ def full_name(server: str, tool: str, servers: Collection[str]) -> str:
 
 def input_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Standard keywords only, and a plain object at the top. The server still checks the arguments itself."""
-    top = _standard(schema, 0)
+    top = _standard_keywords(schema, 0)
     properties = top.get("properties", {})
     for choice in CHOICES:
         for branch in top.pop(choice, ()):
             if isinstance(branch, dict):
                 properties = branch.get("properties", {}) | properties
-    unfit = [key for key in properties if not PROPERTY_KEY.fullmatch(key)]
-    if needed := [key for key in unfit if key in top.get("required", ())]:
+    invalid = [key for key in properties if not PROPERTY_KEY.fullmatch(key)]
+    if needed := [key for key in invalid if key in top.get("required", ())]:
         raise Refused(f"it needs an argument named {needed[0]!r}, and the model's API refuses such a name")
-    properties = {key: value for key, value in properties.items() if key not in unfit}
+    properties = {key: value for key, value in properties.items() if key not in invalid}
     return {**top, "type": "object", "properties": properties}
 
 
-def _standard(schema: Any, depth: int) -> Any:
+def _standard_keywords(schema: Any, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise Refused(f"its schema is nested more than {MAX_DEPTH} deep")
     if not isinstance(schema, dict):
@@ -71,11 +71,11 @@ def _standard(schema: Any, depth: int) -> Any:
     kept: dict[str, Any] = {}
     for keyword, value in schema.items():
         if keyword in SCHEMAS:
-            kept[keyword] = _standard(value, depth + 1)
+            kept[keyword] = _standard_keywords(value, depth + 1)
         elif keyword in SCHEMA_LISTS and isinstance(value, list) and value:
-            kept[keyword] = [_standard(item, depth + 1) for item in value]
+            kept[keyword] = [_standard_keywords(item, depth + 1) for item in value]
         elif keyword in SCHEMA_MAPS and isinstance(value, dict):
-            kept[keyword] = {name: _standard(item, depth + 1) for name, item in value.items()}
+            kept[keyword] = {name: _standard_keywords(item, depth + 1) for name, item in value.items()}
         elif keyword in ("const", "default") or type(value) in VALUE_TYPES.get(keyword, ()):
             kept[keyword] = value
     return kept

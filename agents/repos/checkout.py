@@ -18,7 +18,7 @@ BRANCH = r"(?!.*(\.\.|\.lock(/|$)|\.$)|HEAD$)\w[\w.-]*(/\w[\w.-]*)*"
 CLONED, READY = "repo/.git/crewline-cloned", "repo/.git/crewline-ready"
 INCOMING, OUTGOING = ".incoming.bundle", ".outgoing.pack"
 
-# The checkout gets its name last, so a crash leaves either all of it or none.
+# The folder is renamed to `repo` last, so a crash leaves either a whole checkout or none.
 CLONE = f"""
     rm -rf .cloning
     git init --quiet --template= .cloning
@@ -36,7 +36,7 @@ CLONE = f"""
     if [ -e repo ] || [ -L repo ]; then mv repo "$(mktemp -d earlier-repo.XXXX)"; fi
     mv .cloning repo
 """
-# What the set-up step made is not the teammate's work.
+# Exclude the files that the set-up step made, so that they are not committed as the teammate's work.
 FINISH_SETUP = f"""
     mkdir -p repo/.git/info
     git -C repo -c core.quotePath=false ls-files --others --exclude-standard --directory > /tmp/made
@@ -85,14 +85,14 @@ class Repo:
         await self._check(branch)
         files = Folder(folder)
         async with locked(folder):
-            if not _marked(files, CLONED):
+            if not _has_marker(files, CLONED):
                 async with locked(self._mirror.path):
                     await self._mirror.refresh()
                     base = await self._mirror.base()
                     with files.writing(INCOMING) as bundle:
                         await self._mirror.export(bundle)
                 await self._script("The checkout failed", CLONE, folder, BRANCH=branch, BASE=base)
-            if self.settings.setup and not _marked(files, READY):
+            if self.settings.setup and not _has_marker(files, READY):
                 outcome = await self._sandbox.run(self.settings.setup, folder, self.grants)
                 if not outcome.ok:
                     raise Refused(
@@ -129,7 +129,7 @@ class Repo:
             await self._script("The checkout could not be tidied", DISCARD, folder)
 
     async def stage(self, folder: Path, branch: str, message: str) -> Changes:
-        """As `changes`, and keep that commit for `push`, whatever becomes of the folder."""
+        """Like `changes`, but also keep the commit in the mirror, so that `push` works even if the folder is gone."""
         changes = await self.changes(folder, branch, message)
         if changes is None:
             raise Refused("Nothing differs from the base branch, so there is nothing to push.")
@@ -164,7 +164,7 @@ def _check_branch(branch: str) -> None:
         raise Refused(f"{branch[:200]!r} is not a usable branch name. Use letters, digits, dashes and slashes.")
 
 
-def _marked(files: Folder, marker: str) -> bool:
+def _has_marker(files: Folder, marker: str) -> bool:
     with suppress(Refused):
         files.read_bytes(marker, MB)
         return True

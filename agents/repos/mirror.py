@@ -33,12 +33,12 @@ CONFIG = {
     "http.lowSpeedTime": "120",
 }
 # A few bytes of crafted objects can unfold into gigabytes.
-FOR_UNTRUSTED_OBJECTS = f"ulimit -d {2048 * 1024} 2>/dev/null; ulimit -t 120"
+UNTRUSTED_LIMITS = f"ulimit -d {2048 * 1024} 2>/dev/null; ulimit -t 120"
 
 
 @asynccontextmanager
 async def locked(folder: Path) -> AsyncIterator[None]:
-    """Excludes other coroutines and processes alike, and ends with its holder."""
+    """Lock a folder against other coroutines and processes. The kernel releases the lock if its holder dies."""
     fd = os.open(Folder(folder).ensure(), os.O_RDONLY)
     try:
         while True:
@@ -97,22 +97,22 @@ class Mirror:
         return (await self._run("rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}")).ok
 
     async def export(self, bundle: IO[bytes]) -> None:
-        """What the remote has, and so nothing that another task has not pushed."""
+        """Bundle only what the remote has, so that no task sees another task's unpushed work."""
         await self._git("bundle", "create", "--quiet", "-", "--remotes", "--tags", stdout=bundle)
 
     async def receive(self, pack: IO[bytes], commit: str) -> None:
-        await self._git("index-pack", "--stdin", "--strict", stdin=pack, limits=FOR_UNTRUSTED_OBJECTS)
-        whole = ("rev-list", "--quiet", "--objects", commit, "--not", "--remotes")
-        await self._git(*whole, limits=FOR_UNTRUSTED_OBJECTS)
+        await self._git("index-pack", "--stdin", "--strict", stdin=pack, limits=UNTRUSTED_LIMITS)
+        check_complete = ("rev-list", "--quiet", "--objects", commit, "--not", "--remotes")
+        await self._git(*check_complete, limits=UNTRUSTED_LIMITS)
 
     async def compare(self, commit: str) -> tuple[str, bytes]:
         """A summary and a patch of what `commit` adds to the base."""
-        fork = await self._run("merge-base", "refs/base", commit, limits=FOR_UNTRUSTED_OBJECTS)
+        fork = await self._run("merge-base", "refs/base", commit, limits=UNTRUSTED_LIMITS)
         if not fork.ok:
             raise Refused(f"The work shares no history with origin/{await self.base()}. Redo it on top of that.")
         diff = ("diff", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none", fork.output.strip(), commit)
         with tempfile.TemporaryFile() as file:
-            limits = f"{FOR_UNTRUSTED_OBJECTS}; ulimit -c 0 -f {MAX_PATCH_BYTES // 1024}"
+            limits = f"{UNTRUSTED_LIMITS}; ulimit -c 0 -f {MAX_PATCH_BYTES // 1024}"
             outcome = await self._run(*diff, "--binary", stdout=file, limits=limits)
             if not outcome.ok:
                 raise Refused(
@@ -131,10 +131,10 @@ class Mirror:
 
     async def keep(self, commit: str, branch: str) -> None:
         await asyncio.to_thread(self._clear_stale_locks)
-        await self._git("update-ref", _staged(commit, branch), commit)
+        await self._git("update-ref", _staged_ref(commit, branch), commit)
 
     async def push(self, commit: str, branch: str) -> None:
-        if not await self.has(_staged(commit, branch)):
+        if not await self.has(_staged_ref(commit, branch)):
             raise Refused(f"Commit {commit[:12]} is not staged for {branch} on this machine. Ask for the push again.")
         if branch in (self._settings.branch, await self._default_branch()):
             raise Refused(f"{branch} is a base branch, which is never pushed to. Use the task's own branch.")
@@ -156,7 +156,7 @@ class Mirror:
         return found[1] if found else ""
 
     def _clear_stale_locks(self) -> None:
-        """Left by a git that was killed. No other can be running while the mirror is locked."""
+        """Remove the lock files that a killed git left. No other git can be running while the mirror is locked."""
         for lock in (*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")):
             lock.unlink(missing_ok=True)
 
@@ -182,5 +182,5 @@ class Mirror:
             return await git.finish(GIT_SECONDS)
 
 
-def _staged(commit: str, branch: str) -> str:
+def _staged_ref(commit: str, branch: str) -> str:
     return f"refs/staged/{commit}/{branch}"

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from agents.sandbox.process import MB
 
-SMALL = MB
+SMALL_WRITE = MB
 """A command that writes no more than this is never blamed, so that edits and cleaning up work on a full disk."""
 NAMES_SHOWN = 10
 
@@ -19,7 +19,7 @@ _running: set["DiskWatch"] = set()
 
 class NewFile(NamedTuple):
     size: int
-    """What the command added."""
+    """The bytes that the command added."""
     earlier_size: int
     path: str
     folder_fd: int
@@ -27,15 +27,15 @@ class NewFile(NamedTuple):
 
 
 class DiskWatch:
-    """Watches one command, for the length of a `with` block. Making one and its methods block: use a thread."""
+    """Watches one command during a `with` block. The constructor and methods block, so call them in a thread."""
 
     def __init__(self, folder: Path, floor: int) -> None:
         self._folder, self._floor = folder, floor
-        os.utime(folder)  # Gives the start by the clock that stamps the files, which can differ from ours.
+        os.utime(folder)  # Read the start time from the file system's clock, which can differ from ours.
         status = folder.stat()
         self._device, self._started = status.st_dev, status.st_ctime_ns
         self._free_before = shutil.disk_usage(folder).free
-        self._excused = 0
+        self._not_counted = 0
         self._processes: list[Path] = []
         self._filled = False
         self._before = {status.st_ino: (path, status.st_mtime_ns, _size(status)) for path, status, _ in self._files()}
@@ -51,30 +51,32 @@ class DiskWatch:
     def __exit__(self, *_: object) -> None:
         _running.remove(self)
 
-    def look(self, processes: list[Path]) -> None:
+    def check(self, processes: list[Path]) -> None:
         """Set `passed_limit` if this command has filled the disk. `processes` are its folders in /proc."""
         self._processes = processes
-        if self._filled or self._shortfall() <= SMALL:
+        if self._filled or self._shortfall() <= SMALL_WRITE:
             return
         mine = self._written()
         others = [other._written() for other in _running.copy() if other is not self and other._device == self._device]
         free = self._free()
         if mine + sum(others) < (self._free_before - free) / 2:
             # Something other than a command took the space. Judge this one by what it writes from now on.
-            self._free_before, self._excused = free, self._excused + mine
-        elif mine > SMALL:
-            # Commands that wrote more give way first.
-            self._filled = self._shortfall() - sum(size for size in others if size > mine) > SMALL
+            self._free_before, self._not_counted = free, self._not_counted + mine
+        elif mine > SMALL_WRITE:
+            # Commands that wrote more are stopped first.
+            self._filled = self._shortfall() - sum(size for size in others if size > mine) > SMALL_WRITE
 
     def clean_up(self) -> str:
         """Once the command has ended: if it filled the disk, remove its largest new files, and say which."""
-        self.look([])
+        self.check([])
         if not self._filled:
             return ""
         # An older file is removed only if most of it is this command's.
-        files = sorted((file for file in self._new_files() if file.size > file.earlier_size), key=_rank, reverse=True)
+        files = sorted(
+            (file for file in self._new_files() if file.size > file.earlier_size), key=_removal_order, reverse=True
+        )
         # The smallest files stay: they free next to nothing, and are often the task's real work.
-        wanted = min(self._shortfall(), sum(file.size for file in files) - SMALL)
+        wanted = min(self._shortfall(), sum(file.size for file in files) - SMALL_WRITE)
         chosen: dict[str, int] = {}
         for file in files:
             if wanted > 0:
@@ -105,7 +107,7 @@ class DiskWatch:
                     with suppress(OSError):
                         if self._is_new(status := descriptor.stat()) and not status.st_nlink:
                             deleted_but_open[status.st_ino] = _size(status)
-        return max(0, sum(deleted_but_open.values()) + sum(file.size for file in self._new_files()) - self._excused)
+        return max(0, sum(deleted_but_open.values()) + sum(file.size for file in self._new_files()) - self._not_counted)
 
     def _new_files(self) -> Iterator[NewFile]:
         for path, status, folder_fd in self._files():
@@ -126,17 +128,17 @@ class DiskWatch:
                         yield os.path.join(inside, name), os.lstat(name, dir_fd=fd), fd
 
     def _is_new(self, status: os.stat_result) -> bool:
-        # Not mtime, which tar and `cp -p` set to the past.
+        # Use ctime, because tar and `cp -p` set mtime to the past.
         return stat.S_ISREG(status.st_mode) and status.st_dev == self._device and status.st_ctime_ns >= self._started
 
 
-def _rank(file: NewFile) -> tuple[bool, int]:
+def _removal_order(file: NewFile) -> tuple[bool, int]:
     """Large files that the command made are removed first."""
-    return not file.earlier_size and file.size > SMALL, file.size
+    return not file.earlier_size and file.size > SMALL_WRITE, file.size
 
 
 def _size(status: os.stat_result) -> int:
-    """The space that a file takes, shared among its names."""
+    """A file's disk usage, divided among its hard links."""
     return status.st_blocks * 512 // max(status.st_nlink, 1)
 
 

@@ -98,7 +98,7 @@ class Folder:
             raise Refused(f"That text is not in {name}. Read the file, and copy the text exactly.")
         if plain.find(wanted, start + 1) >= 0:
             raise Refused(f"That text is in {name} more than once. Include more of the lines around it.")
-        start, end = (_with_returns(data, plain, at) for at in (start, start + len(wanted)))
+        start, end = (_original_position(data, plain, at) for at in (start, start + len(wanted)))
         line_end = data.find(b"\n", start)
         if data.endswith(b"\r\n", 0, (line_end if line_end >= 0 else data.rfind(b"\n")) + 1):
             replacement = replacement.replace(b"\n", b"\r\n")
@@ -142,37 +142,37 @@ class Folder:
     def _locate(self, name: str, create: bool) -> Iterator[tuple[int, str]]:
         """The open folder that holds `name`, and its last part.
 
-        The kernel is never left to follow a link or `..`, so a command that swaps one in meanwhile gains nothing.
+        Links and `..` are resolved here and never by the kernel, so a command cannot escape by swapping one in.
         """
-        trail: list[int] = []
+        open_folders: list[int] = []
         try:
-            trail.append(os.open(self.path, os.O_RDONLY | os.O_DIRECTORY))
+            open_folders.append(os.open(self.path, os.O_RDONLY | os.O_DIRECTORY))
             parts, links, last = _parts(name, name), 0, "."
             while parts:
                 part = parts.pop(0)
                 if part == "..":
-                    if len(trail) == 1:
+                    if len(open_folders) == 1:
                         raise _outside(name)
-                    os.close(trail.pop())
-                elif target := _link_target(part, trail[-1]):
+                    os.close(open_folders.pop())
+                elif target := _link_target(part, open_folders[-1]):
                     if (links := links + 1) > MAX_LINKS:
                         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-                    up_to_the_top = [".."] * (len(trail) - 1) if target.startswith("/") else []
-                    parts = [*up_to_the_top, *_parts(target, name), *parts]
+                    to_root = [".."] * (len(open_folders) - 1) if target.startswith("/") else []
+                    parts = [*to_root, *_parts(target, name), *parts]
                 elif not parts:
                     last = part
-                elif len(trail) > MAX_DEPTH:
+                elif len(open_folders) > MAX_DEPTH:
                     raise Refused(f"That path is more than {MAX_DEPTH} folders deep.")
                 else:
                     if create:
                         with suppress(FileExistsError):
-                            os.mkdir(part, dir_fd=trail[-1])
-                    trail.append(os.open(part, DIRECTORY, dir_fd=trail[-1]))
-            yield trail[-1], last
+                            os.mkdir(part, dir_fd=open_folders[-1])
+                    open_folders.append(os.open(part, DIRECTORY, dir_fd=open_folders[-1]))
+            yield open_folders[-1], last
         except OSError as error:
             raise Refused(f"{name[:200]}: {error.strerror}.") from None
         finally:
-            for fd in trail:
+            for fd in open_folders:
                 os.close(fd)
 
 
@@ -197,9 +197,9 @@ def _link_target(name: str, parent: int) -> str:
 
 
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Lines with long ones cut, and never held whole."""
+    """Yield the lines, truncating long ones without reading them into memory whole."""
     while raw := file.readline(4 * MAX_LINE_CHARS + 4):
-        line = raw.decode(errors="surrogateescape")  # Only to cut between characters. Every byte is kept.
+        line = raw.decode(errors="surrogateescape")  # Decode losslessly, so as to cut between characters.
         if len(line) > MAX_LINE_CHARS:
             while raw and not raw.endswith(b"\n"):
                 raw = file.readline(MB)
@@ -207,8 +207,8 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
         yield line.encode(errors="surrogateescape")
 
 
-def _with_returns(data: bytes, plain: bytes, position: int) -> int:
-    """Where in `data` lies a position in `plain`, its copy without the returns of CRLF."""
+def _original_position(data: bytes, plain: bytes, position: int) -> int:
+    """Map a position in `plain`, which is `data` with CRLF replaced by LF, back to `data`."""
     column = position - (plain.rfind(b"\n", 0, position) + 1)
     rest = data.split(b"\n", plain.count(b"\n", 0, position))[-1]
     return len(data) - len(rest) + column

@@ -71,7 +71,7 @@ def read_only_mounts(paths: Sequence[Path], hidden: Sequence[Path]) -> list[str]
     for path in sorted(set(real.values())):
         if not _within(path, roots):
             roots.append(path)
-    options = [option for root in roots for option in _show(root, secrets)]
+    options = [option for root in roots for option in _mount_options(root, secrets)]
     for link in sorted(real):
         if not _within(str(link), roots):
             options += ["--symlink", real[link], str(link)]
@@ -83,16 +83,16 @@ def _within(path: str, folders: Sequence[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
-def _show(path: str, secrets: Sequence[str]) -> Iterator[str]:
-    # A file that extends a hidden name goes with it: a database's `-wal`, a config's `.bak`.
+def _mount_options(path: str, secrets: Sequence[str]) -> Iterator[str]:
+    # Also hide files whose names start with a hidden name, such as a database's `-wal` or a config's `.bak`.
     if _within(path, secrets) or (path.startswith(tuple(secrets)) and not os.path.isdir(path)):
         return
     if os.path.islink(path):
         yield from ("--symlink", os.readlink(path), path)
     elif any(_within(secret, [path]) for secret in secrets):
-        # Showing the neighbours one by one, unlike covering the secret, holds when it is created or replaced later.
+        # Mount the other entries one by one. Masking the secret would fail if it were created or replaced later.
         yield from ("--dir", path)
         for name in sorted(os.listdir(path)) if os.access(path, os.R_OK) else ():
-            yield from _show(os.path.join(path, name), secrets)
+            yield from _mount_options(os.path.join(path, name), secrets)
     else:
         yield from ("--ro-bind-try", path, path)

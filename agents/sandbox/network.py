@@ -12,14 +12,14 @@ from pathlib import Path
 from agents.sandbox.process import MB, Process
 from router.failures.errors import Refused
 
-# Taking the link-local range for the sandbox's own link also puts cloud metadata services out of its reach.
+# Using the link-local range as the sandbox's subnet also makes cloud metadata services unreachable.
 SUBNET = "169.254.0.0/16"
 NAMESERVER = "169.254.0.3"
 NS_GET_USERNS = 0xB701
 START_SECONDS = 30
 
 
-async def heard_from(peer: socket.socket) -> bool:
+async def wait_until_ready(peer: socket.socket) -> bool:
     """Whether a child reported that it is ready, rather than ended or hung."""
     peer.setblocking(False)
     try:
@@ -51,7 +51,7 @@ async def connected(sandbox_pid: int) -> AsyncIterator[None]:
         fds = (network, owner, theirs.fileno(), exit_fd)
         async with Process(argv, cwd=Path("/"), env={}, max_output=MB, pass_fds=fds) as slirp:
             theirs.close()
-            if not await heard_from(ours):
+            if not await wait_until_ready(ours):
                 cause = (await slirp.finish(1)).describe()
                 raise Refused(f"The sandbox's network did not start. slirp4netns needs to open /dev/net/tun.\n{cause}")
             yield

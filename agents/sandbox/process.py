@@ -24,7 +24,7 @@ KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/d
 """Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
 
 Watch = Callable[[], Awaitable[str]]
-"""Looks at a running program, and names the limit that it has passed, if any."""
+"""Checks a running program, and returns the limit that it has exceeded, if any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class Process:
         self._done_reading = self._loop.create_future()
         self._pipe, writer = os.pipe()
         try:
-            # Popen acts alike under every event loop, and leaves no gap in which a cancellation loses the child.
+            # Popen works the same under every event loop, and cannot be cancelled halfway and leak the child.
             # It must run on the loop's thread: a sandbox dies with the thread that started it.
             self._child = subprocess.Popen(
                 argv,

@@ -33,7 +33,9 @@ ISOLATION = (
     *("--new-session", "--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--clearenv"),
     *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
 )
-OR_GO_WITHOUT = "Or set `allow_unsandboxed = true` under [sandbox] to run commands on the host, each with an approval."
+UNSANDBOXED_HINT = (
+    "Or set `allow_unsandboxed = true` under [sandbox] to run commands on the host, each with an approval."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class Grants:
     network: bool = False
     read_only: bool = False
     toolchain: Sequence[Path] = ()
-    """Host paths to show read-only. Their `bin` folders lead `PATH`."""
+    """Host paths to mount read-only. Their `bin` folders come first in `PATH`."""
     env: Mapping[str, str] = field(default_factory=dict)
     workdir: str = ""
     """Where the command starts, within the folder."""
@@ -65,16 +67,10 @@ class Sandbox:
         async with self._probing:
             if not self._probed:
                 cause = await self._probe()
-                self._problem, self._probed = cause and f"{cause} {OR_GO_WITHOUT}", True
+                self._problem, self._probed = cause and f"{cause} {UNSANDBOXED_HINT}", True
         return self._problem
 
-    async def run(
-        self,
-        command: str,
-        folder: Path,
-        grants: Grants = Grants(),
-        timeout: float | None = None,
-    ) -> Outcome:
+    async def run(self, command: str, folder: Path, grants: Grants = Grants(), timeout: float | None = None) -> Outcome:
         """Run `command` with bash. `timeout` can shorten the configured time limit, but not lengthen it."""
         problem = await self.problem()
         if problem and not self.settings.allow_unsandboxed:
@@ -106,7 +102,7 @@ class Sandbox:
             try:
                 outcome = await self._run_watched(command, folder, grants, timeout, disk)
             finally:
-                # A command can fill the disk and end, or be cancelled, between two looks.
+                # A command can fill the disk and end, or be cancelled, between two checks.
                 removed = await asyncio.to_thread(disk.clean_up)
         if disk.passed_limit:
             return replace(outcome, code=None, stopped=disk.passed_limit, note=f"{outcome.note} {removed}".strip())
@@ -127,7 +123,7 @@ class Sandbox:
             if grants.network:
                 gate, inner_gate = map(stack.enter_context, socket.socketpair())
                 fds.append(fd := inner_gate.fileno())
-                # The network can only be attached once the sandbox stands, and the command must wait for it.
+                # The network can only be attached once the sandbox exists, and the command must wait for it.
                 script = f"echo >&{fd} && read -ru {fd} && exec {fd}>&- && {script}"
             argv = [*KILLED_FIRST, str(self._bwrap), *options, "--info-fd", str(info.fileno()), "--remount-ro", "/"]
             argv += ["/bin/bash", "-c", script, command]
@@ -137,7 +133,7 @@ class Sandbox:
             )
             if grants.network:
                 inner_gate.close()
-                if await network.heard_from(gate):
+                if await network.wait_until_ready(gate):
                     await stack.enter_async_context(network.connected(_sandbox_pid(info)))
                     gate.send(b"\n")
                 gate.close()
@@ -160,9 +156,9 @@ class Sandbox:
         return options
 
     def _ulimits(self) -> str:
-        """Backstops for what happens between two looks at the usage. A lower limit on the host stays.
+        """Hard limits that apply between two usage checks. A lower limit on the host is kept.
 
-        Memory has none: `ulimit` counts what is only reserved, and AddressSanitizer reserves terabytes.
+        There is none for memory: `ulimit` counts reserved memory, and AddressSanitizer reserves terabytes.
         """
         settings = self.settings
         limits = (
@@ -191,7 +187,7 @@ def _scratch_file(text: str) -> IO[bytes]:
 
 
 def _sandbox_pid(info: IO[bytes]) -> int:
-    """0 until bubblewrap has said."""
+    """The sandbox's pid, or 0 until bubblewrap has reported it."""
     try:
         return int(json.loads(os.pread(info.fileno(), 4096, 0))["child-pid"])
     except ValueError:

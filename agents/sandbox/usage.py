@@ -1,4 +1,4 @@
-"""The limits that the kernel offers no unprivileged way to set on a whole sandbox, kept by looking."""
+"""Enforcing limits by polling, because the kernel has no unprivileged way to set them on a whole sandbox."""
 
 import os
 import re
@@ -14,10 +14,10 @@ def passed_limit(settings: SandboxSettings, disk: DiskWatch, sandbox_pid: int) -
     processes = _processes(sandbox_pid)
     if len(processes) > settings.max_processes:
         return f"the limit of {settings.max_processes} processes"
-    # The quick measure counts pages shared after a fork many times, so the slow one has the last word.
+    # RSS is quick to read but counts shared pages many times, so confirm with the slower PSS.
     if all(sum(map(measure, processes)) > settings.memory_mb * MB for measure in (_resident, _proportional)):
         return f"the memory limit of {settings.memory_mb} MB"
-    disk.look(processes)
+    disk.check(processes)
     return disk.passed_limit
 
 

@@ -24,7 +24,6 @@ from bot.commands.tasks import filter_of
 from router.gateway import presence
 from router.inbox import inbox
 from router.outbox import outbox
-from router.text.redaction import redact
 
 Words = Annotated[list[str] | None, typer.Argument(metavar="ARGS", hidden=True)]
 Number = Annotated[str, typer.Argument(metavar="N", hidden=True)]
@@ -34,8 +33,8 @@ AsJsonLines = Annotated[bool, typer.Option("--jsonl", help="Export every message
 EXPORT_BATCH = 1000
 
 
-def _as_typed(words: list[str] | None, *, text_last: bool = True) -> str:
-    """Put back the quotes that the shell took from `at:"fri 9am"` and the like."""
+def _join_arguments(words: list[str] | None, *, text_last: bool = True) -> str:
+    """Join the arguments, restoring the quotes that the shell removed from values such as `at:"fri 9am"`."""
     typed = []
     for position, word in enumerate(words or [], 1):
         if text_last and position == len(words or []):
@@ -47,11 +46,11 @@ def _as_typed(words: list[str] | None, *, text_last: bool = True) -> str:
     return " ".join(typed)
 
 
-async def _answer(session: Session, name: str, text: str) -> Answer:
-
-    call = Call(session.db, session.config, session.config.access(), session.operator, redact(text))
+async def _run_command(session: Session, name: str, text: str) -> Answer:
+    call = Call(session.db, session.config, session.config.access(), session.operator, text)
     answer = await run_directly(session.db, COMMANDS[name], call)
-    if answer.refused or name != "show":  # That one holds a model's words, and words its request by itself.
+    # The answer of `show` includes a model's text, which must not be rewritten. It adapts its own hints.
+    if answer.refused or name != "show":
         answer = replace(answer, text=in_shell.respelled(answer.text, COMMANDS))
     if answer.refused:
         show(answer.text, error=True)
@@ -61,7 +60,7 @@ async def _answer(session: Session, name: str, text: str) -> Answer:
 
 def chat_command(name: str) -> Callable[..., None]:
     def command(words: Words = None, config: ConfigOption = None) -> None:
-        show(with_database(config, lambda session: _answer(session, name, _as_typed(words))).text)
+        show(with_database(config, lambda session: _run_command(session, name, _join_arguments(words))).text)
 
     return command
 
@@ -71,7 +70,7 @@ def _print_json(value: object, *, indent: bool = True) -> None:
 
 
 async def _post(session: Session, name: str, text: str, wait: bool, as_json: bool) -> None:
-    answer = await _answer(session, name, text)
+    answer = await _run_command(session, name, text)
     task = answer.posted
     show(answer.text, error=bool(task) and (wait or as_json))
     if task is None:
@@ -88,17 +87,16 @@ async def _post(session: Session, name: str, text: str, wait: bool, as_json: boo
 
 
 async def _until_finished(session: Session, task: Task) -> Task:
-
     shown = set()
 
-    async def ended() -> Task | None:
+    async def finished_task() -> Task | None:
         for request in await requests.open_under(session.db, task.id):
             if request.number not in shown:
                 shown.add(request.number)
                 show(in_shell.prompt(request_text.prompt(task, request)), error=True)
         return current if (current := await fetch(session.db, task.id)).finished else None
 
-    return await session.db.signals.until(ended, every=0.05)
+    return await session.db.signals.until(finished_task, every=0.05)
 
 
 def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
@@ -108,7 +106,7 @@ def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, confi
 
     With - as TEXT, it is read from standard input.
     """
-    text = _as_typed([*words[:-1], sys.stdin.read()] if words and words[-1] == "-" else words)
+    text = _join_arguments([*words[:-1], sys.stdin.read()] if words and words[-1] == "-" else words)
     with_database(config, lambda session: _post(session, "task", text.strip(), wait, as_json))
 
 
@@ -117,7 +115,7 @@ def runbook(words: Words = None, wait: Wait = False, as_json: AsJson = False, co
 
     crewline runbook [NAME [KEY=VALUE…]]
     """
-    with_database(config, lambda session: _post(session, "run", _as_typed(words, text_last=False), wait, as_json))
+    with_database(config, lambda session: _post(session, "run", _join_arguments(words, text_last=False), wait, as_json))
 
 
 def tasks(
@@ -132,7 +130,7 @@ def tasks(
     """
 
     async def export(session: Session) -> None:
-        wanted = filter_of(_as_typed(words), session.operator.origin.person)
+        wanted = filter_of(_join_arguments(words), session.operator.origin.person)
         found = await views.listing(session.db, session.operator, wanted, limit + 1)
         _print_json([formatting.exported(task) for task in found[:limit]])
         if len(found) > limit:
@@ -161,13 +159,13 @@ def cost(
     """
 
     async def export(session: Session) -> None:
-        since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_as_typed(words)))
+        since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_join_arguments(words)))
         sys.stdout.write((await costs.report(session.db, None, since)).csv())
 
     return with_database(config, export) if csv else chat_command("cost")(words, config)
 
 
-def mailbox(name: str) -> Callable[..., None]:
+def mailbox_command(name: str) -> Callable[..., None]:
     async def export(session: Session) -> None:
         last = 0
         while batch := await (inbox if name == "inbox" else outbox).after(session.db, last, EXPORT_BATCH):

@@ -1,7 +1,8 @@
-"""Starting the service in the foreground: signals, logs, the terminal, and what a newcomer is told."""
+"""`crewline run` and `crewline chat`: running the service in the foreground."""
 
 import asyncio
 import resource
+import shlex
 import shutil
 import signal
 import sys
@@ -9,12 +10,13 @@ import textwrap
 from contextlib import ExitStack, suppress
 from functools import partial
 
+import typer
 from platformdirs import user_log_path
 
 from agents.board import views
 from agents.team import pauses
 from bot.cli import logs
-from bot.cli.shell import Session
+from bot.cli.shell import ConfigOption, Session, with_database
 from bot.service import Service
 from router.access import people
 from router.failures.errors import Misconfigured
@@ -30,6 +32,18 @@ TERMINAL_DRAIN_SECONDS = 1.0
 OPEN_FILES = 16384
 
 
+def run(context: typer.Context, config: ConfigOption = None) -> None:
+    """Run the service."""
+    if words := context.args:  # In chat, /run NAME starts a runbook.
+        raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
+    with_database(config, partial(serve, terminal=False), wait_for_database=True)
+
+
+def chat(config: ConfigOption = None) -> None:
+    """Run the service, with this terminal as a chat."""
+    with_database(config, partial(serve, terminal=True))
+
+
 async def serve(session: Session, *, terminal: bool) -> None:
     config = session.config
     with ExitStack() as stack:
@@ -37,11 +51,11 @@ async def serve(session: Session, *, terminal: bool) -> None:
         if log_path:
             log_path.touch(mode=0o600)
         logs.configure(config.log, stack.enter_context(log_path.open("w", encoding="utf-8")) if log_path else None)
-        _tune_the_process()
+        _raise_open_file_limit()
         service = Service(session.db, config, session.path)
         if terminal:
             await _add_terminal(service)
-        for line in await retry_on_store_error(partial(_things_to_know, service, terminal)):
+        for line in await retry_on_store_error(partial(_startup_notices, service, terminal)):
             print(_wrapped(line) if terminal else line, file=sys.stderr, flush=True)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, _stop, service, number)
@@ -54,13 +68,13 @@ def _wrapped(line: str) -> str:
 
 
 def _stop(service: Service, number: signal.Signals) -> None:
-    """A second signal ends the process at once, which is safe."""
+    """Stop gracefully. A second signal kills the process at once, which loses no work."""
     asyncio.get_running_loop().remove_signal_handler(number)
     signal.signal(number, signal.SIG_DFL)
     service.stop()
 
 
-def _tune_the_process() -> None:
+def _raise_open_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # Each model call in flight holds a socket.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard) if hard > 0 else OPEN_FILES), hard))
@@ -72,20 +86,20 @@ async def _add_terminal(service: Service) -> None:
     holder = (await leases.holders(service.db)).get(f"platform:{TERMINAL}")
     if holder and holder not in service.node.dead_neighbours():
         raise Misconfigured("Another `crewline chat` is open on this database. Use that one, or `crewline post`.")
-    adapter = Terminal(partial(_settled, service.db), partial(service.stop, TERMINAL_DRAIN_SECONDS))
-    for gateway in service.gateways:  # The log is out of sight here.
+    adapter = Terminal(partial(_terminal_is_idle, service.db), partial(service.stop, TERMINAL_DRAIN_SECONDS))
+    for gateway in service.gateways:  # The log goes to a file here, so print a rejected token's error too.
         gateway.rejected.add_done_callback(lambda rejected: print(redact(str(rejected.result())), file=sys.stderr))
     service.add_platform(TERMINAL, adapter, Pacer())
 
 
-async def _settled(db: Database) -> bool:
-    """Whether all that was asked in the terminal is answered, or waits for something that time will not bring."""
+async def _terminal_is_idle(db: Database) -> bool:
+    """Whether all work from the terminal is answered, or is blocked on something such as a person or a pause."""
     paused, no_model = await pauses.current(db, needs_model=False), await pauses.current(db)
     working = await views.is_busy(db, TERMINAL, plain=not paused, with_model=not no_model)
     return not working and not await outbox.has_pending(db, TERMINAL)
 
 
-async def _things_to_know(service: Service, terminal: bool) -> list[str]:
+async def _startup_notices(service: Service, terminal: bool) -> list[str]:
     config, services, lines = service.config, service.services, []
     if terminal and sys.stdin.isatty():
         lines.append("Write to the lead, or try /run health, /task TEXT or /help. Ctrl-D leaves.")

@@ -12,7 +12,7 @@ from bot.config.schema import LogSettings
 from router.text.redaction import redact
 
 
-class _FromLibraries(logging.Handler):
+class _LibraryLogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = min(max(record.levelno // 10 * 10, logging.WARNING), logging.ERROR)
         structlog.get_logger().log(level, record.getMessage(), logger=record.name, exc_info=record.exc_info)
@@ -20,7 +20,7 @@ class _FromLibraries(logging.Handler):
 
 class _Writer(structlog.WriteLogger):
     def msg(self, message: str) -> None:
-        with suppress(OSError):  # A full disk costs the line, not the service.
+        with suppress(OSError):  # On a full disk, lose the log line rather than stop the service.
             super().msg(message)
 
     log = debug = info = warning = error = critical = exception = msg
@@ -32,7 +32,7 @@ def configure(settings: LogSettings, stream: TextIO | None = None) -> None:
     text = structlog.dev.ConsoleRenderer(colors=stream.isatty(), exception_formatter=structlog.dev.plain_traceback)
 
     def render(logger: Any, method: str, event: structlog.typing.EventDict) -> str:
-        # Before rendering, which would escape some secrets out of recognition.
+        # Redact first, because rendering escapes characters and a secret would no longer match.
         plain = {
             key: value if isinstance(value, int | float | None) else redact(str(value)) for key, value in event.items()
         }
@@ -50,6 +50,6 @@ def configure(settings: LogSettings, stream: TextIO | None = None) -> None:
         logger_factory=lambda *_: _Writer(stream),
         cache_logger_on_first_use=True,
     )
-    # Below warnings the SDKs log whole payloads, with short-lived tokens that no one could list as secrets.
-    logging.basicConfig(handlers=[_FromLibraries()], level=logging.WARNING, force=True)
+    # Below WARNING the SDKs log whole payloads, including short-lived tokens that redaction does not know.
+    logging.basicConfig(handlers=[_LibraryLogHandler()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)

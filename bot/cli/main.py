@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import board, serving, setup, upkeep
+from bot.cli import board, launch, setup, upkeep
 from bot.cli.shell import ConfigOption
 from bot.commands.in_shell import ONLY_IN_CHAT
 from bot.commands.table import COMMANDS
@@ -30,27 +30,27 @@ def crewline(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Post a task in chat, and a team of Claude agents answers in the thread."""
-    if config:  # It may come before the command's name as well as after it.
+    if config:  # --config is accepted before the command's name as well as after it.
         context.default_map = {str(context.invoked_subcommand): {"config": config}}
 
 
-def explain(context: typer.Context, words: board.Words = None, config: ConfigOption = None) -> None:
+def show_help(context: typer.Context, words: board.Words = None, config: ConfigOption = None) -> None:
     """List the commands, or explain one."""
     names = [word.lower().lstrip("/") for word in words or []][:1]
     context.find_root().command.main([*names, "--help"], prog_name="crewline")
 
 
 def _register() -> None:
-    running = (setup.init, setup.doctor, serving.chat, serving.run, upkeep.backup, upkeep.restore, upkeep.move)
-    for function in (*running, board.post, board.runbook, board.tasks, board.cost):
-        app.command(context_settings={"allow_extra_args": function is serving.run})(function)
+    service_commands = (setup.init, setup.doctor, launch.chat, launch.run, upkeep.backup, upkeep.restore, upkeep.move)
+    for function in (*service_commands, board.post, board.runbook, board.tasks, board.cost):
+        app.command(context_settings={"allow_extra_args": function is launch.run})(function)
     app.command("task", hidden=True)(board.post)
     app.command("show")(board.show_task)
     for name, command in COMMANDS.items():
         if name not in (*ONLY_IN_CHAT, "task", "run", "tasks", "show", "cost", "help"):
-            handler = board.mailbox(name) if name in ("inbox", "outbox") else board.chat_command(name)
+            handler = board.mailbox_command(name) if name in ("inbox", "outbox") else board.chat_command(name)
             app.command(name, help=f"{command.summary}.\n\ncrewline {command.usage[1:]}")(handler)
-    app.command("help")(explain)
+    app.command("help")(show_help)
 
 
 _register()

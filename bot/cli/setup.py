@@ -30,7 +30,7 @@ def init(
     """Ask a few questions, and write a private config."""
     if manifest:
         return print(questions.slack_manifest())
-    draft = ConfigDraft(loading.find(config) or loading.default_path(), settings or [], checked=not no_check)
+    draft = ConfigDraft(loading.find(config) or loading.default_path(), settings or [], check_tokens=not no_check)
     if web:
         draft.tables.setdefault("web", {})
     return set_up(draft, ask=not yes and sys.stdin.isatty())
@@ -38,6 +38,5 @@ def init(
 
 def doctor(config: ConfigOption = None) -> None:
     """Check the set-up, and give the fix for each failure."""
-
     if not asyncio.run(examine(loading.find(config))):
         raise typer.Exit(1)

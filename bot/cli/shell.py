@@ -20,6 +20,7 @@ from router.markdown.split import split
 from router.messages.origin import operator_at
 from router.store.database import Database
 from router.store.opening import open_database
+from router.store.signals import STORE_RETRY_SECONDS
 from router.text.redaction import redact
 
 T = TypeVar("T")
@@ -39,32 +40,30 @@ class Session:
         return Principal(operator_at("cli"), Role.admin)
 
 
-def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], *, patient: bool = False) -> T:
-    """A `patient` command waits for a database that is away, rather than failing."""
-
+def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], wait_for_database: bool = False) -> T:
     path = loading.find(given)
     config = loading.load(path)
 
-    async def opened() -> T:
-        db = await (_once_it_is_back if patient else open_database)(config.store.url)
+    async def run() -> T:
+        db = await (_open_when_reachable if wait_for_database else open_database)(config.store.url)
         try:
             return await work(Session(db, config, path))
         finally:
             await db.close()
 
-    return uvloop.run(opened())
+    return uvloop.run(run())
 
 
-async def _once_it_is_back(url: str) -> Database:
-
-    said = ""
+async def _open_when_reachable(url: str) -> Database:
+    """Logging is not set up yet, so this prints where `retry_on_store_error` would log."""
+    last_notice = ""
     while True:
         try:
             return await open_database(url)
         except StoreError as error:
-            if said != (said := redact(f"Waiting for the database: {error}")):
-                print(said, file=sys.stderr, flush=True)
-            await asyncio.sleep(0.5)
+            if last_notice != (last_notice := redact(f"Waiting for the database: {error}")):
+                print(last_notice, file=sys.stderr, flush=True)
+            await asyncio.sleep(STORE_RETRY_SECONDS)
 
 
 def show(markdown: str, *, error: bool = False) -> None:

@@ -17,13 +17,12 @@ from router.text import redaction
 from router.text.wording import plural
 
 
-def _store(config: Path | None) -> str:
+def _store_url(config: Path | None) -> str:
     return loading.load(loading.find(config)).store.url
 
 
-def _copied(copying: Coroutine[Any, Any, dict[str, int]]) -> str:
-
-    counts = asyncio.run(copying)
+def _run_copy(copy: Coroutine[Any, Any, dict[str, int]]) -> str:
+    counts = asyncio.run(copy)
     return f"{plural(counts['tasks'], 'task')}, {sum(counts.values()):,} rows in all, verified"
 
 
@@ -40,12 +39,12 @@ def backup(
             raise Refused(f"Cannot make the folder {path}: {error.strerror}.") from None
     if path.is_dir():
         path /= f"crewline-{datetime.now(UTC):%Y%m%d-%H%M%S}.db"
-    print(f"Backed up to {path}: {_copied(copying.back_up(_store(config), path.absolute()))}.")
+    print(f"Backed up to {path}: {_run_copy(copying.back_up(_store_url(config), path.absolute()))}.")
 
 
 def restore(path: Annotated[Path, typer.Argument(metavar="FILE", hidden=True)], config: ConfigOption = None) -> None:
     """Fill a new, empty database from a backup."""
-    print(f"Restored {_copied(copying.restore(path.absolute(), _store(config)))}.")
+    print(f"Restored {_run_copy(copying.restore(path.absolute(), _store_url(config)))}.")
     print("Unfinished work goes on, and asks a person before it changes anything outside. New numbers skip ahead.")
 
 
@@ -56,5 +55,5 @@ def move(url: Annotated[str, typer.Argument(metavar="URL", hidden=True)], config
     except ValueError as error:
         raise Refused(f"That is not a database's address: {error}.") from None
     redaction.protect(secrets_in_url(target))
-    print(f"Moved {_copied(copying.move(_store(config), target))}.")
+    print(f"Moved {_run_copy(copying.move(_store_url(config), target))}.")
     print("Now set [store] url to the new address, and start crewline. The SQLite file is kept, as a backup.")

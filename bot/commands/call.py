@@ -29,11 +29,11 @@ class Call:
     access: Access
     principal: Principal
     text: str
-    """All after the command's name."""
+    """The text after the command's name."""
     respond: str = ""
     files: Sequence[int] = ()
     stamp: str = ""
-    """Of the button that was pressed, if it has one."""
+    """The stamp of the pressed button, if any. It identifies the task or request that the button was made for."""
 
     @property
     def tx(self) -> Tx:
@@ -98,9 +98,9 @@ def command(arguments: str, right: Right, *options: Option) -> Callable[[Handler
 
 
 def paged(listing: str, page: int, lines: Sequence[str], empty: str, audience: Audience = "chat") -> Answer:
-    """`lines` has one more than a page holds if there is another page."""
-    turns = [("Previous", page)] * (page > 0) + [("Next", page + 2)] * (len(lines) > PAGE)
-    buttons = [Button(label, f"{listing} page:{number}") for label, number in turns]
+    """One page of a list. Pass more than `PAGE` lines to signal that another page follows."""
+    links = [("Previous", page)] * (page > 0) + [("Next", page + 2)] * (len(lines) > PAGE)
+    buttons = [Button(label, f"{listing} page:{number}") for label, number in links]
     text = "\n".join(lines[:PAGE]) or ("There is no such page." if page else empty)
     if len(lines) > PAGE:
         text += f"\nMore: `{listing} page:{page + 2}`"
@@ -108,5 +108,5 @@ def paged(listing: str, page: int, lines: Sequence[str], empty: str, audience: A
 
 
 def private_audience(call: Call) -> Audience:
-    """For what must not be shown in a group, whatever the platform can hide."""
+    """The audience for an answer that must never appear in a group, even as an ephemeral message."""
     return "chat" if call.origin.private else "direct"

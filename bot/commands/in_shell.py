@@ -11,7 +11,7 @@ RENAMED = {"task": "post", "run": "runbook"}
 
 
 def respelled(markdown: str, commands: Collection[str]) -> str:
-    """`/task TEXT` becomes `crewline post TEXT`. Not for a model's words, in which `/status` may be a path."""
+    """Turn `/task TEXT` into `crewline post TEXT`. Do not use it on a model's text, where `/status` may be a path."""
 
     def as_typed(hint: re.Match[str]) -> str:
         name, space, arguments = hint[1].removeprefix("/").partition(" ")
@@ -22,7 +22,7 @@ def respelled(markdown: str, commands: Collection[str]) -> str:
 
 
 def prompt(text: str) -> str:
-    """Only the first paragraph is our own. It says how to respond."""
+    """Adapt a request's instructions to the shell. They are its first paragraph; the rest is the agent's text."""
     how, gap, asked = text.partition("\n\n")
     how = re.sub(r"; on the host, `.*`", "", how).replace("Reply here, or send", "Run")
     return respelled(how, ("answer", "approve", "deny")) + gap + asked

@@ -35,8 +35,8 @@ async def cost(call: Call) -> Answer:
     if not call.origin.private:  # The totals against the caps include other spaces.
         return Answer(report.markdown(f"{period} in this space"), "asker")
     today = await ledger.today(call.db, call.origin.person, ledger.day(now))
-    whose = [("You", call.origin.person), *[("The team", EVERYONE)] * call.principal.may("operate")]
-    caps = [f"{label} today: {dollars(today[person][0])} of {dollars(today[person][1])}." for label, person in whose]
+    accounts = [("You", call.origin.person), *[("The team", EVERYONE)] * call.principal.may("operate")]
+    caps = [f"{label} today: {dollars(today[person][0])} of {dollars(today[person][1])}." for label, person in accounts]
     return Answer(f"{report.markdown(period)}\n{' '.join(caps)}", "asker")
 
 

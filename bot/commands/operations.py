@@ -7,7 +7,7 @@ from agents.team.pauses import WorkPause
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
-from router.access import audit as log
+from router.access import audit as audit_log
 from router.failures.errors import Refused
 from router.gateway import presence
 from router.markdown.quoting import literal
@@ -27,16 +27,13 @@ async def pause(call: Call) -> Answer:
     await pauses.record(tx, WorkPause(pauses.PAUSE, tx.now(), text))
     finishing = await handover.pause_all(tx)
     await conversations.release_all(tx)
-    await log.record(tx, call.origin.person, "paused", call.origin.space)
+    await audit_log.record(tx, call.origin.person, "paused", call.origin.space)
     lines = ["All work is paused. `/resume` continues it, and tells teammates of any sandbox command that was stopped."]
     if finishing:
         lines.append("These steps are changing something, so they finish first, unless you `/cancel` them:")
     for task in finishing:
-        lines.append(
-            literal(f"#{task.id} {task.step}")
-            if call.principal.sees(task.space, task.requester)
-            else f"#{task.id}, in another space"
-        )
+        visible = call.principal.sees(task.space, task.requester)
+        lines.append(literal(f"#{task.id} {task.step}") if visible else f"#{task.id}, in another space")
     return Answer("\n".join(lines))
 
 
@@ -45,7 +42,7 @@ async def resume(call: Call) -> Answer:
     """Continue after a pause."""
     if not await key_values.drop(call.tx, pauses.PAUSE):
         raise Refused("Work is not paused.")
-    await log.record(call.tx, call.origin.person, "resumed", call.origin.space)
+    await audit_log.record(call.tx, call.origin.person, "resumed", call.origin.space)
     call.tx.notify(WORK)
     return Answer("Work goes on.")
 
@@ -54,13 +51,12 @@ async def resume(call: Call) -> Answer:
 async def status(call: Call) -> Answer:
     """Show the health of platforms and the model."""
     now, workers = call.db.now(), await presence.workers(call.db)
-    lines = [
-        f"{plural(len(workers), 'worker node')} running." if workers else "No worker is running. Start `crewline run`."
-    ]
+    running = f"{plural(len(workers), 'worker node')} running."
+    lines = [running if workers else "No worker is running. Start `crewline run`."]
     for platform in call.config.platforms:
-        heard = await presence.status(call.db, platform)
-        contact = f"last contact {duration(now - heard.last_contact)} ago" if heard.last_contact else "no contact yet"
-        lines.append(literal(f"{platform}: {contact}. {heard.problem}".strip()))
+        state = await presence.status(call.db, platform)
+        contact = f"last contact {duration(now - state.last_contact)} ago" if state.last_contact else "no contact yet"
+        lines.append(literal(f"{platform}: {contact}. {state.problem}".strip()))
     pause = await pauses.current(call.db)
     lines.append(literal(pause.text if pause else f"Model: {call.config.model.name}, no known problem."))
     return Answer("\n".join(lines), "asker")
@@ -85,7 +81,7 @@ async def outbox(call: Call) -> Answer:
 
 async def resend(call: Call, number: int) -> Answer:
     await replies.send_again(call.tx, number)
-    await log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
+    await audit_log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
     return Answer(f"Dead letter {number} is queued again.", "asker")
 
 
@@ -94,7 +90,7 @@ async def audit(call: Call) -> Answer:
     """Show who asked, approved, ran and cancelled what."""
     page, _ = parsing.page_of(call.text)
     lines = []
-    for row in await log.latest(call.db, PAGE + 1, page * PAGE):
+    for row in await audit_log.latest(call.db, PAGE + 1, page * PAGE):
         about = f"#{row['task_id']} " if row["task_id"] else ""
         at = moment(row["at"], call.config.team.timezone)
         lines.append(literal(f"{at}: {row['person']} {row['action']} {about}{one_line(row['detail'])}"))

@@ -1,4 +1,4 @@
-"""Reading commands as people, and their phones, type them."""
+"""Parsing commands, tolerating the curly quotes and invisible characters that phones add."""
 
 import re
 from collections.abc import Collection
@@ -12,11 +12,11 @@ WORD = re.compile(rf"(?:(?P<key>[A-Za-z_]\w*)=)?(?:(?:{QUOTED})(?=\s|$)|(?P<bare
 END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|$)")
 OPENING_QUOTES = tuple("\"“”„«'‘’")
 ALIASES = {"start": "help", "post": "task", "runbook": "run", "runbooks": "run", "board": "tasks", "note": "notes"}
-SPELLINGS = {"p": "priority", "prio": "priority", "tags": "tag", "tz": "timezone", "when": "at", "cron": "at"}
+OPTION_ALIASES = {"p": "priority", "prio": "priority", "tags": "tag", "tz": "timezone", "when": "at", "cron": "at"}
 
 
 class Usage(Refused):
-    """The command's usage line is added to the text."""
+    """A refusal that is shown with the command's usage line."""
 
 
 def split_command(text: str) -> tuple[str, str] | None:
@@ -35,14 +35,15 @@ def leading_options(text: str, known: Collection[str]) -> tuple[dict[str, str], 
     """The `key:value` options at the start, and the rest. `--` ends the options."""
     options: dict[str, str] = {}
     position = 0
-    while (found := OPTION.match(text, position)) and (
-        key := SPELLINGS.get(found["key"].lower(), found["key"].lower())
-    ) in known:
-        typed, value = found["key"], _value(found).strip()
+    while found := OPTION.match(text, position):
+        typed = found["key"]
+        key = OPTION_ALIASES.get(typed.lower(), typed.lower())
+        if key not in known:
+            break
+        value = _value(found).strip()
         if not value or value.endswith(","):
-            raise Usage(
-                f"Write `{typed}:` and its value with no space. If it is part of your text, put `--` before it."
-            )
+            advice = "If it is part of your text, put `--` before it."
+            raise Usage(f"Write `{typed}:` and its value with no space. {advice}")
         if key in options:
             raise Usage(f"`{typed}:` is given twice.")
         options[key], position = value, found.end()
@@ -51,7 +52,7 @@ def leading_options(text: str, known: Collection[str]) -> tuple[dict[str, str], 
 
 
 def words(text: str) -> list[tuple[str, str]]:
-    """Each `key=value` or lone value; quotes keep spaces."""
+    """Split into (key, value) pairs; a lone value has an empty key. A quoted value may contain spaces."""
     return [(found["key"] or "", _value(found)) for found in WORD.finditer(text.strip()) if found[0]]
 
 

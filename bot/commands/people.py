@@ -1,6 +1,7 @@
 """Who people are, letting them in, and removing them."""
 
 from agents.automation.schedules import storage
+from agents.board.permissions import allows
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
@@ -64,7 +65,7 @@ async def _everyone(call: Call) -> dict[str, str]:
 
 
 async def person_named(call: Call, typed: str) -> str:
-    """By their name in the config, `platform:id`, or their id on this platform."""
+    """Find a person by their name in the config, by `platform:id`, or by their id on this platform."""
     typed, everyone = typed.lstrip("@"), await _everyone(call)
     for candidate in (typed, typed.lower(), f"{call.origin.address.platform}:{typed}"):
         if (person := call.access.person(candidate)) in everyone or call.access.is_machine(person):
@@ -94,7 +95,8 @@ async def people(call: Call) -> Answer:
         case _:
             raise Usage()
     await _set_role(call, person, role)
-    paused = await storage.pause_all_of(call.tx, person, "its owner is no longer a member") if role < Role.member else 0
-    return Answer(
-        f"{code(person)} is now {role.phrase}." + f" {plural(paused, 'schedule')} of theirs stopped." * bool(paused)
-    )
+    text = f"{code(person)} is now {role.phrase}."
+    if allows(role, "ask_for_work"):
+        return Answer(text)
+    paused = await storage.pause_all_of(call.tx, person, "its owner is no longer a member")
+    return Answer(f"{text} {plural(paused, 'schedule')} of theirs stopped." if paused else text)

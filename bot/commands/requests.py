@@ -25,13 +25,12 @@ async def decide(call: Call, number: str, decision: Literal["answer", "approve",
     if request.created_at < tx.now() - call.config.team.expire_days * 86400:
         raise Refused(f"Request {request.number} ran out of time.")
     if decision == "approve":
-        news = await decisions.approve(tx, access, principal, task, request)
+        outcome = await decisions.approve(tx, access, principal, task, request)
     else:
-        news = await (decisions.deny if decision == "deny" else decisions.answer)(
-            tx, access, principal, task, request, text
-        )
-    told_there = await decisions.tell_thread(tx, principal, task, request, news, notify=decision == "deny")
-    return Answer(news, "asker" if told_there else "chat")
+        respond = decisions.deny if decision == "deny" else decisions.answer
+        outcome = await respond(tx, access, principal, task, request, text)
+    posted_in_thread = await decisions.tell_thread(tx, principal, task, request, outcome, notify=decision == "deny")
+    return Answer(outcome, "asker" if posted_in_thread else "chat")
 
 
 def _number_and_rest(call: Call) -> tuple[str, str]:
@@ -72,7 +71,7 @@ async def inbox(call: Call) -> Answer:
         for task, request in await decisions.waiting_for(call.db, call.access, call.principal)
     ]
     lines.insert(0, "Waiting for you; `/show N` has each in full:" if lines else "Nothing waits for you.")
-    # The chat never saw a slash command, and what was set aside may be one.
+    # Slash commands were never visible in the chat, and a message with no mailbox may be one.
     hidden = ("command",) if call.principal.sees_all else ("command", "none")
     latest = await messages.latest(call.db, space, 100)
     recent = [message for message in latest if message.mailbox not in hidden and message.kind != "note"]
@@ -80,7 +79,6 @@ async def inbox(call: Call) -> Answer:
         lines.append(f"\nThe latest messages, with {await messages.unread_count(call.db, space)} unread in all:")
     for message in recent[:RECENT]:
         state = "" if message.state == "read" else f" ({message.state.replace('_', ' ')})"
-        lines.append(
-            literal(f"[{message.channel}] {message.sender} → {message.mailbox}: {one_line(message.content, 60)}{state}")
-        )
+        summary = one_line(message.content, 60)
+        lines.append(literal(f"[{message.channel}] {message.sender} → {message.mailbox}: {summary}{state}"))
     return paged("/inbox", page, lines[page * PAGE :], "", "asker")

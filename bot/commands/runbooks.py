@@ -1,7 +1,12 @@
 """Listing and starting runbooks."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from agents.automation.runbooks import compiling, params
 from agents.board import posting
+from agents.board.permissions import check_runbook
+from agents.config.runbooks import RunbookSettings
 from agents.config.settings import CrewSettings
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
@@ -11,6 +16,8 @@ from router.failures.errors import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
 
+RUN_OPTIONS = (Option("runbook", "Its name", "runbook"), Option("arguments", "Such as env=staging"))
+
 
 def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
     """A runbook's name and its checked arguments, given by name or in order."""
@@ -18,8 +25,8 @@ def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
     runbook = compiling.find(settings, name := name.lower())
     try:
         typed = parsing.words(rest)
-        proper = {key.lower(): key for key in runbook.params}
-        given = {proper.get(key.lower(), key): value for key, value in typed if key}
+        by_lower_case = {key.lower(): key for key in runbook.params}
+        given = {by_lower_case.get(key.lower(), key): value for key, value in typed if key}
         unnamed, free = [value for key, value in typed if not key], [key for key in runbook.params if key not in given]
         if len(unnamed) > len(free) or len(given) + len(unnamed) < len(typed):
             raise Refused("There are too many arguments. Put quotes round a value that has spaces.")
@@ -28,20 +35,21 @@ def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
         raise Refused(f"{literal(str(refusal))}\nUsage: {code(params.usage(name, runbook))}") from None
 
 
-@command(
-    "[NAME [ARGS]]",
-    "ask_for_work",
-    Option("runbook", "Its name", "runbook"),
-    Option("arguments", "Such as env=staging"),
-)
+def runnable(settings: CrewSettings, role: Role) -> Iterator[tuple[str, RunbookSettings]]:
+    for name, runbook in settings.all_runbooks.items():
+        with suppress(Refused):
+            check_runbook(role, name, runbook)
+            yield name, runbook
+
+
+@command("[NAME [ARGS]]", "ask_for_work", *RUN_OPTIONS)
 async def run(call: Call) -> Answer:
     """Run a runbook, or list them."""
     page, rest = parsing.page_of(call.text)
     if not rest:
         lines = [
             f"{code(params.usage(name, runbook))} {literal(runbook.description)}"
-            for name, runbook in call.config.all_runbooks.items()
-            if call.principal.role >= Role[runbook.role]
+            for name, runbook in runnable(call.config, call.principal.role)
         ]
         return paged("/run", page, lines[page * PAGE :], "There are no runbooks.", "asker")
     draft = compiling.draft(call.config, *invocation(call.config, call.text), call.principal.role)

@@ -1,4 +1,4 @@
-"""Running a command: its rights, its record and its errors, the same wherever it came from."""
+"""Running a command from any source: checking rights, recording it, and turning a refusal into an answer."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -39,7 +39,7 @@ async def run_directly(db: Database, command: Command, call: Call, operation: Ha
 
 
 async def run_recorded(command: Command, call: Call, operation: Handler | None, dedupe: str | None = None) -> Answer:
-    """Run a command that came by no platform. One that is more than a look enters the inbox, and so gets a trace."""
+    """Run a command that did not come from a chat. Unless it needs only `look`, record it in the inbox first."""
     origin = replace(call.origin, asked_at=call.db.now())
     if command.right != "look":
         text = f"/{command.name} {call.text}".strip()

@@ -33,7 +33,7 @@ SCHEDULES_OPTIONS = (
 QUOTED_TIME = re.compile(parsing.QUOTED)
 
 
-def _when_and_what(text: str) -> tuple[dict[str, str], str]:
+def _parse_schedule(text: str) -> tuple[dict[str, str], str]:
     options, rest = parsing.leading_options(text, OPTIONS)
     times.check_whole(text, options.get("at", ""), rest)
     if "every" in options and "at" in options:
@@ -53,7 +53,7 @@ def _when_and_what(text: str) -> tuple[dict[str, str], str]:
 @command("[tz:ZONE] [quiet:yes] WHEN TEXT", "ask_for_work", *SCHEDULE_OPTIONS)
 async def schedule(call: Call) -> Answer:
     """Post a task or runbook later, or regularly."""
-    options, text = _when_and_what(call.text)
+    options, text = _parse_schedule(call.text)
     if not text:
         raise Usage("What should be done then?")
     zone = times.typed_zone(options.pop("timezone")) if "timezone" in options else call.config.team.timezone
@@ -63,28 +63,29 @@ async def schedule(call: Call) -> Answer:
     name, arguments = parsing.split_command(text) or ("", "")
     runbook, params = invocation(call.config, arguments) if parsing.ALIASES.get(name, name) == "run" else ("", {})
     job = Job("" if runbook else text, runbook, params, options, TRUTHS[quiet] == "true", [call.origin.person])
-    await ticks.draft_of(
-        call.db, call.config, call.principal, job
-    )  # So that a mistake shows now, not at the first run.
+    # Build a draft and discard it, so that a mistake is reported now and not at the first run.
+    await ticks.draft_of(call.db, call.config, call.principal, job)
     return Answer((await storage.add(call.tx, call.principal, timing, job)).confirmation(call.db.now()))
 
 
-def _tick(entry: Schedule, tick: Row) -> str:
+def _describe_tick(entry: Schedule, tick: Row) -> str:
     outcome = f"#{tick['task_id']}" if tick["task_id"] else tick["outcome"]
     return f"{moment(tick['due_at'], entry.zone)}: {outcome}" + (f", {tick['note']}" if tick["note"] else "")
 
 
-def _line(entry: Schedule, last: Sequence[Row] = ()) -> str:
+def _describe_schedule(entry: Schedule, last: Sequence[Row] = ()) -> str:
     state = f"paused: {entry.paused}" if entry.paused else f"next {moment(entry.next_at or 0, entry.zone)}"
-    state += "".join(f"; last {_tick(entry, tick)}" for tick in last)
+    state += "".join(f"; last {_describe_tick(entry, tick)}" for tick in last)
     return f"**{entry.id}** {literal(entry.title)} {code(entry.cron or 'once')} ({literal(state)})"
 
 
 async def _history(call: Call, number: int, page: int) -> Answer:
     entry = await storage.visible(call.db, call.principal, number)
-    lines = [literal(_tick(entry, tick)) for tick in await ticks.history(call.db, entry.id, PAGE + 1, page * PAGE)]
+    lines = [
+        literal(_describe_tick(entry, tick)) for tick in await ticks.history(call.db, entry.id, PAGE + 1, page * PAGE)
+    ]
     answer = paged(f"/schedules {entry.id}", page, lines, "It has not run yet.")
-    return replace(answer, text=f"{_line(entry)}\n{answer.text}")
+    return replace(answer, text=f"{_describe_schedule(entry)}\n{answer.text}")
 
 
 async def _run_now(call: Call, entry: Schedule) -> Answer:
@@ -102,7 +103,7 @@ async def schedules(call: Call) -> Answer:
     page, text = parsing.page_of(call.text)
     if not text:
         entries = await storage.listing(call.db, call.principal, PAGE + 1, page * PAGE)
-        lines = [_line(entry, await ticks.history(call.db, entry.id, 1)) for entry in entries]
+        lines = [_describe_schedule(entry, await ticks.history(call.db, entry.id, 1)) for entry in entries]
         return paged("/schedules", page, lines, "There are no schedules. Try `/schedule every weekday 9am TEXT`.")
     action, rest = parsing.first_word(text.lower())
     if action.lstrip("#").isdecimal() and not rest:
@@ -114,10 +115,8 @@ async def schedules(call: Call) -> Answer:
 
 async def change_schedule(call: Call, number: int, action: str) -> Answer:
     entry = await storage.visible(call.db, call.principal, number)
-    own = entry.requester == call.origin.person
-    call.principal.require(
-        call.principal.right_over(entry.requester), f"{action} {'a' if own else 'someone else’s'} schedule"
-    )
+    whose = "a" if entry.requester == call.origin.person else "someone else’s"
+    call.principal.require(call.principal.right_over(entry.requester), f"{action} {whose} schedule")
     await audit.record(call.tx, call.origin.person, f"schedule {action}", entry.space, f"{entry.id}: {entry.title}")
     match action:
         case "pause":

@@ -32,21 +32,17 @@ async def help(call: Call) -> Answer:
 async def confirm(call: Call) -> Answer:
     """Run a command of yours that arrived late."""
     message = await inbox.get(call.db, parsing.number(call.text))
-    # The answer goes to this chat, so the command must not run with the view that another chat has.
+    # Only the original chat may confirm, or the answer could reveal here what only that chat may see.
     here = (call.origin.person, call.origin.address.place)
-    if (
-        message is None
-        or message.state != "unconfirmed"
-        or (message.origin.person, message.origin.address.place) != here
-    ):
+    sender = message and (message.origin.person, message.origin.address.place)
+    if message is None or message.state != "unconfirmed" or sender != here:
         raise Refused("You have no such command waiting to be confirmed in this chat.")
-    if isinstance(call.db, Tx):  # One that takes long is run again outside, and only reads.
+    if isinstance(call.db, Tx):  # A slow command is run again outside the transaction, where it can only read.
         await inbox.mark(call.db, [message.id])
     name, text = parsing.split_command(message.content) or ("", "")
     principal = Principal(replace(message.origin, asked_at=call.origin.asked_at), call.principal.role)
-    return await run(
-        name, replace(call, principal=principal, text=text, files=await files.of_message(call.db, message.id))
-    )
+    attached = await files.of_message(call.db, message.id)
+    return await run(name, replace(call, principal=principal, text=text, files=attached))
 
 
 ALL: tuple[Command, ...] = (
@@ -72,6 +68,5 @@ def suggestion(name: str) -> str:
 async def run(name: str, call: Call) -> Answer:
     if found := lookup(name):
         return await running.run(found, call)
-    return Answer(
-        f"There is no command {code(f'/{name}')}.{suggestion(name)} `/help` lists them.", "asker", refused=True
-    )
+    text = f"There is no command {code(f'/{name}')}.{suggestion(name)} `/help` lists them."
+    return Answer(text, "asker", refused=True)

@@ -50,9 +50,8 @@ async def post_task(call: Call, given: TaskInput) -> Answer:
         raise Usage("What is the task?")
     zone, draft = call.config.team.timezone, await validation.draft(call.db, call.config, call.principal, given)
     due_at = times.once(given.at, zone, call.db.now()) if given.at else None
-    draft = replace(
-        draft, due_at=due_at, files=call.files, spec=replace(draft.spec, starts=moment(due_at, zone) if due_at else "")
-    )
+    spec = replace(draft.spec, starts=moment(due_at, zone) if due_at else "")
+    draft = replace(draft, due_at=due_at, files=call.files, spec=spec)
     return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))
 
 
@@ -89,7 +88,7 @@ async def tasks(call: Call) -> Answer:
         call.leave_the_transaction()
     found = await views.listing(call.db, call.principal, wanted, PAGE + 1, page * PAGE)
     empty = "No task matches." if text else "The board is empty. Post a task with `/task TEXT`."
-    return paged(f"/tasks {text}".strip(), page, [literal(formatting.line(found_task)) for found_task in found], empty)
+    return paged(f"/tasks {text}".strip(), page, [literal(formatting.line(each)) for each in found], empty)
 
 
 @command("N", "look", TASK)
@@ -97,20 +96,17 @@ async def show(call: Call) -> Answer:
     """Show a task and its result."""
     shown = await views.visible(call.db, call.principal, parsing.number(call.text))
     card, buttons = await cards.card_of(call.db, shown)
-    facts = [
-        *card.fields,
-        ("Asked by", shown.origin.label),
-        ("Asked", moment(shown.created_at, call.config.team.timezone)),
-    ]
+    asked_at = moment(shown.created_at, call.config.team.timezone)
+    fields = [*card.fields, ("Asked by", shown.origin.label), ("Asked", asked_at)]
     if needed := await dependencies(call.db, shown.id):
-        facts.append(("After", ", ".join(f"#{other.id} ({other.status})" for other in needed[:20])))
-    if kept := await task_files.of(call.db, [shown.id], "input", "output", "sent"):
-        facts.append(("Files", ", ".join(row["name"] for row in kept[:20])))
-    facts += [
+        fields.append(("After", ", ".join(f"#{other.id} ({other.status})" for other in needed[:20])))
+    if files := await task_files.of(call.db, [shown.id], "input", "output", "sent"):
+        fields.append(("Files", ", ".join(row["name"] for row in files[:20])))
+    fields += [
         (f"Failed for {row['teammate']}" if row["teammate"] else "Failed", clipped(row["reason"], 300))
         for row in (await views.attempts(call.db, shown.id))[-5:]
     ]
-    lines = [*(f"{label}: {value}" for label, value in facts), *card.checklist]
+    lines = [*(f"{label}: {value}" for label, value in fields), *card.checklist]
     sections = [f"**{literal(card.title)}**\n{literal(chr(10).join(lines))}"]
     if shown.text != shown.title:
         sections.append(literal(clipped(shown.text, 1500)))

@@ -29,10 +29,9 @@ async def team(call: Call) -> Answer:
 
 async def set_stopped(call: Call, name: str, stopped: bool) -> Answer:
     teammate = await roster.named(call.db, name, None if call.principal.sees_all else call.origin.space)
-    # Starting a spawned one again would pass the cap on spawning.
-    call.principal.require(
-        right_to_stop(teammate) if stopped else "manage_work", f"{'stop' if stopped else 'start'} {teammate.name}"
-    )
+    # Only admins start teammates, because restarting a spawned one would bypass `max_spawned`.
+    right = right_to_stop(teammate) if stopped else "manage_work"
+    call.principal.require(right, f"{'stop' if stopped else 'start'} {teammate.name}")
     await agent_messages.set_stopped(call.tx, teammate.name, stopped, call.origin.person, call.origin.space)
     return Answer(f"{teammate.name} is {(await roster.named(call.db, name, None)).status}.")
 

@@ -24,16 +24,17 @@ SHORTEST_MASKED = 4
 
 
 def cross_check(config: Config) -> Iterator[str]:
-    for check in (_pasted, _team, _approvals, _runbooks, _secrets, _schedules, _sharing):
+    checks = (_check_pasted, _check_team, _check_approvals, _check_runbooks, _check_secrets, _check_schedules)
+    for check in (*checks, _check_names):
         yield from check(config)
     for name, hook in config.webhooks.items():
-        yield from _work(config, f"[webhooks.{name}]", hook)
+        yield from _check_work(config, f"[webhooks.{name}]", hook)
     if config.web and config.webhooks and config.web.port == config.webhook_listener.port:
         yield "[webhook_listener] port: it must differ from the dashboard's."
 
 
-def _pasted(config: Config) -> Iterator[str]:
-    """What comes along with a copied token or id would otherwise fail much later, and far less plainly."""
+def _check_pasted(config: Config) -> Iterator[str]:
+    """Catch stray characters copied with a token or id, which would otherwise cause an obscure error later."""
     for name, table in {"model": config.model, **config.platforms}.items():
         for key, value in table:
             is_token = isinstance(value, SecretStr) and key != "verify_token"
@@ -43,55 +44,54 @@ def _pasted(config: Config) -> Iterator[str]:
                 yield f"[{name}] {key}: an id holds a space or an unusual character. List ids, with commas between."
 
 
-def _unknown(where: str, value: str, known: Collection[str], what: str) -> Iterator[str]:
+def _check_exists(where: str, value: str, known: Collection[str], what: str) -> Iterator[str]:
     if value and not matching(known, value):
         yield f"{where}: there is no {what} {value}.{did_you_mean(value, known)}"
 
 
-def _tools(config: Config, where: str, globs: Collection[str], *extra: str) -> Iterator[str]:
+def _check_tools(config: Config, where: str, globs: Collection[str], *extra: str) -> Iterator[str]:
     known = [*TEAMMATE_TOOLS, *extra, *(f"runbook_{name}" for name in config.all_runbooks)]
+    # An MCP server's tools are known only once it runs, so their names cannot be checked.
+    mcp_prefixes = ("mcp_*", *(f"mcp_{name}_" for name in config.mcp)) if config.mcp else ()
     for glob in globs:
-        # A server's tools are known only once it runs.
-        of_a_server = glob.startswith(tuple(f"mcp_{name}_" for name in config.mcp)) or (
-            config.mcp and glob.startswith("mcp_*")
-        )
-        if not of_a_server:
-            yield from _unknown(where, glob, known, "tool")
+        if not glob.startswith(mcp_prefixes):
+            yield from _check_exists(where, glob, known, "tool")
 
 
-def _taker(config: Config, where: str, to: str) -> Iterator[str]:
-    return _unknown(where, roster.as_tag(to), roster.names_and_roles(config.teammates), "teammate or role")
+def _check_assignee(config: Config, where: str, to: str) -> Iterator[str]:
+    return _check_exists(where, roster.as_tag(to), roster.names_and_roles(config.teammates), "teammate or role")
 
 
-def _team(config: Config) -> Iterator[str]:
-    yield from _tools(config, "[team] tools", config.team.tools, "default")
+def _check_team(config: Config) -> Iterator[str]:
+    yield from _check_tools(config, "[team] tools", config.team.tools, "default")
     for name, teammate in config.teammates.items():
         if roster.is_reserved(name):
             yield f"[teammates.{name}]: that name is kept for the lead or for generalists. Choose another."
-        yield from _tools(config, f"[teammates.{name}] tools", teammate.tools or (), "default")
+        yield from _check_tools(config, f"[teammates.{name}] tools", teammate.tools or (), "default")
     for name, server in config.mcp.items():
         for mate in server.no_approval_for:
-            yield from _unknown(f"[mcp.{name}] no_approval_for", mate, config.teammates, "teammate")
+            yield from _check_exists(f"[mcp.{name}] no_approval_for", mate, config.teammates, "teammate")
 
 
-def _approvals(config: Config) -> Iterator[str]:
+def _check_approvals(config: Config) -> Iterator[str]:
     for name, rule in config.approvals.items():
-        yield from _tools(config, f"[approvals.{name}] tools", rule.tools)
+        table = f"[approvals.{name}]"
+        yield from _check_tools(config, f"{table} tools", rule.tools)
         for glob in rule.runbooks:
-            yield from _unknown(f"[approvals.{name}] runbooks", glob, config.all_runbooks, "runbook")
+            yield from _check_exists(f"{table} runbooks", glob, config.all_runbooks, "runbook")
         for approver in rule.approvers:
             if not approver.startswith(tuple(f"{platform}:" for platform in PLATFORMS)):
                 known = [*APPROVING_ROLES, *config.people]
-                yield from _unknown(f"[approvals.{name}] approvers", approver, known, 'role, person or "platform:id"')
+                yield from _check_exists(f"{table} approvers", approver, known, 'role, person or "platform:id"')
 
 
-def _runbooks(config: Config) -> Iterator[str]:
+def _check_runbooks(config: Config) -> Iterator[str]:
     for name, runbook in config.runbooks.items():
         for step in runbook.steps:
             where = f"[runbooks.{name}] step {step.name}"
-            yield from _unknown(where, step.policy, config.approvals, "approval policy")
-            yield from _unknown(where, step.repo, config.repos, "repository")
-            yield from _taker(config, where, step.to)
+            yield from _check_exists(where, step.policy, config.approvals, "approval policy")
+            yield from _check_exists(where, step.repo, config.repos, "repository")
+            yield from _check_assignee(config, where, step.to)
         for key, param in runbook.params.items():
             try:
                 if param.default is not None:
@@ -100,7 +100,7 @@ def _runbooks(config: Config) -> Iterator[str]:
                 yield f"[runbooks.{name}.params.{key}] default: {refusal}"
 
 
-def _secrets(config: Config) -> Iterator[str]:
+def _check_secrets(config: Config) -> Iterator[str]:
     """Refuse a secret that cannot be masked in a program's output without masking ordinary text too."""
     too_short = f"has under {SHORTEST_MASKED} characters, so hiding it would garble the output"
     for name, runbook in config.runbooks.items():
@@ -118,18 +118,18 @@ def _secrets(config: Config) -> Iterator[str]:
                 yield f"[mcp.{name}] {key}: this secret {too_short}. Change it."
 
 
-def _work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:
+def _check_work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:
     platform = work.chat.partition(":")[0]
     if platform != "terminal" and platform not in config.platforms:
         yield f"{table} chat: {platform} is not set up."
-    yield from _unknown(f"{table} repo", work.repo, config.repos, "repository")
-    yield from _taker(config, f"{table} to", work.to)
+    yield from _check_exists(f"{table} repo", work.repo, config.repos, "repository")
+    yield from _check_assignee(config, f"{table} to", work.to)
 
 
-def _schedules(config: Config) -> Iterator[str]:
+def _check_schedules(config: Config) -> Iterator[str]:
     for name, entry in config.schedules.items():
         table = f"[schedules.{name}]"
-        yield from _work(config, table, entry)
+        yield from _check_work(config, table, entry)
         try:
             if bool(entry.task) == bool(entry.runbook):
                 raise Refused("give it either a task or a runbook.")
@@ -141,11 +141,11 @@ def _schedules(config: Config) -> Iterator[str]:
             yield f"{table}: {refusal}"
 
 
-def _sharing(config: Config) -> Iterator[str]:
+def _check_names(config: Config) -> Iterator[str]:
     accounts = Counter(account for person in config.people.values() for account in set(person.accounts))
     chats = Counter(chat for space in config.spaces.values() for chat in set(space.chats))
     for table, counts in (("people", accounts), ("spaces", chats)):
         yield from (f"[{table}]: {key} is listed under two names." for key, count in counts.items() if count > 1)
-    yield from (
-        f"[people.{name}]: that name is a role. Choose another." for name in config.people if name in Role.__members__
-    )
+    for name in config.people:
+        if name in Role.__members__:
+            yield f"[people.{name}]: that name is a role. Choose another."

@@ -18,7 +18,7 @@ Location = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
 MAX_FAULTS_SHOWN = 10
 SECRET_KEY = re.compile(r"token|secret$|api.?key|password|^headers$|^env$", re.IGNORECASE)
-# A token that was pasted in the wrong place is known by its shape alone.
+# A token pasted under the wrong key can be recognised only by its shape.
 TOKEN_SHAPE = re.compile(
     r"(?:\bxox[a-z]-|\bxapp-|\bsk-|\bgh[a-z]_)[\w-]{8,}|\b\d+:[\w-]{20,}|[\w.-]*[A-Za-z0-9]{24}[\w.-]*"
 )
@@ -30,7 +30,7 @@ PATTERN_HINTS = {
 
 
 def likely_secrets(value: Any, secret: bool = False) -> Iterable[str]:
-    """In tables that did not pass, whose keys may be misspelt."""
+    """Guess the secrets in a config that failed validation, whose keys may be misspelt."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from likely_secrets(inner, secret or bool(SECRET_KEY.search(key)))
@@ -49,7 +49,7 @@ def refusal(path: Path | None, faults: list[str]) -> Misconfigured:
 
 
 def key_name(location: Location) -> str:
-    """As `[table] key`. Of the positions in lists, only a step's helps to find the fault."""
+    """Format as `[table] key`. A trailing list position is left out, unless it is a step's number."""
     names = [part for part in location if part != "[key]"]
     while names and isinstance(names[-1], int) and names[-2:-1] != ["steps"]:
         names.pop()
@@ -69,14 +69,14 @@ def _keys_at(location: Location) -> list[str]:
     return list(shape.model_fields)
 
 
-def _home_of(location: Location) -> str:
-    """For a key that is right, but stands under the wrong heading or none."""
-    homes = [
+def _wrong_table_hint(location: Location) -> str:
+    """A hint for a valid key that is under the wrong table heading, or under none."""
+    tables = [
         f"[{name}]"
         for name, field in Config.model_fields.items()
         if get_origin(field.annotation) is not dict and location[-1] in _keys_at((name,))
     ]
-    return f" It belongs under {homes[0]}." if len(homes) == 1 else ""
+    return f" It belongs under {tables[0]}." if len(tables) == 1 else ""
 
 
 def explain(fault: ErrorDetails) -> str:
@@ -84,7 +84,9 @@ def explain(fault: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         keys = _keys_at(location[:-1])
         typed = str(location[-1])
-        hint = _home_of(location) or did_you_mean(typed, keys) or did_you_mean(re.split("[_-]", typed)[0], keys)
+        hint = (
+            _wrong_table_hint(location) or did_you_mean(typed, keys) or did_you_mean(re.split("[_-]", typed)[0], keys)
+        )
         problem = f"there is no such key.{hint or ' The keys are: ' + ', '.join(keys) + '.'}"
     elif kind == "string_pattern_mismatch":
         problem = next((hint for sign, hint in PATTERN_HINTS.items() if sign in fault["msg"]), f"{fault['msg']}.")

@@ -34,7 +34,7 @@ VARIABLES = {
     "WHATSAPP_VERIFY_TOKEN": ("whatsapp", "verify_token"),
     "CREWLINE_STORE_URL": ("store", "url"),
 }
-"""Each fills its key if the file leaves that out."""
+"""Each environment variable supplies its key if the file leaves that key out."""
 REFERENCE = re.compile(r"env:([A-Za-z_]\w*)")
 TOML_HINTS = {
     "twice|overwrite|Duplicate": "Each table, name and key can appear only once.",
@@ -48,20 +48,20 @@ def default_path() -> Path:
 
 
 def find(given: Path | None) -> Path | None:
-    """`--config`, `CREWLINE_CONFIG`, this folder, then the user's config folder."""
+    """Look at `--config`, then `CREWLINE_CONFIG`, the current folder and the user's config folder."""
     if named := given or os.environ.get("CREWLINE_CONFIG"):
         return Path(os.path.expanduser(named)).absolute()
     return next((path.absolute() for path in (Path(FILE_NAME), default_path()) if path.exists()), None)
 
 
 def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Config:
-    """The checked config. From here on its secrets are redacted everywhere."""
+    """Read and validate the config, and register its secrets for redaction."""
     return parse(_read(path) if path else {}, path, environment)
 
 
 def parse(tables: Json, path: Path | None, environment: Mapping[str, str]) -> Config:
     faults: list[str] = []
-    tables = _resolved(tables, (), environment, faults)
+    tables = _resolve_references(tables, (), environment, faults)
     _fill_from_variables(tables, environment)
     if not faults:
         try:
@@ -107,15 +107,15 @@ def _read(path: Path) -> Json:
         raise refusal(path, [f"it is not valid TOML: {error}. {hint}"]) from None
 
 
-def _resolved(value: Any, location: Location, environment: Mapping[str, str], faults: list[str]) -> Any:
-    """With each `"env:NAME"` replaced by that variable."""
+def _resolve_references(value: Any, location: Location, environment: Mapping[str, str], faults: list[str]) -> Any:
+    """Return a copy with each `"env:NAME"` replaced by that variable's value."""
     if len(location) > MAX_DEPTH:
         faults.append(f"{key_name(location)}: it is nested too deeply.")
         return None
     if isinstance(value, dict):
-        return {key: _resolved(inner, (*location, key), environment, faults) for key, inner in value.items()}
+        return {key: _resolve_references(inner, (*location, key), environment, faults) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_resolved(inner, (*location, n), environment, faults) for n, inner in enumerate(value)]
+        return [_resolve_references(inner, (*location, n), environment, faults) for n, inner in enumerate(value)]
     if isinstance(value, str) and (reference := REFERENCE.fullmatch(value.strip())):
         if not environment.get(reference[1]):
             faults.append(f"{key_name(location)}: the variable {reference[1]} is not set.")

@@ -35,5 +35,5 @@ class WhatsAppSettings(PlatformAccess):
 
     @field_validator("allow", "admins", "viewers", "allow_chats")
     @classmethod
-    def _as_whatsapp_writes_them(cls, people: tuple[str, ...]) -> tuple[str, ...]:
+    def _normalise_numbers(cls, people: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(bare_number, people))

@@ -29,7 +29,7 @@ from router.store.opening import SQLITE
 from router.text.redaction import is_distinctive
 
 CHAT_PLATFORMS = tuple(name for name in PLATFORMS if name != "terminal")
-"""Those that have a table."""
+"""The platforms that have a config table."""
 HOST = r"(?:\[[0-9a-fA-F:.]+\]|[\w.%-]*)(?::[0-9]{1,5})?"
 POSTGRES_URL = re.compile(rf"\w+://(?:[^@/?#\[\]]*@)?{HOST}(?:,{HOST})*(?:/[^@?#]*)?(?:\?\w+=[^#]*)?")
 
@@ -39,18 +39,18 @@ def store_url(url: str, folder: Path) -> str:
         return f"{SQLITE}{folder / expanded(path)}"
     if not url.startswith(("postgresql://", "postgres://")):
         raise ValueError("write sqlite:///relative.db, sqlite:////absolute.db or postgresql://user@host/database")
-    # A driver would take a piece of such a password for the host or the port, and quote it in its error.
+    # With an unescaped password, a driver would read part of it as the host or port and quote it in an error.
     if not POSTGRES_URL.fullmatch(url):
         raise ValueError("write postgresql://user:password@host:port/database, with a password's @ / ? # [ ] %-encoded")
     return url
 
 
-def _beside_the_config(url: str, info: ValidationInfo) -> str:
+def _resolve_store_url(url: str, info: ValidationInfo) -> str:
     return store_url(url, config_folder(info))
 
 
 class StoreSettings(Table):
-    url: Annotated[str, AfterValidator(_beside_the_config)] = Field(
+    url: Annotated[str, AfterValidator(_resolve_store_url)] = Field(
         default_factory=lambda: f"{SQLITE}{user_data_path('crewline') / 'crewline.db'}",
         description="SQLite or PostgreSQL; or `CREWLINE_STORE_URL`. Unset: `crewline.db` in the user's data folder.",
     )

@@ -22,7 +22,7 @@ class WebSettings(Table):
 
     @field_validator("public_url")
     @classmethod
-    def _is_a_bare_address(cls, url: str | None) -> str | None:
+    def _check_public_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
         parts = urlsplit(url)
@@ -31,7 +31,7 @@ class WebSettings(Table):
         return f"{parts.scheme}://{parts.netloc.lower()}"
 
     @model_validator(mode="after")
-    def _has_sound_tokens(self) -> Self:
+    def _check_token_lengths(self) -> Self:
         shortest = SHORTEST_EXPOSED_TOKEN if self.public_url or self.host not in LOOPBACK else SHORTEST_SECRET
         for key, token in (("token", self.token), ("metrics_token", self.metrics_token)):
             if token is not None and len(token) < shortest:
@@ -52,5 +52,5 @@ class WebSettings(Table):
 
     @property
     def login_key(self) -> str:
-        """Logins are stored under it, so that a new token ends them all."""
+        """Logins are stored under this key, so changing the token signs everyone out."""
         return self.token.get_secret_value() if self.token else ""

@@ -12,14 +12,14 @@ from router.text.redaction import SHORTEST_SECRET
 
 FIELD = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
 TRIAGE = "Find the likely cause of this, and say how urgent it is and what should be done."
-FOR_ALERTMANAGER = {
+ALERTMANAGER_DEFAULTS = {
     "title": "{labels.alertname} {labels.instance} {annotations.summary}",
     "fingerprint": "{fingerprint}",
     "resolved_when": {"status": "resolved"},
     "urgent_when": {"labels.severity": "critical"},
 }
 FAILED_WORKFLOW = {"event": "workflow_run", "workflow_run.conclusion": ["failure", "timed_out", "startup_failure"]}
-FOR_WORKFLOWS = {
+WORKFLOW_DEFAULTS = {
     "title": "{workflow_run.name} failed on {workflow_run.head_branch} of {repository.full_name}",
     "fingerprint": "{workflow_run.head_repository.full_name} {workflow_run.workflow_id} {workflow_run.head_branch}",
     "details": "{workflow_run}",
@@ -27,21 +27,21 @@ FOR_WORKFLOWS = {
 }
 
 
-def _flat(table: Any, prefix: str = "") -> Any:
+def _flatten(table: Any, prefix: str = "") -> Any:
     """TOML reads an unquoted `labels.severity` as a table within a table."""
     if not isinstance(table, dict):
         return table
     flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
+            flat |= _flatten(value, f"{prefix}{key}.")
         else:
             values = value if isinstance(value, list) else [value]
             flat[prefix + key] = [str(one).lower() if isinstance(one, bool) else one for one in values]
     return flat
 
 
-Condition = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_flat)]
+Condition = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_flatten)]
 
 
 class WebhookListenerSettings(Table):
@@ -69,16 +69,16 @@ class WebhookSettings(WorkSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_the_senders_defaults(cls, given: Any) -> Any:
+    def _apply_defaults_of_kind(cls, given: Any) -> Any:
         kind = given.get("kind") if isinstance(given, dict) else None
         if kind == "alertmanager":
-            return FOR_ALERTMANAGER | given
-        if kind == "github" and isinstance(when := _flat(given.get("when", {})), dict) and "event" not in when:
-            return FOR_WORKFLOWS | given | {"when": FAILED_WORKFLOW | when}
+            return ALERTMANAGER_DEFAULTS | given
+        if kind == "github" and isinstance(when := _flatten(given.get("when", {})), dict) and "event" not in when:
+            return WORKFLOW_DEFAULTS | given | {"when": FAILED_WORKFLOW | when}
         return given
 
     @model_validator(mode="after")
-    def _is_safe(self) -> Self:
+    def _check_secret_and_task(self) -> Self:
         if len(self.secret.get_secret_value()) < SHORTEST_SECRET:
             raise ValueError(f"`secret` needs at least {SHORTEST_SECRET} characters; `openssl rand -hex 32` makes one")
         if field := re.search(rf"(?<![\w$]){FIELD.pattern}", self.task):

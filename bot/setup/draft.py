@@ -18,11 +18,11 @@ HEADING = "# Written by `crewline init`. Keep it private. After a change, run `c
 
 
 class ConfigDraft:
-    def __init__(self, path: Path, settings: Sequence[str], *, checked: bool) -> None:
-        """`settings` are `table.key=value`. What the environment holds stays there, and is referred to."""
+    def __init__(self, path: Path, settings: Sequence[str], *, check_tokens: bool) -> None:
+        """`settings` are `table.key=value`. A value from the environment is written as `env:NAME`, not copied."""
         if os.path.lexists(path):
             raise Refused(f"{path} exists already, and was left as it is. Edit it, or name another with --config.")
-        self.path, self.checked = path, checked
+        self.path, self.check_tokens = path, check_tokens
         self.tables: dict[str, Json] = {}
         for variable, (table, key) in loading.VARIABLES.items():
             if os.environ.get(variable, "").strip():
@@ -34,18 +34,18 @@ class ConfigDraft:
 
     def config(self, tables: Json | None = None) -> Config:
         tables = self.tables if tables is None else tables
-        # Only the variables that these tables name, or the others would switch their own platforms on.
+        # Pass only the variables that these tables name. Any other token variable would enable its platform.
         named = {found[1] for found in loading.REFERENCE.finditer(json.dumps(tables))}
         return loading.parse(tables, self.path, {name: os.environ.get(name, "") for name in named})
 
-    def check(self, table: str, **stand_ins: str) -> list[Finding]:
-        """Try one table out. `stand_ins` fill the keys that have not been asked for yet."""
+    def check(self, table: str, **placeholders: str) -> list[Finding]:
+        """Try one table out. `placeholders` fill the keys that have not been asked for yet."""
         try:
-            config = self.config({table: stand_ins | self.tables.get(table, {})})
+            config = self.config({table: placeholders | self.tables.get(table, {})})
         except Misconfigured as error:
             faults = str(error).replace(f"{self.path}: ", "").splitlines()
             return [Finding("Not accepted", "failed", fault) for fault in faults]
-        if not self.checked:
+        if not self.check_tokens:
             return []
         if table != "model":
             return asyncio.run(services.check_platform(table, config.platforms[table]))
@@ -53,13 +53,12 @@ class ConfigDraft:
 
     def write(self) -> Config:
         config = self.config()
-        # A JSON string or list of strings is valid TOML.
-        text = HEADING + "".join(
-            f"\n[{name}]\n"
-            + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
-            for name, keys in self.tables.items()
-            if keys
-        )
+        text = HEADING
+        for name, keys in self.tables.items():
+            if keys:
+                text += f"\n[{name}]\n"
+                # A JSON string or list of strings is valid TOML.
+                text += "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with open(self.path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

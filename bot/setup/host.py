@@ -23,17 +23,17 @@ def config_file(config: Config, path: Path | None) -> Finding:
     return Finding("Config", "ok", str(path))
 
 
-def _nearest(path: Path) -> Path:
+def _nearest_existing(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if os.path.exists(folder))
 
 
-def _can_fill(folder: Path) -> bool:
-    return _nearest(folder).is_dir() and os.access(_nearest(folder), os.W_OK | os.X_OK)
+def _is_writable(folder: Path) -> bool:
+    return _nearest_existing(folder).is_dir() and os.access(_nearest_existing(folder), os.W_OK | os.X_OK)
 
 
 async def database(url: str) -> Finding:
     path, fix = sqlite_path(url), "Correct [store] url"
-    if path and not (_can_fill(path.parent) and os.access(_nearest(path), os.W_OK)):
+    if path and not (_is_writable(path.parent) and os.access(_nearest_existing(path), os.W_OK)):
         return Finding("Database", "failed", f"{path} cannot be written.", f"{fix}, or its owner and permissions.")
     if path and not path.exists():
         return Finding("Database", "ok", f"{path} will be made at the first start.")
@@ -52,9 +52,9 @@ async def database(url: str) -> Finding:
 
 def workspace(config: Config) -> Finding:
     folder = config.team.workspace
-    if not _can_fill(folder):
+    if not _is_writable(folder):
         return Finding("Workspace", "failed", f"{folder} cannot be written.", "Correct [team] workspace, or its owner.")
-    free = shutil.disk_usage(_nearest(folder)).free
+    free = shutil.disk_usage(_nearest_existing(folder)).free
     detail = f"{folder}, {free / (1 << 30):.1f} GB free"
     if free >> 20 < config.sandbox.min_free_disk_mb:
         return Finding("Workspace", "failed", detail, "Free some space: less is left than [sandbox] min_free_disk_mb.")
@@ -78,7 +78,7 @@ def price(config: Config, model: str) -> Finding:
 
 
 def programs(config: Config) -> Iterator[Finding]:
-    """Those that runbooks, repositories and MCP servers need, and runbooks' secrets."""
+    """Check the programs that runbooks, repositories and MCP servers need, and runbooks' secrets."""
     for name, runbook in config.runbooks.items():
         subject, faults = f"Runbook {name}", []
         for command in filter(None, map(runbook.command_of, ("", *(step.name for step in runbook.steps)))):

@@ -17,7 +17,7 @@ GENERATED = {"web": "token", "whatsapp": "verify_token"}
 
 def set_up(draft: ConfigDraft, *, ask: bool) -> None:
     if ask:
-        _check_what_was_given(draft)
+        _check_given_settings(draft)
         questions.interview(draft)
     for table, key in GENERATED.items():
         if table in draft.tables:
@@ -25,11 +25,11 @@ def set_up(draft: ConfigDraft, *, ask: bool) -> None:
     if not ask:
         _check_tokens(draft)
     config = draft.write()
-    print(f"\nWrote {draft.path}, which only you can read.", *_what_next(draft, config), sep="\n")
+    print(f"\nWrote {draft.path}, which only you can read.", *_next_steps(draft, config), sep="\n")
 
 
-def _check_what_was_given(draft: ConfigDraft) -> None:
-    """A slip in `--set` must not come to light only after all the questions."""
+def _check_given_settings(draft: ConfigDraft) -> None:
+    """Report a mistake in `--set` before asking any questions."""
     try:
         draft.config()
     except Misconfigured as error:
@@ -41,13 +41,13 @@ def _check_tokens(draft: ConfigDraft) -> None:
     draft.config()
     checks = [draft.check(table) for table in ("model", *CHAT_PLATFORMS) if table in draft.tables]
     report.show(finding for findings in checks for finding in findings)
-    # A new bot is in no server yet, which is no reason to go without a config.
+    # Only token failures block the config. Other checks can fail just because a new bot is in no server yet.
     tokens = (found for findings in checks for found in findings if found is findings[0] or "token" in found.subject)
     if report.any_failed(tokens):
         raise Refused("Nothing was written. Mend what failed, or pass --no-check.")
 
 
-def _what_next(draft: ConfigDraft, config: Config) -> Iterator[str]:
+def _next_steps(draft: ConfigDraft, config: Config) -> Iterator[str]:
     if config.discord:
         with suppress(Misconfigured):  # A token of the wrong shape has been reported, or was kept on purpose.
             yield f"Invite the bot to your Discord server: {invite_link(config.discord.token.get_secret_value())}"

@@ -14,7 +14,7 @@ from bot.setup.draft import ConfigDraft
 from router.platforms.protocol import Finding
 from router.text.wording import did_you_mean
 
-IN_THE_OPEN = ("phone_number_id", "base_url")
+NOT_SECRET = ("phone_number_id", "base_url")
 ADMIN_IDS = {
     "slack": "Your member ID (in your profile: Copy member ID)",
     "telegram": "Your numeric user id",
@@ -57,22 +57,22 @@ def _ask(question: str, *, hidden: bool = False, default: str | None = None) -> 
     return answer.strip()
 
 
-def _until_accepted(
+def _ask_until_valid(
     draft: ConfigDraft, table: str, questions: Mapping[str, str], check: Callable[[], list[Finding]] | None = None
 ) -> None:
-    """Ask for what is not yet given, and again while the first finding, which is about the token, is a failure."""
+    """Ask for the missing keys, then for all of them again while the token check (the first finding) fails."""
     values = draft.tables.setdefault(table, {})
     asking = [key for key in questions if key not in values]
     while True:
         for key in asking:
-            values[key] = _ask(questions[key], hidden=key not in IN_THE_OPEN)
+            values[key] = _ask(questions[key], hidden=key not in NOT_SECRET)
         report.show(findings := check() if check else draft.check(table))
-        if not _again(findings):
+        if not _should_ask_again(findings):
             return
         asking = list(questions)
 
 
-def _again(findings: list[Finding]) -> bool:
+def _should_ask_again(findings: list[Finding]) -> bool:
     if not report.any_failed(findings[:1]):
         return False
     return findings[0].subject == "Not accepted" or typer.confirm("Enter it again? No keeps it as it is.", default=True)
@@ -87,7 +87,7 @@ def _model(draft: ConfigDraft) -> None:
             if key := _ask("Anthropic API key (Enter for none)", hidden=True, default=""):
                 values["api_key"] = key
         report.show(findings := draft.check("model"))
-        if not (asking := _again(findings)):
+        if not (asking := _should_ask_again(findings)):
             break
     if not ("api_key" in values or "base_url" in values):
         typer.echo("Runbooks work without a model. For a local one, set base_url under [model] later.")
@@ -109,31 +109,31 @@ def _slack(draft: ConfigDraft) -> None:
         typer.echo(slack_manifest("allow_groups" in values))
         typer.echo("\nThen install the app, under OAuth & Permissions.")
 
-    def about(key: str, wanted: bool) -> list[Finding]:
+    def check(key: str, wanted: bool) -> list[Finding]:
         findings = draft.check("slack", app_token="xapp-not-yet-given")
         return [found for found in findings if found.subject == "Not accepted" or (key in found.subject) == wanted]
 
-    _until_accepted(draft, "slack", {"bot_token": "Bot token (xoxb-…)"}, lambda: about("app_token", False))
+    _ask_until_valid(draft, "slack", {"bot_token": "Bot token (xoxb-…)"}, lambda: check("app_token", False))
     if "app_token" not in values:
         typer.echo("Under Basic Information > App-Level Tokens, generate one with the scope connections:write.")
-    _until_accepted(draft, "slack", {"app_token": "App-level token (xapp-…)"}, lambda: about("app_token", True))
+    _ask_until_valid(draft, "slack", {"app_token": "App-level token (xapp-…)"}, lambda: check("app_token", True))
 
 
 def _telegram(draft: ConfigDraft) -> None:
     typer.echo("Send /newbot to https://t.me/BotFather, and copy the token.")
-    _until_accepted(draft, "telegram", {"token": "Bot token"})
+    _ask_until_valid(draft, "telegram", {"token": "Bot token"})
 
 
 def _discord(draft: ConfigDraft) -> None:
     typer.echo("Create an application at https://discord.com/developers/applications.")
     typer.echo("On its Bot page, switch on Message Content Intent, choose Reset Token, and copy the token.")
-    _until_accepted(draft, "discord", {"token": "Bot token"})
+    _ask_until_valid(draft, "discord", {"token": "Bot token"})
 
 
 def _whatsapp(draft: ConfigDraft) -> None:
     typer.echo("Create an app with the WhatsApp product at https://developers.facebook.com/apps.")
     questions = {"phone_number_id": "Phone number ID", "token": "Access token", "app_secret": "App secret"}
-    _until_accepted(draft, "whatsapp", questions, lambda: draft.check("whatsapp", verify_token="not-yet-made"))
+    _ask_until_valid(draft, "whatsapp", questions, lambda: draft.check("whatsapp", verify_token="not-yet-made"))
 
 
 def _admins(draft: ConfigDraft, name: str) -> None:

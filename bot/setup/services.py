@@ -9,7 +9,7 @@ from router.config.settings import PlatformAccess
 from router.failures.errors import Misconfigured
 from router.platforms.protocol import Diagnoses, Finding
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 async def check_platform(name: str, settings: PlatformAccess) -> list[Finding]:
@@ -18,15 +18,14 @@ async def check_platform(name: str, settings: PlatformAccess) -> list[Finding]:
         platform, _ = adapters.build(name, settings)
         assert isinstance(platform, Diagnoses)
         try:
-            return await asyncio.wait_for(platform.diagnose(), PATIENCE_SECONDS)
+            return await asyncio.wait_for(platform.diagnose(), TIMEOUT_SECONDS)
         finally:
             await platform.close()
     except Misconfigured as error:
         return [Finding(title, "failed", "Its settings cannot be used.", str(error))]
     except Exception as error:
-        detail = (
-            "It did not answer." if isinstance(error, TimeoutError) else f"Its answer was not understood: {error!r}"
-        )
+        timed_out = isinstance(error, TimeoutError)
+        detail = "It did not answer." if timed_out else f"Its answer was not understood: {error!r}"
         return [Finding(title, "failed", detail, f"Check the network, any proxy, and [{name}] api_url.")]
 
 
@@ -36,7 +35,7 @@ async def check_model(settings: ModelSettings, name: str) -> Finding:
     model, subject = Model(settings), f"Model {name}"
     network_fix = "Check the network, any proxy, and [model] base_url."
     try:
-        await (await model.load()).models.retrieve(name, timeout=PATIENCE_SECONDS)
+        await (await model.load()).models.retrieve(name, timeout=TIMEOUT_SECONDS)
     except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
         fix = "Make a key in the Claude Console, and put it in [model] api_key or ANTHROPIC_API_KEY."
         return Finding(subject, "failed", "The key was rejected.", fix)

@@ -1,5 +1,6 @@
 """What the dashboard's buttons do. Each calls a command's operation, with the rights that the person has in chat."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -20,12 +21,16 @@ from router.text.redaction import redact
 
 routes = web.RouteTableDef()
 ACTIONS = "task|cancel|retry|answer|approve|deny|outbox|schedules|team|pause|resume"
+QUOTES = re.compile('["“”«»]')
 
 
 def as_record(given: TaskInput) -> str:
-    """For the inbox, and for telling one API call's body from another's."""
+    """The task as text. The inbox records it, and the API hashes it to compare idempotent calls."""
     options = {"priority": given.priority, "tag": given.tag, "to": given.to, "after": ",".join(map(str, given.after))}
     options |= {"at": given.at, "repo": given.repo}
+    for name, value in options.items():
+        if QUOTES.search(value):  # It could pass for another option in the text.
+            raise web.HTTPBadRequest(text=f"{name} cannot hold quotation marks.")
     return " ".join([*(f'{name}:"{value}"' for name, value in options.items() if value), "--", given.text])
 
 
@@ -49,13 +54,11 @@ def _operation(name: str, target: str, text: str) -> Handler:
 
 
 def _in_their_own_space(principal: Principal) -> Principal:
-    """So that a task posted here neither shows nor answers in the chat where the link was asked for."""
+    """Use the person's own space, so that a task posted here stays out of the chat where they sent `/web`."""
     origin = principal.origin
-    return (
-        principal
-        if origin.person == OPERATOR
-        else Principal(replace(origin, space=origin.address.place), principal.role)
-    )
+    if origin.person == OPERATOR:
+        return principal
+    return Principal(replace(origin, space=origin.address.place), principal.role)
 
 
 @routes.post(f"/do/{{command:{ACTIONS}}}")
@@ -63,14 +66,13 @@ async def act(request: web.Request) -> web.Response:
     site, principal = context(request)
     name, fields = request.match_info["command"], await guard.form_of(request)
     if (person := principal.origin.person) != OPERATOR:
-        site.actions.check(person, "actions")
-        site.actions.use(person)
+        site.action_limit.check(person, "actions")
+        site.action_limit.count(person)
     fields = {key: redact(value).replace("\r\n", "\n").strip() for key, value in fields.items()}
     text, target = fields.get("text", ""), fields.get("target", "")
     if name == "task":
-        given = TaskInput(
-            text, after=(), **{key: fields.get(key, "") for key in ("priority", "tag", "to", "at", "repo")}
-        )
+        options = {key: fields.get(key, "") for key in ("priority", "tag", "to", "at", "repo")}
+        given = TaskInput(text, after=(), **options)
         call = site.call(_in_their_own_space(principal), as_record(given))
         answer = await run_directly(site.db, tasks.task, call, partial(tasks.post_task, given=given))
     else:

@@ -26,8 +26,8 @@ from router.store.codec import dump
 from router.text.redaction import redact
 
 routes = web.RouteTableDef()
-KEY = re.compile(r"[ -~]{1,200}")
-LONGEST_WAIT = 300
+IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,200}")
+MAX_WAIT_SECONDS = 300
 MARKDOWN_ESCAPE = re.compile(r"\\([^\w\s]|_)")
 
 
@@ -43,16 +43,16 @@ class NewTask(BaseModel):
     repo: str = ""
 
     @property
-    def given(self) -> TaskInput:
+    def task_input(self) -> TaskInput:
         return TaskInput(after=self.after, **{key: redact(value) for key, value in self if key != "after"})
 
 
-def _check(answer: Answer) -> None:
+def _raise_if_refused(answer: Answer) -> None:
     if answer.refused:
         raise web.HTTPUnprocessableEntity(text=MARKDOWN_ESCAPE.sub(r"\1", answer.text))
 
 
-async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Response:
+async def _task_response(request: web.Request, task: Task, status: int = 200) -> web.Response:
     site, _ = context(request)
     path = f"/tasks/{task.id}"
     files = [
@@ -71,15 +71,15 @@ async def _shown(request: web.Request, task: Task, status: int = 200) -> web.Res
 async def post(request: web.Request) -> web.Response:
     site, principal = context(request)
     try:
-        given = NewTask.model_validate_json(await request.read()).given
+        given = NewTask.model_validate_json(await request.read()).task_input
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
         raise web.HTTPBadRequest(text=" ".join(faults)) from None
     key = request.headers.get("Idempotency-Key")
-    if key is not None and not KEY.fullmatch(key):
+    if key is not None and not IDEMPOTENCY_KEY.fullmatch(key):
         raise web.HTTPBadRequest(text="An Idempotency-Key is 1 to 200 printable ASCII characters.")
     dedupe, digest = key and f"api:{key}", hashlib.sha256(as_record(given).encode()).hexdigest()
-    # A refusal leaves the block by raising, which frees the key again.
+    # A refusal raises, which rolls the transaction back and leaves the key unused.
     async with site.db.transaction() as tx:
         if dedupe and (earlier := await messages.by_key(tx, dedupe)):
             if earlier.details.digest != digest:
@@ -88,12 +88,12 @@ async def post(request: web.Request) -> web.Response:
         else:
             call = replace(site.call(principal, as_record(given)), db=tx)
             answer = await run_recorded(tasks.task, call, partial(tasks.post_task, given=given), dedupe)
-            _check(answer)
+            _raise_if_refused(answer)
             assert answer.posted
             task, status = answer.posted, 201
             if dedupe and (message := await messages.by_key(tx, dedupe)):
                 await inbox.set_details(tx, message.id, Details(task=task.id, digest=digest))
-    return await _shown(request, task, status)
+    return await _task_response(request, task, status)
 
 
 @routes.get("/api/tasks")
@@ -101,23 +101,22 @@ async def listing(request: web.Request) -> web.Response:
     site, principal = context(request)
     found = await views.listing(site.db.slow, principal, filter_of(request), *window(request))
     next_page = page_number(request) + 2 if len(found) > PAGE else None
-    return web.json_response(
-        {"tasks": list(map(formatting.exported, found[:PAGE])), "next_page": next_page}, dumps=dump
-    )
+    exported = [formatting.exported(task) for task in found[:PAGE]]
+    return web.json_response({"tasks": exported, "next_page": next_page}, dumps=dump)
 
 
 @routes.get(f"/api{TASK}")
 async def read(request: web.Request) -> web.Response:
-    signals, seconds = context(request)[0].db.signals, whole_number(request, "wait", 0, 0, LONGEST_WAIT)
+    signals, seconds = context(request)[0].db.signals, whole_number(request, "wait", 0, 0, MAX_WAIT_SECONDS)
 
-    async def ended() -> bool:
+    async def is_finished() -> bool:
         if not (finished := (await requested_task(request)).finished):
             await asyncio.sleep(0.05)  # A busy board would otherwise wake it at every commit.
         return finished
 
     with suppress(TimeoutError):
-        await asyncio.wait_for(signals.until(ended, "board"), seconds)
-    return await _shown(request, await requested_task(request))
+        await asyncio.wait_for(signals.until(is_finished, "board"), seconds)
+    return await _task_response(request, await requested_task(request))
 
 
 @routes.post(f"/api{TASK}/{{command:cancel|retry}}")
@@ -125,9 +124,6 @@ async def change(request: web.Request) -> web.Response:
     site, principal = context(request)
     number, cancels = (await requested_task(request)).id, request.match_info["command"] == "cancel"
     operation = partial(tasks.change_task, number=number, action="cancel" if cancels else "retry")
-    _check(
-        await run_directly(
-            site.db, tasks.cancel if cancels else tasks.retry, site.call(principal, str(number)), operation
-        )
-    )
-    return await _shown(request, await requested_task(request))
+    command = tasks.cancel if cancels else tasks.retry
+    _raise_if_refused(await run_directly(site.db, command, site.call(principal, str(number)), operation))
+    return await _task_response(request, await requested_task(request))

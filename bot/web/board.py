@@ -49,7 +49,7 @@ async def _search_form(request: web.Request) -> dict[str, object]:
 async def board(request: web.Request) -> web.Response:
     site, principal = context(request)
     wanted = replace(filter_of(request), states=STATES)
-    # One after another, which leaves the other connections to the team's work.
+    # The columns are read one at a time, to leave the other database connections free for the team's work.
     found = [await columns.column(site.db.slow, principal, wanted, states, CARDS) for states in COLUMNS.values()]
     waits = await columns.waits(site.db, [task.id for column in found for task in column.tasks])
     shown = [(title, states, column) for (title, states), column in zip(COLUMNS.items(), found, strict=True)]

@@ -14,7 +14,7 @@ from bot.web.site import context, whole_number
 from router.text.wording import dollars, duration
 
 routes = web.RouteTableDef()
-ENDINGS = ("completed", "failed", "cancelled")
+FINAL_STATES = ("completed", "failed", "cancelled")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +30,8 @@ class Chart:
         """A round number at or above the tallest bar, whose half is round too."""
         tallest = max(map(sum, self.bars.values())) or 2
         scale = 10.0 ** floor(log10(tallest))
-        return next(
-            step * scale for step in (1, 2, 3, 4, 6, 8, 10) if step * scale >= tallest and step * scale not in (1, 3)
-        )
+        candidates = (step * scale for step in (1, 2, 3, 4, 6, 8, 10))
+        return next(top for top in candidates if top >= tallest and top not in (1, 3))
 
 
 def _mean_wait(sums: Counter[str]) -> float:
@@ -50,19 +49,19 @@ async def charts(request: web.Request) -> web.Response:
     trend = await site.trends.seen_by(principal, period)
     days = {f"{date.fromisoformat(day):%-d %b}": sums for day, sums in trend.days.items()}
     total = sum(days.values(), Counter[str]())
-    ended = sum(total[state] for state in ENDINGS)
+    ended = sum(total[state] for state in FINAL_STATES)
     figures = {
         "Spend": dollars(total["usd"]),
         "Tasks finished": f"{ended:,}",
         "Completed": f"{total['completed'] / ended:.0%}" if ended else "–",
         "Mean wait": _seconds(_mean_wait(total)) if total["queued"] else "–",
     }
-    throughput = {day: [sums[state] for state in ENDINGS] for day, sums in days.items()}
-    drawn = [
+    throughput = {day: [sums[state] for state in FINAL_STATES] for day, sums in days.items()}
+    all_charts = [
         Chart("Spend", ["spend"], {day: [max(sums["usd"], 0)] for day, sums in days.items()}, dollars),
-        Chart("Throughput", ENDINGS, throughput, "{:,.0f}".format),
+        Chart("Throughput", FINAL_STATES, throughput, "{:,.0f}".format),
         Chart("Mean wait for a teammate", ["wait"], {day: [_mean_wait(sums)] for day, sums in days.items()}, _seconds),
     ]
     spend = {name: (+trend.spend[name]).most_common(6) for name in ("person", "space", "model")}
     empty = not (ended or total["usd"])
-    return await page(request, "charts", period=period, figures=figures, charts=drawn, spend=spend, empty=empty)
+    return await page(request, "charts", period=period, figures=figures, charts=all_charts, spend=spend, empty=empty)

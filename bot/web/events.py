@@ -1,4 +1,4 @@
-"""Live updates. An event says only that something changed; the page then fetches itself, with its viewer's rights."""
+"""Live updates. An event says only that something changed; the page then reloads its data with the user's rights."""
 
 import asyncio
 from contextlib import suppress
@@ -12,14 +12,14 @@ from router.failures.errors import StoreError
 routes = web.RouteTableDef()
 TOPICS = ("board", "inbox", "outbox", "sent")
 GAP_SECONDS, QUIET_SECONDS = 0.25, 15.0
-MOST_STREAMS = 500
+MAX_STREAMS = 500
 
 
 @routes.get("/events", allow_head=False)
 async def events(request: web.Request) -> web.StreamResponse:
     site = request.app[SITE]
-    if site.streams >= MOST_STREAMS:
-        raise web.HTTPServiceUnavailable(text=f"{MOST_STREAMS} live pages are open already.")
+    if site.streams >= MAX_STREAMS:
+        raise web.HTTPServiceUnavailable(text=f"{MAX_STREAMS} live pages are open already.")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
     site.streams += 1
     try:

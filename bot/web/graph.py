@@ -21,7 +21,7 @@ class Graph:
 
 
 def lay_out(tasks: Sequence[Task], edges: Sequence[tuple[int, int]]) -> Graph:
-    """`tasks` are in the order of their numbers, in which none comes before one that it needs."""
+    """`tasks` must be sorted by number, which puts each task after its dependencies."""
     needs, depths, layers = defaultdict(list), dict[int, int](), defaultdict(list)
     for task_id, needed in edges:
         needs[task_id].append(needed)
@@ -31,7 +31,7 @@ def lay_out(tasks: Sequence[Task], edges: Sequence[tuple[int, int]]) -> Graph:
     tallest = max(map(len, layers.values()), default=1)
     positions: dict[int, tuple[int, int]] = {}
     for depth, layer in sorted(layers.items()):
-        # Near what it needs, so that few lines cross.
+        # Put each task near its dependencies, so that few lines cross.
         layer.sort(key=lambda task_id: fmean([positions[needed][1] for needed in needs[task_id]] or [0]))
         for row, task_id in enumerate(layer):
             positions[task_id] = depth * (WIDTH + GAP_X), (2 * row + tallest - len(layer)) * (HEIGHT + GAP_Y) // 2
@@ -48,7 +48,7 @@ def _curve(start: tuple[int, int], end: tuple[int, int]) -> str:
     x1, y1, x2, y2 = start[0] + WIDTH, start[1] + HEIGHT // 2, end[0] - 2, end[1] + HEIGHT // 2
     if x2 - x1 <= GAP_X:
         return f"M{x1} {y1}C{x1 + 24} {y1} {x2 - 28} {y2} {x2 - 6} {y2}h6"
-    # It passes other columns, so it dips under its own row rather than seem to join the tasks there.
+    # The edge crosses other columns, so route it between the rows, where it cannot seem to touch a task.
     lane, turn = y1 + (HEIGHT + GAP_Y) // 2, x2 - GAP_X + 6
     leaving = f"M{x1} {y1}C{x1 + 24} {y1} {x1 + 16} {lane} {x1 + 42} {lane}"
     return f"{leaving}H{turn}C{turn + 22} {lane} {x2 - 28} {y2} {x2} {y2}"

@@ -1,4 +1,4 @@
-"""Who gets in. A route needs a session unless it is named here."""
+"""Authentication and request checks. Every route needs a session unless this module exempts it."""
 
 import hashlib
 import hmac
@@ -39,7 +39,7 @@ def is_for_programs(request: web.Request) -> bool:
 
 @web.middleware
 async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if request.path in PROBES:  # A load balancer uses whatever name it has.
+    if request.path in PROBES:  # Load balancers probe with any Host header.
         return await handler(request)
     _check_host(request)
     changes = request.method not in ("GET", "HEAD")
@@ -50,7 +50,7 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         request[PRINCIPAL] = Principal(operator_at("api"), Role.admin)
     elif request.path != "/login" and not request.path.startswith("/static/"):
         request[PRINCIPAL] = await _signed_in(request)
-        if changes and not _same((await form_of(request)).get("csrf", ""), csrf_token(request)):
+        if changes and not _secrets_equal((await form_of(request)).get("csrf", ""), csrf_token(request)):
             raise web.HTTPForbidden(text="This form is from an earlier session. Reload the page and try again.")
     return await handler(request)
 
@@ -65,7 +65,7 @@ async def form_of(request: web.Request) -> dict[str, str]:
 
 
 def _check_host(request: web.Request) -> None:
-    """Another site can point its own name at this address, but the browser then sends that name."""
+    """Block DNS rebinding: another site can point its name at this address, but the Host header shows that name."""
     host = request.host.lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     reached_at = request.get_extra_info("sockname", ("",))[0]
@@ -92,22 +92,22 @@ def _check_bearer(request: web.Request) -> None:
 
 
 def is_token(request: web.Request, offered: str, *tokens: SecretStr) -> bool:
-    guesses, client = request.app[SITE].guesses, _client(request)
-    guesses.check(client, "wrong tokens")
-    if not (right := any(_same(offered.strip(), token.get_secret_value()) for token in tokens)):
-        guesses.use(client)
+    limit, client = request.app[SITE].wrong_token_limit, _client(request)
+    limit.check(client, "wrong tokens")
+    if not (right := any(_secrets_equal(offered.strip(), token.get_secret_value()) for token in tokens)):
+        limit.count(client)
     return right
 
 
 def _client(request: web.Request) -> str:
-    """Behind a proxy, the address that the proxy saw, so that one guesser does not lock everyone out."""
+    """The client's address. Behind a proxy it is the forwarded one, so that one guesser cannot lock everyone out."""
     peer = request.remote or "127.0.0.1"
     if request.app[SITE].settings.public_url and ip_address(peer).is_private:
         return request.headers.get("X-Forwarded-For", peer).rpartition(",")[2].strip()[:50]
     return peer
 
 
-def _same(offered: str, expected: str) -> bool:
+def _secrets_equal(offered: str, expected: str) -> bool:
     return hmac.compare_digest(ascii(offered), ascii(expected))
 
 
@@ -120,11 +120,11 @@ def csrf_token(request: web.Request) -> str:
 
 
 async def current_principal(request: web.Request) -> Principal | None:
-    """The role is looked up each time, so a removed person is out at once."""
+    """The role is looked up on every request, so a removed person loses access at once."""
     site = request.app[SITE]
     if origin := await logins.holder(site.db, site.settings.login_key, "session", session_secret(request)):
-        role = await site.access.role(site.db, origin.person)
-        return Principal(origin, role) if role > Role.stranger else None
+        principal = Principal(origin, await site.access.role(site.db, origin.person))
+        return principal if principal.may("look") else None
     return None
 
 

@@ -33,13 +33,13 @@ async def ready(request: web.Request) -> web.Response:
                 status, now = await presence.status(site.db, name), site.db.now()
                 silence = max(round(now - status.last_contact), 0) if status.last_contact else None
                 platforms[name] = {"ready": status.healthy(now), "seconds_since_contact": silence}
-        # The heartbeat keeps writing, so a database that can only be read shows here.
+        # The heartbeat writes regularly, so this also detects a database that has become read-only.
         database = time.monotonic() - site.db.troubled_at > TROUBLE_SECONDS
     except (StoreError, TimeoutError):
         database = False
-    well = database and all(platform["ready"] for platform in platforms.values())
-    body = {"ready": well, "database": database, "platforms": platforms}
-    return web.json_response(body, status=200 if well else 503)
+    is_ready = database and all(platform["ready"] for platform in platforms.values())
+    body = {"ready": is_ready, "database": database, "platforms": platforms}
+    return web.json_response(body, status=200 if is_ready else 503)
 
 
 @dataclass(frozen=True, slots=True)

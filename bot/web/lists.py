@@ -16,7 +16,7 @@ from router.outbox import outbox
 routes = web.RouteTableDef()
 
 
-def _for_admins(request: web.Request) -> None:
+def _require_admin(request: web.Request) -> None:
     if not context(request)[1].may("operate"):
         raise web.HTTPForbidden(text="Only an admin can see this page.")
 
@@ -45,7 +45,7 @@ async def inbox(request: web.Request) -> web.Response:
 
 @routes.get("/outbox")
 async def outbox_page(request: web.Request) -> web.Response:
-    _for_admins(request)
+    _require_admin(request)
     dead = parameter(request, "state") == "dead"
     entries = await outbox.latest(context(request)[0].db.slow, *window(request), dead=dead)
     return await page(request, "outbox", entries=entries, dead=dead)
@@ -63,5 +63,5 @@ async def schedules(request: web.Request) -> web.Response:
 
 @routes.get("/audit")
 async def audit_log(request: web.Request) -> web.Response:
-    _for_admins(request)
+    _require_admin(request)
     return await page(request, "audit", rows=await audit.latest(context(request)[0].db.slow, *window(request)))

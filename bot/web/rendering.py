@@ -27,7 +27,7 @@ MARKDOWN = (
     .enable(["table", "strikethrough"])
     .disable(["link", "image", "autolink", "reference"])
 )
-for cell in ("th", "td"):  # Without their `style`, which the content security policy forbids.
+for cell in ("th", "td"):  # Drop the cells' `style` attribute, which the content security policy forbids.
     MARKDOWN.add_render_rule(f"{cell}_open", lambda _, tokens, n, *__: f"<{tokens[n].tag}>")
 
 
@@ -51,12 +51,7 @@ TEMPLATES = Environment(
 for helper in (wording.dollars, wording.duration, wording.plural, wording.one_line, wording.clipped, without_links):
     TEMPLATES.filters[helper.__name__] = helper
 TEMPLATES.filters |= {"markdown": markdown, "size": size}
-TEMPLATES.globals |= {
-    "PRIORITIES": PRIORITIES,
-    "PAGE": PAGE,
-    "request_text": request_text,
-    "stamp_of": stamp_of,
-}
+TEMPLATES.globals |= {"PRIORITIES": PRIORITIES, "PAGE": PAGE, "request_text": request_text, "stamp_of": stamp_of}
 
 
 def render(request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:
@@ -64,7 +59,7 @@ def render(request: web.Request, template: str, status: int = 200, **values: Any
     zone = site.config.team.timezone
 
     def url(path: str = request.path, **changes: object) -> str:
-        """With this page's filters, some changed."""
+        """A URL with this page's query parameters, with `changes` applied and the page number reset."""
         query = {key: str(value) for key, value in {**request.query, "page": "", **changes}.items() if value}
         return str(request.rel_url.with_path(path).with_query(query))
 

@@ -1,8 +1,6 @@
 """The dashboard's listener. Webhooks have their own, so exposing them exposes nothing here."""
 
-import asyncio
 import sys
-from contextlib import suppress
 
 import structlog
 from aiohttp import web
@@ -26,7 +24,7 @@ TREND_SECONDS = 3600
 
 
 @web.middleware
-async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def render_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Errors as a page for people, and as JSON for programs."""
     try:
         return await handler(request)
@@ -46,7 +44,7 @@ async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 def application(site: Site) -> web.Application:
-    app = web.Application(middlewares=[explain, guard.guard], client_max_size=MAX_BODY_BYTES)
+    app = web.Application(middlewares=[render_errors, guard.guard], client_max_size=MAX_BODY_BYTES)
     app[SITE] = site
     app.on_response_prepare.append(guard.add_headers)
     for module in (signin, board, task, lists, charts, actions, events, api, health):
@@ -56,15 +54,13 @@ def application(site: Site) -> web.Application:
 
 
 async def serve_dashboard(services: Services, config: Config) -> None:
-    """Until cancelled."""
+    """Serve until cancelled."""
     site = Site(services.db, services.access, config)
     host, port = site.settings.host, site.settings.port
     async with listening(application(site), host, port, "web", handler_cancellation=True, shutdown_timeout=0.1):
         print(await retry_on_store_error(lambda: _greeting(site)), file=sys.stderr, flush=True)
-        while True:
-            with suppress(StoreError):  # So that no visitor waits for weeks of history to be added up.
-                await site.trends.catch_up()
-            await asyncio.sleep(TREND_SECONDS)
+        # Total the history in the background, so that no visitor of the charts waits for it.
+        await services.db.signals.repeat(site.trends.catch_up, every=TREND_SECONDS)
 
 
 async def _greeting(site: Site) -> str:

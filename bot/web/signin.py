@@ -5,11 +5,11 @@ import re
 import structlog
 from aiohttp import web
 
+from agents.board.permissions import allows
 from bot.web import guard
 from bot.web.rendering import render
 from bot.web.site import SITE
 from router.access import audit, logins
-from router.access.access import Role
 from router.messages.origin import operator_at
 
 log = structlog.get_logger()
@@ -36,7 +36,7 @@ async def sign_in(request: web.Request) -> web.Response:
         origin = await logins.holder(site.db, key, "link", link)
     else:
         origin = operator_at("web") if token and guard.is_token(request, fields.get("token", ""), token) else None
-    if origin is None or await site.access.role(site.db, origin.person) is Role.stranger:
+    if origin is None or not allows(await site.access.role(site.db, origin.person), "look"):
         log.warning("refused a sign-in", client=request.remote)
         return _form(request, SPENT_LINK if link else "That is not the token in the config's [web] table.")
     async with site.db.transaction() as tx:

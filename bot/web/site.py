@@ -1,4 +1,4 @@
-"""What every handler works with."""
+"""The dashboard's shared state, and helpers that read a request's parameters."""
 
 import time
 from collections import Counter
@@ -17,12 +17,12 @@ from router.failures.errors import Refused
 from router.store.database import Database
 from router.text.redaction import redact
 
-PAGE, MOST_PAGES = 50, 2000
+PAGE, MAX_PAGES = 50, 2000
 WRONG_TOKENS_A_MINUTE = 20
 
 
-class Allowance:
-    """So many times a minute for each key."""
+class MinuteLimit:
+    """Allows each key a fixed number of uses a minute."""
 
     def __init__(self, most: int) -> None:
         self._most, self._since = most, time.monotonic()
@@ -34,7 +34,7 @@ class Allowance:
         if self._used[key] >= self._most:
             raise web.HTTPTooManyRequests(text=f"Too many {what}. Wait a minute.", headers={"Retry-After": "60"})
 
-    def use(self, key: str) -> None:
+    def count(self, key: str) -> None:
         self._used[key] += 1
 
 
@@ -44,7 +44,8 @@ class Site:
         self.db, self.access, self.config, self.settings = db, access, config, config.web
         self.ledger = Ledger(config)
         self.trends = Trends(db.slow, self.ledger)
-        self.guesses, self.actions = Allowance(WRONG_TOKENS_A_MINUTE), Allowance(config.team.messages_per_minute)
+        self.wrong_token_limit = MinuteLimit(WRONG_TOKENS_A_MINUTE)
+        self.action_limit = MinuteLimit(config.team.messages_per_minute)
         self.streams = 0
         # Browsers share cookies between the ports of one host.
         self.cookie = f"crewline_{self.settings.port}"
@@ -77,7 +78,7 @@ def whole_number(request: web.Request, name: str, default: int, least: int, most
 
 def page_number(request: web.Request) -> int:
     """Counted from 0."""
-    return whole_number(request, "page", 1, 1, MOST_PAGES) - 1
+    return whole_number(request, "page", 1, 1, MAX_PAGES) - 1
 
 
 def window(request: web.Request) -> tuple[int, int]:

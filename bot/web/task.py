@@ -16,14 +16,14 @@ from router.text.redaction import holds_secret
 
 routes = web.RouteTableDef()
 FILE = f"{TASK}/files/{{file:{NUMBER}}}"
-MOST_REQUESTS = 20
+MAX_REQUESTS = 20
 
 
 async def _open_requests(request: web.Request, task: Task) -> list[tuple[requests.Request, str]]:
-    """Each with the reason why the viewer cannot decide it, if there is one."""
+    """The open requests, each with the reason why this user cannot decide it, if there is one."""
     site, principal = context(request)
     found = []
-    for asked in (await requests.open_under(site.db, task.id))[:MOST_REQUESTS]:
+    for asked in (await requests.open_under(site.db, task.id))[:MAX_REQUESTS]:
         try:
             await decisions.numbered(site.db, site.access, principal, asked.number)
             found.append((asked, ""))
@@ -61,7 +61,7 @@ async def show(request: web.Request) -> web.Response:
 @routes.get(FILE)
 @routes.get(f"/api{FILE}")
 async def download(request: web.Request) -> web.Response:
-    """Never under its own media type, so that no browser shows or runs it."""
+    """Always sent as an opaque attachment, so that no browser displays or runs the file."""
     site, _ = context(request)
     wanted, kept = int(request.match_info["file"]), await timeline.files_of(site.db, await requested_task(request))
     file = await files.get(site.db.slow, wanted) if any(row["id"] == wanted for row in kept) else None
@@ -69,7 +69,5 @@ async def download(request: web.Request) -> web.Response:
         raise web.HTTPNotFound(text="This task has no such file, or it is no longer kept.")
     if holds_secret(file.data):
         raise web.HTTPForbidden(text="This file is withheld, because it holds one of this service's secrets.")
-    disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
-    return web.Response(
-        body=file.data, content_type="application/octet-stream", headers={"Content-Disposition": disposition}
-    )
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"}
+    return web.Response(body=file.data, content_type="application/octet-stream", headers=headers)

@@ -22,13 +22,13 @@ FORM = b"payload="
 
 class Delivery(NamedTuple):
     alerts: list[Alert]
-    """One for each fingerprint, the urgent ones first, leaving out what the operator's conditions do."""
+    """One alert for each fingerprint, urgent ones first. Alerts that fail the `when` condition are left out."""
     unusable: list[str]
-    """Why each of the others could not be read."""
+    """The reason for each alert that could not be read."""
 
 
 def read_delivery(name: str, hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> Delivery:
-    # GitHub's own delivery id is not signed, so the body stands for it.
+    # GitHub does not sign its delivery id, so the body identifies the delivery instead.
     key = body if hook.kind == "github" else headers.get("Idempotency-Key", "").encode(errors="replace")
     delivery, payloads = _digest(key) if key else "", _payloads(hook, headers, body)
     found: dict[str, list[Alert]] = {}
@@ -112,7 +112,7 @@ def _fill(template: str, payload: Any) -> str:
 
 
 def _field(value: Any, path: str) -> str:
-    """Empty if the payload lacks it."""
+    """The value at a dotted path, as text. Empty if the payload has no such field."""
     for key in path.split("."):
         if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
             value = value[int(key)]

@@ -21,7 +21,7 @@ log = structlog.get_logger()
 MAX_BODY = 4 << 20
 READ_SECONDS = 30
 BATCH = 100
-"""Alerts in one transaction, so that a large delivery does not hold up the chat."""
+"""The most alerts stored in one transaction, so that a large delivery does not block chat messages."""
 
 
 async def serve_webhooks(services: Services, config: Config) -> None:
@@ -69,17 +69,17 @@ async def _authentic_body(name: str, hook: WebhookSettings, request: web.Request
         raise web.HTTPRequestEntityTooLarge(MAX_BODY, size)
     if hook.kind != "github":
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        _check(f"{scheme.lower()} {token}", f"bearer {secret}", f"Send the secret of {name} as a bearer token.")
+        _require_match(f"{scheme.lower()} {token}", f"bearer {secret}", f"Send the secret of {name} as a bearer token.")
     try:
         body = await asyncio.wait_for(request.read(), READ_SECONDS)
     except TimeoutError:
         raise web.HTTPRequestTimeout from None
     if hook.kind == "github":
         signature = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
-        _check(request.headers.get("X-Hub-Signature-256", ""), signature, f"Sign it with the secret of {name}.")
+        _require_match(request.headers.get("X-Hub-Signature-256", ""), signature, f"Sign it with the secret of {name}.")
     return body
 
 
-def _check(given: str, expected: str, advice: str) -> None:
+def _require_match(given: str, expected: str, advice: str) -> None:
     if not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
         raise web.HTTPUnauthorized(text=advice)

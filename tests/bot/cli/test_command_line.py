@@ -18,13 +18,13 @@ NAMES = list(get_command(app).commands)
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name not in in_shell.ONLY_IN_CHAT])
 def test_a_chat_command_is_respelled_as_one_that_exists(name):
-    typed = re.search(r"crewline (\w+) 3", in_shell.respelled(f"Try `/{name} 3`."))[1]
+    typed = re.search(r"crewline (\w+) 3", in_shell.respelled(f"Try `/{name} 3`.", COMMANDS))[1]
     assert typed in NAMES and typed != "run"
 
 
 @pytest.mark.parametrize("markdown", ["`/tmp`", "`/run/lock`", "`/web`", r"\`/status\`", "GET /status"])
 def test_what_is_no_command_here_is_left_alone(markdown):
-    assert in_shell.respelled(markdown) == markdown
+    assert in_shell.respelled(markdown, COMMANDS) == markdown
 
 
 @pytest.mark.parametrize("name", NAMES)
