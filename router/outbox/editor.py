@@ -84,8 +84,7 @@ class Editor:
             shown = 0
             log.warning("edit failed", outbox=entry.id, error=repr(error))
         async with self._db.transaction() as tx:
-            await self._lease.fence(tx)
-            await tx.run(EDITED, id=entry.id, shown=shown)
+            await self._lease.write(tx, EDITED, id=entry.id, shown=shown)
             if held is not None:
                 await self._channel.holds.save(tx, held)
 

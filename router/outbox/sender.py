@@ -154,18 +154,15 @@ class Sender:
     async def _begin_try(self, entry: Entry) -> None:
         """Stored first, so that whoever finds this row after a crash knows that it may have gone out."""
         async with self._db.transaction() as tx:
-            await self._lease.fence(tx)
-            await tx.run(BEGIN_TRY, id=entry.id)
+            await self._lease.write(tx, BEGIN_TRY, id=entry.id)
         if self._lease.lapsed:
             raise NotSent("this node's lease has lapsed")
 
     async def _record(self, entry: Entry, parts: Parts, sent: int, receipt: Receipt | None) -> None:
         async with self._db.transaction() as tx:
-            await self._lease.fence(tx)
             kept = dump(receipt) if receipt and sent - 1 == parts.last_text else None
-            await tx.run(
-                PART_SENT, id=entry.id, parts=sent, state="sent" if sent >= len(parts) else "pending", receipt=kept
-            )
+            state = "sent" if sent >= len(parts) else "pending"
+            await self._lease.write(tx, PART_SENT, id=entry.id, parts=sent, state=state, receipt=kept)
             if entry.subject and receipt:
                 await self._link(tx, entry.subject, entry.reply.address, receipt)
             tx.notify("sent")
@@ -190,9 +187,8 @@ class Sender:
             seconds = error.seconds if isinstance(error, Throttled) else HELD_SECONDS
             self._channel.holds.hold(chat, seconds, until_written=isinstance(error, Held))
         async with self._db.transaction() as tx:
-            await self._lease.fence(tx)
-            unsure = int(not certain or entry.unsure_since is not None)
-            await tx.run(TRY_FAILED, id=entry.id, used=int(not told_to_wait), error=redact(str(error)), unsure=unsure)
+            unsure, used = int(not certain or entry.unsure_since is not None), int(not told_to_wait)
+            await self._lease.write(tx, TRY_FAILED, id=entry.id, used=used, error=redact(str(error)), unsure=unsure)
             unexplained = not certain and not isinstance(error, UnknownOutcome | TimeoutError)
             if told_to_wait:
                 await self._channel.holds.save(tx, chat)

@@ -23,6 +23,7 @@ TAKE = """
     WHERE leases.expires_at < :now OR leases.node = excluded.node
     RETURNING epoch
 """
+EPOCH = "SELECT epoch FROM leases WHERE name = :lease"
 EXTEND = "UPDATE leases SET expires_at = :until WHERE name = :name AND epoch = :epoch RETURNING epoch"
 
 
@@ -37,8 +38,10 @@ class Lease:
     def lapsed(self) -> bool:
         return time.monotonic() > self.safe_until
 
-    async def fence(self, tx: Tx) -> None:
-        if await tx.value("SELECT epoch FROM leases WHERE name = :name", name=self.name) != self.epoch:
+    async def write(self, tx: Tx, update: str, **params: object) -> None:
+        """Run an UPDATE. If another node has the lease now, raise `LeaseLost`, which undoes the transaction."""
+        epoch = await tx.value(f"{update} RETURNING ({EPOCH})", lease=self.name, **params)
+        if (epoch or await tx.value(EPOCH, lease=self.name)) != self.epoch:
             raise LeaseLost(self.name)
 
 
