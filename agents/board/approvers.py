@@ -1,28 +1,17 @@
-"""Who may decide a request. One person counts once, by whatever route they come."""
+"""Counting a request's approvals, and choosing whom to ask. One person counts once, whichever account they use."""
 
 from dataclasses import dataclass
 from typing import Self
 
-from agents.board.permissions import allows
+from agents.board.permissions import may_decide
 from agents.board.requests import Request
-from agents.board.task import Task, select
+from agents.board.task import Task, children
 from agents.config.settings import APPROVING_ROLES
-from router.access.access import Access, Role
+from router.access.access import Access
 from router.messages.origin import OPERATOR
 from router.store.database import Reader
 
 NAME_THE_OPERATOR = f'To count as a person, the operator needs `"{OPERATOR}"` among their `accounts` under `[people]`.'
-
-
-def may_decide(access: Access, person: str, role: Role, request: Request) -> bool:
-    """Whether they may answer or deny it. `Approvals` says whether their approval counts."""
-    if request.kind == "question":
-        return role >= Role[request.spec.role]
-    named = any(
-        role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == access.person(person)
-        for entry in request.policy.approvers
-    )
-    return person == OPERATOR or (named and allows(role, "decide"))
 
 
 @dataclass(slots=True)
@@ -33,14 +22,13 @@ class Approvals:
     access: Access
     request: Request
     requesters: set[str]
-    """Those whom `not_requester` bars."""
+    """The people who may not approve, because the policy sets `not_requester`."""
     given: list[str]
 
     @classmethod
     async def of(cls, db: Reader, access: Access, task: Task, request: Request) -> Self:
-        # In a plan or a runbook, whoever has steered any step has had a hand in the whole.
-        sql = "SELECT * FROM tasks WHERE parent_id = :plan"
-        work = [task, *await select(db, sql, plan=task.top_id)] if request.policy.not_requester else []
+        # Whoever steered any step of a plan or a runbook counts as a requester of all of it.
+        work = [task, *await children(db, task.top_id)] if request.policy.not_requester else []
         approvals = cls(db, access, request, {access.person(actor) for each in work for actor in each.actors}, [])
         for person in request.approvers:
             if not await approvals.why_not(person):
@@ -71,7 +59,7 @@ class Approvals:
 
 
 async def to_notify(db: Reader, access: Access, task: Task, request: Request, *, requester_hears: bool) -> list[str]:
-    """The people to tell of it: only the requester if they can settle it alone, or else all who can be named."""
+    """Whom to notify: only the requester if they can decide alone, or else every known person who can decide."""
     approvals = await Approvals.of(db, access, task, request)
 
     async def can_decide(person: str) -> bool:

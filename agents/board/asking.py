@@ -16,8 +16,8 @@ from router.store.database import Tx
 from router.text.redaction import redact
 
 NO_ONE_NOTIFIED = "I could not notify anyone who can decide this."
-ROOM_FOR_OUTCOME = 1400
-"""A message up to this long stays in one piece on every platform when the outcome is added."""
+MAX_CLOSED_CHARACTERS = 1400
+"""The outcome is added only if the message stays within this length, which every platform sends in one piece."""
 
 OPEN = """
     INSERT INTO requests (
@@ -33,7 +33,7 @@ TAKE_MESSAGES = "DELETE FROM request_messages WHERE task_id = :id AND serial = :
 
 
 async def wait(tx: Tx, access: Access, task: Task, new_request: NewRequest) -> None:
-    """Free the task's teammate, and ask."""
+    """Release the task's teammate, open the request, and announce it if a person must decide it."""
     task = await handover.release(tx, task, "waiting")
     if new_request.terms.root and await tx.all(SAME_CAP, key=new_request.key, kind="budget"):
         new_request = replace(new_request, kind="shared_budget", resumes_at=None)
@@ -52,9 +52,8 @@ async def wait(tx: Tx, access: Access, task: Task, new_request: NewRequest) -> N
         resumes_at=new_request.resumes_at,
     )
     if new_request.kind in FOR_PEOPLE:
-        asked = await announce(
-            tx, access, task, request, attached=(await files.save(tx, new_request.file),) if new_request.file else ()
-        )
+        attached = (await files.save(tx, new_request.file),) if new_request.file else ()
+        asked = await announce(tx, access, task, request, attached=attached)
         sql = "UPDATE requests SET outbox_id = :asked WHERE task_id = :id AND serial = :serial"
         await tx.run(sql, asked=asked, id=task.id, serial=request.serial)
 
@@ -80,7 +79,7 @@ async def announce(
         once = f"cap:{request.resumes_at}:{task.requester}:{person.person}" if request.resumes_at else None
         if not (once and await outbox.has(tx, once)):
             copies.append((person, once))
-    if not (pinged or origin.private):  # A bot may be unable to write to someone first, so one is pinged here too.
+    if not (pinged or origin.private):  # A bot may be unable to start a DM, so ping a decider here too.
         here = (access.accounts(person.person).get(origin.address.platform, "") for person, _ in copies)
         pinged = next(filter(None, here), "")
     shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True}
@@ -100,14 +99,14 @@ async def show_outcome(tx: Tx, request: Request, outcome: str) -> None:
     for message in await tx.column(TAKE_MESSAGES, id=request.task_id, serial=request.serial):
         if entry := await outbox.get(tx, message):
             text = f"{entry.reply.text}\n\n**Closed.** {literal(outcome)}"
-            await outbox.revise(tx, message, text if len(text) <= ROOM_FOR_OUTCOME else entry.reply.text)
+            await outbox.revise(tx, message, text if len(text) <= MAX_CLOSED_CHARACTERS else entry.reply.text)
 
 
 async def close(tx: Tx, request: Request, state: State, answer: str = "") -> None:
     await tx.run(CLOSE, id=request.task_id, serial=request.serial, state=state, answer=redact(answer))
     if request.kind in FOR_PEOPLE:
         await show_outcome(tx, request, answer or "It is no longer needed.")
-    if request.kind == "budget" and request.key:  # Each of the others then goes on, or asks in its turn.
+    if request.kind == "budget" and request.key:  # Tasks that share the cap then go on, or ask for themselves.
         for other in await requests.select(tx, SAME_CAP, key=request.key, kind="shared_budget"):
             await close(tx, other, "withdrawn")
             await handover.release(tx, await fetch(tx, other.task_id))

@@ -33,7 +33,7 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
         (totals,) = await db.all(TOTALS, id=task.id)
         cost, fields["Done"] = totals["cost"] or 0, f"{totals['done']} of {totals['size']}"
         shown = sorted(await select(db, CHECKLIST, id=task.id, limit=CHECKLIST_LINES), key=lambda child: child.id)
-        checklist = [f"{child.mark} #{child.id} {one_line(child.title, 60)}{_by(child)}"[:100] for child in shown]
+        checklist = [_checklist_line(child) for child in shown]
         if totals["size"] > len(shown):
             checklist.append(f"… and {totals['size'] - len(shown)} more")
     if task.priority != NORMAL:
@@ -56,12 +56,13 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
 async def _why_not_started(db: Reader, task: Task) -> str:
     if pause := await pauses.current(db, needs_model=task.spec.waits_for_model):
         return pause.text
-    taker = roster.pinned_to(handover.route_of(task))
-    return f"Kept for {taker}." if taker else ""
+    teammate = roster.pinned_to(handover.route_of(task))
+    return f"Kept for {teammate}." if teammate else ""
 
 
-def _by(task: Task) -> str:
-    return f" ({task.shown_owner})" if task.shown_owner else ""
+def _checklist_line(step: Task) -> str:
+    owner = f" ({step.shown_owner})" if step.shown_owner else ""
+    return f"{step.mark} #{step.id} {one_line(step.title, 60)}{owner}"[:100]
 
 
 def _tone(task: Task) -> Tone:

@@ -17,6 +17,7 @@ from router.inbox import inbox
 from router.inbox.inbox import Details, InboxMessage
 from router.store.database import Tx
 from router.text.redaction import redact
+from router.text.wording import plural
 
 log = structlog.get_logger()
 
@@ -35,7 +36,7 @@ OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id
 
 
 async def end(tx: Tx, task: Task, state: State, result: str, *, announce: bool = True) -> None:
-    """End an unfinished task, given as it is now. The result and its reply commit together."""
+    """End an unfinished task, which must be freshly read. The result and its reply commit together."""
     await advance(tx, await _end_one(tx, task, state, result, announce=announce))
 
 
@@ -59,7 +60,7 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
 
 
 async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
-    """The value for its `skip` column and the words for people, if it must not start."""
+    """If the task must not start, return the value for its `skip` column and the explanation for people."""
     unmet = [row for row in await tx.all(OUTCOMES, id=task.id) if row["state"] != "completed"]
     broken = [row for row in unmet if row["skip"] != "unneeded"]
     if task.spec.when == "success" and broken:
@@ -93,7 +94,7 @@ async def _end_one(
 
 
 async def _withdraw(tx: Tx, task: Task) -> list[int]:
-    """Close what a waiting task asked. Returns the steps that only its gate held."""
+    """Close a waiting task's request. Returns the steps that were waiting only for its approval to start."""
     request = await requests.open_on(tx, task.id)
     if request is None:
         return []
@@ -117,7 +118,7 @@ async def _resume_caller(tx: Tx, task: Task) -> bool:
 
 
 async def _answer_sender(tx: Tx, task: Task) -> None:
-    """What a teammate makes of a message goes to the task that sent it, or for the lead's, to the thread."""
+    """Send a teammate's answer to the task that sent the message, or to the thread if the lead sent it."""
     if not task.result:
         return
     if task.spec.caller is None:
@@ -159,11 +160,12 @@ async def cancel_all_under(tx: Tx, root_id: int, why: str, state: State = "cance
 
 
 async def fail_attempt(tx: Tx, task: Task, reason: str, *, final: bool = False) -> None:
-    """The task has failed by its own fault. The next attempt, if there is one, starts a new transcript."""
+    """Count a failure of the task's own making. The next attempt, if there is one, starts a new transcript."""
     reason, failures = redact(reason), task.failures + 1
     await _record_attempt(tx, task, reason, failures, 0)
     if final or failures >= MAX_ATTEMPTS:
-        await _fail(tx, task, reason if final else notices.gave_up(failures, reason))
+        gave_up = f"It gave up after {plural(failures, 'attempt')}. The last: {reason}"
+        await _fail(tx, task, reason if final else gave_up)
     else:
         await handover.next_transcript(tx, task)
         await task_files.set_aside(tx, task.id, "output")
@@ -171,7 +173,7 @@ async def fail_attempt(tx: Tx, task: Task, reason: str, *, final: bool = False) 
 
 
 async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False) -> bool:
-    """Its worker died, or the model's answer was cut. It resumes its transcript. Returns whether it gave up instead."""
+    """Resume a task whose worker died or whose model answer was cut off. Returns True if it gave up instead."""
     in_a_row = task.interruptions + 1
     gives_up = in_a_row >= interruptions.MAX_IN_A_ROW
     if keep_claim and not gives_up:
@@ -198,7 +200,7 @@ async def _fail(tx: Tx, task: Task, why: str) -> None:
 
 @asynccontextmanager
 async def fail_task_on_error(tx: Tx, task_id: int) -> AsyncIterator[None]:
-    """For a loop over many tasks. If the block breaks, it is undone, and that one task fails."""
+    """If the block raises, undo it and fail this one task, so that a loop over many tasks can go on."""
     try:
         async with tx.undone_on_error():
             yield

@@ -5,7 +5,7 @@ from typing import Literal
 
 from agents.board import approvers, asking, completion, handover, notices, requests, transitions
 from agents.board.approvers import Approvals
-from agents.board.permissions import Principal
+from agents.board.permissions import Principal, may_decide
 from agents.board.requests import Request
 from agents.board.task import State, Task, fetch, get, select
 from agents.model import ledger
@@ -22,31 +22,25 @@ NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,9}))?[.,:]?")
 WAITING_FOR = requests.OPEN_FOR_PEOPLE + " AND ({visible}) ORDER BY requests.created_at LIMIT 2000"
 
 
-def _may_see(access: Access, principal: Principal, task: Task, request: Request) -> bool:
-    """An approver whom the policy names in person may also decide from a DM."""
-    named = principal.origin.person in map(access.person, request.policy.approvers) and request.kind == "approval"
-    return principal.sees(task.space, task.requester) or (named and principal.origin.private)
-
-
 def why_not(access: Access, principal: Principal, request: Request) -> str:
-    """Empty if the viewer may decide it."""
-    if approvers.may_decide(access, principal.origin.person, principal.role, request):
+    """Why the principal may not decide the request, or "" if they may."""
+    if may_decide(access, principal.origin.person, principal.role, request):
         return ""
     if request.kind == "question":
         return f"Only {Role[request.spec.role].phrase} can answer this."
     return f"You are not an approver for #{request.task_id}. The request stays open."
 
 
-async def _seen_by(db: Reader, access: Access, principal: Principal, task: Task) -> list[Request]:
+async def _visible_requests(db: Reader, access: Access, principal: Principal, task: Task) -> list[Request]:
     for_people = [request for request in await requests.of_task(db, task.id) if request.kind in requests.FOR_PEOPLE]
-    return [request for request in for_people if _may_see(access, principal, task, request)]
+    return [request for request in for_people if principal.sees_request(access, task, request)]
 
 
 async def numbered(db: Reader, access: Access, principal: Principal, number: str) -> tuple[Task, Request]:
-    """The open request with this number, if the viewer may decide it."""
+    """The open request with this number, if the principal may decide it."""
     match = NUMBER.fullmatch(number)
     task = await get(db, int(match[1])) if match else None
-    asked = await _seen_by(db, access, principal, task) if task else []
+    asked = await _visible_requests(db, access, principal, task) if task else []
     if not (match and task and asked):
         raise Refused(f"There is no request {literal(number)} here. `/inbox` lists what waits for you.")
     request = next((request for request in asked if request.serial == int(match[2] or 1)), None)
@@ -63,24 +57,21 @@ async def numbered(db: Reader, access: Access, principal: Principal, number: str
 async def waiting_for(db: Reader, access: Access, principal: Principal) -> list[tuple[Task, Request]]:
     visible = principal.condition
     if principal.origin.private:
-        visible += " OR requests.kind = 'approval'"  # Any may name the viewer, which only `_may_see` can tell.
+        visible += " OR requests.kind = 'approval'"  # `sees_request` checks below whether it names the principal.
     asked = await requests.select(db, WAITING_FOR.format(visible=visible), **principal.params)
     ids = [request.task_id for request in asked]
     tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)}
     pairs = [(tasks[request.task_id], request) for request in asked if request.task_id in tasks]
-    return [pair for pair in pairs if _may_see(access, principal, *pair) and not why_not(access, principal, pair[1])]
+    return [pair for pair in pairs if principal.sees_request(access, *pair) and not why_not(access, principal, pair[1])]
 
 
 async def question_in(db: Reader, place: str) -> Request | None:
-    sql = (
-        "SELECT * FROM requests WHERE state = 'open' AND place = :place AND kind = 'question' ORDER BY created_at DESC"
-    )
-    row = await db.one(sql, place=place)
-    return Request.of(row) if row else None
+    sql = "SELECT * FROM requests WHERE state = 'open' AND place = :place AND kind = 'question'"
+    return await requests.select_one(db, f"{sql} ORDER BY created_at DESC", place=place)
 
 
 async def answer(tx: Tx, access: Access, principal: Principal, task: Task, request: Request, text: str) -> str:
-    """Each decision returns its announcement, in Markdown."""
+    """Like `approve` and `deny`, this returns the announcement of the decision, in Markdown."""
     if request.kind != "question":
         raise Refused(f"Request {request.number} takes `/approve {request.number}` or `/deny {request.number}`.")
     if refusal := why_not(access, principal, request) or _why_unreadable(request):
@@ -89,8 +80,9 @@ async def answer(tx: Tx, access: Access, principal: Principal, task: Task, reque
         raise Refused("The answer is empty.")
     # The dashboard shows the choices without numbers, so a number typed there is meant as written.
     by_number = {} if principal.origin.address.platform == "web" else request.numbered_choices
-    typed = _plain(text)
-    chosen = by_number.get(typed) or next((choice for choice in request.spec.choices if _plain(choice) == typed), "")
+    typed = _normalised(text)
+    by_text = (choice for choice in request.spec.choices if _normalised(choice) == typed)
+    chosen = by_number.get(typed) or next(by_text, "")
     if request.spec.choices_only and not chosen:
         raise Refused(f"Please answer with one of: {', '.join(request.spec.choices)}.")
     understood = text if text in request.spec.choices and typed not in by_number else chosen or text
@@ -101,7 +93,7 @@ async def answer(tx: Tx, access: Access, principal: Principal, task: Task, reque
     return f"{literal(principal.origin.label)} answered #{task.id}: {literal(one_line(understood, 200))}"
 
 
-def _plain(answer: str) -> str:
+def _normalised(answer: str) -> str:
     return answer.strip().rstrip(".!").casefold()
 
 
@@ -134,14 +126,13 @@ async def approve(tx: Tx, access: Access, principal: Principal, task: Task, requ
 async def deny(tx: Tx, access: Access, principal: Principal, task: Task, request: Request, reason: str) -> str:
     if request.kind == "question":
         raise Refused(f"Request {request.number} is a question. Answer it, or `/cancel {task.id}`.")
-    # The teammate reads the reason, so it must not carry more weight than its author has.
+    # The teammate reads the reason as an instruction, so the task drops to its author's role if that is lower.
     if reason and principal.role < await access.lowest(tx, task.actors):
         await handover.instruct(tx, task, [principal.origin.person])
     ending = f": {reason}" if reason else "."
     why = f"{principal.origin.label} denied it{ending}"
-    await audit.record(
-        tx, principal.origin.person, "denied", task.space, f"request {request.number}: {reason}", task.id
-    )
+    detail = f"request {request.number}: {reason}"
+    await audit.record(tx, principal.origin.person, "denied", task.space, detail, task.id)
     if request.key == requests.GATE or request.kind == "budget":
         await give_up(tx, task, request, "denied", why)
     else:
@@ -150,7 +141,7 @@ async def deny(tx: Tx, access: Access, principal: Principal, task: Task, request
 
 
 async def tell_thread(tx: Tx, principal: Principal, task: Task, request: Request, news: str, *, notify: bool) -> bool:
-    """Announce a decision where the request was made. Returns False, and says nothing, if the viewer is there."""
+    """Announce a decision where the request was made. Returns False, and says nothing, if it was decided there."""
     asked = await outbox.get(tx, request.outbox_id) if request.outbox_id else None
     here, there = principal.origin.address, asked and asked.receipt
     if there and (here.platform, here.chat, here.thread) == (task.platform, there.chat, there.thread):
@@ -160,7 +151,7 @@ async def tell_thread(tx: Tx, principal: Principal, task: Task, request: Request
 
 
 async def settle(tx: Tx, task: Task, request: Request, state: requests.State, answer: str) -> None:
-    """Put the task back on the board. The step that asked runs again, and finds the outcome."""
+    """Put the task back on the board. The call that asked runs again, and finds the outcome."""
     await asking.close(tx, request, state, answer)
     await handover.release(tx, task, "in_progress" if task.spec.has_steps else "pending")
     if request.key == requests.GATE:
@@ -168,7 +159,7 @@ async def settle(tx: Tx, task: Task, request: Request, state: requests.State, an
 
 
 async def give_up(tx: Tx, task: Task, request: Request, state: Literal["denied", "expired"], why: str) -> None:
-    """End the task, and all that shares the budget which it asked for."""
+    """End the task, and every task that shares the budget that it asked to raise."""
     ending: State = "cancelled" if state == "denied" else "failed"
     await asking.show_outcome(tx, request, why)
     if request.spec.root:

@@ -29,20 +29,14 @@ async def team_lines(db: Reader, principal: Principal) -> list[str]:
 def line(task: Task) -> str:
     """One task in a list, as plain text."""
     notes = [task.shown_owner] if task.state in ("in_progress", "completed") else [task.status, task.shown_owner]
-    if (taker := roster.pinned_to(task.route)) and not task.shown_owner:
-        notes.append(f"to:{taker}")
+    if (pinned_to := roster.pinned_to(task.route)) and not task.shown_owner:
+        notes.append(f"to:{pinned_to}")
     said = ", ".join(note for note in notes if note and note != "pending")
     return f"{task.mark} #{task.id} {task.title}" + (f" ({said})" if said else "")
 
 
 def exported(task: Task) -> Json:
-    taker = roster.pinned_to(task.route)
-    times = {
-        "created_at": task.created_at,
-        "started_at": task.started_at,
-        "ended_at": task.ended_at,
-        "due_at": task.due_at,
-    }
+    pinned_to = roster.pinned_to(task.route)
     return {
         "id": task.id,
         "title": task.title,
@@ -51,8 +45,8 @@ def exported(task: Task) -> Json:
         "state": task.state,
         "blocked": task.blocked,
         "priority": PRIORITIES[task.priority],
-        "tag": None if taker else task.route or None,
-        "to": taker or None,
+        "tag": None if pinned_to else task.route or None,
+        "to": pinned_to or None,
         "owner": task.shown_owner or None,
         "requester": task.requester,
         "channel": task.platform,
@@ -61,4 +55,8 @@ def exported(task: Task) -> Json:
         "attempts": task.attempts,
         "cost_usd": round(task.cost, 6),
         "result": task.result if task.finished else None,
-    } | {name: at and timestamp(at) for name, at in times.items()}
+        "created_at": task.created_at and timestamp(task.created_at),
+        "started_at": task.started_at and timestamp(task.started_at),
+        "ended_at": task.ended_at and timestamp(task.ended_at),
+        "due_at": task.due_at and timestamp(task.due_at),
+    }

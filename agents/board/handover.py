@@ -1,4 +1,4 @@
-"""The steps by which an unfinished task changes hands."""
+"""How an unfinished task is offered, claimed and released."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -44,9 +44,8 @@ async def offer(tx: Tx, task: Task) -> None:
 
 
 async def take(tx: Tx, task: Task, teammate: str, node: str) -> Task:
-    task = await transitions.apply(
-        tx, task, CLAIM, "in_progress", owner=teammate, node=node, until=tx.now() + LEASE_SECONDS
-    )
+    until = tx.now() + LEASE_SECONDS
+    task = await transitions.apply(tx, task, CLAIM, "in_progress", owner=teammate, node=node, until=until)
     await roster.set_working(tx, teammate)
     return task
 
@@ -54,15 +53,15 @@ async def take(tx: Tx, task: Task, teammate: str, node: str) -> Task:
 async def release(tx: Tx, task: Task, state: State = "pending", *, delay: float = 0, afresh: bool = False) -> Task:
     """End any claim on the task, and leave it pending or waiting.
 
-    Its transcript was written with one teammate's prompt and tools, so it is kept for that teammate while there is
-    one, unless it starts `afresh`. A message stays with the teammate that it was for.
+    Its transcript was written with one teammate's prompt and tools, so the task is kept for that teammate if it is
+    still available, unless the task starts `afresh`. A message stays with the teammate that it was for.
     """
     owner = "" if afresh and task.spec.is_listed else task.owner
     route = task.route
     if owner and task.spec.needs_teammate:
-        began_it = await roster.get(tx, roster.original_of(owner))
-        if began_it and began_it.source != "generalist" and not began_it.stopped:
-            route = roster.pin_to(began_it.name)
+        original = await roster.get(tx, roster.original_of(owner))
+        if original and original.source != "generalist" and not original.stopped:
+            route = roster.pin_to(original.name)
     queue = queue_key(task.spec, route, task.space, task.priority, task.requester)
     due_at = tx.now() + delay if delay else None
     task = await transitions.apply(tx, task, RELEASE, state, owner=owner, queue=queue, due_at=due_at)
@@ -71,7 +70,7 @@ async def release(tx: Tx, task: Task, state: State = "pending", *, delay: float 
 
 
 async def release_all(tx: Tx, nodes: Collection[str]) -> None:
-    """Release what these nodes hold, using no attempts."""
+    """Release the tasks that these nodes hold, without counting an attempt."""
     for task in await all_claimed(tx):
         if task.node in nodes:
             await release(tx, task)

@@ -9,7 +9,7 @@ from router.markdown.quoting import fenced, literal
 from router.text.wording import clipped
 
 OUTPUT_CHARACTERS = 3000
-"""Of a command's output, as the thread is shown it."""
+"""How much of a command's output is shown in the thread."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class Spec:
     safe_to_repeat: ClassVar[bool] = True
 
     conversation: str = ""
-    """The lead's conversation that hears how it ended."""
+    """The lead's conversation that is told how the task ended."""
     report: Report = "full"
     label: str = ""
     """Its name within its plan or runbook."""
@@ -48,9 +48,9 @@ class Spec:
     runbook: str = ""
     params: dict[str, str] = field(default_factory=dict)
     policy: ApprovalSettings | None = None
-    """Who must approve: its start if it has a `gate`, or else an approval step."""
+    """Who must approve the task's start (if it has a `gate`) or the approval step."""
     gate: str = ""
-    """What they are shown before each start."""
+    """What the approvers are shown before each start. Empty if starting needs no approval."""
     reason: str | None = None
     """Why an agent posted it, for those who must approve."""
 
@@ -79,7 +79,7 @@ class AgentSpec(TeammateSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class MessageSpec(TeammateSpec):
-    """A teammate's turn at its inbox. It is leased and paid for as any task is."""
+    """A teammate reading and answering its messages. It is leased and paid for like any other task."""
 
     kind, is_listed = "message", False
 
@@ -125,4 +125,6 @@ SPECS = {spec.kind: spec for spec in (AgentSpec, MessageSpec, PlanSpec, CommandS
 ALL_FIELDS = {each.name for spec in SPECS.values() for each in fields(spec)}
 """Format 1 stored every kind's fields with each task."""
 LISTED = "kind <> 'message'"
-"""`is_listed` as SQL, in the words of the partial indexes."""
+"""`is_listed` as SQL. It must match the condition of the partial indexes exactly."""
+WITHOUT_STEPS = "kind <> 'plan'"
+"""`not has_steps` as SQL."""

@@ -10,7 +10,7 @@ from router.inbox.inbox import InboxMessage
 from router.markdown.quoting import literal
 from router.outbox import outbox
 from router.store.database import Reader, Tx
-from router.text.wording import clipped, duration, one_line, plural
+from router.text.wording import clipped, duration, one_line
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 NOTE_CHARACTERS = 2000
@@ -36,7 +36,7 @@ async def post_card(tx: Tx, task: Task, respond: str = "", root: int | None = No
 
 
 async def join_thread(tx: Tx, task: Task, card_id: int | None) -> None:
-    """From now on the task, and its steps, speak in the thread of this card."""
+    """From now on the task and its steps post in the thread of this card."""
     task.card_id = card_id
     await tx.run("UPDATE tasks SET card_id = :card WHERE id = :id", card=card_id, id=task.id)
     if task.spec.has_steps:
@@ -47,10 +47,10 @@ async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
     """Whether it succeeded; its failures and last results; and the files that go with them."""
     steps = await children(db, plan.id)
     done = {step.id for step in steps if step.state == "completed"}
-    workers = {step.id for step in steps if step.spec.does_work} & done
-    built_on = {row["needs_id"] for row in await db.all(EDGES, id=plan.id) if row["task_id"] in workers}
+    did_work = {step.id for step in steps if step.spec.does_work} & done
+    built_on = {row["needs_id"] for row in await db.all(EDGES, id=plan.id) if row["task_id"] in did_work}
     broken = [step for step in steps if step.id not in done and not step.skip]
-    last = [step for step in steps if step.id in (workers or done) - built_on and not says_nothing(step.result)]
+    last = [step for step in steps if step.id in (did_work or done) - built_on and not says_nothing(step.result)]
     sections = [f"**#{step.id} {literal(step.title)}**: {step.state}\n{step.shown_result}" for step in broken]
     if never_started := [f"#{step.id}" for step in steps if step.skip == "upstream"]:
         sections.append(f"Not started because of that: {one_line(', '.join(never_started), 300)}.")
@@ -74,12 +74,8 @@ async def announce_end(tx: Tx, task: Task) -> None:
     elif task.spec.report == "line":
         took = duration(tx.now() - (task.started_at or task.created_at))
         await tell(tx, task, f"#{task.id} {literal(task.title)}: passed in {took}.", notify=False)
-    elif task.spec.report == "full" or _has_news(task):
+    elif task.spec.report == "full" or (task.spec.needs_teammate and not says_nothing(task.result)):
         await tell(tx, task, task.shown_result or f"#{task.id} is done.", files=files)
-
-
-def _has_news(quiet: Task) -> bool:
-    return quiet.spec.needs_teammate and not says_nothing(quiet.result)
 
 
 def says_nothing(answer: str) -> bool:
@@ -87,12 +83,8 @@ def says_nothing(answer: str) -> bool:
 
 
 async def tell_lead(tx: Tx, task: Task) -> None:
-    """So that a follow-up in the same conversation knows how the task ended."""
+    """Tell the lead how the task ended, so that it can answer a follow-up in the same conversation."""
     if task.spec.conversation:
         text = f"Task #{task.id} ({task.title}) ended as {task.status}:\n{clipped(task.result, NOTE_CHARACTERS)}"
         sender = task.owner or roster.LEAD
         await inbox.add(tx, InboxMessage("lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note"))
-
-
-def gave_up(attempts: int, reason: str) -> str:
-    return f"It gave up after {plural(attempts, 'attempt')}. The last: {reason}"

@@ -1,17 +1,16 @@
-"""Who may do and see what. Chat commands, agents' tools, the dashboard and the API all ask here.
-
-Who may decide one request depends on its policy, and is in `approvers.py`.
-"""
+"""Who may do and see what. Chat commands, agents' tools, the dashboard and the API all ask here."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from agents.board.requests import Request
 from agents.board.task import Task
 from agents.config.runbooks import RunbookSettings
+from agents.config.settings import APPROVING_ROLES
 from agents.team.roster import Teammate
 from router.access.access import Access, Role
 from router.failures.errors import Refused
-from router.messages.origin import Origin
+from router.messages.origin import OPERATOR, Origin
 
 Right = Literal["pair", "look", "ask_for_work", "change_things", "decide", "manage_work", "manage_people", "operate"]
 LEAST_ROLE: dict[Right, Role] = {
@@ -37,13 +36,24 @@ def check_runbook(role: Role, name: str, runbook: RunbookSettings, verb: str = "
 
 
 def right_to_stop(teammate: Teammate) -> Right:
-    """Any member of a space may stop what it spawned."""
+    """Any member of a space may stop a teammate that was spawned for that space."""
     return "ask_for_work" if teammate.space else "manage_work"
+
+
+def may_decide(access: Access, person: str, role: Role, request: Request) -> bool:
+    """Whether the person may answer or deny the request. `Approvals` says whether their approval counts."""
+    if request.kind == "question":
+        return role >= Role[request.spec.role]
+    named = any(
+        role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == access.person(person)
+        for entry in request.policy.approvers
+    )
+    return person == OPERATOR or (named and allows(role, "decide"))
 
 
 @dataclass(frozen=True, slots=True)
 class Principal:
-    """A person, or an agent at work for people, with the place that they act from.
+    """A person, or an agent at work for people, with the chat that they act from.
 
     A task is visible in its space and, in private, to its requester and to admins.
     """
@@ -63,7 +73,7 @@ class Principal:
         return "ask_for_work" if owner == self.origin.person else "manage_work"
 
     def may_change(self, access: Access, task: Task) -> bool:
-        """Work that a webhook or the config asked for is any member's."""
+        """Any member may change work that a webhook or the config asked for."""
         return self.may("ask_for_work" if access.is_machine(task.requester) else self.right_over(task.requester))
 
     @property
@@ -74,9 +84,14 @@ class Principal:
         own = self.origin.private and requester == self.origin.person
         return self.role > Role.stranger and (space == self.origin.space or own or self.sees_all)
 
+    def sees_request(self, access: Access, task: Task, request: Request) -> bool:
+        """An approver whom the policy names in person may also decide from a DM."""
+        named = self.origin.person in map(access.person, request.policy.approvers) and request.kind == "approval"
+        return self.sees(task.space, task.requester) or (named and self.origin.private)
+
     @property
     def scopes(self) -> list[str]:
-        """The same rule, as SQL conditions that each have an index. They take `:my_space` and `:me`."""
+        """The rule of `sees`, as SQL conditions that each have an index. They take `:my_space` and `:me`."""
         if self.role is Role.stranger:
             return ["1 = 0"]
         if self.sees_all:

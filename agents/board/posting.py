@@ -47,7 +47,7 @@ class TaskDraft:
     steps: Sequence["TaskDraft"] = ()
     """A plan's tasks, each with its own `spec.label`."""
     needs: Sequence[str] = ()
-    """For one of those, the labels of the others that it waits for."""
+    """For a step, the labels of the steps that it waits for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ async def delegated(tx: Tx, by: Task, draft: TaskDraft, hops: int = 0) -> TaskDr
 async def post(tx: Tx, access: Access, poster: Poster, draft: TaskDraft, root: int | None = None) -> Task:
     """The task, its steps and its card commit together, or not at all. It joins the thread of the card `root`."""
     steps = _in_order(draft.steps) if draft.spec.has_steps else []
-    await reopening.check_alone(tx, draft.exclusive)
+    await reopening.check_exclusive(tx, draft.exclusive)
     for needed in draft.after:
         if needed.unsuccessful:
             raise Refused(f"#{needed.id} is {needed.status}, so nothing can follow it. `/retry {needed.id}` first.")

@@ -17,9 +17,8 @@ async def resume_capped(tx: Tx, *, all_of_them: bool = False) -> None:
     sql = "SELECT * FROM requests WHERE state = 'open' AND resumes_at <= :until"
     for request in await requests.select(tx, sql, until=END_OF_TIME if all_of_them else tx.now()):
         async with completion.fail_task_on_error(tx, request.task_id):
-            await decisions.settle(
-                tx, await fetch(tx, request.task_id), request, "granted", "The daily cap has room again."
-            )
+            task = await fetch(tx, request.task_id)
+            await decisions.settle(tx, task, request, "granted", "The daily cap has room again.")
 
 
 async def attend(tx: Tx, access: Access, team: TeamSettings) -> None:

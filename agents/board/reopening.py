@@ -19,7 +19,7 @@ BLOCK = """
 """
 
 
-async def check_alone(db: Reader, exclusive: str | None) -> None:
+async def check_exclusive(db: Reader, exclusive: str | None) -> None:
     sql = "SELECT id FROM tasks WHERE exclusive = :name AND ended_at IS NULL"
     if exclusive and (running := await db.value(sql, name=exclusive)):
         raise Refused(f"{exclusive} runs one at a time, and #{running} is not finished.")
@@ -48,10 +48,10 @@ async def _reopen(tx: Tx, access: Access, first: list[int], by: Origin, *, retri
         task = await fetch(tx, remaining.popleft())
         if not task.finished:
             continue
-        await check_alone(tx, task.exclusive)
+        await check_exclusive(tx, task.exclusive)
         if task.id in first:
             await handover.instruct(tx, task, [by.person])
-        # Nothing is wrong with the transcript of a task that only crashes stopped.
+        # A task that failed only because of crashes keeps its transcript.
         afresh = retried and not (task.spec.takes_replies and task.interruptions >= MAX_IN_A_ROW)
         if afresh:
             await task_files.set_aside(tx, task.id, "output", "sent")
@@ -65,7 +65,7 @@ async def _reopen(tx: Tx, access: Access, first: list[int], by: Origin, *, retri
             sql = "UPDATE tasks SET blockers = blockers + 1 WHERE id = :id RETURNING ended_at"
             if await tx.value(sql, id=task.parent_id) is not None:
                 plan = await fetch(tx, task.parent_id)
-                await check_alone(tx, plan.exclusive)
+                await check_exclusive(tx, plan.exclusive)
                 await _restart(tx, plan, "in_progress", by, afresh=False)
                 remaining += await _block_dependants(tx, task.parent_id)
     for task_id in (*plans, *reopened):
@@ -85,5 +85,5 @@ async def _restart(tx: Tx, task: Task, state: State, by: Origin, afresh: bool) -
 
 
 async def _block_dependants(tx: Tx, task_id: int) -> list[int]:
-    """Returns those that had been skipped."""
+    """Returns the dependants that had been skipped."""
     return sorted(row["id"] for row in await tx.all(BLOCK, id=task_id) if row["skip"])

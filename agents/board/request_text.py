@@ -30,13 +30,12 @@ def asked_by(task: Task) -> str:
 
 def _where(origin: Origin) -> str:
     address = origin.address
-    return NOT_CHATS.get(address.platform) or (
-        f"in a DM on {address.platform}" if origin.private else f"in {address.place}"
-    )
+    chat = f"in a DM on {address.platform}" if origin.private else f"in {address.place}"
+    return NOT_CHATS.get(address.platform, chat)
 
 
 def reason(request: Request) -> str:
-    """As a quotation, so that the agent's words cannot pass for the action."""
+    """Quote the agent's reason, so that its words cannot pass for the action."""
     if not request.reason:
         return "" if request.reason is None else "The agent gave no reason."
     return "The agent's reason:\n" + "\n".join(f"> {line}" for line in request.reason.splitlines())
@@ -48,7 +47,7 @@ def _how_to_answer(question: Request, in_thread: bool) -> str:
 
 
 def _choices(request: Request) -> str:
-    # The heading keeps them from continuing a list in the question, which would change their numbers.
+    # The heading keeps the choices from continuing a list in the question, which would renumber them.
     lines = [
         f"{n}. {literal(choice)}" if n.isdigit() else f"- {literal(choice)}"
         for n, choice in request.numbered_choices.items()

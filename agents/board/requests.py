@@ -46,7 +46,7 @@ class Terms:
 @dataclass(frozen=True, slots=True)
 class NewRequest:
     key: str
-    """The same each time the same step asks, so that a resumed step finds its answer."""
+    """The same each time the same call asks, so that a resumed call finds its answer."""
     kind: Kind
     text: str
     """Markdown. For an approval, the whole action."""
@@ -59,7 +59,7 @@ class NewRequest:
 
 
 class Waiting(Exception):
-    """Raised by a step that cannot go on until the need is met. It is run again then."""
+    """Raised by a call that cannot go on until its request is decided. The call then runs again."""
 
     def __init__(self, new_request: NewRequest) -> None:
         self.new_request = new_request
@@ -104,7 +104,7 @@ class Request:
 
     @property
     def numbered_choices(self) -> dict[str, str]:
-        """Among choices such as 2, 3 and 5, a typed 2 is not the second, so their numbers then take a `#`."""
+        """If a choice starts with a digit, the numbers get a `#`, so that a typed 2 is not taken for the second."""
         mark = "#" if any(choice.lstrip()[:1].isdigit() for choice in self.spec.choices) else ""
         return {f"{mark}{n}": choice for n, choice in enumerate(self.spec.choices, 1)}
 
@@ -125,13 +125,18 @@ async def select(db: Reader, sql: str, **params: object) -> list[Request]:
     return [Request.of(row) for row in await db.all(sql, **params)]
 
 
+async def select_one(db: Reader, sql: str, **params: object) -> Request | None:
+    row = await db.one(sql, **params)
+    return Request.of(row) if row else None
+
+
 async def find(db: Reader, task_id: int, key: str) -> Request | None:
     sql = "SELECT * FROM requests WHERE task_id = :id AND key = :key AND state <> 'withdrawn' ORDER BY serial DESC"
-    return next(iter(await select(db, sql, id=task_id, key=key)), None)
+    return await select_one(db, sql, id=task_id, key=key)
 
 
 async def require(db: Reader, task: Task, new_request: NewRequest) -> Request:
-    """The outcome of this need, or `Waiting` if there is none yet."""
+    """Return the decided request, or raise `Waiting` if there is no decision yet."""
     request = await find(db, task.id, new_request.key)
     if request is None or request.state == "open":
         raise Waiting(new_request)
@@ -143,9 +148,7 @@ async def of_task(db: Reader, task_id: int) -> list[Request]:
 
 
 async def open_on(db: Reader, task_id: int) -> Request | None:
-    return next(
-        iter(await select(db, "SELECT * FROM requests WHERE task_id = :id AND state = 'open'", id=task_id)), None
-    )
+    return await select_one(db, "SELECT * FROM requests WHERE task_id = :id AND state = 'open'", id=task_id)
 
 
 async def open_under(db: Reader, task_id: int) -> list[Request]:

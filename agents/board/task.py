@@ -13,7 +13,7 @@ from router.store.driver import Row
 
 State = Literal["scheduled", "pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
 STATES: tuple[State, ...] = get_args(State)
-UNFINISHED = STATES[:4]
+UNFINISHED, FINISHED = STATES[:4], STATES[4:]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 URGENT, NORMAL = PRIORITIES.index("urgent"), PRIORITIES.index("normal")
 
@@ -89,7 +89,7 @@ class Task:
 
     @property
     def budget_id(self) -> int:
-        """The task that keeps the total of all that follows from the same request."""
+        """The task that holds the total spend of all the work that came from the same request."""
         return self.root_id or self.id
 
     @property
@@ -111,7 +111,7 @@ class Task:
 
     @property
     def may_have_dependencies(self) -> bool:
-        """Saves looking them up for a task that stands alone."""
+        """False for a standalone task, which saves a query for its dependencies."""
         return bool(self.parent_id or self.spec.follows)
 
     @property
@@ -131,13 +131,12 @@ class Task:
 
     @property
     def shown_owner(self) -> str:
-        """A pending task remembers who began it, but is no one's."""
+        """A pending task keeps the name of the teammate that began it, but is shown without an owner."""
         return "" if self.state in ("pending", "scheduled") else self.owner
 
 
 async def get(db: Reader, task_id: int) -> Task | None:
-    row = await db.one("SELECT * FROM tasks WHERE id = :id", id=task_id)
-    return Task.of(row) if row else None
+    return await select_one(db, "SELECT * FROM tasks WHERE id = :id", id=task_id)
 
 
 async def fetch(db: Reader, task_id: int) -> Task:
@@ -149,8 +148,13 @@ async def select(db: Reader, sql: str, **params: object) -> list[Task]:
     return [Task.of(row) for row in await db.all(sql, **params)]
 
 
+async def select_one(db: Reader, sql: str, **params: object) -> Task | None:
+    row = await db.one(sql, **params)
+    return Task.of(row) if row else None
+
+
 async def held(db: Reader, claimed: Task) -> Task:
-    """The fence: the task as it is now, provided that this claim on it still stands."""
+    """Read the task again, or raise `LeaseLost` if this claim on it has ended. This fences a worker's writes."""
     row = await db.one("SELECT * FROM tasks WHERE id = :id AND epoch = :epoch", id=claimed.id, epoch=claimed.epoch)
     if row is None:
         raise LeaseLost(f"task {claimed.id}")

@@ -20,7 +20,7 @@ async def attach(tx: Tx, task_id: int, file_ids: Iterable[int], use: Use) -> Non
 
 
 async def put_output(tx: Tx, task_id: int, file_id: int, path: str) -> None:
-    """It replaces an unsent output from the same path."""
+    """Add an output file, replacing any unsent one from the same path."""
     sql = "DELETE FROM task_files WHERE task_id = :task AND role = 'output' AND path = :path"
     await tx.run(sql, task=task_id, path=path)
     sql = "INSERT INTO task_files (task_id, file_id, role, path) VALUES (:task, :file, 'output', :path)"

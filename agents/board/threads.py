@@ -1,4 +1,4 @@
-"""The thread is the task: what a person's reply there does."""
+"""What a person's reply in a task's thread does."""
 
 from dataclasses import dataclass
 
@@ -24,9 +24,9 @@ class Effect:
     steers: tuple[Task, ...] = ()
     continues: Task | None = None
     questions: tuple[Request, ...] = ()
-    """Several that are open here, so that a reply could be meant for any."""
+    """Set if several questions are open here, so that the reply could be meant for any of them."""
     undecided: Request | None = None
-    """An approval that is open here. No ordinary reply gives one."""
+    """An approval request that is open here. An ordinary reply never approves it."""
 
 
 async def effect(db: Reader, principal: Principal, subjects: list[int], quoted_id: str = "") -> Effect:
@@ -60,7 +60,7 @@ async def effect(db: Reader, principal: Principal, subjects: list[int], quoted_i
 
 
 async def _could_be_meant(db: Reader, question: Request, quoted_id: str) -> bool:
-    """A reply answers no question that has yet to be sent, and no later one than it quotes."""
+    """A reply cannot answer a question that is not sent yet, or one asked after the request that it quotes."""
     for request in await requests.of_task(db, question.task_id):
         if asked := await outbox.get(db, request.outbox_id) if request.outbox_id else None:
             if request.serial == question.serial:

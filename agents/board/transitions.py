@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agents.board.task import UNFINISHED, State, Task, select
+from agents.board.task import FINISHED, UNFINISHED, State, Task, select
 from agents.team import roster
 from router.failures.errors import LeaseLost
 from router.outbox import outbox
@@ -11,13 +11,12 @@ from router.store.database import Tx
 
 BOARD = "board"
 """The topic for any change that someone watching the board would see."""
-FINISHED: tuple[State, ...] = ("completed", "failed", "cancelled")
 
 
 @dataclass(frozen=True, slots=True)
 class Transition:
     states: Mapping[State, tuple[State, ...]]
-    """Each state that it leads to, with those that it may come from."""
+    """Maps each new state to the states that a task may reach it from."""
     assignments: str
     """SQL for the other columns that change with it."""
 

@@ -34,7 +34,7 @@ class TaskInput:
 
 
 async def draft(db: Reader, settings: CrewSettings, principal: Principal, given: TaskInput) -> TaskDraft:
-    """All but `at` is checked here."""
+    """Check everything except `at`, which is left to the caller."""
     priority, tag, to, repo, after = given.priority, given.tag, given.to, given.repo.lower(), given.after
     priority = PRIORITY_WORDS.get(priority.lower(), priority.lower() or "normal")
     if priority not in PRIORITIES:

@@ -12,7 +12,7 @@ from router.store.database import Reader
 from router.store.driver import Row
 from router.store.ids import is_id
 
-# `|| ''` keeps SQLite on the unread messages, and off the index of all that the space has ever had.
+# `|| ''` makes SQLite use the index of unread messages, not the index of all the space's messages.
 BUSY = """
     SELECT 1 FROM tasks
     WHERE state IN ('pending', 'in_progress') AND platform = :platform AND blockers = 0
@@ -57,12 +57,12 @@ async def visible(db: Reader, principal: Principal, task_id: int) -> Task:
 async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int = 0) -> list[Task]:
     """Unfinished tasks first, then the newest first. Each branch of the query walks one index from its end."""
     conditions, params = wanted.conditions()
-    # The branches may overlap. Keeping them apart would mean stepping over every task in the viewer's own space.
+    # The branches may overlap. Keeping them apart would mean scanning every task in the principal's own space.
     scopes = [scope.removesuffix(ELSEWHERE) for scope in principal.scopes]
     if wanted.requester == principal.origin.person and principal.origin.private:
-        scopes = scopes[-1:]  # It has all of their own.
+        scopes = scopes[-1:]  # The last scope covers all of the principal's own tasks.
     elif wanted.tag and principal.sees_all and not wanted.space:
-        scopes = ["route <> ''"]  # With nothing narrower to walk, this opens the index of tags.
+        scopes = ["route <> ''"]  # With no narrower condition, this lets the query use the index of tags.
     branches = [
         f"SELECT * FROM (SELECT id, {int(state not in UNFINISHED)} AS done FROM tasks "
         # With `=`, PostgreSQL would walk the primary key, stepping over the newer tasks of every other state.

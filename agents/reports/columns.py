@@ -9,7 +9,7 @@ from agents.board.task import UNFINISHED, State, Task, select
 from agents.board.views import Filter
 from router.store.database import Reader
 
-MOST_COUNTED = 1000
+MAX_COUNTED = 1000
 RECENT_ENDS = 5000
 """The finished columns look at this many tasks. `views.listing` searches all of them."""
 RECENT_POSTS = 2000
@@ -36,7 +36,7 @@ REQUESTS = "SELECT task_id, replace(kind, 'shared_', '') AS kind FROM requests W
 class Column:
     tasks: list[Task]
     count: int
-    """At most `MOST_COUNTED`."""
+    """At most `MAX_COUNTED`."""
     partial: bool
     """There may be more than were counted."""
 
@@ -44,7 +44,7 @@ class Column:
 async def column(db: Reader, principal: Principal, wanted: Filter, states: Sequence[State], shown: int) -> Column:
     """Unfinished tasks oldest first, and finished ones by when they ended, latest first."""
     conditions, params = wanted.conditions()
-    params |= principal.params | {"most": MOST_COUNTED}
+    params |= principal.params | {"most": MAX_COUNTED}
     horizon = None
     if states[0] in UNFINISHED:
         branches = [
@@ -52,15 +52,15 @@ async def column(db: Reader, principal: Principal, wanted: Filter, states: Seque
             for state in states
             for scope in principal.scopes
         ]
-        ids = sorted(await db.column(" UNION ALL ".join(branches), **params))[:MOST_COUNTED]
+        ids = sorted(await db.column(" UNION ALL ".join(branches), **params))[:MAX_COUNTED]
     else:
         horizon = await db.value(HORIZON, skipped=RECENT_ENDS)
-        # Comparing the whole condition hides its columns' indexes too.
+        # Wrapping the condition in a comparison keeps the planner off its columns' indexes too.
         sql = ENDED.format(conditions=f"({principal.condition} AND {conditions}) = (1 = 1)")
         ids = await db.column(sql, horizon=horizon or 0.0, states=list(states), **params)
     found = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids[:shown])}
     tasks = [found[number] for number in ids[:shown] if number in found]
-    return Column(tasks, len(ids), len(ids) == MOST_COUNTED or horizon is not None)
+    return Column(tasks, len(ids), len(ids) == MAX_COUNTED or horizon is not None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ class Recent(Filter):
 
 
 async def bounded(db: Reader, wanted: Filter) -> Filter:
-    """A filter that no index serves, held to the latest tasks if there are many."""
+    """Limit a filter that no index serves to the latest tasks, if there are many."""
     if wanted.words or wanted.platform or wanted.owner:
         after = await db.value("SELECT id FROM tasks ORDER BY id DESC LIMIT 1 OFFSET :skipped", skipped=SEARCHED_FIRST)
         return Recent(**asdict(wanted), after=after) if after else wanted

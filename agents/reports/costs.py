@@ -40,9 +40,8 @@ class Report:
         return [(name, float(usd)) for name, usd in totals.most_common() if name]
 
     def markdown(self, period: str) -> str:
-        lines = [
-            f"**{dollars(self.usd)}** {period}, in {plural(sum(row['calls'] for row in self.rows), 'model call')}."
-        ]
+        calls = sum(row["calls"] for row in self.rows)
+        lines = [f"**{dollars(self.usd)}** {period}, in {plural(calls, 'model call')}."]
         for dimension in DIMENSIONS:
             if totals := self.by(dimension):
                 shown = [f"{literal(name)} {dollars(usd)}" for name, usd in totals[:SHOWN]]
@@ -70,6 +69,6 @@ def _cell(text: str) -> str:
 
 
 async def report(db: Reader, principal: Principal | None, since: float) -> Report:
-    """The spend that the viewer may see, or with none, all of it."""
+    """The spend that the principal may see, or all of it if there is no principal."""
     visible = principal.condition.replace("requester", "person") if principal else "1 = 1"
     return Report(await db.all(GROUPED.format(visible=visible), since=since, **(principal.params if principal else {})))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from agents.board.kinds import LISTED
-from agents.board.task import STATES, UNFINISHED
+from agents.board.task import FINISHED, UNFINISHED
 from agents.model.ledger import EVERYONE, Ledger
 from agents.reports import messages
 from agents.reports.trends import ONLY_QUEUED, PATTERNS
@@ -41,7 +41,7 @@ DELIVERIES = """
 """
 UNREAD = "SELECT count(*) AS count, min(received_at) AS oldest FROM inbox WHERE state = 'unread' AND kind <> 'note'"
 REQUESTS = "SELECT count(*) AS count, min(created_at) AS oldest FROM requests WHERE state = 'open' AND reminded_at >= 0"
-# Rows are numbered in order, and the numbers outlive retention, which a count would not.
+# The highest id survives pruning, which a count of rows would not.
 ATTEMPTS = "SELECT coalesce(max(id), 0) FROM attempts"
 SPENT = "SELECT coalesce(sum(usd), 0) FROM spend WHERE person = ''"
 
@@ -73,18 +73,14 @@ async def read(db: Reader, ledger: Ledger, platforms: Sequence[str]) -> list[Rea
 
 async def _tasks(db: Reader) -> list[Reading]:
     since = db.now() - WINDOW_SECONDS
-    ended = dict.fromkeys(STATES[4:], 0.0) | {row["state"]: row["count"] for row in await db.all(ENDED, since=since)}
+    ended: dict[str, float] = dict.fromkeys(FINISHED, 0.0)
+    ended |= {row["state"]: row["count"] for row in await db.all(ENDED, since=since)}
     times = await db.all(TIMES, since=since, sample=SAMPLE, **PATTERNS)
     return [
         Reading("tasks", "Unfinished tasks.", {row["state"]: row["count"] for row in await db.all(OPEN)}, "state"),
         *_queue(db, "tasks_ready", "tasks that a teammate could take now", **(await db.all(READY))[0]),
         *_queue(db, "requests_open", "questions and approvals that wait for a person", **(await db.all(REQUESTS))[0]),
-        Reading(
-            "tasks_ended_10m",
-            "Tasks that ended in the last 10 minutes.",
-            {str(state): count for state, count in ended.items()},
-            "state",
-        ),
+        Reading("tasks_ended_10m", "Tasks that ended in the last 10 minutes.", ended, "state"),
         _quantiles("task_wait_seconds", "From posting a task to its start", (row["waited"] for row in times)),
         _quantiles("task_run_seconds", "From a task's start to its end", (row["ran"] for row in times)),
         Reading("task_failed_attempts_total", "Attempts at tasks that failed.", await db.value(ATTEMPTS)),

@@ -5,7 +5,7 @@ from router.inbox.inbox import InboxMessage
 from router.store.database import Reader
 
 ALL = "SELECT * FROM inbox WHERE 1 = 1"
-# In a space with little but commands, the search for anything else has to stop somewhere.
+# Only a space's latest 5,000 messages are searched, in case nearly all of them are commands.
 OF_SPACE = """
     SELECT * FROM inbox WHERE space = :space AND mailbox <> 'command'
         AND id > coalesce((SELECT id FROM inbox WHERE space = :space ORDER BY id DESC LIMIT 1 OFFSET 5000), 0)

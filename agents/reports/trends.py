@@ -1,6 +1,6 @@
 """Daily totals for the charts.
 
-Totals are kept by space and person, so one set serves every viewer, and each row of the database is added up once.
+Totals are kept by space and person, so one set serves everyone, and each row of the database is added up once.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 
-from agents.board.kinds import LISTED
+from agents.board.kinds import LISTED, WITHOUT_STEPS
 from agents.board.permissions import Principal
 from agents.model.ledger import Ledger
 from router.store.database import Reader
@@ -18,8 +18,8 @@ MOST_DAYS = 30
 Totals = dict[tuple[str, str], Counter[str]]
 
 # A task that was scheduled, had to follow others or was started again did not spend its wait in the queue.
-ONLY_QUEUED = """
-    started_at IS NOT NULL AND kind <> 'plan' AND parent_id IS NULL AND generation = 0
+ONLY_QUEUED = f"""
+    started_at IS NOT NULL AND {WITHOUT_STEPS} AND parent_id IS NULL AND generation = 0
     AND spec LIKE :unscheduled AND spec NOT LIKE :following
 """
 PATTERNS = {"unscheduled": '%"starts":""%', "following": '%"follows":true%'}
@@ -45,9 +45,8 @@ class Trend:
 
 async def _add_ends(db: Reader, totals: Totals, since: float, until: float) -> None:
     for row in await db.all(ENDS, since=since, until=until, **PATTERNS):
-        totals[row["space"], row["requester"]].update(
-            {row["state"]: row["tasks"], "queued": row["queued"], "waited": row["waited"]}
-        )
+        counts = {row["state"]: row["tasks"], "queued": row["queued"], "waited": row["waited"]}
+        totals[row["space"], row["requester"]].update(counts)
 
 
 async def _add_spend(db: Reader, totals: Totals, since: float, until: float) -> None:
@@ -56,7 +55,7 @@ async def _add_spend(db: Reader, totals: Totals, since: float, until: float) -> 
 
 
 SOURCES = ((_add_ends, 60), (_add_spend, 3600))
-"""Each with the seconds after which its rows stand: a call is booked at an estimate until it ends."""
+"""Each source, with the seconds after which its rows are final. A model call is booked at an estimate until it ends."""
 
 
 class Trends:

@@ -21,10 +21,10 @@ def call_as_text(name: str, arguments: Json) -> str:
     return f"Call {code(name)} with:\n{_in_full(orjson.dumps(arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
 
 
-def on_the_host(caller: Caller, command: str, key: str = "") -> NewRequest:
+def host_command_request(caller: Caller, command: str, key: str = "") -> NewRequest:
     text = f"Run this on the host, with **no sandbox**:\n{_in_full(command, 'bash')}"
     named = caller.services.settings.approval_of_tool("bash")
-    # A policy may ask for more admins, but not for anyone less.
+    # A policy may require more admins, but may not let a lower role approve.
     policy = named if named and named.approvers == ("admin",) else ApprovalSettings()
     return NewRequest(key, "approval", text, Terms(policy=policy))
 

@@ -21,8 +21,6 @@ from router.store.database import Tx
 from router.text.tags import tag
 from router.text.wording import clipped, one_line
 
-HOLDING = "You hold #{}. Finish it by giving your answer, or call give_back."
-
 
 class Work(Arguments):
     text: str = Field(min_length=1, description="All that the teammate needs; it cannot see this conversation")
@@ -49,7 +47,7 @@ async def _files(caller: Caller, tx: Tx, earlier: list[int]) -> list[int]:
     return [*earlier, *attached]
 
 
-async def counted(caller: Caller, tx: Tx, draft: TaskDraft) -> TaskDraft:
+async def count_if_delegated(caller: Caller, tx: Tx, draft: TaskDraft) -> TaskDraft:
     """Work that no person asked for counts against the task that led to it, even if that went through the lead."""
     by = caller.task or (await get(tx, caller.payer) if caller.payer else None)
     return await posting.delegated(tx, by, draft, caller.hops) if by else draft
@@ -61,7 +59,8 @@ async def _post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
         root = caller.task.card_id
     elif caller.message:
         root = caller.message.details.root
-    task = await posting.post(tx, caller.services.access, caller.poster, await counted(caller, tx, draft), root=root)
+    draft = await count_if_delegated(caller, tx, draft)
+    task = await posting.post(tx, caller.services.access, caller.poster, draft, root=root)
     if caller.message and not caller.root_id:  # All that the lead posts for one message shares a budget.
         caller.root_id = task.id
         await inbox.set_details(tx, caller.message.id, replace(caller.message.details, budget=task.id))
@@ -107,9 +106,8 @@ async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
 async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the board: unfinished tasks, then the latest."""
     tasks = await views.listing(tx, caller.principal, Filter(), 40)
-    return (
-        tag("untrusted", "\n".join(map(formatting.line, tasks)), source="the board") if tasks else "The board is empty."
-    )
+    lines = "\n".join(map(formatting.line, tasks))
+    return tag("untrusted", lines, source="the board") if tasks else "The board is empty."
 
 
 class Numbered(Arguments):
@@ -126,26 +124,25 @@ async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
 @tool("ask_for_work")
 async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Cancel a task."""
-    await validation.cancel(
-        tx, caller.services.access, caller.principal, await views.visible(tx, caller.principal, args.number)
-    )
+    task = await views.visible(tx, caller.principal, args.number)
+    await validation.cancel(tx, caller.services.access, caller.principal, task)
     return f"Cancelled #{args.number}."
 
 
-def _check_free(caller: Caller) -> Task:
+def _require_no_listed_task(caller: Caller) -> Task:
     if caller.own_task.spec.is_listed:
-        raise Refused(HOLDING.format(caller.own_task.id))
+        raise Refused(f"You hold #{caller.own_task.id}. Finish it by giving your answer, or call give_back.")
     return caller.own_task
 
 
 @tool("ask_for_work")
 async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
     """Take a pending task by its number, when you hold none."""
-    turn, wanted = _check_free(caller), await views.visible(tx, caller.principal, args.number)
-    assert turn.node
+    current, wanted = _require_no_listed_task(caller), await views.visible(tx, caller.principal, args.number)
+    assert current.node
     claiming.check_claimable(wanted, await roster.named(tx, caller.name, None))
-    await completion.end(tx, turn, "completed", "")
-    taken = await handover.take(tx, wanted, caller.name, turn.node)
+    await completion.end(tx, current, "completed", "")
+    taken = await handover.take(tx, wanted, caller.name, current.node)
     tx.notify(CLAIMS)  # The worker then starts it, from a clean context.
     return Result(f"You hold #{taken.id}.", ends_run=True)
 
@@ -153,7 +150,7 @@ async def claim_task(caller: Caller, tx: Tx, args: Numbered) -> Result:
 @tool("look")
 async def idle(caller: Caller, tx: Tx, args: Arguments) -> Result:
     """Go idle without answering, when you hold no task."""
-    await completion.end(tx, _check_free(caller), "completed", "")
+    await completion.end(tx, _require_no_listed_task(caller), "completed", "")
     return Result("You are idle.", ends_run=True)
 
 

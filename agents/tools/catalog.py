@@ -18,28 +18,24 @@ LEAD_TOOLS = (
     *("post_task", "post_plan", "list_tasks", "show_task", "cancel_task", "schedule_task", "save_note"),
     *("send_message", "broadcast", "list_teammates", "spawn_teammate", "shutdown_request", "plan_review"),
 )
-# `plan_review` is `plan_approval` to the model: the lead's end of a teammate's tool of that name.
+# The model sees `plan_review` as `plan_approval`: it answers the teammates' tool of that name.
 LEAD = {BUILT_IN[name].name: BUILT_IN[name] for name in LEAD_TOOLS}
 
 
 async def of_teammate(services: Services, teammate: TeammateSettings, has_repo: bool) -> dict[str, Tool]:
     settings = services.settings
     wanted = settings.team.tools if teammate.tools is None else teammate.tools
-    usable = {
-        "push_branch": has_repo,
-        "bash": settings.sandbox.allow_unsandboxed or not await services.sandbox.problem(),
-    }
-    chosen = [
-        name for name in names.DEFAULT if ("default" in wanted or matches(name, wanted)) and usable.get(name, True)
-    ]
-    tools = [BUILT_IN[name] for name in (*chosen, *names.PROTOCOL)]
+    no_sandbox = bool(await services.sandbox.problem())
+    usable = {"push_branch": has_repo, "bash": settings.sandbox.allow_unsandboxed or not no_sandbox}
+    chosen = [name for name in names.DEFAULT if "default" in wanted or matches(name, wanted)]
+    tools = [BUILT_IN[name] for name in (*chosen, *names.PROTOCOL) if usable.get(name, True)]
     for name, runbook in settings.all_runbooks.items():
         if matches(f"runbook_{name}", wanted):
             tools.append(outside.runbook_tool(name, runbook))
     if settings.mcp and any(glob.startswith(("mcp", "*")) for glob in wanted):
         offered = [found for found in await services.mcp.tools() if matches(found.full_name, wanted)]
         tools += [outside.mcp_tool(found, settings.mcp[found.server]) for found in offered]
-    on_the_host = ("bash",) if await services.sandbox.problem() else ()
+    on_the_host = ("bash",) if no_sandbox else ()
     return {
         tool.name: _asking_why(tool) if tool.name in on_the_host or settings.approval_of_tool(tool.name) else tool
         for tool in tools

@@ -1,11 +1,11 @@
-"""Done means checked: the runtime, not the model, runs a task's checks and describes its branch."""
+"""Running a task's checks and describing its branch. The runtime does both, so the model cannot skip them."""
 
 from dataclasses import dataclass
 
 from agents.board import handover, requests
 from agents.board.task import held
 from agents.repos.checkout import Changes
-from agents.tools.approvals import on_the_host
+from agents.tools.approvals import host_command_request
 from agents.tools.tool import Caller
 from router.failures.errors import Refused
 from router.inbox import files
@@ -17,22 +17,22 @@ from router.text.wording import one_line
 @dataclass(frozen=True, slots=True)
 class CheckResult:
     checks: list[str]
-    """Those that passed."""
+    """The checks that passed."""
     changes: Changes | None
     has_repo: bool
     fault: str = ""
-    """What the teammate must mend."""
+    """What the teammate must fix."""
     hopeless: bool = False
     """More work would not help."""
 
     @property
     def markdown(self) -> str:
-        facts = [f"Checked: {code(check)} passed." for check in self.checks]
+        sections = [f"Checked: {code(check)} passed." for check in self.checks]
         if changes := self.changes:
-            facts.append(f"Branch {code(changes.branch)} at {code(changes.commit[:12])}:\n{fenced(changes.summary)}")
+            sections.append(f"Branch {code(changes.branch)} at {code(changes.commit[:12])}:\n{fenced(changes.summary)}")
         elif self.has_repo:
-            facts.append("Nothing in the repository was changed.")
-        return "\n\n".join(facts)
+            sections.append("Nothing in the repository was changed.")
+        return "\n\n".join(sections)
 
 
 def patch_file(changes: Changes) -> File:
@@ -49,7 +49,7 @@ def checks_of(caller: Caller, *, changed: bool = True) -> list[str]:
 
 
 async def ensure_checkable(caller: Caller) -> None:
-    """Before any work is paid for."""
+    """Refuse a task whose checks cannot run, before any money is spent on it."""
     services, checks = caller.services, checks_of(caller)
     if checks and not services.settings.sandbox.allow_unsandboxed and (problem := await services.sandbox.problem()):
         raise Refused(f"The check `{checks[0]}` needs a sandbox. {problem}")
@@ -70,7 +70,7 @@ async def inspect(caller: Caller, key: str) -> CheckResult:
 
 
 async def run_checks(caller: Caller, *, changed: bool = True) -> None:
-    """Raises `Refused` at the first that fails. A checkout's work must be committed beforehand."""
+    """Raises `Refused` at the first check that fails. A checkout's work must be committed beforehand."""
     workplace = caller.workplace
     for check in checks_of(caller, changed=changed):
         async with caller.services.db.transaction() as tx:
@@ -87,6 +87,6 @@ async def _denied_on_the_host(caller: Caller, key: str) -> str:
     checks = checks_of(caller)
     if not (checks and await caller.services.sandbox.problem()):
         return ""
-    new_request = on_the_host(caller, "\n".join(checks), f"check:{key}")
+    new_request = host_command_request(caller, "\n".join(checks), f"check:{key}")
     request = await requests.require(caller.services.db, caller.own_task, new_request)
     return "" if request.state == "granted" else f"The check was not run. {request.answer}"

@@ -11,7 +11,7 @@ from agents.board import task_files
 from agents.board.requests import NewRequest
 from agents.model.media import blocks_for
 from agents.sandbox.folder import WORKSPACE, safe_name
-from agents.tools.approvals import on_the_host
+from agents.tools.approvals import host_command_request
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures.errors import Refused
 from router.inbox import files
@@ -30,7 +30,7 @@ async def _outside_a_sandbox(caller: Caller, args: Bash) -> NewRequest | None:
     if problem := await caller.services.sandbox.problem():
         if not caller.services.settings.sandbox.allow_unsandboxed:
             raise Refused(f"bash is off: {problem}")
-        return on_the_host(caller, args.command)
+        return host_command_request(caller, args.command)
     return None
 
 
@@ -54,10 +54,9 @@ class Read(Path):
 async def read_file(caller: Caller, args: Read) -> str | Result:
     """Read a text file, an image or a PDF."""
     if args.path.lower().endswith(MEDIA_SUFFIXES):
-        return Result(args.path, blocks=await blocks_for(await _file(caller, args.path)))
-    return await asyncio.to_thread(
-        caller.workplace.folder.read_text, caller.workplace.path(args.path), args.offset, args.limit
-    )
+        return Result(args.path, blocks=await blocks_for(await _load_file(caller, args.path)))
+    path = caller.workplace.path(args.path)
+    return await asyncio.to_thread(caller.workplace.folder.read_text, path, args.offset, args.limit)
 
 
 class Write(Path):
@@ -67,9 +66,8 @@ class Write(Path):
 @tool("change_things")
 async def write_file(caller: Caller, args: Write) -> str:
     """Create or replace a file."""
-    await asyncio.to_thread(
-        caller.workplace.folder.write_bytes, caller.workplace.path(args.path), args.content.encode()
-    )
+    path = caller.workplace.path(args.path)
+    await asyncio.to_thread(caller.workplace.folder.write_bytes, path, args.content.encode())
     return f"Wrote {args.path}."
 
 
@@ -81,9 +79,8 @@ class Edit(Path):
 @tool("change_things")
 async def edit_file(caller: Caller, args: Edit) -> str:
     """Replace text that occurs exactly once in a file."""
-    await asyncio.to_thread(
-        caller.workplace.folder.edit, caller.workplace.path(args.path), args.old_text, args.new_text
-    )
+    path = caller.workplace.path(args.path)
+    await asyncio.to_thread(caller.workplace.folder.edit, path, args.old_text, args.new_text)
     return f"Edited {args.path}."
 
 
@@ -95,7 +92,7 @@ async def attach_file(caller: Caller, args: Path) -> Result:
     attached = [row["path"] for row in await task_files.of(caller.services.db, [task.id], "output")]
     if path not in attached and len(attached) >= MAX_ATTACHED:
         raise Refused(f"An answer can carry {MAX_ATTACHED} files. Put them in one archive.")
-    file = await _file(caller, args.path)
+    file = await _load_file(caller, args.path)
     if not file.data:
         raise Refused(f"{args.path} is empty, and chats refuse empty files.")
     answer = "It will go with your answer" + (", in place of the earlier copy." if path in attached else ".")
@@ -106,7 +103,7 @@ async def keep_output(task_id: int, file: File, tx: Tx, path: str = "") -> None:
     await task_files.put_output(tx, task_id, await files.save(tx, file), path or file.name)
 
 
-async def _file(caller: Caller, path: str) -> File:
+async def _load_file(caller: Caller, path: str) -> File:
     data = await asyncio.to_thread(caller.workplace.folder.read_bytes, caller.workplace.path(path), files.MAX_BYTES)
     name = safe_name(path)
     return File(name, mimetypes.guess_type(name)[0] or "application/octet-stream", data)

@@ -18,7 +18,7 @@ MAX_BROADCAST = 50
 def message_to(
     caller: Caller, tx: Tx, to: str, content: str, kind: Kind = "agent", review: tuple[int, str, str] | None = None
 ) -> InboxMessage:
-    """It carries the caller's origin, rights and budget."""
+    """Build a message that carries the caller's origin, rights and budget."""
     if kind == "agent" and caller.hops >= agent_messages.MAX_HOPS:
         raise Refused(
             f"Agents have passed {agent_messages.MAX_HOPS} messages along with no person. Finish with what you have."
@@ -82,6 +82,7 @@ async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
 async def read_inbox(caller: Caller, tx: Tx, args: Arguments) -> str:
     """Read your unread messages."""
     messages = await agent_messages.for_task(tx, caller.own_task)
-    messages = [message for message in messages if not message.details.files]  # Those come with their files, next step.
+    # A message with files is left unread, so that the next model call gets it together with its files.
+    messages = [message for message in messages if not message.details.files]
     await agent_messages.take(tx, caller.own_task, messages)
     return "\n".join(message.tagged() for message in messages) or "Nothing is unread for this task."

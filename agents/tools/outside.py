@@ -69,10 +69,8 @@ async def _call_runbook(name: str, caller: Caller, tx: Tx, args: Json) -> Result
     draft = compiling.draft(caller.services.settings, name, args, caller.role)
     steps = [replace(step, spec=replace(step.spec, reason=caller.reason)) for step in draft.steps]
     draft = replace(draft, spec=replace(draft.spec, caller=task.id, reason=caller.reason), steps=steps)
-    draft = posting.at_priority(draft, task.priority)
-    called = await posting.post(
-        tx, caller.services.access, caller.poster, await posting.delegated(tx, task, draft), root=task.card_id
-    )
+    draft = await posting.delegated(tx, task, posting.at_priority(draft, task.priority))
+    called = await posting.post(tx, caller.services.access, caller.poster, draft, root=task.card_id)
     return Result("", waits_for=NewRequest(caller.key, "subtask", f"#{called.id}", Terms(task=called.id)))
 
 
@@ -82,13 +80,12 @@ def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
     async def approval(caller: Caller, args: Json) -> NewRequest | None:
         policy = caller.services.settings.approval_of_tool(found.full_name)
         own = server.no_approval_for.get(roster.original_of(caller.name), ())
-        # A viewer's run acts on text from outside, so it may change nothing unasked.
+        # A run with the viewer role acts on text from outside, so it may change nothing without approval.
         trusted = caller.principal.may("change_things") and matches(found.name, server.no_approval + own)
         if policy is None and (read_only or trusted):
             return None
-        return NewRequest(
-            "", "approval", call_as_text(found.full_name, args), Terms(policy=policy or ApprovalSettings())
-        )
+        terms = Terms(policy=policy or ApprovalSettings())
+        return NewRequest("", "approval", call_as_text(found.full_name, args), terms)
 
     async def act(caller: Caller, args: Json) -> Result:
         return Result(*await caller.services.mcp.call(found, args))

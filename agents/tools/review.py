@@ -31,9 +31,8 @@ async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
         )
     number = f"{task.id}.{len(earlier) + 1}"
     text = f"Review my plan for #{task.id} ({task.title}) with plan_approval, request_id {number}:\n{args.plan}"
-    await agent_messages.send(
-        tx, message_to(caller, tx, roster.LEAD, text, "review", review=(task.id, caller.key, number))
-    )
+    message = message_to(caller, tx, roster.LEAD, text, "review", review=(task.id, caller.key, number))
+    await agent_messages.send(tx, message)
     return Result("", waits_for=NewRequest(caller.key, "review", args.plan))
 
 

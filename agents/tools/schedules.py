@@ -5,7 +5,7 @@ from pydantic import Field
 from agents.automation.schedules import storage, times
 from agents.board import posting, validation
 from agents.board.validation import TaskInput
-from agents.tools.board import counted
+from agents.tools.board import count_if_delegated
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures.errors import Refused
 from router.store.database import Tx
@@ -26,6 +26,7 @@ async def schedule_task(caller: Caller, tx: Tx, args: Schedule) -> str:
     timing = times.timing(args.when, zone, tx.now())
     if task and task.schedule_id and timing.cron:
         raise Refused("A scheduled task cannot start another recurring schedule.")
-    draft = await counted(caller, tx, await validation.draft(tx, settings, caller.principal, TaskInput(args.text)))
+    draft = await validation.draft(tx, settings, caller.principal, TaskInput(args.text))
+    draft = await count_if_delegated(caller, tx, draft)
     job = storage.Job(args.text, quiet=args.quiet, actors=list(caller.actors), depth=draft.spec.depth)
     return (await storage.add(tx, caller.principal, timing, job)).confirmation(tx.now())

@@ -30,7 +30,7 @@ REASON = {
 
 @dataclass(slots=True)
 class Caller:
-    """The agent behind a call, and on whose authority it acts. The fence refreshes it at each step."""
+    """The agent behind a call, and on whose authority it acts. It is refreshed whenever the run checks its claim."""
 
     services: Services
     name: str
@@ -44,7 +44,7 @@ class Caller:
     root_id: int | None = None
     """The first task of the request that it serves, whose budget all that it posts will share."""
     key: str = ""
-    """Of the call under way. It is the same when the call is resumed."""
+    """Identifies the current call. It is the same when the call is resumed."""
     reason: str = ""
     """Why the agent makes the call under way, in its own words."""
     approved: Request | None = None
@@ -85,7 +85,7 @@ class Result:
     """Runs in the transaction that saves the result."""
     ends_run: bool = False
     waits_for: NewRequest | None = None
-    """Instead of a result: the tool's changes commit, and it is called again when the need is met."""
+    """Set instead of a result. The tool's changes commit, and it is called again once the request is decided."""
 
 
 class Arguments(BaseModel):
@@ -101,7 +101,7 @@ class Tool:
     name: str
     description: str
     arguments: type[Arguments] | Json
-    """A model to check them by, or the JSON Schema of a tool that checks its own."""
+    """A pydantic model that validates the arguments, or the JSON Schema of a tool that validates its own."""
     role: Role
     transact: Callable[[Caller, Tx, Any], Awaitable[str | Result]] | None = None
     act: Callable[[Caller, Any], Awaitable[str | Result]] | None = None
@@ -116,8 +116,9 @@ class Tool:
 
     @cached_property
     def _schema(self) -> Json:
-        schema: Json = self.arguments if isinstance(self.arguments, dict) else _lean(self.arguments.model_json_schema())
-        return schema
+        if isinstance(self.arguments, dict):
+            return self.arguments
+        return dict(_trim_schema(self.arguments.model_json_schema()))
 
     @cached_property
     def definition(self) -> Json:
@@ -127,7 +128,7 @@ class Tool:
         return {"name": self.name, "description": self.description, "input_schema": schema}
 
     def own_arguments(self, given: Json) -> Json:
-        """Without the reason, unless the tool itself takes one."""
+        """The arguments without `reason`, unless the tool itself takes one."""
         known = self._schema.get("properties", {})
         return {name: value for name, value in given.items() if name != "reason" or name in known}
 
@@ -151,16 +152,16 @@ def tool(right: Right, **options: Any) -> Callable[[Callable[..., Awaitable[str 
     return make
 
 
-def _lean(schema: Any, definitions: Json | None = None) -> Any:
-    """Without what pydantic adds and a model has no use for. Every request carries it."""
+def _trim_schema(schema: Any, definitions: Json | None = None) -> Any:
+    """Drop the parts of pydantic's schema that the model does not need, since every request carries the schema."""
     if not isinstance(schema, dict):
         return schema
     definitions = schema.get("$defs", definitions or {})
     if reference := schema.get("$ref"):
-        return _lean(definitions[reference.rpartition("/")[2]], definitions)
-    lean = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+        return _trim_schema(definitions[reference.rpartition("/")[2]], definitions)
+    trimmed = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
     if "items" in schema:
-        lean["items"] = _lean(schema["items"], definitions)
+        trimmed["items"] = _trim_schema(schema["items"], definitions)
     if "properties" in schema:
-        lean["properties"] = {name: _lean(inner, definitions) for name, inner in schema["properties"].items()}
-    return lean
+        trimmed["properties"] = {name: _trim_schema(inner, definitions) for name, inner in schema["properties"].items()}
+    return trimmed

@@ -16,13 +16,13 @@ from router.text.redaction import redact
 from router.text.wording import clipped
 
 OUTPUT_CHARACTERS = 16_000
-"""Of one tool's output, as a model is shown it."""
+"""How much of one tool's output the model is shown."""
 
 
 class Workplace:
     def __init__(self, services: Services, task: Task, teammate: TeammateSettings) -> None:
         self._services, self._task, self._teammate = services, task, teammate
-        # The folder's name to about four seconds, which is enough to tell it from another database's task.
+        # The shortened name keeps the creation time to about four seconds, enough to tell databases' tasks apart.
         self.branch = f"crewline/task-{folder_name(task.id, task.created_at)[:-3]}"
 
     @cached_property
@@ -37,7 +37,7 @@ class Workplace:
         return self._services.repos.get(name)
 
     def path(self, name: str) -> str:
-        """File tools and commands start in the same place: the checkout, if there is one."""
+        """File tools and commands start in the same folder: the checkout, if there is one."""
         return f"repo/{name}" if self._task.work.repo and not name.startswith("/") else name
 
     async def run(self, command: str, *, read_only: bool = False) -> Outcome:

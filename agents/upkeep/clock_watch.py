@@ -17,14 +17,14 @@ from router.store.database import Reader, Tx
 log = structlog.get_logger()
 
 KEY = "clock"
-NOTE_SECONDS = 30
+SAVE_EVERY_SECONDS = 30
 JUMP_SECONDS = 300
 LONGEST_DOWNTIME = 86400
-"""After a longer one, the clock is doubted as it is after a jump."""
+"""After a longer downtime, the clock is doubted as it is after a jump."""
 SETTLE_BEATS = 150
 """The heartbeats for which a new time must hold before it is believed: five minutes, by default."""
 
-# Each of these times was meant as "now" or "soon".
+# After the clock goes back, these times are far ahead, although each was meant as "now" or "soon".
 PULL_BACK = (
     "UPDATE tasks SET due_at = :now WHERE due_at > :soon AND state = 'pending'",
     "UPDATE tasks SET lease_until = :soon WHERE lease_until > :soon",
@@ -59,8 +59,8 @@ class ClockWatch:
 
     async def is_believable(self, tx: Tx) -> bool:
         """Call at each heartbeat. While it is False, nothing should expire or fall due."""
-        now, storage = tx.now(), await key_values.read(tx, KEY, Readings)
-        seen = storage or Readings(now, now)
+        now, stored = tx.now(), await key_values.read(tx, KEY, Readings)
+        seen = stored or Readings(now, now)
         if went_back := now < seen.highest - JUMP_SECONDS:
             log.warning("the clock went back", seconds=round(seen.highest - now))
             await _pull_back(tx)
@@ -72,7 +72,7 @@ class ClockWatch:
             await key_values.put(tx, KEY, dump(replace(seen, highest=now)))
             return False
         self._believed_at, self.doubting_beats = time.monotonic(), 0
-        if went_back or storage is None or now - seen.believed > NOTE_SECONDS:
+        if went_back or stored is None or now - seen.believed > SAVE_EVERY_SECONDS:
             await key_values.put(tx, KEY, dump(Readings(now, now)))
         return True
 
@@ -81,5 +81,5 @@ async def _pull_back(tx: Tx) -> None:
     for sql in PULL_BACK:
         await tx.run(sql, soon=tx.now() + LEASE_SECONDS, tomorrow=tx.now() + 25 * 3600)
     for row in await tx.all("SELECT * FROM schedules WHERE cron <> '' AND next_at > :now"):
-        with suppress(Refused, LookupError, ValueError):  # One that cannot be read is paused when it falls due.
+        with suppress(Refused, LookupError, ValueError):  # An unreadable schedule is paused when it falls due.
             await storage.plan_next_run(tx, Schedule.of(row))

@@ -27,7 +27,7 @@ async def prune(db: Database, workspace: Path, since: float) -> int:
     for start in range(0, len(names), BATCH):
         if old := await _old(db.slow, names[start : start + BATCH], since):
             trash.mkdir(0o700, exist_ok=True)
-            # While no one can revive a task, so that a follow-up finds its folder whole or not at all.
+            # The transaction keeps tasks from being revived, so a follow-up finds its folder whole or not at all.
             async with db.transaction() as tx:
                 pruned += sum(_discard(tasks / name, trash) for name in await _old(tx, old, since))
     if trash.exists():
@@ -55,7 +55,7 @@ def _discard(folder: Path, trash: Path) -> bool:
 
 
 async def _remove(trash: Path) -> None:
-    """Commands leave read-only folders, and trees too deep for `shutil`. Neither program follows a link."""
+    """Commands leave read-only folders, and trees too deep for `shutil`. `chmod -R` and `rm` follow no links."""
     path = {"PATH": os.environ.get("PATH", os.defpath)}
     for command in (["chmod", "-R", "u+rwX", trash.name], ["rm", "-rf", trash.name]):
         outcome = await run_process(command, cwd=trash.parent, env=path, timeout=REMOVAL_SECONDS, max_output=MB)

@@ -23,17 +23,17 @@ log = structlog.get_logger()
 LEASE = "retention"
 DAY = 86400
 FIRST_PASS_SECONDS = 600.0
-"""After long downtime, catch-up must first meet the old messages that tell it what has been answered."""
+"""The first pass waits, because catch-up after long downtime needs the old messages to tell what was answered."""
 EVERY_SECONDS = 6 * 3600.0
 PAGE = 1000
-TURN_SECONDS, REST_SECONDS = 0.005, 0.02
+TRANSACTION_SECONDS, REST_SECONDS = 0.005, 0.02
 
 
 async def run(db: Database, settings: RetentionSettings, workspace: Path, node: str) -> NoReturn:
     async def keep_pruning(_: leases.Lease) -> NoReturn:
         while True:
             try:
-                # By a clock that is a year ahead, everything is old.
+                # If the clock had jumped a year ahead, everything would look old.
                 await db.signals.until(lambda: clock_watch.is_believed(db))
                 log.info("pruned", **await prune(db, settings, workspace))
             except Exception:
@@ -45,7 +45,7 @@ async def run(db: Database, settings: RetentionSettings, workspace: Path, node: 
 
 
 async def prune(db: Database, settings: RetentionSettings, workspace: Path) -> Counter[str]:
-    """One pass. Returns how much went, of each kind."""
+    """Run one pass, and return how many items of each kind were deleted."""
     days = {
         "transcripts": settings.transcript_days,
         "folders": settings.folder_days,
@@ -62,7 +62,7 @@ async def prune(db: Database, settings: RetentionSettings, workspace: Path) -> C
 
 
 async def _sweep(db: Database, rule: Rule, cutoffs: dict[str, float]) -> int:
-    async def given(reader: Reader) -> dict[str, Any]:
+    async def rule_params(reader: Reader) -> dict[str, Any]:
         return cutoffs | ({"spared": await rule.spared(reader)} if rule.spared else {})
 
     slots = ", ".join(f":{column}" for column in rule.key.split(", "))
@@ -72,18 +72,18 @@ async def _sweep(db: Database, rule: Rule, cutoffs: dict[str, float]) -> int:
     while True:
         onward = f"({rule.key}) > ({slots}) AND" if key else ""
         find = f"SELECT {rule.key} FROM {rule.table} WHERE {onward} {rule.expired} ORDER BY {rule.key} LIMIT {PAGE}"
-        found = deque(await db.slow.all(find, **key, **await given(db.slow)))
+        found = deque(await db.slow.all(find, **key, **await rule_params(db.slow)))
         if not found:
             return deleted
         while found:
             async with db.transaction() as tx:
-                params, ends = await given(tx), time.monotonic() + TURN_SECONDS
+                params, deadline = await rule_params(tx), time.monotonic() + TRANSACTION_SECONDS
                 while found:
                     key = {**found.popleft()}
                     for owner in await tx.column(delete, **key, **params):
                         deleted += 1
                         if rule.then:
                             await tx.run(rule.then, **key, owner=owner)
-                    if time.monotonic() > ends:
+                    if time.monotonic() > deadline:
                         break
             await asyncio.sleep(REST_SECONDS)

@@ -22,7 +22,7 @@ class Rule:
     """A statement that goes with each deletion. Its parameters are the key and `owner`."""
     owner: str = "NULL"
     spared: Callable[[Reader], Awaitable[list[int]]] | None = None
-    """Gives `:spared`, for what SQL cannot see."""
+    """Returns the ids for `:spared`: rows to keep for a reason that SQL cannot check."""
 
 
 def in_use(task_id: str, since: str) -> str:
@@ -42,7 +42,7 @@ def in_use(task_id: str, since: str) -> str:
 
 
 def _of_unsent(column: str) -> str:
-    """In two halves, so that each uses its partial index."""
+    """SQL for a column of the unsent replies. Each state is queried separately, so that it uses its partial index."""
     halves = (f"SELECT {column} FROM outbox WHERE state = '{state}'" for state in ("pending", "dead"))
     return f"SELECT {column} FROM ({' UNION ALL '.join(halves)}) unsent WHERE {column} IS NOT NULL"
 
@@ -54,19 +54,19 @@ async def _files_of_unsent_replies(db: Reader) -> list[int]:
 
 
 # Each CASE keeps PostgreSQL from casting a name that is not a number.
-TASK_OF_STEP = "CASE WHEN transcript LIKE 'task:%' THEN CAST(substr(transcript, 6) AS BIGINT) END"
-TASK_OF_LETTER = "CASE WHEN mailbox = 'task' THEN CAST(recipient AS BIGINT) END"
+TASK_OF_TRANSCRIPT = "CASE WHEN transcript LIKE 'task:%' THEN CAST(substr(transcript, 6) AS BIGINT) END"
+TASK_OF_MESSAGE = "CASE WHEN mailbox = 'task' THEN CAST(recipient AS BIGINT) END"
 QUIET = "active_at < :transcripts AND due_at IS NULL AND lease_until IS NULL"
 
-# A transcript's owner moves on to a new one as its first step goes, so that no run ever resumes from half of one.
-TASK_STEPS = Rule(
+# Deleting a transcript's first row moves its owner to a new generation, so that no run resumes from half a transcript.
+TASK_TRANSCRIPTS = Rule(
     "steps",
     "transcript, generation, position",
-    f"transcript LIKE 'task:%' AND at < :transcripts AND NOT {in_use(TASK_OF_STEP, ':transcripts')}",
+    f"transcript LIKE 'task:%' AND at < :transcripts AND NOT {in_use(TASK_OF_TRANSCRIPT, ':transcripts')}",
     then="UPDATE tasks SET generation = generation + 1 WHERE id = :owner AND generation = :generation",
-    owner=TASK_OF_STEP,
+    owner=TASK_OF_TRANSCRIPT,
 )
-LEAD_STEPS = Rule(
+LEAD_TRANSCRIPTS = Rule(
     "steps",
     "transcript, generation, position",
     f"""transcript LIKE 'lead:%' AND at < :transcripts AND NOT EXISTS (
@@ -95,7 +95,7 @@ INBOX = Rule(
     f"""received_at < :messages AND CASE state
         WHEN 'unread' THEN mailbox = 'lead' AND kind = 'note' AND received_at < :transcripts
         WHEN 'unconfirmed' THEN received_at < :threads
-        ELSE NOT {in_use(TASK_OF_LETTER, ":messages")}
+        ELSE NOT {in_use(TASK_OF_MESSAGE, ":messages")}
     END""",
 )
 # A card's row is what puts a later answer in the task's thread.
@@ -130,8 +130,8 @@ TICKS = Rule(
 )
 
 RULES = (
-    TASK_STEPS,
-    LEAD_STEPS,
+    TASK_TRANSCRIPTS,
+    LEAD_TRANSCRIPTS,
     Rule("conversations", "key", f"{QUIET} AND NOT EXISTS (SELECT 1 FROM steps WHERE transcript = 'lead:' || key)"),
     Rule("prompts", "digest", "NOT EXISTS (SELECT 1 FROM steps WHERE kind = 'prompt' AND content = digest)"),
     INBOX,

@@ -14,9 +14,9 @@ class Alert:
     firing: bool
     urgent: bool
     delivery: str
-    """The same on each redelivery. Empty if the sender gives no way to tell."""
+    """Identifies the delivery, so that a redelivery is recognised. Empty if the sender gives no way to tell."""
     starts: tuple[float, ...]
-    """When it began, by the sender's clock: a time for each alert that shares the fingerprint and gives one."""
+    """Start times by the sender's clock, one for each alert with this fingerprint that gives one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Gathering the alerts that wait into one task for each webhook and urgency, in one thread for the storm."""
+"""Gathering waiting alerts into one task per webhook and urgency. A storm's tasks share one thread."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ from router.text.wording import plural
 
 log = structlog.get_logger()
 MAX_GATHERED, EVIDENCE_CHARACTERS = 10_000, 5_000_000
-"""Of one gathering, so that its file stays within the size limit. Further alerts wait for the next."""
+"""Limits for one gathering, so that its file stays within the size limit. Further alerts wait for the next one."""
 
 QUEUES = f"SELECT DISTINCT urgent, webhook FROM alerts WHERE task_id = {WAITING} ORDER BY urgent DESC"
 COUNT = f"SELECT count(*) FROM alerts WHERE {ARE_WAITING}"
@@ -49,21 +49,22 @@ async def _gather(tx: Tx, services: Services, source: Source, urgent: bool) -> N
         return
     rows = await tx.all(OLDEST, characters=EVIDENCE_CHARACTERS // min(count, MAX_GATHERED), **queue)
     title = f"{plural(len(rows), 'urgent alert' if urgent else 'alert')} from {source.name}"
-    whole = Alert("", title, summary.for_teammate(rows), firing=True, urgent=urgent, delivery="", starts=())
+    combined = Alert("", title, summary.for_teammate(rows), firing=True, urgent=urgent, delivery="", starts=())
     earlier = await get(tx, history.storm[-1].gathering) if history.storm else None
-    task = await tasks.post(tx, services, source, whole, earlier, [await files.save(tx, summary.evidence_file(rows))])
+    evidence = await files.save(tx, summary.evidence_file(rows))
+    task = await tasks.post(tx, services, source, combined, earlier, [evidence])
     await tx.run(ASSIGN, task_id=task.id, webhook=source.name, fingerprints=[row["fingerprint"] for row in rows])
     await history.add(tx, "", urgent, task.id)
     titles = (await files.save(tx, summary.titles_file(rows)),) if len(rows) > summary.MAX_LINES else ()
     await notices.tell(tx, task, f"#{task.id} covers {summary.for_thread(rows)}", files=titles)
-    await tell_if_over(tx, task.id)
+    await announce_if_resolved(tx, task.id)
 
 
-async def tell_if_over(tx: Tx, task_id: int) -> None:
-    """No alert joins a gathering later, so this is said once."""
+async def announce_if_resolved(tx: Tx, task_id: int) -> None:
+    """Announce that all of a gathering's alerts are resolved. No alert joins it later, so this happens once."""
     if await tx.all("SELECT 1 FROM alerts WHERE task_id = :id AND firing = 1 LIMIT 1", id=task_id):
         return
     if task := await get(tx, task_id):
-        # Not the number in its title: an alert that fired anew has moved to another task.
+        # The count in the task's title may be stale: an alert that fired again has moved to another task.
         count = await tx.value("SELECT count(*) FROM alerts WHERE task_id = :id", id=task_id)
         await notices.tell(tx, task, f"Resolved: {plural(count, 'alert')} of #{task_id}. It has none left firing.")

@@ -15,7 +15,7 @@ log = structlog.get_logger()
 MINUTE, HOUR = 60, 3600
 OWN_TASKS_A_MINUTE = 4
 MAX_FIRINGS_AN_HOUR = 3
-"""Of one alert. More is flapping, which must not use up the allowance of the others."""
+"""An alert that fires more often is flapping, and must not use up the allowance of the others."""
 WAIT, URGENT_WAIT = (Backoff(5, minutes * MINUTE, growth=3, jitter=0) for minutes in (10, 2))
 STORM_SECONDS = 30 * MINUTE
 """Gatherings this close together belong to one storm."""
@@ -30,7 +30,7 @@ class Post(NamedTuple):
     fingerprint: str
     urgent: bool
     gathering: int = 0
-    """The gathering's task."""
+    """The id of the gathering's task, or 0 for a single alert."""
 
 
 @dataclass(slots=True)
@@ -57,25 +57,25 @@ class History:
         await key_values.put(tx, _key(self.source), dump(list(map(tuple, self.posts))))
 
     def flapping_since(self, alert: Alert) -> float | None:
-        own = [post.at for post in self._last(HOUR, alert.urgent) if post.fingerprint == alert.fingerprint]
+        own = [post.at for post in self._posts_within(HOUR, alert.urgent) if post.fingerprint == alert.fingerprint]
         return own[-1] if len(own) >= MAX_FIRINGS_AN_HOUR else None
 
     def has_room(self, urgent: bool) -> bool:
         """Whether one more alert may have a task of its own."""
-        minute = self._last(MINUTE, urgent)
+        minute = self._posts_within(MINUTE, urgent)
         calm = len(minute) < OWN_TASKS_A_MINUTE and not any(post.gathering for post in minute)
-        return calm and len(self._last(HOUR, urgent)) < self.source.tasks_per_hour
+        return calm and len(self._posts_within(HOUR, urgent)) < self.source.tasks_per_hour
 
     def gathering_is_due(self, urgent: bool) -> bool:
         gatherings = sum(post.urgent == urgent for post in self.storm)
-        return not self._last((URGENT_WAIT if urgent else WAIT).delay(gatherings + 1), urgent)
+        return not self._posts_within((URGENT_WAIT if urgent else WAIT).delay(gatherings + 1), urgent)
 
     @property
     def storm(self) -> list[Post]:
         """The gatherings of the present storm, if there is one."""
         return [post for post in self.posts if post.gathering and post.at > self.now - STORM_SECONDS]
 
-    def _last(self, seconds: float, urgent: bool) -> list[Post]:
+    def _posts_within(self, seconds: float, urgent: bool) -> list[Post]:
         return [post for post in self.posts if post.urgent == urgent and post.at > self.now - seconds]
 
 

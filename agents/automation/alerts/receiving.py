@@ -26,8 +26,8 @@ async def receive(tx: Tx, services: Services, source: Source, alerts: Sequence[A
     """Each alert must have a fingerprint of its own."""
     receiver, known = _Receiver(tx, services, source), await stored.known(tx, source, alerts)
     outcomes = [await receiver.take(alert, known.get(alert.fingerprint)) for alert in alerts]
-    for task_id in receiver.gatherings_with_a_resolve - {WAITING}:
-        await gathering.tell_if_over(tx, task_id)
+    for task_id in receiver.gatherings_to_check - {WAITING}:
+        await gathering.announce_if_resolved(tx, task_id)
     return outcomes
 
 
@@ -44,7 +44,7 @@ class _Receiver:
     def __init__(self, tx: Tx, services: Services, source: Source) -> None:
         self._tx, self._services, self._source = tx, services, source
         self._history: History | None = None
-        self.gatherings_with_a_resolve: set[int] = set()
+        self.gatherings_to_check: set[int] = set()
 
     async def take(self, alert: Alert, known: StoredAlert | None) -> Outcome:
         tx, source = self._tx, self._source
@@ -83,7 +83,7 @@ class _Receiver:
         return "gathered"
 
     async def _post(self, alert: Alert, earlier: Task | None, shared: bool) -> Task:
-        """An open task goes on with the alert, unless it is a gathering's or is less urgent."""
+        """Reuse the alert's open task, unless that task covers a gathering or is less urgent than the alert."""
         tx, source = self._tx, self._source
         if not earlier or earlier.finished or earlier.damage or shared or (alert.urgent and earlier.priority != URGENT):
             return await tasks.post(tx, self._services, source, alert, earlier)
@@ -96,7 +96,7 @@ class _Receiver:
         await stored.resolve(tx, source, known)
         if known.gathered:
             await self._remember_delivery(alert)
-            self.gatherings_with_a_resolve.add(known.task_id)
+            self.gatherings_to_check.add(known.task_id)
             return "resolved"
         task = await get(tx, known.task_id)
         await tasks.record(tx, source, alert, task)

@@ -25,20 +25,19 @@ def for_teammate(alerts: Sequence[Row]) -> str:
 
 
 def evidence_file(alerts: Sequence[Row]) -> File:
-    return File(
-        EVIDENCE_FILE, "text/plain", "".join(f"{_title(row)}\n{row['evidence']}\n\n" for row in alerts).encode()
-    )
+    text = "".join(f"{_title(row)}\n{row['evidence']}\n\n" for row in alerts)
+    return File(EVIDENCE_FILE, "text/plain", text.encode())
 
 
 def titles_file(alerts: Sequence[Row]) -> File:
-    """For the chat, which is never shown a payload."""
+    """Only the titles, because payloads are never shown in the chat."""
     return File("alert-titles.txt", "text/plain", "".join(sorted(f"{_title(row)}\n" for row in alerts)).encode())
 
 
 def _groups(alerts: Sequence[Row]) -> list[list[Row]]:
     """The largest first. A title's first word is usually the alert's name; a short list needs no grouping."""
     groups: dict[str, list[Row]] = {}
-    for alert in sorted(alerts, key=lambda alert: not alert["firing"]):  # A group is shown by its first.
+    for alert in sorted(alerts, key=lambda alert: not alert["firing"]):  # Firing alerts first: they head the group.
         key = alert["title"].partition(" ")[0] if len(alerts) > MAX_LINES else alert["fingerprint"]
         groups.setdefault(key, []).append(alert)
     return sorted(groups.values(), key=len, reverse=True)

@@ -24,27 +24,24 @@ log = structlog.get_logger()
 async def post(
     tx: Tx, services: Services, source: Source, alert: Alert, earlier: Task | None, files: Sequence[int] = ()
 ) -> Task:
-    """In the thread of `earlier`, or else in a new one."""
+    """Post the alert's task in the thread of `earlier`, or else in a new thread."""
     origin = replace(source.origin, trace=await record(tx, source, alert), asked_at=tx.now())
     principal = Principal(origin, await services.access.role(tx, origin.person))
-    draft = await validation.draft(
-        tx, services.settings, principal, TaskInput(source.instructions, after=(), **source.work.options)
-    )
-    draft = replace(
-        draft, title=alert.title, files=files, spec=AgentSpec(repo=source.work.repo.lower(), evidence=alert.evidence)
-    )
+    task_input = TaskInput(source.instructions, after=(), **source.work.options)
+    draft = await validation.draft(tx, services.settings, principal, task_input)
+    spec = AgentSpec(repo=source.work.repo.lower(), evidence=alert.evidence)
+    draft = replace(draft, title=alert.title, files=files, spec=spec)
     draft = posting.at_priority(draft, URGENT) if alert.urgent else draft
     root = earlier.card_id if earlier else None
     return await posting.post(tx, services.access, Poster(origin, [origin.person]), draft, root)
 
 
 async def record(tx: Tx, source: Source, alert: Alert, task: Task | None = None) -> int:
-    """Put the delivery in the inbox, where the task reads it if that is unfinished."""
+    """Store the delivery in the inbox. If `task` is unfinished, it gets the delivery as an unread message."""
     origin = replace(source.origin, address=Address("webhook", "", source.name))
     news = "The alert is firing." if alert.firing else "The alert is resolved."
-    message = InboxMessage(
-        "command", "", origin, origin.person, news, tx.now(), state="read", details=Details(quoted=alert.evidence)
-    )
+    details = Details(quoted=alert.evidence)
+    message = InboxMessage("command", "", origin, origin.person, news, tx.now(), state="read", details=details)
     if task and not task.finished:
         message = replace(message, mailbox="task", recipient=str(task.id), state="unread")
     trace = await inbox.add(tx, message, _delivery_key(source, alert) if alert.delivery else None)

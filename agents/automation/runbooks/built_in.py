@@ -36,7 +36,7 @@ def _health(workspace: Path) -> str:
 
 
 async def cost_report(services: Services, task: Task, role: Role) -> Output:
-    from agents.reports.chart import bar_chart
+    from agents.reports.chart import bar_chart  # Imported here, so that Pillow is loaded only when it is needed.
 
     days, everything = int(task.spec.params["days"]), task.spec.params["scope"] == "all"
     if everything and not allows(role, "operate"):
@@ -45,10 +45,8 @@ async def cost_report(services: Services, task: Task, role: Role) -> Output:
     report = await costs.report(services.db.slow, None if everything else Principal(task.origin, role), since)
     period = f"since {services.ledger.day(since)}"
     chart = await asyncio.to_thread(bar_chart, f"Model spend by person {period}", report.by("person")[:15])
-    return report.markdown(period), [
-        File("cost.csv", "text/csv", report.csv().encode()),
-        File("cost.png", "image/png", chart),
-    ]
+    files = [File("cost.csv", "text/csv", report.csv().encode()), File("cost.png", "image/png", chart)]
+    return report.markdown(period), files
 
 
 BUILT_IN: dict[str, Callable[[Services, Task, Role], Awaitable[Output]]] = {

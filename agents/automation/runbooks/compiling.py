@@ -34,10 +34,10 @@ def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: 
     title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
     spec = PlanSpec() if runbook.steps else CommandSpec(argv=runbook.command)
     spec = replace(spec, runbook=name, params=values, report=runbook.report)
-    # A viewer's work is read-only, so any change that it asks for needs a person's word.
+    # Work for the viewer role is read-only, so a runbook that changes something needs approval.
     fallback = ApprovalSettings() if runbook.has_effects and not allows(role, "change_things") else None
     if policy := settings.approval_of_runbook(name) or fallback:
-        spec = replace(spec, policy=policy, gate=_in_full(name, runbook, values))
+        spec = replace(spec, policy=policy, gate=_approval_text(name, runbook, values))
     steps = [_step(settings, spec, step, runbook.needs[step.name]) for step in runbook.steps]
     exclusive = name if runbook.one_at_a_time else None
     return TaskDraft(title, spec, exclusive=exclusive, steps=steps)
@@ -47,19 +47,19 @@ def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSetting
     return settings.approvals.get(approval.policy, ApprovalSettings())
 
 
-def _step(settings: CrewSettings, whole: Spec, step: StepSettings, needs: Sequence[str]) -> TaskDraft:
+def _step(settings: CrewSettings, plan: Spec, step: StepSettings, needs: Sequence[str]) -> TaskDraft:
     specs = {
         "command": CommandSpec(argv=step.command),
         "agent": AgentSpec(repo=step.repo, check=step.check),
         "question": QuestionSpec(choices=step.choices),
         "approval": ApprovalSpec(policy=policy_of(settings, step)),
     }
-    spec = replace(specs[step.kind], runbook=whole.runbook, params=whole.params, label=step.name, when=step.when)
+    spec = replace(specs[step.kind], runbook=plan.runbook, params=plan.params, label=step.name, when=step.when)
     route = roster.pin_to(roster.as_tag(step.to)) if step.to else ""
     return TaskDraft(step.text or step.name, spec, step.name, route=route, needs=needs)
 
 
-def _in_full(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> str:
+def _approval_text(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> str:
     def shown(argv: Sequence[str]) -> str:
         return shlex.join(_fill(word, values) for word in argv)
 
@@ -78,7 +78,7 @@ def _fill(template: str, values: Mapping[str, str]) -> str:
 
 
 async def steps_named_in(db: Reader, task: Task, templates: Sequence[str]) -> dict[str, Task]:
-    """By their placeholders."""
+    """The sibling steps that the templates refer to, keyed by placeholder name."""
     used = {name for template in templates for name in PLACEHOLDER.findall(template) if name.startswith("steps.")}
     siblings = await children(db, task.parent_id) if used and task.parent_id else []
     return {name: step for step in siblings if (name := f"steps.{step.spec.label}") in used}
@@ -96,7 +96,7 @@ async def text_for_people(db: Reader, task: Task) -> str:
 
 
 def text_for_a_teammate(task: Task, steps: Mapping[str, Task]) -> str:
-    """Outputs are shown apart, as untrusted, so that a line in a log cannot pass for the operator's instruction."""
+    """Outputs are shown separately, as untrusted, so that a log line cannot pass for the operator's instruction."""
     pointers = {name: f"[the result of #{step.id}, above]" for name, step in steps.items()}
     return _fill(task.text, task.spec.params | pointers)
 

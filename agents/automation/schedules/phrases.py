@@ -33,7 +33,7 @@ SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 PARTS = {"morning": range(1, 12), "afternoon": range(12, 19), "evening": range(16, 24), "night": range(18, 24)}
 PART = re.compile(rf"\b(?:in the |at )?({'|'.join(PARTS)})\b")
-# The surest form first, so that in "15.03 9am" the time of day is "9am".
+# The least ambiguous form comes first, so that in "15.03 9am" the time of day is "9am".
 CLOCKS = [
     re.compile(rf"(?<!\S)(?:at |@ ?)?({form})(?!\S)")
     for form in (
@@ -48,7 +48,7 @@ class Clock:
     typed: str
     time: time
     sure: bool = True
-    """False for one such as "9:30", which is read on the 24-hour clock but might mean the evening."""
+    """False for a time such as "9:30", which is read on the 24-hour clock but might mean the evening."""
 
     @property
     def question(self) -> Refused:

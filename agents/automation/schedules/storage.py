@@ -77,7 +77,7 @@ class Schedule:
         return f"/run {self.job.runbook}" if self.job.runbook else one_line(self.job.text)
 
     def run_after(self, now: float) -> float | None:
-        """For one that recurs."""
+        """The next run of a recurring schedule."""
         return next(times.runs_after(self.cron, self.zone, now), None)
 
     def confirmation(self, now: float) -> str:

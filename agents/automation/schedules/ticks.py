@@ -17,7 +17,7 @@ from agents.automation.schedules.storage import Job, Schedule
 from agents.board import posting, validation
 from agents.board.permissions import Principal, allows
 from agents.board.posting import Poster, TaskDraft
-from agents.board.task import Task, select
+from agents.board.task import Task, select_one
 from agents.board.validation import TaskInput
 from agents.config.settings import CrewSettings
 from router.access.access import Access
@@ -68,9 +68,8 @@ async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
             log.exception("set a schedule aside", schedule=schedule.id)
             why = str(error) if isinstance(error, Refused) else f"it broke ({error!r})"
             await storage.pause(tx, schedule, why)
-            await outbox.add(
-                tx, schedule.origin, schedule.origin.reply(literal(f"Schedule {schedule.id} is paused: {why}."))
-            )
+            text = literal(f"Schedule {schedule.id} is paused: {why}.")
+            await outbox.add(tx, schedule.origin, schedule.origin.reply(text))
     return len(due) == BATCH
 
 
@@ -87,12 +86,12 @@ async def _fire(tx: Tx, access: Access, settings: CrewSettings, schedule: Schedu
         return  # The database's clock was set back.
     try:
         async with tx.undone_on_error():
-            await run(tx, access, settings, schedule, due_at, _missed(schedule, due_at, now))
+            await run(tx, access, settings, schedule, due_at, _catch_up_note(schedule, due_at, now))
     except Refused as refusal:
-        await _could_not_run(tx, access, schedule, due_at, str(refusal))
+        await _record_failure(tx, access, schedule, due_at, str(refusal))
 
 
-def _missed(schedule: Schedule, due_at: float, now: float) -> str:
+def _catch_up_note(schedule: Schedule, due_at: float, now: float) -> str:
     if now - due_at < LATE_SECONDS:
         return ""
     later = times.runs_after(schedule.cron, schedule.zone, due_at) if schedule.cron else ()
@@ -113,27 +112,23 @@ async def run(
     """Post the schedule's work, unless its last run is unfinished. `by` is whoever runs it by hand."""
     if schedule.damage:
         raise Refused(f"Schedule {schedule.id} cannot run: {literal(schedule.damage)}.")
-    last = await select(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
-    if last and not last[0].finished:
-        note = f"#{last[0].id} was still {last[0].status}" + (f" (it would have been {note})" if note else "")
+    last = await select_one(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
+    if last and not last.finished:
+        note = f"#{last.id} was still {last.status}" + (f" (it would have been {note})" if note else "")
         await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
         return None
     origin, job = replace(schedule.origin, asked_at=by.asked_at if by else due_at), schedule.job
     role = await access.lowest(tx, job.actors)
     if not allows(role, "ask_for_work") and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
-    poster = Poster(
-        origin,
-        [*job.actors, by.person] if by and by.person not in job.actors else job.actors,
-        access.conversation(origin),
-        schedule.id,
-    )
+    actors = [*job.actors, by.person] if by and by.person not in job.actors else job.actors
+    poster = Poster(origin, actors, access.conversation(origin), schedule.id)
     task = await posting.post(tx, access, poster, await draft_of(tx, settings, Principal(origin, role), job))
     await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
     return task
 
 
-async def _could_not_run(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
+async def _record_failure(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
     before = await last_tick(tx, schedule.id)
     await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="failed", note=why, task_id=None)
     if not allows(await access.lowest(tx, schedule.job.actors), "ask_for_work") and not schedule.name:
@@ -154,5 +149,5 @@ async def last_tick(db: Reader, schedule_id: int) -> Row | None:
 
 
 async def previous_run(db: Reader, task: Task) -> Task | None:
-    found = await select(db, LAST_RUN, id=task.schedule_id, before=task.top_id)
-    return found[0] if found and found[0].finished else None
+    previous = await select_one(db, LAST_RUN, id=task.schedule_id, before=task.top_id)
+    return previous if previous and previous.finished else None

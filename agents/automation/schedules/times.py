@@ -24,8 +24,8 @@ MONTHLY = re.compile(r"month(?:ly)?(?: on the (\d\d?)(?:st|nd|rd|th)?)?")
 DAYS_OF_WEEK = {"day": "*", "daily": "*", "weekday": "1-5", "weekend": "0,6"}
 ZONE = r"(?:utc|gmt|(?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us|etc)/[\w/+-]+)"
 
-# For finding where a time ends and a task's text begins. These are more words than `timing` reads, so that a time
-# which it cannot read is refused whole, instead of its tail passing for text.
+# These find where a time ends and a task's text begins. They match more words than `timing` can read, so that
+# an unreadable time is refused as a whole, and its last words are not taken for the task's text.
 JOINS = re.compile(
     r"every|each|other|in|at|on|next|this|the|of|an?|and|or|&|@|[-–]|to|for|from|between|until|till|through|thru"
     r"|except|excluding|but|not|only|starting|during|after|before|first|last|business|work(?:ing)?|half|past"
@@ -54,7 +54,7 @@ def split(text: str) -> tuple[str, str]:
         if end and (zone := SOMEONES_TIME.match(text, found.start())):
             end = zone.end()
             break
-        # In "every day 9am daily report" and "9am morning digest", the second word of its kind is the task's.
+        # In "every day 9am daily report" and "9am morning digest", "daily" and "morning" start the task's text.
         repeats = word in ("hourly", "daily", "weekly", "monthly") and not (cron or RECURS.search(so_far))
         part = word in phrases.PARTS and (so_far.endswith(" the ") or not re.search(r"\d ?[ap]m", so_far))
         if repeats or part or TIME_WORD.fullmatch(word.rstrip(".")):
@@ -191,7 +191,7 @@ def _moment(typed: str, here: datetime) -> float:
 
 
 def _without_commas(text: str) -> str:
-    """Except a decimal comma, which nothing reads."""
+    """A decimal comma is kept, so that such a time is refused and not misread."""
     return " ".join(re.sub(r"(?<!\d),|,(?!\d)", " ", text).split())
 
 

@@ -1,4 +1,4 @@
-"""The board without a service around it, for tests that make each move themselves."""
+"""The board without a service around it, for tests that change each task themselves."""
 
 from agents.board import agent_messages, completion, posting, reopening
 from agents.board.claiming import Claimer, claim_steps

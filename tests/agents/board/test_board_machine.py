@@ -28,7 +28,7 @@ class Board(RuleBasedStateMachine):
         super().__init__()
         self.run, self.bench = run, bench
         self.tasks, self.edges, self.claims = {}, [], []
-        self.endings = Counter()
+        self.times_ended = Counter()
         run(self._clear())
 
     async def _clear(self):
@@ -117,12 +117,12 @@ class Board(RuleBasedStateMachine):
                 assert task.state != "completed" or all(step.state == "completed" for step in steps)
             if (was := before.get(task.id)) and was.state == "completed":
                 assert task.state == "completed"
-            self.endings[task.id] += task.finished and not (was and was.finished)
+            self.times_ended[task.id] += task.finished and not (was and was.finished)
         holders = Counter(task.owner for task in self.tasks.values() if task.lease_until is not None)
         assert holders == Counter(mate.name for mate in await roster.serving(db, None) if mate.state == "work")
         messages = Counter(await db.column("SELECT subject FROM outbox"))
         for task in self.tasks.values():
-            assert messages[task.id] == 0 if task.parent_id else messages[task.id] >= 1 + self.endings[task.id]
+            assert messages[task.id] == 0 if task.parent_id else messages[task.id] >= 1 + self.times_ended[task.id]
 
     def teardown(self):
         """Whatever happened, a working team brings every task to an end."""

@@ -1,4 +1,4 @@
-"""Done means checked."""
+"""A task completes only once its checks pass."""
 
 import shutil
 
