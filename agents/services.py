@@ -11,8 +11,8 @@ from agents.model.ledger import Ledger
 from agents.repos.checkout import Repo
 from agents.sandbox.folder import Folder
 from agents.sandbox.sandbox import Sandbox
-from router.access.access import Access
-from router.store.database import Database
+from router.access import Access
+from router.store import Database
 
 
 class Services:

@@ -11,7 +11,7 @@ from agents.board import completion
 from agents.board.claiming import Claimer
 from agents.board.posting import TaskDraft
 from benchmarks.harness import crew_on, post, register
-from router.store.database import Database
+from router.store import Database
 from tests.support.crew import Crew
 
 TEAMS = {

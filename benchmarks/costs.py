@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.harness import crew_on, soon
 from benchmarks.report import figure
-from router.store.database import Database
+from router.store import Database
 from router.store.opening import sqlite_path
 from tests.standins.model import Call
 from tests.support.crew import Crew

@@ -9,15 +9,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from agents.board import posting
+from agents.board import Task, posting
 from agents.board.posting import Poster, TaskDraft
-from agents.board.task import Task
 from agents.team import roster
 from benchmarks.process import NO_BUDGET
 from benchmarks.seed import BUSIEST_PERSON, BUSIEST_SPACE
-from router.messages.origin import Origin
-from router.messages.types import Address
-from router.store.database import Database
+from router.messages import Address, Origin
+from router.store import Database
 from tests.agents.board.bench import NO_ONE
 from tests.standins.model import ModelStandIn
 from tests.standins.slack import SlackStandIn

@@ -19,7 +19,7 @@ from benchmarks.seed import seed
 from bot.web.server import application
 from bot.web.site import Site
 from router.access import logins
-from router.store.database import Database
+from router.store import Database
 from tests.support.postgres import PostgresServer
 
 TOKEN = "the-benchmark-token"

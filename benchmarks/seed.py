@@ -2,10 +2,8 @@
 
 from agents.board.kinds import AgentSpec
 from agents.board.task import NORMAL
-from router.messages.origin import Origin
-from router.messages.types import Address, Reply
-from router.store.codec import dump
-from router.store.database import Database, Tx
+from router.messages import Address, Origin, Reply
+from router.store import Database, Tx, dump
 
 DAYS = 90
 BATCH = 50_000

@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import structlog
-
 from agents.board import cards, handover
 from agents.runtime.heartbeat import Heartbeat
 from agents.runtime.worker import Worker
@@ -20,20 +18,18 @@ from bot.inbound.message_router import MessageRouter
 from bot.platforms import adapters
 from bot.web.server import serve_dashboard
 from bot.webhooks.server import serve_webhooks
-from router.failures.errors import Misconfigured, StoreError
+from router.failures import Misconfigured, StoreError, log
 from router.gateway import presence
 from router.gateway.gateway import Gateway
 from router.outbox import outbox
 from router.outbox.channel import Channel
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Platform
-from router.store import leases, reserve
-from router.store.database import Database
+from router.store import Database, leases, reserve
 from router.store.node import Node
 from router.store.opening import sqlite_path
 from router.store.signals import retry_on_store_error
 
-log = structlog.get_logger()
 FLUSH_SECONDS = 3.0
 RELEASE_SECONDS = 5.0
 

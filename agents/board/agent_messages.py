@@ -10,12 +10,10 @@ from agents.board.task import PRIORITIES, Task
 from agents.team import conversations, roster
 from agents.team.claims import WORK
 from agents.team.roster import Teammate
-from router.access import audit
-from router.access.access import Access
-from router.failures.errors import Refused
-from router.inbox import inbox
-from router.inbox.inbox import InboxMessage
-from router.store.database import Tx
+from router.access import Access, audit
+from router.failures import Refused
+from router.inbox import InboxMessage, inbox
+from router.store import Tx
 
 MAX_HOPS = 6
 """Messages that can follow from one another with no person in between."""

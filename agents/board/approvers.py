@@ -7,9 +7,9 @@ from agents.board.permissions import may_decide
 from agents.board.requests import Request
 from agents.board.task import Task, children
 from agents.config.settings import APPROVING_ROLES
-from router.access.access import Access
-from router.messages.origin import OPERATOR
-from router.store.database import Reader
+from router.access import Access
+from router.messages import OPERATOR
+from router.store import Reader
 
 NAME_THE_OPERATOR = f'To count as a person, the operator needs `"{OPERATOR}"` among their `accounts` under `[people]`.'
 

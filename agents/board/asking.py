@@ -6,29 +6,19 @@ from typing import Any
 from agents.board import approvers, handover, notices, request_text, requests
 from agents.board.requests import FOR_PEOPLE, GATE, NewRequest, Request, State, Terms
 from agents.board.task import Task, fetch
-from router.access.access import Access
+from router.access import Access
 from router.inbox import files
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store import restoring
-from router.store.codec import dump
-from router.store.database import Tx
-from router.text.redaction import redact
+from router.store import Tx, dump, restoring
+from router.text import redact
 
 NO_ONE_NOTIFIED = "I could not notify anyone who can decide this."
 MAX_CLOSED_CHARACTERS = 1400
 """The outcome is added only if the message stays within this length, which every platform sends in one piece."""
 
-OPEN = """
-    INSERT INTO requests (
-        task_id, serial, key, kind, state, place, text, spec, reason, reminded_at, resumes_at, created_at
-    ) VALUES (
-        :task_id, :serial, :key, :kind, 'open', :place, :text, :spec, :reason, :reminded_at, :resumes_at, :now
-    ) RETURNING *
-"""
 SAME_CAP = "SELECT * FROM requests WHERE state = 'open' AND key = :key AND kind = :kind"
 CLOSE = "UPDATE requests SET state = :state, answer = :answer WHERE task_id = :id AND serial = :serial"
-KEEP_MESSAGE = "INSERT INTO request_messages (task_id, serial, outbox_id) VALUES (:id, :serial, :message)"
 TAKE_MESSAGES = "DELETE FROM request_messages WHERE task_id = :id AND serial = :serial RETURNING outbox_id"
 
 
@@ -37,9 +27,11 @@ async def wait(tx: Tx, access: Access, task: Task, new_request: NewRequest) -> N
     task = await handover.release(tx, task, "waiting")
     if new_request.terms.root and await tx.all(SAME_CAP, key=new_request.key, kind="budget"):
         new_request = replace(new_request, kind="shared_budget", resumes_at=None)
-    (request,) = await requests.select(
-        tx,
-        OPEN,
+    row = await tx.insert(
+        "requests",
+        "*",
+        state="open",
+        created_at=tx.now(),
         task_id=task.id,
         serial=await _next_serial(tx, task),
         key=new_request.key,
@@ -51,6 +43,7 @@ async def wait(tx: Tx, access: Access, task: Task, new_request: NewRequest) -> N
         reminded_at=tx.now() if new_request.kind in FOR_PEOPLE else None,
         resumes_at=new_request.resumes_at,
     )
+    request = Request.of(row)
     if new_request.kind in FOR_PEOPLE:
         attached = (await files.save(tx, new_request.file),) if new_request.file else ()
         asked = await announce(tx, access, task, request, attached=attached)
@@ -90,7 +83,7 @@ async def announce(
     for person, once in copies:
         messages.append(await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once))
     for message in messages:
-        await tx.run(KEEP_MESSAGE, id=task.id, serial=request.serial, message=message)
+        await tx.insert("request_messages", task_id=task.id, serial=request.serial, outbox_id=message)
     return messages[0]
 
 

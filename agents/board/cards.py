@@ -4,8 +4,8 @@ from agents.board import handover
 from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
 from agents.team import pauses, roster
 from router.messages.types import Button, Card, Tone, stamp_of
-from router.store.database import Reader
-from router.text.wording import dollars, duration, one_line
+from router.store import Reader
+from router.text import dollars, duration, one_line
 
 CHECKLIST_LINES = 20
 # What needs attention comes first when a plan is too long to list.

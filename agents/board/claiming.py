@@ -13,9 +13,8 @@ from agents.board.task import PRIORITIES, URGENT, Task, fetch
 from agents.config.settings import CrewSettings, TeammateSettings
 from agents.team import roster
 from agents.team.roster import Teammate
-from router.failures.errors import Refused
-from router.store.database import Reader, Tx
-from router.store.driver import Row
+from router.failures import Refused
+from router.store import Reader, Row, Tx
 
 URGENT_RESERVE = 2
 """Urgent tasks that may run beyond `max_active`, and beyond the configured team."""

@@ -4,22 +4,15 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-import structlog
-
 from agents.board import asking, handover, notices, requests, task_files, transitions
 from agents.board.task import State, Task, children, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
 from router.access import audit
-from router.failures.backoff import Backoff
-from router.failures.errors import StoreError
-from router.inbox import inbox
-from router.inbox.inbox import Details, InboxMessage
-from router.store.database import Tx
-from router.text.redaction import redact
-from router.text.wording import plural
-
-log = structlog.get_logger()
+from router.failures import Backoff, StoreError, log
+from router.inbox import Details, InboxMessage, inbox
+from router.store import Tx
+from router.text import plural, redact
 
 MAX_ATTEMPTS = 3
 RETRY = Backoff(2, 10, growth=5, jitter=0)
@@ -188,8 +181,7 @@ async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False
 
 
 async def _record_attempt(tx: Tx, task: Task, reason: str, failures: int, in_a_row: int) -> None:
-    sql = "INSERT INTO attempts (task_id, teammate, reason, at) VALUES (:id, :teammate, :reason, :now)"
-    await tx.run(sql, id=task.id, teammate=task.owner, reason=reason)
+    await tx.insert("attempts", task_id=task.id, teammate=task.owner, reason=reason, at=tx.now())
     await tx.run(COUNT_ATTEMPT, id=task.id, failures=failures, in_a_row=in_a_row)
 
 

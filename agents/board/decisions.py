@@ -9,14 +9,12 @@ from agents.board.permissions import Principal, may_decide
 from agents.board.requests import Request
 from agents.board.task import State, Task, fetch, get, select
 from agents.model import ledger
-from router.access import audit
-from router.access.access import Access, Role
-from router.failures.errors import Refused
+from router.access import Access, Role, audit
+from router.failures import Refused
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store.codec import dump
-from router.store.database import Reader, Tx
-from router.text.wording import one_line, plural
+from router.store import Reader, Tx, dump
+from router.text import one_line, plural
 
 NUMBER = re.compile(r"#?(\d{1,15})(?:\.(\d{1,9}))?[.,:]?")
 WAITING_FOR = requests.OPEN_FOR_PEOPLE + " AND ({visible}) ORDER BY requests.created_at LIMIT 2000"

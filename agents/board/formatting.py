@@ -4,10 +4,9 @@ from agents.board import views
 from agents.board.permissions import Principal
 from agents.board.task import PRIORITIES, Task
 from agents.team import roster
-from router.inbox.inbox import timestamp
-from router.store.codec import Json
-from router.store.database import Reader
-from router.text.wording import plural
+from router.inbox import timestamp
+from router.store import Json, Reader
+from router.text import plural
 
 
 async def team_lines(db: Reader, principal: Principal) -> list[str]:

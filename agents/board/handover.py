@@ -9,16 +9,10 @@ from agents.board.task import State, Task, all_claimed, select
 from agents.board.transitions import CLAIM, RELEASE, WAKE
 from agents.team import roster
 from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
-from router.store.codec import dump, load
-from router.store.database import Tx
+from router.store import Tx, dump, load
 
 # `owner <> ''` repeats the condition of the partial index. Without it, every pending task would be walked.
 KEPT_FOR = "state = 'pending' AND owner <> '' AND owner = :owner"
-OPEN_QUEUE = """
-    INSERT INTO queues (key, route, pinned, space, needs_model, priority, served_at, requester)
-    VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :now, :requester)
-    ON CONFLICT (key) DO NOTHING
-"""
 
 
 def queue_key(spec: Spec, route: str, space: str, priority: int, requester: str) -> str:
@@ -30,16 +24,8 @@ async def offer(tx: Tx, task: Task) -> None:
     if task.state == "pending" and not task.blockers and task.due_at is None:
         route, space, needs_model, priority, _ = load(task.queue)
         pinned = 1 if roster.pinned_to(route) else 0
-        await tx.run(
-            OPEN_QUEUE,
-            key=task.queue,
-            route=route,
-            pinned=pinned,
-            space=space,
-            needs_model=needs_model,
-            priority=priority,
-            requester=task.requester,
-        )
+        key = {"key": task.queue, "route": route, "space": space, "needs_model": needs_model, "priority": priority}
+        await tx.insert_if_new("queues", **key, pinned=pinned, requester=task.requester, served_at=tx.now())
         tx.notify(WORK)
 
 

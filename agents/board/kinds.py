@@ -6,7 +6,7 @@ from typing import ClassVar
 from agents.config.runbooks import Report, When
 from agents.config.settings import ApprovalSettings
 from router.markdown.quoting import fenced, literal
-from router.text.wording import clipped
+from router.text import clipped
 
 OUTPUT_CHARACTERS = 3000
 """How much of a command's output is shown in the thread."""

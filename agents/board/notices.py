@@ -5,12 +5,11 @@ from typing import Any
 from agents.board import cards, task_files
 from agents.board.task import Task, children
 from agents.team import roster
-from router.inbox import inbox
-from router.inbox.inbox import InboxMessage
+from router.inbox import InboxMessage, inbox
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store.database import Reader, Tx
-from router.text.wording import clipped, duration, one_line
+from router.store import Reader, Tx
+from router.text import clipped, duration, one_line
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 NOTE_CHARACTERS = 2000

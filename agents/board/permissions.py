@@ -8,9 +8,9 @@ from agents.board.task import Task
 from agents.config.runbooks import RunbookSettings
 from agents.config.settings import APPROVING_ROLES
 from agents.team.roster import Teammate
-from router.access.access import Access, Role
-from router.failures.errors import Refused
-from router.messages.origin import OPERATOR, Origin
+from router.access import Access, Role
+from router.failures import Refused
+from router.messages import OPERATOR, Origin
 
 Right = Literal["pair", "look", "ask_for_work", "change_things", "decide", "manage_work", "manage_people", "operate"]
 LEAST_ROLE: dict[Right, Role] = {
@@ -30,8 +30,12 @@ def allows(role: Role, right: Right) -> bool:
     return role >= LEAST_ROLE[right]
 
 
+def may_run(role: Role, runbook: RunbookSettings) -> bool:
+    return role >= runbook.least_role
+
+
 def check_runbook(role: Role, name: str, runbook: RunbookSettings, verb: str = "run") -> None:
-    if role < runbook.least_role:
+    if not may_run(role, runbook):
         raise Refused(f"Only {runbook.least_role.phrase} can {verb} {name}.")
 
 

@@ -7,30 +7,17 @@ from graphlib import CycleError, TopologicalSorter
 
 from agents.board import asking, handover, notices, reopening, task_files, transitions
 from agents.board.kinds import AgentSpec, Spec
-from agents.board.task import NORMAL, Task, select
-from router.access import audit
-from router.access.access import Access
-from router.failures.errors import Refused
+from agents.board.task import NORMAL, Task
+from router.access import Access, audit
+from router.failures import Refused
 from router.inbox import links
-from router.messages.origin import Origin
-from router.store.codec import dump
-from router.store.database import Tx
-from router.text.redaction import redact
-from router.text.wording import one_line
+from router.messages import Origin
+from router.store import Tx, dump
+from router.text import one_line, redact
 
 MAX_TEXT = 100_000
 MAX_PLAN_TASKS, MAX_PLAN_DEPTH, MAX_DEPENDENCIES = 1000, 100, 10_000
 MAX_DELEGATION_DEPTH, MAX_DELEGATED = 3, 20
-
-INSERT = """
-    INSERT INTO tasks (
-        kind, state, title, space, requester, platform, priority, route, queue, blockers, blocks, due_at, parent_id,
-        schedule_id, root_id, exclusive, created_at, started_at, actors, origin, spec, text
-    ) VALUES (
-        :kind, :state, :title, :space, :requester, :platform, :priority, :route, :queue, :blockers, :blocks, :due_at,
-        :parent_id, :schedule_id, :root_id, :exclusive, :now, :started_at, :actors, :origin, :spec, :text
-    ) RETURNING *
-"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +102,10 @@ async def _insert(
         raise Refused(f"A task's text can be {MAX_TEXT:,} characters long. Attach the rest as a file.")
     plan = draft.spec.has_steps
     unstarted = "scheduled" if draft.due_at else "pending"
-    (task,) = await select(
-        tx,
-        INSERT,
+    row = await tx.insert(
+        "tasks",
+        "*",
+        created_at=tx.now(),
         kind=draft.spec.kind,
         state="in_progress" if plan else unstarted,
         title=one_line(redact(draft.title) or text),
@@ -140,6 +128,7 @@ async def _insert(
         spec=dump(draft.spec),
         text=text,
     )
+    task = Task.of(row)
     await task_files.attach(tx, task.id, draft.files, "input")
     await handover.offer(tx, task)
     tx.notify(transitions.BOARD)
@@ -147,7 +136,7 @@ async def _insert(
 
 
 async def _depend(tx: Tx, task_id: int, needs_id: int) -> None:
-    await tx.run("INSERT INTO dependencies (task_id, needs_id) VALUES (:task, :needs)", task=task_id, needs=needs_id)
+    await tx.insert("dependencies", task_id=task_id, needs_id=needs_id)
 
 
 async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> None:

@@ -3,9 +3,9 @@
 from agents.board import asking, completion, decisions, requests
 from agents.board.task import fetch
 from agents.config.settings import TeamSettings
-from router.access.access import Access
-from router.store.database import Tx
-from router.text.wording import duration
+from router.access import Access
+from router.store import Tx
+from router.text import duration
 
 END_OF_TIME = 1e18
 TO_EXPIRE = "SELECT * FROM requests WHERE state = 'open' AND created_at < :before AND reminded_at IS NOT NULL LIMIT 200"

@@ -6,12 +6,11 @@ from dataclasses import replace
 from agents.board import asking, completion, handover, task_files, transitions
 from agents.board.task import State, Task, children, dependencies, fetch
 from agents.team.interruptions import MAX_IN_A_ROW
-from router.access.access import Access
-from router.failures.errors import Refused
+from router.access import Access
+from router.failures import Refused
 from router.markdown.quoting import literal
-from router.messages.origin import Origin
-from router.store.codec import dump
-from router.store.database import Reader, Tx
+from router.messages import Origin
+from router.store import Reader, Tx, dump
 
 BLOCK = """
     UPDATE tasks SET blockers = blockers + 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)

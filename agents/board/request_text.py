@@ -3,9 +3,9 @@
 from agents.board.requests import Request
 from agents.board.task import Task
 from agents.config.settings import APPROVING_ROLES
-from router.access.access import Role
+from router.access import Role
 from router.markdown.quoting import literal
-from router.messages.origin import Origin
+from router.messages import Origin
 
 NOT_CHATS = {
     "cli": "on the command line",

@@ -7,9 +7,7 @@ from agents.board.task import Task
 from agents.config.settings import ApprovalSettings
 from router.config.settings import RoleName
 from router.messages.types import Button, File, stamp_of
-from router.store.codec import RowReader
-from router.store.database import Reader
-from router.store.driver import Row
+from router.store import Reader, Row, RowReader
 
 Kind = Literal["question", "approval", "budget", "shared_budget", "review", "subtask"]
 """With `shared_budget`, another task has reached the same cap first, and asks for both."""

@@ -5,11 +5,9 @@ from typing import Literal, Self, get_args
 
 from agents.board.kinds import ALL_FIELDS, SPECS, Spec, TeammateSpec
 from agents.config.settings import Priority
-from router.failures.errors import LeaseLost
+from router.failures import LeaseLost
 from router.messages.origin import Origin, nowhere
-from router.store.codec import RowReader
-from router.store.database import Reader
-from router.store.driver import Row
+from router.store import Reader, Row, RowReader
 
 State = Literal["scheduled", "pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
 STATES: tuple[State, ...] = get_args(State)

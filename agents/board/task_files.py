@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
-from router.store.database import Reader, Tx
-from router.store.driver import Row
+from router.store import Reader, Row, Tx
 
 Use = Literal["input", "output", "sent", "earlier"]
 OF_TASKS = """
@@ -15,16 +14,14 @@ OF_TASKS = """
 
 async def attach(tx: Tx, task_id: int, file_ids: Iterable[int], use: Use) -> None:
     for file_id in file_ids:
-        sql = "INSERT INTO task_files (task_id, file_id, role) VALUES (:task, :file, :use) ON CONFLICT DO NOTHING"
-        await tx.run(sql, task=task_id, file=file_id, use=use)
+        await tx.insert_if_new("task_files", task_id=task_id, file_id=file_id, role=use)
 
 
 async def put_output(tx: Tx, task_id: int, file_id: int, path: str) -> None:
     """Add an output file, replacing any unsent one from the same path."""
     sql = "DELETE FROM task_files WHERE task_id = :task AND role = 'output' AND path = :path"
     await tx.run(sql, task=task_id, path=path)
-    sql = "INSERT INTO task_files (task_id, file_id, role, path) VALUES (:task, :file, 'output', :path)"
-    await tx.run(sql, task=task_id, file=file_id, path=path)
+    await tx.insert("task_files", task_id=task_id, file_id=file_id, role="output", path=path)
 
 
 async def set_aside(tx: Tx, task_id: int, *uses: Use) -> None:

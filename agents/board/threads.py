@@ -7,7 +7,7 @@ from agents.board.permissions import Principal
 from agents.board.requests import Request
 from agents.board.task import Task, get, select
 from router.outbox import outbox
-from router.store.database import Reader
+from router.store import Reader
 
 MAX_STEERED = 50
 OPEN_STEPS = """

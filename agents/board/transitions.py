@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from agents.board.task import FINISHED, UNFINISHED, State, Task, select
 from agents.team import roster
-from router.failures.errors import LeaseLost
+from router.failures import LeaseLost
 from router.outbox import outbox
-from router.store.database import Tx
+from router.store import Tx
 
 BOARD = "board"
 """The topic for any change that someone watching the board would see."""

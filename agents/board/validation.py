@@ -10,11 +10,10 @@ from agents.board.posting import TaskDraft
 from agents.board.task import PRIORITIES, Task
 from agents.config.settings import CrewSettings
 from agents.team import roster
-from router.access import audit
-from router.access.access import Access
-from router.failures.errors import Refused
-from router.store.database import Reader, Tx
-from router.text.wording import did_you_mean
+from router.access import Access, audit
+from router.failures import Refused
+from router.store import Reader, Tx
+from router.text import did_you_mean
 
 MAX_AFTER = 100
 PRIORITY_WORDS = {"medium": "normal", "med": "normal", "hi": "high", "lo": "low"}

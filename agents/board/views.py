@@ -7,10 +7,8 @@ from typing import Any
 from agents.board.kinds import LISTED, SPECS
 from agents.board.permissions import ELSEWHERE, Principal
 from agents.board.task import STATES, UNFINISHED, Task, all_claimed, get, select
-from router.failures.errors import Refused
-from router.store.database import Reader
-from router.store.driver import Row
-from router.store.ids import is_id
+from router.failures import Refused
+from router.store import Reader, Row, is_id
 
 # `|| ''` makes SQLite use the index of unread messages, not the index of all the space's messages.
 BUSY = """

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, mode
 
 from agents.config import inline_scripts
 from agents.config.host import VariableName
-from router.access.access import Role
+from router.access import Role
 from router.config.settings import LocalPath, Name, RoleName, Table, Words
 
 # `${HOME}` and `{{.Id}}` belong to other programs, and pass through.

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from router.failures.errors import Refused
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.redaction import redact
-from router.text.tags import tag
+from router.failures import Refused
+from router.store import Reader, Row, Tx
+from router.text import redact, tag
 
 MAX_NOTES, MAX_CHARACTERS = 50, 500
 
@@ -20,9 +18,8 @@ async def add(tx: Tx, space: str, author: str, text: str) -> int:
         raise Refused(f"A note can be {MAX_CHARACTERS} characters long.")
     if len(await of_space(tx, space)) >= MAX_NOTES:
         raise Refused(f"This space has {MAX_NOTES} notes, the most it can. Delete one with `/notes delete N`.")
-    sql = "INSERT INTO notes (space, author, text) VALUES (:space, :author, :text) RETURNING id"
-    note_id: int = await tx.value(sql, space=space, author=author, text=" ".join(redact(text).split()))
-    return note_id
+    row = await tx.insert("notes", "id", space=space, author=author, text=" ".join(redact(text).split()))
+    return int(row["id"])
 
 
 async def delete(tx: Tx, space: str, note_id: int) -> None:

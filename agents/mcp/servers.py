@@ -8,12 +8,9 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-import structlog
-
 from agents.config.host import McpSettings
 from agents.mcp.tools import McpTool, full_name, input_schema
-from router.failures.backoff import Backoff
-from router.failures.errors import Refused
+from router.failures import Backoff, Refused, log
 from router.text.redaction import redact_output
 
 if TYPE_CHECKING:
@@ -28,8 +25,6 @@ RETRY = Backoff(0.25, 60)
 MAX_TOOLS = MAX_PAGES = 1000
 MAX_DESCRIPTION = 8000
 LONGEST_LOG_LINE = 1 << 17
-
-log = structlog.get_logger()
 
 
 class McpServers:

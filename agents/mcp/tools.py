@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from router.failures.errors import Refused
+from router.failures import Refused
 
 MAX_NAME = 64
 MAX_DEPTH = 32

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from agents.config.settings import ModelSettings
 from agents.model.meter import Meter
 from agents.model.prices import Usage
-from router.store.codec import Json
-from router.text.redaction import redact
+from router.store import Json
+from router.text import redact
 
 if TYPE_CHECKING:
     import anthropic

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents.model.transcript import ROLES, Transcript
-from router.store.codec import Json, dump, load
-from router.text.tags import tag
-from router.text.wording import clipped
+from router.store import Json, dump, load
+from router.text import clipped, tag
 
 INSTRUCTIONS = (
     "Summarise this record of an agent's work, so that the agent can carry on from the summary alone. Keep what was "

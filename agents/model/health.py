@@ -4,10 +4,9 @@ import time
 
 from agents.team.claims import WORK
 from agents.team.pauses import MODEL, NO_MODEL, WorkPause, record
-from router.failures.backoff import Backoff
-from router.store import key_values
-from router.store.database import Reader, Tx
-from router.text.redaction import redact
+from router.failures import Backoff
+from router.store import Reader, Tx, key_values
+from router.text import redact
 
 RETRY = Backoff(1, 60)
 SAME_OUTAGE_SECONDS = 600

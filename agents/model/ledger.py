@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from agents.config.settings import CrewSettings
 from agents.model.prices import Prices, Usage
-from router.store.database import Reader, Tx
-from router.text.wording import dollars
+from router.store import Reader, Tx
+from router.text import dollars
 
 EVERYONE = ""
 SPENT = "SELECT person, usd, lifted FROM spend WHERE day = :day AND person IN ('', :person)"
@@ -19,14 +19,10 @@ LIFT = """
     INSERT INTO spend (day, person, usd, lifted) VALUES (:day, :person, 0, :usd)
     ON CONFLICT (day, person) DO UPDATE SET lifted = spend.lifted + excluded.lifted
 """
-BOOK = """
-    INSERT INTO ledger (at, task_id, person, space, teammate, schedule_id, model, basis, usd)
-    VALUES (:now, :task_id, :person, :space, :teammate, :schedule_id, :model, 'estimate', :usd) RETURNING id
-"""
 BOOKED = "SELECT usd FROM ledger WHERE id = :id AND basis = 'estimate'"
 SETTLE = """
-    UPDATE ledger SET basis = :basis, usd = :usd, input_tokens = :fresh, cache_write_tokens = :written,
-        cache_read_tokens = :read, output_tokens = :output
+    UPDATE ledger SET basis = :basis, usd = :usd, input_tokens = :input_tokens, output_tokens = :output_tokens,
+        cache_write_tokens = :cache_write_tokens, cache_read_tokens = :cache_read_tokens
     WHERE id = :id
 """
 BUDGETS = """
@@ -40,7 +36,7 @@ CHARGE = """
 """
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Payer:
     person: str
     space: str
@@ -96,18 +92,9 @@ class Ledger:
         usd, day = self.prices.estimate(model, context_tokens), self.day(tx.now())
         if cap := await self._cap_in_the_way(tx, payer, day, usd):
             return cap
-        booking_id = await tx.value(
-            BOOK,
-            task_id=payer.task_id,
-            person=payer.person,
-            space=payer.space,
-            teammate=payer.teammate,
-            schedule_id=payer.schedule_id,
-            model=model,
-            usd=usd,
-        )
+        row = await tx.insert("ledger", "id", at=tx.now(), model=model, basis="estimate", usd=usd, **vars(payer))
         await self._spend(tx, payer, day, usd)
-        return Booking(booking_id, payer, model, day, context_tokens)
+        return Booking(row["id"], payer, model, day, context_tokens)
 
     async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
         budget, root_id = self._budget, None
@@ -149,16 +136,7 @@ class Ledger:
         if (booked := await tx.value(BOOKED, id=booking.id)) is None:
             return
         usd, basis = self.prices.cost(booking.model, usage)
-        await tx.run(
-            SETTLE,
-            id=booking.id,
-            basis="estimate" if estimated else basis,
-            usd=usd,
-            fresh=usage.input_tokens,
-            written=usage.cache_write_tokens,
-            read=usage.cache_read_tokens,
-            output=usage.output_tokens,
-        )
+        await tx.run(SETTLE, id=booking.id, basis="estimate" if estimated else basis, usd=usd, **vars(usage))
         await self._spend(tx, booking.payer, booking.day, usd - booked)
 
     async def refund(self, tx: Tx, booking: Booking) -> None:

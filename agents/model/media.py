@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from agents.model import media_decoder
 from agents.model.transcript import text_block
 from agents.sandbox.process import KILLED_FIRST
-from router.messages.types import File
-from router.store.codec import Json
+from router.messages import File
+from router.store import Json
 from router.text.redaction import holds_secret
 
 # How PNG, JPEG, GIF, WebP, BMP, TIFF and AVIF files begin. No other file waits for the decoder.

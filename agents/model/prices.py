@@ -10,7 +10,7 @@ EXPECTED_OUTPUT_TOKENS = 1500
 Basis = Literal["priced", "unpriced", "estimate"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
     cache_write_tokens: int = 0

@@ -12,10 +12,8 @@ from itertools import groupby
 from typing import Any, Literal, Self
 
 from agents.model.client import text_of
-from router.store.codec import Json, dump, load
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.redaction import redact
+from router.store import Json, Reader, Row, Tx, dump, load
+from router.text import redact
 
 EntryKind = Literal["prompt", "input", "reply", "paused", "started", "result", "check"]
 """`started` marks a tool that may have had an effect. A failed `check` is input that is counted."""
@@ -24,10 +22,6 @@ BYTES_A_TOKEN = 3
 MEDIA_TOKENS = 3000
 """For an image, or one page of a PDF, at the most."""
 
-APPEND = """
-    INSERT INTO steps (transcript, generation, position, kind, tokens, document_tokens, at, content)
-    VALUES (:name, :generation, :position, :kind, :tokens, :document_tokens, :now, :content)
-"""
 LOAD = """
     SELECT kind, tokens, content, document_tokens FROM steps WHERE transcript = :name AND generation = :generation
     ORDER BY position
@@ -81,9 +75,7 @@ class Transcript:
         return cls(name, generation, steps, prompt)
 
     async def begin(self, tx: Tx, prompt: Prompt) -> None:
-        if not await tx.all("SELECT 1 FROM prompts WHERE digest = :digest", digest=prompt.digest):
-            sql = "INSERT INTO prompts (digest, body) VALUES (:digest, :body)"
-            await tx.run(sql, digest=prompt.digest, body=prompt.body)
+        await tx.insert_if_new("prompts", digest=prompt.digest, body=prompt.body)
         self._prompt = prompt.body
         await self.mark(tx, "prompt", prompt.digest)
 
@@ -98,7 +90,8 @@ class Transcript:
         await self._add(tx, Entry(kind, 0, content))
 
     async def _add(self, tx: Tx, step: Entry) -> None:
-        await tx.run(APPEND, name=self.name, generation=self.generation, position=len(self.steps), **vars(step))
+        key = {"transcript": self.name, "generation": self.generation, "position": len(self.steps)}
+        await tx.insert("steps", **key, **vars(step), at=tx.now())
         self.steps.append(step)
 
     async def drop_unread_documents(self, tx: Tx) -> bool:

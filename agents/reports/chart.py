@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
-from router.failures.errors import Refused
+from router.failures import Refused
 
 MAX_BARS = 40
 WIDTH, MARGIN, HEADER, ROW, BAR, GAP, LABEL = 1400, 56, 136, 60, 36, 22, 380

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.board.task import UNFINISHED, State, Task, select
 from agents.board.views import Filter
-from router.store.database import Reader
+from router.store import Reader
 
 MAX_COUNTED = 1000
 RECENT_ENDS = 5000

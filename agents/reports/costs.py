@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from router.markdown.quoting import literal
-from router.store.database import Reader
-from router.store.driver import Row
-from router.text.wording import dollars, plural
+from router.store import Reader, Row
+from router.text import dollars, plural
 
 DIMENSIONS = ("person", "space", "teammate", "schedule", "model")
 COLUMNS = ("calls", "input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "usd")

@@ -11,7 +11,7 @@ from agents.reports import messages
 from agents.reports.trends import ONLY_QUEUED, PATTERNS
 from agents.team import pauses
 from router.gateway import presence
-from router.store.database import Reader
+from router.store import Reader
 
 WINDOW_SECONDS, SAMPLE = 600, 2000
 QUANTILES = (0.5, 0.95, 0.99)

@@ -1,8 +1,8 @@
 """Reading the inbox and the outbox."""
 
-from agents.board.permissions import Principal
-from router.inbox.inbox import InboxMessage
-from router.store.database import Reader
+from agents.board import Principal
+from router.inbox import InboxMessage
+from router.store import Reader
 
 ALL = "SELECT * FROM inbox WHERE 1 = 1"
 # Only a space's latest 5,000 messages are searched, in case nearly all of them are commands.

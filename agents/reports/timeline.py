@@ -6,18 +6,15 @@ from math import inf
 
 import orjson
 
-from agents.board import notices, requests, task_files, views
-from agents.board.permissions import Principal
+from agents.board import Principal, notices, requests, task_files, views
 from agents.board.task import Task, dependencies, select
 from agents.model import transcript
 from agents.model.client import text_of
 from router.access import audit
 from router.inbox import files, inbox
 from router.outbox import outbox
-from router.store.codec import Json, load
-from router.store.database import Reader
-from router.store.driver import Row
-from router.text.wording import clipped, one_line
+from router.store import Json, Reader, Row, load
+from router.text import clipped, one_line
 
 STEPS_A_PAGE, MAX_CHARACTERS, MAX_MESSAGES = 100, 6000, 100
 DEPENDANTS = "SELECT tasks.* FROM dependencies JOIN tasks ON id = task_id WHERE needs_id = :id ORDER BY task_id"

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 
+from agents.board import Principal
 from agents.board.kinds import LISTED, WITHOUT_STEPS
-from agents.board.permissions import Principal
 from agents.model.ledger import Ledger
-from router.store.database import Reader
+from router.store import Reader
 
 MOST_DAYS = 30
 Totals = dict[tuple[str, str], Counter[str]]

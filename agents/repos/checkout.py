@@ -10,7 +10,7 @@ from agents.repos.mirror import Mirror, locked
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import MB
 from agents.sandbox.sandbox import Grants, Sandbox
-from router.failures.errors import Refused
+from router.failures import Refused
 
 MAX_PACK_BYTES = 100 * MB
 COMMIT = "[0-9a-f]{40}"

@@ -16,7 +16,7 @@ from typing import IO
 from agents.config.host import RepoSettings
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import MB, Outcome, Process
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.text.redaction import redact_output
 
 GIT_SECONDS = 1800

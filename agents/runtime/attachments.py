@@ -6,12 +6,11 @@ from collections.abc import Collection
 from agents.model.media import blocks_for
 from agents.model.transcript import text_block
 from agents.sandbox.folder import WORKSPACE, Folder, safe_name
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files
-from router.store.codec import Json
-from router.store.database import Database
+from router.store import Database, Json
+from router.text import tag
 from router.text.decoding import decode
-from router.text.tags import tag
 
 INLINE_TEXT_BYTES = 20_000
 MEDIA_BYTES = 12 << 20

@@ -7,11 +7,9 @@ from agents.board.claiming import Claim
 from agents.board.notices import NOTHING_TO_REPORT
 from agents.board.task import Task, dependencies, get
 from agents.knowledge import notes
-from router.inbox import inbox
-from router.inbox.inbox import timestamp
-from router.store.database import Reader
-from router.text.tags import tag
-from router.text.wording import clipped
+from router.inbox import inbox, timestamp
+from router.store import Reader
+from router.text import clipped, tag
 
 RESULTS_CHARACTERS, LEAST_CHARACTERS = 60_000, 150
 SINCE_LAST_STEP = """

@@ -2,19 +2,16 @@
 
 from collections.abc import Collection
 
-import structlog
-
 from agents.automation.schedules import storage, ticks
 from agents.board import completion, handover, reminders
 from agents.board.task import fetch
 from agents.services import Services
 from agents.team import conversations, pauses, roster
 from agents.upkeep.clock_watch import ClockWatch
-from router.store import leases
-from router.store.database import Tx
+from router.failures import log
+from router.store import Tx, leases
 from router.store.node import Node
 
-log = structlog.get_logger()
 GRACE_SECONDS = 8.0
 """After a database outage, living nodes have this long to renew their leases before any is taken for dead."""
 

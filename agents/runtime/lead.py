@@ -2,7 +2,7 @@
 
 import time
 
-from agents.board.requests import NewRequest
+from agents.board import NewRequest
 from agents.knowledge import notes
 from agents.model.client import OnText
 from agents.model.ledger import Cap, Payer
@@ -18,14 +18,12 @@ from agents.team.pauses import WorkPause
 from agents.tools import catalog
 from agents.tools.review import settle_review
 from agents.tools.tool import Caller
-from router.access.access import Role
-from router.inbox import files
-from router.inbox.inbox import InboxMessage
+from router.access import Role
+from router.inbox import InboxMessage, files
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store.codec import Json
-from router.store.database import Tx
-from router.text.tags import tag
+from router.store import Json, Tx
+from router.text import tag
 
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000

@@ -13,11 +13,10 @@ from agents.model.transcript import text_block
 from agents.runtime.paid_call import PaidCall
 from agents.runtime.run import Run
 from agents.runtime.tool_use import ToolUse
-from router.access.access import Role
-from router.failures.backoff import Backoff
-from router.store.codec import Json
-from router.store.database import Tx
-from router.text.tags import tag
+from router.access import Role
+from router.failures import Backoff
+from router.store import Json, Tx
+from router.text import tag
 
 MAX_OUTPUT_TOKENS = 64_000
 QUICK_RETRY, QUICK_RETRIES = Backoff(0.2, 1, growth=5), 2

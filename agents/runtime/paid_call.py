@@ -3,18 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-import structlog
-
 from agents.model.client import ModelError, OnText, Response
 from agents.model.ledger import Booking
 from agents.model.meter import Meter
 from agents.model.prices import EXPECTED_OUTPUT_TOKENS
 from agents.services import Services
-from router.failures.errors import StoreError
-from router.store.codec import Json
-from router.store.database import Tx
-
-log = structlog.get_logger()
+from router.failures import StoreError, log
+from router.store import Json, Tx
 
 LOOK_SECONDS = 1.0
 

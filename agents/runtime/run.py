@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
-from agents.board.requests import NewRequest
+from agents.board import NewRequest
 from agents.model.client import OnText
 from agents.model.ledger import Cap, Payer
 from agents.model.transcript import Prompt, Transcript
@@ -11,10 +11,9 @@ from agents.team.pauses import WorkPause
 from agents.tools.tool import Caller, Tool
 from agents.tools.workplace import OUTPUT_CHARACTERS
 from router.access.access import SOME_MEMBER, Role
-from router.failures.errors import LeaseLost
-from router.store.codec import Json
-from router.store.database import Tx
-from router.text.wording import clipped
+from router.failures import LeaseLost
+from router.store import Json, Tx
+from router.text import clipped
 
 
 class Run(ABC):

@@ -8,6 +8,7 @@ from agents.automation.runbooks import compiling
 from agents.automation.runbooks.built_in import BUILT_IN
 from agents.board import asking, completion, handover, notices, requests
 from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec
+from agents.board.permissions import may_run
 from agents.board.requests import NewRequest, Terms, Waiting
 from agents.board.task import Task, fetch, held
 from agents.config.runbooks import CommandSettings, RunbookSettings
@@ -17,13 +18,13 @@ from agents.services import Services
 from agents.tools.approvals import after_restore
 from agents.tools.folder import keep_output
 from router.access import audit
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files
 from router.markdown.quoting import fenced, literal
-from router.messages.types import File
+from router.messages import File
 from router.store import restoring
+from router.text import clipped, one_line
 from router.text.redaction import redact_output
-from router.text.wording import clipped, one_line
 
 INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER")
 RESULT_CHARACTERS = 100_000
@@ -68,7 +69,7 @@ class StepRun:
         task, name = self._task, self._task.spec.runbook
         runbook = compiling.find(self._services.settings, name)
         role = await self._services.access.lowest(self._db, task.actors)
-        if role < runbook.least_role:
+        if not may_run(role, runbook):
             raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")
         if not spec.argv:
             return await self._end(True, *await BUILT_IN[name](self._services, task, role))

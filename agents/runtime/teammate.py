@@ -18,12 +18,9 @@ from agents.tools import catalog, checks
 from agents.tools.folder import keep_output
 from agents.tools.tool import Caller
 from agents.tools.workplace import Workplace
-from router.inbox import files, inbox
-from router.inbox.inbox import InboxMessage
-from router.store.codec import Json
-from router.store.database import Reader, Tx
-from router.text.tags import tag
-from router.text.wording import clipped, dollars, one_line
+from router.inbox import InboxMessage, files, inbox
+from router.store import Json, Reader, Tx
+from router.text import clipped, dollars, one_line, tag
 
 MAX_CHECKS = 3
 UNCHECKED_CHARACTERS = 1500

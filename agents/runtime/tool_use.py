@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-import structlog
-
 from agents.board import requests
 from agents.board.requests import NewRequest, Terms, Waiting
 from agents.config.settings import ApprovalSettings
@@ -17,14 +15,10 @@ from agents.tools.approvals import after_restore, call_as_text
 from agents.tools.review import plan_review
 from agents.tools.tool import Result, Tool
 from router.access import audit
-from router.failures.errors import LeaseLost, Refused, StoreError
-from router.store import restoring
-from router.store.codec import Json, dump, load
-from router.store.database import Tx
-from router.text.redaction import redact
-from router.text.wording import clipped
+from router.failures import LeaseLost, Refused, StoreError, log
+from router.store import Json, Tx, dump, load, restoring
+from router.text import clipped, redact
 
-log = structlog.get_logger()
 MAX_IDENTICAL_FAILURES = 3
 REASON_CHARACTERS = 4000
 INTERRUPTED = (

@@ -24,14 +24,13 @@ from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
 from agents.team.conversations import Conversation
 from agents.team.interruptions import MAX_IN_A_ROW, gave_up
 from agents.team.roster import Teammate
-from router.failures.errors import LeaseLost, Refused
+from router.failures import LeaseLost, Refused, log
 from router.inbox import inbox
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store.database import Tx
+from router.store import Tx
 from router.store.signals import retry_on_store_error
 
-log = structlog.get_logger()
 RENEW_SECONDS = LEASE_SECONDS / 5
 CARD_CLOCK_SECONDS = 30.0
 BATCH = 100

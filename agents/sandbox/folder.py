@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from agents.sandbox.process import MB
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.text.decoding import decode
 
 WORKSPACE = "/workspace"

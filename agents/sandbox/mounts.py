@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from router.failures.errors import Refused
+from router.failures import Refused
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # /etc holds secrets, so only what programs need in order to run is shown.

@@ -10,7 +10,7 @@ from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from agents.sandbox.process import MB, Process
-from router.failures.errors import Refused
+from router.failures import Refused
 
 # Using the link-local range as the sandbox's subnet also makes cloud metadata services unreachable.
 SUBNET = "169.254.0.0/16"

@@ -14,7 +14,7 @@ from typing import IO, Self
 
 import psutil
 
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.text.decoding import decode
 
 MB = 1 << 20

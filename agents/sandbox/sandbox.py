@@ -19,7 +19,7 @@ from agents.sandbox import mounts, network, usage
 from agents.sandbox.disk import DiskWatch
 from agents.sandbox.folder import WORKSPACE, Folder
 from agents.sandbox.process import KILLED_FIRST, MB, Outcome, Process, run_process
-from router.failures.errors import Refused
+from router.failures import Refused
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 ETC = {

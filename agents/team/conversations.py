@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
 from agents.team.interruptions import delay_after_crash
-from router.failures.errors import LeaseLost
-from router.inbox import inbox
-from router.inbox.inbox import InboxMessage
-from router.store.database import Reader, Tx
+from router.failures import LeaseLost
+from router.inbox import InboxMessage, inbox
+from router.store import Reader, Tx
 
 MAX_NOTES = 5
 UNREAD = "state = 'unread' AND mailbox = 'lead' AND recipient = :key"

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from router.messages.origin import Origin
+from router.messages import Origin
 from router.outbox import outbox
-from router.store import key_values
-from router.store.codec import RowReader, dump
-from router.store.database import Reader, Tx
+from router.store import Reader, RowReader, Tx, dump, key_values
 
 PAUSE, MODEL = "paused", "model_problem"
 NO_MODEL = (

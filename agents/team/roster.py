@@ -7,10 +7,9 @@ from typing import Literal, Self
 
 from agents.config.settings import TeammateSettings
 from agents.team.claims import WORK
-from router.failures.errors import Refused
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.wording import did_you_mean
+from router.failures import Refused
+from router.store import Reader, Row, Tx
+from router.text import did_you_mean
 
 LEAD = "lead"
 GENERALIST = "mate-"

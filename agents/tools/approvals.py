@@ -4,13 +4,13 @@ import re
 
 import orjson
 
-from agents.board.requests import NewRequest, Terms
+from agents.board import NewRequest, Terms
 from agents.config.settings import ApprovalSettings, CrewSettings
 from agents.tools.tool import Caller
 from router.markdown.quoting import code, fenced
-from router.store.codec import Json
+from router.store import Json
 from router.store.restoring import Restore
-from router.text.wording import moment
+from router.text import moment
 
 UNUSUAL = re.compile(r"[^\t\n -~]")
 

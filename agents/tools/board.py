@@ -14,12 +14,11 @@ from agents.config.settings import Priority
 from agents.team import roster
 from agents.team.claims import CLAIMS
 from agents.tools.tool import Arguments, Caller, Result, tool
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files, inbox
 from router.markdown.quoting import fenced
-from router.store.database import Tx
-from router.text.tags import tag
-from router.text.wording import clipped, one_line
+from router.store import Tx
+from router.text import clipped, one_line, tag
 
 
 class Work(Arguments):

@@ -7,11 +7,11 @@ from agents.board.task import held
 from agents.repos.checkout import Changes
 from agents.tools.approvals import host_command_request
 from agents.tools.tool import Caller
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files
 from router.markdown.quoting import code, fenced
-from router.messages.types import File
-from router.text.wording import one_line
+from router.messages import File
+from router.text import one_line
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,16 +7,15 @@ from functools import partial
 
 from pydantic import Field
 
-from agents.board import task_files
-from agents.board.requests import NewRequest
+from agents.board import NewRequest, task_files
 from agents.model.media import blocks_for
 from agents.sandbox.folder import WORKSPACE, safe_name
 from agents.tools.approvals import host_command_request
 from agents.tools.tool import Arguments, Caller, Result, tool
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files
-from router.messages.types import File
-from router.store.database import Tx
+from router.messages import File
+from router.store import Tx
 
 MAX_ATTACHED = 10
 MEDIA_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")

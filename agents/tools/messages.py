@@ -7,9 +7,9 @@ from pydantic import Field
 from agents.board import agent_messages
 from agents.team import roster
 from agents.tools.tool import Arguments, Caller, tool
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox.inbox import Details, InboxMessage, Kind
-from router.store.database import Tx
+from router.store import Tx
 
 MAX_MESSAGE = 20_000
 MAX_BROADCAST = 50

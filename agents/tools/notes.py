@@ -4,7 +4,7 @@ from pydantic import Field
 
 from agents.knowledge import notes
 from agents.tools.tool import Arguments, Caller, tool
-from router.store.database import Tx
+from router.store import Tx
 
 
 class Note(Arguments):

@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from agents.automation.runbooks import compiling, params
-from agents.board import posting, requests
-from agents.board.requests import NewRequest, Terms
+from agents.board import NewRequest, Terms, posting, requests
 from agents.config.host import McpSettings
 from agents.config.runbooks import RunbookSettings
 from agents.config.settings import ApprovalSettings, matches
@@ -15,12 +14,11 @@ from agents.tools import checks
 from agents.tools.approvals import call_as_text
 from agents.tools.tool import Arguments, Caller, Result, Tool, tool
 from agents.tools.workplace import OUTPUT_CHARACTERS
-from router.access.access import Role
-from router.failures.errors import Refused
+from router.access import Role
+from router.failures import Refused
 from router.markdown.quoting import code, fenced
-from router.store.codec import Json
-from router.store.database import Tx
-from router.text.wording import clipped
+from router.store import Json, Tx
+from router.text import clipped
 
 
 async def _commit_to_push(caller: Caller, args: Arguments) -> NewRequest:

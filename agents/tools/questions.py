@@ -4,10 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agents.board import requests
-from agents.board.requests import NewRequest, Terms
+from agents.board import NewRequest, Terms, requests
 from agents.tools.tool import Arguments, Caller, Result, tool
-from router.store.database import Tx
+from router.store import Tx
 
 
 class Ask(Arguments):

@@ -2,16 +2,15 @@
 
 from pydantic import Field
 
-from agents.board import agent_messages, decisions, requests
-from agents.board.requests import NewRequest
+from agents.board import NewRequest, agent_messages, decisions, requests
 from agents.board.task import fetch
 from agents.team import roster
 from agents.tools.messages import MAX_MESSAGE, Verdict, message_to
 from agents.tools.tool import Arguments, Caller, Result, Tool, tool
-from router.access.access import Role
-from router.failures.errors import Refused
-from router.inbox.inbox import InboxMessage
-from router.store.database import Tx
+from router.access import Role
+from router.failures import Refused
+from router.inbox import InboxMessage
+from router.store import Tx
 
 
 class Submit(Arguments):

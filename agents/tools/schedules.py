@@ -7,8 +7,8 @@ from agents.board import posting, validation
 from agents.board.validation import TaskInput
 from agents.tools.board import count_if_delegated
 from agents.tools.tool import Arguments, Caller, tool
-from router.failures.errors import Refused
-from router.store.database import Tx
+from router.failures import Refused
+from router.store import Tx
 
 
 class Schedule(Arguments):

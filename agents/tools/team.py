@@ -12,10 +12,10 @@ from agents.team.claims import WORK
 from agents.tools.messages import Verdict, message_to
 from agents.tools.tool import Arguments, Caller, tool
 from router.access import audit
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import inbox
-from router.store.database import Tx
-from router.text.tags import tag
+from router.store import Tx
+from router.text import tag
 
 
 @tool("look")

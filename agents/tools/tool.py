@@ -8,19 +8,17 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from agents.board import NewRequest, Request, Task
 from agents.board.permissions import LEAST_ROLE, Principal, Right
 from agents.board.posting import Poster
-from agents.board.requests import NewRequest, Request
-from agents.board.task import Task
 from agents.services import Services
 from agents.team.roster import Teammate
 from agents.tools.workplace import Workplace
-from router.access.access import Role
-from router.failures.errors import Refused
-from router.inbox.inbox import InboxMessage
-from router.messages.origin import Origin
-from router.store.codec import Json
-from router.store.database import Tx
+from router.access import Role
+from router.failures import Refused
+from router.inbox import InboxMessage
+from router.messages import Origin
+from router.store import Json, Tx
 
 REASON = {
     "type": "string",

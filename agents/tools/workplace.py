@@ -4,16 +4,15 @@ import asyncio
 from dataclasses import replace
 from functools import cached_property
 
-from agents.board.task import Task
+from agents.board import Task
 from agents.config.settings import TeammateSettings
 from agents.repos.checkout import Repo
 from agents.sandbox.folder import WORKSPACE, Folder, safe_name
 from agents.sandbox.process import Outcome
 from agents.sandbox.sandbox import Grants
 from agents.services import Services, folder_name
-from router.failures.errors import Refused
-from router.text.redaction import redact
-from router.text.wording import clipped
+from router.failures import Refused
+from router.text import clipped, redact
 
 OUTPUT_CHARACTERS = 16_000
 """How much of one tool's output the model is shown."""

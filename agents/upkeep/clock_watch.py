@@ -4,17 +4,11 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import structlog
-
 from agents.automation.schedules import storage
 from agents.automation.schedules.storage import Schedule
 from agents.team.claims import LEASE_SECONDS
-from router.failures.errors import Refused
-from router.store import key_values
-from router.store.codec import dump
-from router.store.database import Reader, Tx
-
-log = structlog.get_logger()
+from router.failures import Refused, log
+from router.store import Reader, Tx, dump, key_values
 
 KEY = "clock"
 SAVE_EVERY_SECONDS = 30

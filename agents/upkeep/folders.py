@@ -6,14 +6,12 @@ import re
 import secrets
 from pathlib import Path
 
-import structlog
-
 from agents.sandbox.process import MB, run_process
 from agents.services import folder_name
 from agents.upkeep.rules import in_use
-from router.store.database import Database, Reader
+from router.failures import log
+from router.store import Database, Reader
 
-log = structlog.get_logger()
 BATCH = 50
 REMOVAL_SECONDS = 3600
 OLD = f"SELECT id, created_at FROM tasks WHERE id IN :ids AND NOT {in_use('tasks.id', ':since')}"

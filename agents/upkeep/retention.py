@@ -10,16 +10,13 @@ from collections import Counter, deque
 from pathlib import Path
 from typing import Any, NoReturn
 
-import structlog
-
 from agents.config.retention import RetentionSettings
 from agents.upkeep import clock_watch, folders
 from agents.upkeep.rules import RULES, Rule
+from router.failures import log
 from router.inbox.links import PLACES_DAYS
-from router.store import leases
-from router.store.database import Database, Reader
+from router.store import Database, Reader, leases
 
-log = structlog.get_logger()
 LEASE = "retention"
 DAY = 86400
 FIRST_PASS_SECONDS = 600.0

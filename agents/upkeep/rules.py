@@ -7,9 +7,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from router.gateway.presence import WORKER
-from router.messages.types import Address, Reply
-from router.store.codec import RowReader
-from router.store.database import Reader
+from router.messages import Address, Reply
+from router.store import Reader, RowReader
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
-from router.store.codec import Json
+from router.store import Json
 from tests.standins import telegram
 from tests.standins.base import json_response
 from tests.standins.discord import DiscordStandIn

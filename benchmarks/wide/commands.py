@@ -4,14 +4,15 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from agents.board.permissions import Principal
+from agents.board import Principal
+from agents.board.permissions import LEAST_ROLE
 from benchmarks.harness import IN_A_GROUP, Timings, crew_on, register, typical
 from benchmarks.wide import samples
 from bot.commands.call import Call
 from bot.commands.running import run_directly
 from bot.commands.table import COMMANDS
-from router.access.access import Role
-from router.messages.types import Address
+from router.access import Role
+from router.messages import Address
 from tests.support.crew import Crew
 
 TITLE = "As a member in a group / a member in a DM / an admin in a DM"
@@ -21,7 +22,7 @@ VIEWERS = (Principal(IN_A_GROUP, Role.member), Principal(IN_A_DM, Role.member), 
 
 
 def _needs_an_admin(name: str, text: str) -> bool:
-    return COMMANDS[name].role == "admin" or name == "pair" or (name == "team" and bool(text))
+    return LEAST_ROLE[COMMANDS[name].right] is Role.admin or name == "pair" or (name == "team" and bool(text))
 
 
 async def measure(url: str, runs: int) -> Timings:

@@ -4,14 +4,14 @@ import statistics
 from collections.abc import Awaitable, Callable
 
 from agents.automation.schedules import storage, ticks, times
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.board.posting import TaskDraft
 from agents.board.task import Task, fetch
 from benchmarks.harness import IN_A_GROUP, crew_on, post, soon, stopwatch
 from benchmarks.report import figure
 from benchmarks.seed import seed
 from benchmarks.wide.cli import crewline
-from router.access.access import Role
+from router.access import Role
 from tests.standins.model import Call, Request
 from tests.support import postgres
 from tests.support.crew import ANN, Crew

@@ -2,19 +2,16 @@
 
 import secrets
 
-from agents.board import asking, completion, posting
+from agents.board import NewRequest, Terms, asking, completion, posting
 from agents.board.posting import Poster, TaskDraft
-from agents.board.requests import NewRequest, Terms
 from agents.config.settings import ApprovalSettings
 from agents.knowledge import notes
 from agents.team import pauses
 from bot.commands.table import COMMANDS
 from router.access import people
-from router.inbox import inbox
-from router.inbox.inbox import InboxMessage
-from router.messages.origin import Origin
-from router.store import key_values
-from router.store.database import Database, Tx
+from router.inbox import InboxMessage, inbox
+from router.messages import Origin
+from router.store import Database, Tx, key_values
 from tests.agents.board.bench import NO_ONE
 
 ARGUMENTS = {

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from agents.board import Task
 from agents.board.kinds import AgentSpec
 from agents.board.posting import TaskDraft
-from agents.board.task import Task
 from agents.tools.catalog import BUILT_IN
 from benchmarks.harness import Timings, crew_on, post, soon
 from tests.standins.model import Call, Request

@@ -10,9 +10,7 @@ import aiohttp
 import orjson
 
 from benchmarks.harness import Timings, crew_on, soon, stopwatch, typical
-from router.store import key_values
-from router.store.codec import Json
-from router.store.database import Database
+from router.store import Database, Json, key_values
 from tests.support.postgres import free_port
 
 TITLE = "A new alert / a repeat"

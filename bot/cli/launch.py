@@ -2,7 +2,6 @@
 
 import asyncio
 import resource
-import shlex
 import shutil
 import signal
 import sys
@@ -10,38 +9,24 @@ import textwrap
 from contextlib import ExitStack, suppress
 from functools import partial
 
-import typer
 from platformdirs import user_log_path
 
 from agents.board import views
 from agents.team import pauses
 from bot.cli import logs
-from bot.cli.shell import ConfigOption, Session, with_database
+from bot.cli.shell import Session
 from bot.service import Service
 from router.access import people
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.outbox import outbox
 from router.platforms.pacing import Pacer
-from router.store import leases
-from router.store.database import Database
+from router.store import Database, leases
 from router.store.signals import retry_on_store_error
-from router.text.redaction import redact
+from router.text import redact
 
 TERMINAL = "terminal"
 TERMINAL_DRAIN_SECONDS = 1.0
 OPEN_FILES = 16384
-
-
-def run(context: typer.Context, config: ConfigOption = None) -> None:
-    """Run the service."""
-    if words := context.args:  # In chat, /run NAME starts a runbook.
-        raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
-    with_database(config, partial(serve, terminal=False), wait_for_database=True)
-
-
-def chat(config: ConfigOption = None) -> None:
-    """Run the service, with this terminal as a chat."""
-    with_database(config, partial(serve, terminal=True))
 
 
 async def serve(session: Session, *, terminal: bool) -> None:

@@ -9,7 +9,7 @@ import orjson
 import structlog
 
 from bot.config.schema import LogSettings
-from router.text.redaction import redact
+from router.text import redact
 
 
 class _LibraryLogHandler(logging.Handler):

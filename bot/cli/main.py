@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import board, launch, setup, upkeep
+from bot.cli import board, service, upkeep
 from bot.cli.shell import ConfigOption
 from bot.commands.in_shell import ONLY_IN_CHAT
 from bot.commands.table import COMMANDS
-from router.failures.errors import Misconfigured, Refused, StoreError
-from router.text.redaction import redact
+from router.failures import Misconfigured, Refused, StoreError
+from router.text import redact
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -41,9 +41,9 @@ def show_help(context: typer.Context, words: board.Words = None, config: ConfigO
 
 
 def _register() -> None:
-    service_commands = (setup.init, setup.doctor, launch.chat, launch.run, upkeep.backup, upkeep.restore, upkeep.move)
-    for function in (*service_commands, board.post, board.runbook, board.tasks, board.cost):
-        app.command(context_settings={"allow_extra_args": function is launch.run})(function)
+    first = (service.init, service.doctor, service.chat, service.run, upkeep.backup, upkeep.restore, upkeep.move)
+    for function in (*first, board.post, board.runbook, board.tasks, board.cost):
+        app.command(context_settings={"allow_extra_args": function is service.run})(function)
     app.command("task", hidden=True)(board.post)
     app.command("show")(board.show_task)
     for name, command in COMMANDS.items():

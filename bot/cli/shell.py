@@ -10,18 +10,18 @@ from typing import Annotated, TypeVar
 import typer
 import uvloop
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from bot.config import loading
 from bot.config.schema import Config
-from router.access.access import Role
-from router.failures.errors import StoreError
+from router.access import Role
+from router.failures import StoreError
 from router.markdown.dialects import PLAIN
 from router.markdown.split import split
 from router.messages.origin import operator_at
-from router.store.database import Database
+from router.store import Database
 from router.store.opening import open_database
 from router.store.signals import STORE_RETRY_SECONDS
-from router.text.redaction import redact
+from router.text import redact
 
 T = TypeVar("T")
 ConfigOption = Annotated[

@@ -11,10 +11,9 @@ import typer
 from bot.cli.shell import ConfigOption
 from bot.config import loading
 from bot.config.schema import secrets_in_url, store_url
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.store import copying
-from router.text import redaction
-from router.text.wording import plural
+from router.text import plural, redaction
 
 
 def _store_url(config: Path | None) -> str:

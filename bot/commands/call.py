@@ -3,17 +3,17 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from agents.board import Task
 from agents.board.permissions import Principal, Right
 from agents.board.posting import Poster
-from agents.board.task import Task
 from agents.model.ledger import Ledger
 from bot.config.schema import Config
-from router.access.access import Access
-from router.failures.errors import Refused
-from router.messages.origin import Origin
+from router.access import Access
+from router.failures import Refused
+from router.messages import Origin
 from router.messages.types import Audience, Button, stamp_of
 from router.platforms.protocol import Option
-from router.store.database import Reader, Tx
+from router.store import Reader, Tx
 
 PAGE = 15
 

@@ -12,7 +12,7 @@ from bot.commands.people import person_named
 from router.access import audit
 from router.markdown.quoting import literal
 from router.platforms.protocol import Option
-from router.text.wording import dollars
+from router.text import dollars
 
 PERIODS = {"": 1, "today": 1, "week": 7, "month": 30}
 

@@ -8,13 +8,13 @@ from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
 from router.access import audit as audit_log
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.gateway import presence
 from router.markdown.quoting import literal
 from router.outbox import outbox as replies
 from router.platforms.protocol import Option
 from router.store import key_values
-from router.text.wording import duration, moment, one_line, plural
+from router.text import duration, moment, one_line, plural
 
 
 @command("", "operate")

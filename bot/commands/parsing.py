@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from router.failures.errors import Refused
+from router.failures import Refused
 
 COMMAND = re.compile(r"[\s\u200b-\u200f\ufeff]*([/!])([A-Za-z][\w-]{0,40})(?:@\w+)?(?:[.:,]?(?:\s+|$)|(?=#\d))")
 QUOTED = r"""["“”„«](?P<double>[^"“”«»]*)["“”»]|['‘’](?P<single>[^'‘’]*)['‘’]"""

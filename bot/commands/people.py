@@ -5,14 +5,13 @@ from agents.board.permissions import allows
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
-from router.access import audit
+from router.access import Role, audit
 from router.access import people as stored
-from router.access.access import Role
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.outbox import outbox
 from router.platforms.protocol import Option
-from router.text.wording import did_you_mean, plural
+from router.text import did_you_mean, plural
 
 
 @command("", "look")

@@ -6,11 +6,11 @@ from agents.board import decisions
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import inbox as messages
 from router.markdown.quoting import literal
 from router.platforms.protocol import Option
-from router.text.wording import duration, one_line
+from router.text import duration, one_line
 
 RECENT = 8
 REQUEST = Option("request", "The request's number", "request", required=True)

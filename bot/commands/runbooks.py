@@ -1,18 +1,15 @@
 """Listing and starting runbooks."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 from agents.automation.runbooks import compiling, params
 from agents.board import posting
-from agents.board.permissions import check_runbook
+from agents.board.permissions import may_run
 from agents.config.runbooks import RunbookSettings
 from agents.config.settings import CrewSettings
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.tasks import posted
-from router.access.access import Role
-from router.failures.errors import Refused
+from router.access import Role
+from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
 
@@ -35,11 +32,8 @@ def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
         raise Refused(f"{literal(str(refusal))}\nUsage: {code(params.usage(name, runbook))}") from None
 
 
-def runnable(settings: CrewSettings, role: Role) -> Iterator[tuple[str, RunbookSettings]]:
-    for name, runbook in settings.all_runbooks.items():
-        with suppress(Refused):
-            check_runbook(role, name, runbook)
-            yield name, runbook
+def runnable(settings: CrewSettings, role: Role) -> list[tuple[str, RunbookSettings]]:
+    return [(name, runbook) for name, runbook in settings.all_runbooks.items() if may_run(role, runbook)]
 
 
 @command("[NAME [ARGS]]", "ask_for_work", *RUN_OPTIONS)

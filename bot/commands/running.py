@@ -3,15 +3,14 @@
 from contextlib import nullcontext
 from dataclasses import replace
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from bot.commands.call import Answer, Call, Command, Handler, TakesLong
 from bot.commands.parsing import Usage
-from router.failures.errors import Refused
-from router.inbox import inbox
-from router.inbox.inbox import InboxMessage
+from router.failures import Refused
+from router.inbox import InboxMessage, inbox
 from router.markdown.quoting import code
-from router.store.database import Database, Tx
-from router.text.redaction import redact
+from router.store import Database, Tx
+from router.text import redact
 
 
 async def run(command: Command, call: Call, operation: Handler | None = None) -> Answer:

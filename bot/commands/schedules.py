@@ -12,11 +12,11 @@ from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from bot.commands.runbooks import invocation
 from router.access import audit
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
-from router.store.driver import Row
-from router.text.wording import moment
+from router.store import Row
+from router.text import moment
 
 OPTIONS = ("at", "every", "timezone", "quiet", "priority", "tag", "to", "repo")
 SCHEDULE_OPTIONS = (

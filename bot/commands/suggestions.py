@@ -1,15 +1,14 @@
 """Completions for commands' typed options."""
 
 from agents.automation.schedules import storage
-from agents.board import decisions, formatting, views
-from agents.board.permissions import Principal
+from agents.board import Principal, decisions, formatting, views
 from agents.board.views import Filter
 from agents.team import roster
 from bot.commands.runbooks import runnable
 from bot.config.schema import Config
-from router.access.access import Access
+from router.access import Access
 from router.platforms.protocol import Subject
-from router.store.database import Reader
+from router.store import Reader
 
 MAX_SUGGESTIONS, MAX_SEARCHED = 25, 200
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from bot.commands import money, operations, parsing, people, requests, runbooks, running, schedules, tasks, team, web
 from bot.commands.call import Answer, Call, Command, command
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files, inbox
 from router.markdown.quoting import code
 from router.platforms.protocol import MenuEntry, Option
-from router.store.database import Tx
-from router.text.wording import did_you_mean
+from router.store import Tx
+from router.text import did_you_mean
 
 
 @command("[COMMAND]", "look", Option("command", "One to explain"))

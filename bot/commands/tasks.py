@@ -14,7 +14,7 @@ from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from router.markdown.quoting import literal
 from router.platforms.protocol import Option
-from router.text.wording import clipped, moment
+from router.text import clipped, moment
 
 TASK = Option("task", "The task's number", "task", required=True)
 TASK_OPTIONS = (

@@ -7,7 +7,7 @@ from agents.team import conversations, roster
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
-from router.inbox.inbox import InboxMessage
+from router.inbox import InboxMessage
 from router.markdown.quoting import literal
 from router.platforms.protocol import Option
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from bot.commands.call import Answer, Call, command, private_audience
 from router.access import logins
-from router.failures.errors import Refused
-from router.messages.types import Address
+from router.failures import Refused
+from router.messages import Address
 
 
 @command("", "look")

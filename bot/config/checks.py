@@ -15,10 +15,10 @@ from agents.config.settings import APPROVING_ROLES, WorkSettings
 from agents.team import roster
 from agents.tools.names import TEAMMATE_TOOLS
 from bot.config.schema import Config
-from router.access.access import Role
+from router.access import Role
 from router.config.settings import PLATFORMS
-from router.failures.errors import Refused
-from router.text.wording import did_you_mean
+from router.failures import Refused
+from router.text import did_you_mean
 
 SHORTEST_MASKED = 4
 

@@ -10,9 +10,8 @@ from pydantic_core import ErrorDetails
 
 from agents.config.secret_values import passwords_in
 from bot.config.schema import Config
-from router.failures.errors import Misconfigured
-from router.text import redaction
-from router.text.wording import did_you_mean
+from router.failures import Misconfigured
+from router.text import did_you_mean, redaction
 
 Location = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""

@@ -14,8 +14,8 @@ from pydantic_core import ErrorDetails
 from bot.config.checks import cross_check
 from bot.config.errors import Location, explain, key_name, likely_secrets, refusal
 from bot.config.schema import Config
-from router.failures.errors import Misconfigured
-from router.store.codec import Json
+from router.failures import Misconfigured
+from router.store import Json
 from router.text import redaction
 
 FILE_NAME = "crewline.toml"

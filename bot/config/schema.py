@@ -14,7 +14,7 @@ from agents.config.settings import CrewSettings
 from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
 from bot.config.web import WebSettings
 from bot.config.webhooks import WebhookListenerSettings, WebhookSettings
-from router.access.access import Access, Role
+from router.access import Access, Role
 from router.config.settings import (
     PLATFORMS,
     Name,

@@ -6,7 +6,7 @@ from typing import Any
 
 from aiohttp import web
 
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 
 
 @asynccontextmanager

@@ -3,21 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import structlog
-
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.board.posting import MAX_TEXT
 from bot.commands.call import Answer
-from router.access.access import Role
+from router.access import Role
+from router.failures import log
 from router.gateway.intake import Routed
 from router.inbox import files, inbox
 from router.inbox.inbox import Details, InboxMessage, Mailbox, State
-from router.messages.origin import Origin
-from router.messages.types import Attachment, Message
+from router.messages import Attachment, Message, Origin
 from router.outbox import outbox
-from router.store.database import Tx
-
-log = structlog.get_logger()
+from router.store import Tx
 
 
 @dataclass(slots=True)

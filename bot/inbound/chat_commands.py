@@ -3,24 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import structlog
-
-from agents.board.permissions import Principal
+from agents.board import Principal
 from bot.commands import parsing, table
 from bot.commands.call import Answer, Call, Command, TakesLong
 from bot.config.schema import Config
 from bot.inbound.arrival import Arrival, send_answer
-from router.access.access import Access, Role
-from router.failures.errors import StoreError
+from router.access import Access, Role
+from router.failures import StoreError, log
 from router.gateway.intake import Routed
-from router.inbox import files, inbox
-from router.inbox.inbox import Details
+from router.inbox import Details, files, inbox
 from router.markdown.quoting import code
 from router.messages.types import STAMP_MARK, Attachment, Button, Message
-from router.store.database import Database
-from router.text.wording import duration, one_line
+from router.store import Database
+from router.text import duration, one_line
 
-log = structlog.get_logger()
 LATE_SECONDS = 3600
 SLOW_COMMANDS = "commands"
 FOR_BOTS = ("task", "tasks", "show")

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-import structlog
-
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
 from bot.commands import suggestions
@@ -15,16 +13,14 @@ from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival
 from bot.inbound.chat_commands import ChatCommands, command_in
 from bot.inbound.rate_limiter import RateLimiter
-from router.access import people
-from router.access.access import Access, Role
+from router.access import Access, Role, people
+from router.failures import log
 from router.gateway.intake import Routed
 from router.inbox import links
-from router.messages.types import Message
+from router.messages import Message
 from router.outbox import outbox
 from router.platforms.protocol import Subject
-from router.store.database import Database, Tx
-
-log = structlog.get_logger()
+from router.store import Database, Tx
 
 SECRET_MASKED = (
     "Your message held one of this service's secrets, so I read it with that masked. "

@@ -4,10 +4,9 @@ import math
 
 from router.access import people
 from router.markdown.quoting import code
-from router.messages.origin import Origin
-from router.messages.types import Message
-from router.store.database import Tx
-from router.text.wording import duration
+from router.messages import Message, Origin
+from router.store import Tx
+from router.text import duration
 
 MAX_BOT_TURNS = 3
 STRANGER_REPLIES_AN_HOUR = 5

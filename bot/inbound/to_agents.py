@@ -3,21 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from agents.board import decisions, handover, reopening, threads
+from agents.board import Request, Task, decisions, handover, reopening, threads
 from agents.board.permissions import check_runbook
-from agents.board.requests import Request
-from agents.board.task import Task
 from agents.board.threads import Effect
 from agents.config.settings import CrewSettings
 from agents.team import conversations, pauses
 from bot.commands.call import Answer
 from bot.inbound.arrival import Arrival
-from router.access import audit
-from router.access.access import Access
-from router.failures.errors import Refused
+from router.access import Access, audit
+from router.failures import Refused
 from router.gateway.intake import Routed
 from router.inbox import links
-from router.text.wording import one_line
+from router.text import one_line
 
 VERDICT = re.compile(r"\W*(?:approved?|deny|denied|yes|no|lgtm|go ahead)\W*", re.IGNORECASE)
 

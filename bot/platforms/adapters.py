@@ -1,7 +1,6 @@
 """Building the adapter of a configured platform."""
 
 from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
-from bot.platforms.whatsapp.adapter import WhatsApp
 from router.config.settings import PlatformAccess
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Platform
@@ -26,5 +25,7 @@ def build(name: str, settings: PlatformAccess) -> tuple[Platform, Pacer]:
 
             return Discord(settings, pacer), pacer
         case WhatsAppSettings():
+            from bot.platforms.whatsapp.adapter import WhatsApp
+
             return WhatsApp(settings, pacer), pacer
     raise ValueError(f"there is no adapter for {name}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from router.markdown.split import units
-from router.messages.types import Card
+from router.messages import Card
 
 ICONS = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅", "bad": "❌"}
 

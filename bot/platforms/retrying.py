@@ -4,12 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import ParamSpec, TypeVar
 
-import structlog
-
-from router.failures.backoff import Backoff
+from router.failures import Backoff, log
 from router.platforms.protocol import NotSent, Throttled, UnknownOutcome
-
-log = structlog.get_logger()
 
 P = ParamSpec("P")
 T = TypeVar("T")

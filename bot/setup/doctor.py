@@ -7,9 +7,9 @@ from pathlib import Path
 from bot.config import loading
 from bot.config.schema import Config
 from bot.setup import host, report, services
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.platforms.protocol import Finding
-from router.text.wording import plural
+from router.text import plural
 
 
 async def examine(path: Path | None) -> bool:

@@ -10,9 +10,9 @@ from pathlib import Path
 from bot.config import loading
 from bot.config.schema import Config
 from bot.setup import services
-from router.failures.errors import Misconfigured, Refused
+from router.failures import Misconfigured, Refused
 from router.platforms.protocol import Finding
-from router.store.codec import Json
+from router.store import Json
 
 HEADING = "# Written by `crewline init`. Keep it private. After a change, run `crewline doctor` and restart crewline.\n"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from agents.model.prices import Prices, Usage
 from agents.sandbox.sandbox import Sandbox
 from bot.config.schema import Config
-from router.failures.errors import Refused, StoreError
+from router.failures import Refused, StoreError
 from router.platforms.protocol import Finding
 from router.store import bulk, copying
 from router.store.opening import FORMAT, sqlite_path

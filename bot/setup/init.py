@@ -10,7 +10,7 @@ from bot.config.schema import CHAT_PLATFORMS, Config
 from bot.platforms.discord.invite import invite_link
 from bot.setup import questions, report
 from bot.setup.draft import ConfigDraft
-from router.failures.errors import Misconfigured, Refused
+from router.failures import Misconfigured, Refused
 
 GENERATED = {"web": "token", "whatsapp": "verify_token"}
 

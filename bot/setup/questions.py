@@ -12,7 +12,7 @@ from bot.platforms.slack.manifest import manifest
 from bot.setup import report
 from bot.setup.draft import ConfigDraft
 from router.platforms.protocol import Finding
-from router.text.wording import did_you_mean
+from router.text import did_you_mean
 
 NOT_SECRET = ("phone_number_id", "base_url")
 ADMIN_IDS = {

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import typer
 
 from router.platforms.protocol import Finding
-from router.text.redaction import redact
+from router.text import redact
 
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 

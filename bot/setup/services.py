@@ -6,7 +6,7 @@ from agents.config.settings import ModelSettings
 from agents.model.client import Model
 from bot.platforms import adapters
 from router.config.settings import PlatformAccess
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.platforms.protocol import Diagnoses, Finding
 
 TIMEOUT_SECONDS = 30

@@ -6,7 +6,7 @@ from functools import partial
 
 from aiohttp import web
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.board.validation import TaskInput
 from bot.commands import operations, requests, schedules, tasks, team
 from bot.commands.call import Handler
@@ -16,8 +16,8 @@ from bot.commands.table import COMMANDS
 from bot.web import guard
 from bot.web.rendering import render
 from bot.web.site import context
-from router.messages.origin import OPERATOR
-from router.text.redaction import redact
+from router.messages import OPERATOR
+from router.text import redact
 
 routes = web.RouteTableDef()
 ACTIONS = "task|cancel|retry|answer|approve|deny|outbox|schedules|team|pause|resume"

@@ -20,10 +20,9 @@ from bot.commands.running import run_directly, run_recorded
 from bot.web.actions import as_record
 from bot.web.board import filter_of
 from bot.web.site import PAGE, TASK, context, page_number, requested_task, whole_number, window
-from router.inbox import inbox
-from router.inbox.inbox import Details
-from router.store.codec import dump
-from router.text.redaction import redact
+from router.inbox import Details, inbox
+from router.store import dump
+from router.text import redact
 
 routes = web.RouteTableDef()
 IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,200}")

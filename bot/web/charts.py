@@ -11,7 +11,7 @@ from aiohttp import web
 from agents.reports.trends import MOST_DAYS
 from bot.web.rendering import page
 from bot.web.site import context, whole_number
-from router.text.wording import dollars, duration
+from router.text import dollars, duration
 
 routes = web.RouteTableDef()
 FINAL_STATES = ("completed", "failed", "cancelled")

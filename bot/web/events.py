@@ -7,7 +7,7 @@ from aiohttp import web
 
 from bot.web import guard
 from bot.web.site import SITE
-from router.failures.errors import StoreError
+from router.failures import StoreError
 
 routes = web.RouteTableDef()
 TOPICS = ("board", "inbox", "outbox", "sent")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from agents.board.task import Task
+from agents.board import Task
 
 WIDTH, HEIGHT, GAP_X, GAP_Y = 204, 76, 56, 24
 

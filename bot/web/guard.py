@@ -9,12 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import SecretStr
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from bot.web.site import PRINCIPAL, SITE
-from router.access import logins
-from router.access.access import Role
+from router.access import Role, logins
 from router.messages.origin import operator_at
-from router.text.redaction import redact
+from router.text import redact
 
 PROBES = ("/healthz", "/readyz")
 HEADERS = {

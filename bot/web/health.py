@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from agents.reports import gauges
 from bot.web.site import SITE
-from router.failures.errors import StoreError
+from router.failures import StoreError
 from router.gateway import presence
 
 routes = web.RouteTableDef()

@@ -2,7 +2,6 @@
 
 import sys
 
-import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -13,12 +12,11 @@ from bot.web import actions, api, board, charts, events, guard, health, lists, s
 from bot.web.rendering import HERE, render
 from bot.web.site import SITE, Site
 from router.access import logins
-from router.failures.errors import StoreError
+from router.failures import StoreError, log
 from router.markdown.quoting import literal
 from router.messages.origin import operator_at
 from router.store.signals import retry_on_store_error
 
-log = structlog.get_logger()
 MAX_BODY_BYTES = 2 << 20
 TREND_SECONDS = 3600
 

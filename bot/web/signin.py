@@ -2,7 +2,6 @@
 
 import re
 
-import structlog
 from aiohttp import web
 
 from agents.board.permissions import allows
@@ -10,9 +9,9 @@ from bot.web import guard
 from bot.web.rendering import render
 from bot.web.site import SITE
 from router.access import audit, logins
+from router.failures import log
 from router.messages.origin import operator_at
 
-log = structlog.get_logger()
 routes = web.RouteTableDef()
 OWN_PAGE = re.compile(r"/(?:[a-z][\w/?&=%+.,:-]*)?", re.ASCII)
 SPENT_LINK = "That link is used or has expired. Send /web to the bot for a new one."

@@ -5,17 +5,15 @@ from collections import Counter
 
 from aiohttp import web
 
-from agents.board import views
-from agents.board.permissions import Principal
-from agents.board.task import Task
+from agents.board import Principal, Task, views
 from agents.model.ledger import Ledger
 from agents.reports.trends import Trends
 from bot.commands.call import Call
 from bot.config.schema import Config
-from router.access.access import Access
-from router.failures.errors import Refused
-from router.store.database import Database
-from router.text.redaction import redact
+from router.access import Access
+from router.failures import Refused
+from router.store import Database
+from router.text import redact
 
 PAGE, MAX_PAGES = 50, 2000
 WRONG_TOKENS_A_MINUTE = 20

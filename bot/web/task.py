@@ -10,7 +10,7 @@ from agents.reports import timeline
 from bot.web import graph
 from bot.web.rendering import page
 from bot.web.site import NUMBER, TASK, context, page_number, requested_task
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files
 from router.text.redaction import holds_secret
 

@@ -11,9 +11,8 @@ import orjson
 
 from agents.automation.alerts.alert import Alert
 from bot.config.webhooks import FIELD, Condition, WebhookSettings
-from router.failures.errors import Refused
-from router.text.redaction import redact
-from router.text.wording import clipped, one_line
+from router.failures import Refused
+from router.text import clipped, one_line, redact
 
 MAX_ALERTS = 10_000
 EVIDENCE_CHARACTERS = 20_000

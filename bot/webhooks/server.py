@@ -5,7 +5,6 @@ import hmac
 from collections import Counter
 from functools import partial
 
-import structlog
 from aiohttp import web
 
 from agents.automation.alerts import gathering, receiving
@@ -15,9 +14,8 @@ from bot.config.schema import Config
 from bot.config.webhooks import WebhookSettings
 from bot.http.server import listening
 from bot.webhooks.payloads import read_delivery
-from router.failures.errors import Refused, StoreError
+from router.failures import Refused, StoreError, log
 
-log = structlog.get_logger()
 MAX_BODY = 4 << 20
 READ_SECONDS = 30
 BATCH = 100

@@ -4,21 +4,14 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
 from router.config.settings import PersonSettings, PlatformAccess, SpaceSettings
-from router.messages.origin import OPERATOR, Origin
-from router.messages.types import Address, Message
-from router.store.codec import dump, load
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.redaction import redact
+from router.messages import OPERATOR, Address, Message, Origin
+from router.store import Reader, Row, Tx, dump, load
+from router.text import redact
 
 SOME_MEMBER = "crewline:member"
 """Among a run's actors, it stands for members whose words the run has read, and caps its rights at theirs."""
 
 PERSON = "SELECT role, via FROM people WHERE person = :person"
-SEEN = """
-    INSERT INTO people (person, name, via) VALUES (:person, :name, :via)
-    ON CONFLICT (person) DO UPDATE SET name = excluded.name, via = excluded.via
-"""
 
 
 class Role(IntEnum):
@@ -132,7 +125,7 @@ class Access:
         before = set(load(row["via"])) if row else set()
         kept = {chat for chat in before if message.sender.groups is None or ":group:" not in chat}
         if (now := kept | self._allowed_chats_of(message)) != before:
-            await tx.run(SEEN, person=origin.person, name=origin.name, via=dump(sorted(now)))
+            await tx.upsert("people", "person", person=origin.person, name=origin.name, via=dump(sorted(now)))
 
     async def admins(self, db: Reader) -> list[Origin]:
         return self.direct_chats(await self.admin_names(db))

@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.redaction import redact
-
-RECORD = """
-    INSERT INTO audit (at, person, action, task_id, space, detail)
-    VALUES (:now, :person, :action, :task_id, :space, :detail)
-"""
+from router.store import Reader, Row, Tx
+from router.text import redact
 
 
 async def record(tx: Tx, person: str, action: str, space: str, detail: str = "", task_id: int | None = None) -> None:
-    await tx.run(RECORD, person=person, action=action, task_id=task_id, space=space, detail=redact(detail))
+    detail = redact(detail)
+    await tx.insert("audit", at=tx.now(), person=person, action=action, task_id=task_id, space=space, detail=detail)
 
 
 async def latest(db: Reader, limit: int, offset: int = 0) -> Sequence[Row]:

@@ -5,16 +5,15 @@ import re
 import secrets
 from typing import Literal
 
-from router.messages.origin import Origin
+from router.messages import Origin
+from router.store import Reader, Tx
 from router.store.codec import dump, parse
-from router.store.database import Reader, Tx
 from router.text.redaction import MASK
 
 Kind = Literal["link", "session"]
 SECONDS: dict[Kind, int] = {"link": 10 * 60, "session": 12 * 3600}
 LINK_SECRET = re.compile(r"(?<=/login#)\w+")
 
-ISSUE = "INSERT INTO logins (digest, kind, origin, expires_at) VALUES (:digest, :kind, :origin, :expires_at)"
 LIVE = "FROM logins WHERE digest = :digest AND kind = :kind AND expires_at > :now"
 
 
@@ -26,9 +25,8 @@ async def issue(tx: Tx, key: str, kind: Kind, origin: Origin) -> str:
     """Returns the secret."""
     await tx.run("DELETE FROM logins WHERE expires_at <= :now")
     secret = secrets.token_hex(20)
-    await tx.run(
-        ISSUE, digest=_digest(key, secret), kind=kind, origin=dump(origin), expires_at=tx.now() + SECONDS[kind]
-    )
+    expires_at = tx.now() + SECONDS[kind]
+    await tx.insert("logins", digest=_digest(key, secret), kind=kind, origin=dump(origin), expires_at=expires_at)
     return secret
 
 

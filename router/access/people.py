@@ -4,11 +4,9 @@ import secrets
 from collections.abc import Sequence
 
 from router.access.access import Access, Role
-from router.failures.errors import Refused
-from router.messages.origin import Origin
-from router.store import key_values
-from router.store.database import Reader, Tx
-from router.store.driver import Row
+from router.failures import Refused
+from router.messages import Origin
+from router.store import Reader, Row, Tx, key_values
 
 CODE_SECONDS = 24 * 3600
 MAX_OPEN_CODES = 100
@@ -21,10 +19,6 @@ NEW_CODE = """
     ON CONFLICT (person) DO UPDATE SET name = excluded.name, code = excluded.code, code_at = excluded.code_at
     WHERE people.code_at < :expired AND people.role = ''
     RETURNING code
-"""
-SET_ROLE = """
-    INSERT INTO people (person, role) VALUES (:person, :role)
-    ON CONFLICT (person) DO UPDATE SET role = excluded.role, code = NULL
 """
 
 
@@ -60,7 +54,7 @@ async def holder_of(db: Reader, code: str) -> Row:
 
 
 async def set_role(tx: Tx, person: str, role: Role) -> None:
-    await tx.run(SET_ROLE, person=person, role=role.name)
+    await tx.upsert("people", "person", person=person, role=role.name, code=None)
     if role is Role.admin:
         await key_values.drop(tx, FIRST_ADMIN)
 

@@ -2,19 +2,14 @@
 
 import asyncio
 
-import structlog
-
-from router.failures.backoff import Backoff
+from router.failures import Backoff, log
 from router.inbox import files
-from router.messages.types import Address, Attachment
+from router.messages import Address, Attachment
 from router.platforms.protocol import Downloads, Forbidden, Gone, Platform, ReadsThreads, Rejected, Throttled
-from router.store.codec import load
-from router.store.database import Database
-from router.store.driver import Row
+from router.store import Database, Row, load
 from router.store.signals import retry_on_store_error
 from router.text.redaction import redact, redact_file
 
-log = structlog.get_logger()
 AT_ONCE = 4
 RETRY, TRIES = Backoff(1, 60, growth=4), 6
 HISTORY_MESSAGES, HISTORY_CHARACTERS = 30, 2000

@@ -4,11 +4,8 @@ import asyncio
 import time
 from contextlib import suppress
 
-import structlog
-
-from router.access.access import Access
-from router.failures.backoff import Backoff
-from router.failures.errors import Misconfigured
+from router.access import Access
+from router.failures import Backoff, Misconfigured, log
 from router.gateway.fetcher import Fetcher
 from router.gateway.intake import Intake, Routing
 from router.gateway.presence import Status
@@ -17,14 +14,11 @@ from router.outbox.channel import Channel
 from router.outbox.editor import Describe, Editor
 from router.outbox.sender import Sender
 from router.platforms.protocol import Acknowledges
-from router.store import leases
-from router.store.codec import dump
-from router.store.database import Database
+from router.store import Database, dump, leases
 from router.store.leases import Lease
 from router.store.signals import retry_on_store_error
-from router.text.redaction import redact
+from router.text import redact
 
-log = structlog.get_logger()
 RECONNECT = Backoff(0.5, 30)
 REJECTED_RETRY_SECONDS = 300.0
 ACKNOWLEDGE_AFTER = 0.25

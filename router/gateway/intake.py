@@ -7,24 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-import structlog
-
-from router.access.access import Access
-from router.inbox import inbox, links
-from router.inbox.inbox import InboxMessage
-from router.messages.origin import Origin
+from router.access import Access
+from router.failures import log
+from router.inbox import InboxMessage, inbox, links
+from router.messages import Origin
 from router.messages.types import Address, Audience, Message
 from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
 from router.outbox.sender import HELD_SECONDS
 from router.platforms.protocol import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
-from router.store import key_values
-from router.store.database import Database, Tx
+from router.store import Database, Tx, key_values
 from router.store.leases import Lease
 from router.store.signals import retry_on_store_error
 from router.text.redaction import MASK, redact
 
-log = structlog.get_logger()
 WATERMARK_SECONDS = 2.0
 RAW_CHARACTERS = 2000
 OLD_HISTORY_SECONDS = 600

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from router.store import key_values, leases
-from router.store.database import Reader
+from router.store import Reader, key_values, leases
 
 WORKER = "worker:"
 SILENT_SECONDS = 360.0

@@ -2,12 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from router.failures.errors import Refused
-from router.messages.types import Attachment, File, Message
-from router.store.codec import dump
-from router.store.database import Database, Reader, Tx
-from router.store.driver import Row
-from router.store.ids import is_id
+from router.failures import Refused
+from router.messages import Attachment, File, Message
+from router.store import Database, Reader, Row, Tx, dump, is_id
 from router.text.redaction import redact, redact_file
 
 MAX_BYTES = 25 << 20
@@ -17,27 +14,15 @@ THREAD_HISTORY = "application/x-crewline-thread"
 TO_FETCH, FETCHED = "fetch", "fetched"
 """The topics that wake the fetcher, and those who wait for its files."""
 
-EXPECT = """
-    INSERT INTO files (inbox_id, name, media_type, state, platform, ref, note, size, created_at)
-    VALUES (:inbox_id, :name, :media_type, :state, :platform, :ref, :note, :size, :now)
-"""
 DESCRIBE = "SELECT id, name, media_type, state, note, size FROM files WHERE id IN :ids ORDER BY id"
 
 
 async def save(tx: Tx, file: File) -> int:
     if len(file.data) > MAX_BYTES:
         raise Refused(f"{file.name} is over the limit of {MAX_BYTES >> 20} MB for a file.")
-    file_id: int = await tx.value(
-        """
-        INSERT INTO files (name, media_type, state, size, created_at, data)
-        VALUES (:name, :media_type, 'ready', :size, :now, :data) RETURNING id
-        """,
-        name=redact(file.name),
-        media_type=file.media_type,
-        size=len(file.data),
-        data=redact_file(file.data),
-    )
-    return file_id
+    about = {"name": redact(file.name), "media_type": file.media_type, "size": len(file.data)}
+    row = await tx.insert("files", "id", **about, state="ready", created_at=tx.now(), data=redact_file(file.data))
+    return int(row["id"])
 
 
 async def get(db: Reader, file_id: int) -> File | None:
@@ -57,8 +42,9 @@ async def expect(tx: Tx, inbox_id: int, platform: str, attachments: Sequence[Att
             note = f"it is over {MAX_BYTES >> 20} MB"
         elif position >= MAX_ATTACHMENTS:
             note = f"a message can carry {MAX_ATTACHMENTS} files"
-        await tx.run(
-            EXPECT,
+        await tx.insert(
+            "files",
+            created_at=tx.now(),
             inbox_id=inbox_id,
             name=redact(attachment.name)[:200],
             media_type=redact(attachment.media_type)[:100],

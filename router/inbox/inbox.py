@@ -5,28 +5,17 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal, Self
 
-import structlog
-
+from router.failures import log
 from router.messages.origin import Origin, nowhere
+from router.store import Reader, Row, Tx
 from router.store.codec import Json, RowReader, dump, dump_briefly
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.redaction import redact
-from router.text.tags import tag
-
-log = structlog.get_logger()
+from router.text import redact, tag
 
 Mailbox = Literal["lead", "task", "teammate", "command", "none"]
 Kind = Literal["person", "agent", "note", "review", "shutdown", "reset"]
 """A `note` is read at the recipient's next turn, and starts no turn itself. A `reset` is a queued `/new`."""
 State = Literal["unread", "read", "unconfirmed", "set_aside"]
 
-ADD = """
-    INSERT INTO inbox
-        (dedupe, mailbox, recipient, kind, state, space, origin, sender, content, extra, sent_at, received_at)
-    VALUES (:dedupe, :mailbox, :recipient, :kind, :state, :space, :origin, :sender, :content, :extra, :sent_at, :now)
-    RETURNING id
-"""
 UNREAD = """
     SELECT * FROM inbox WHERE state = 'unread' AND mailbox = :mailbox AND recipient = :recipient
     ORDER BY id LIMIT :limit
@@ -139,8 +128,9 @@ class InboxMessage:
 
 async def add(tx: Tx, message: InboxMessage, dedupe: str | None = None) -> int:
     tx.notify("inbox")
-    inbox_id: int = await tx.value(
-        ADD,
+    row = await tx.insert(
+        "inbox",
+        "id",
         dedupe=dedupe,
         mailbox=message.mailbox,
         recipient=message.recipient,
@@ -152,8 +142,9 @@ async def add(tx: Tx, message: InboxMessage, dedupe: str | None = None) -> int:
         content=redact(message.content),
         extra=dump_briefly(message.details),
         sent_at=message.sent_at,
+        received_at=tx.now(),
     )
-    return inbox_id
+    return int(row["id"])
 
 
 async def has(db: Reader, dedupe: str) -> bool:

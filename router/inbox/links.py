@@ -1,7 +1,7 @@
 """Which threads and messages belong to which task, and which chats the bot is active in."""
 
-from router.messages.types import Address, Message
-from router.store.database import Reader, Tx
+from router.messages import Address, Message
+from router.store import Reader, Tx
 
 PLACES_DAYS = 30
 MAX_PLACES = 5000
@@ -13,12 +13,7 @@ VISIT = """
 
 
 async def link(tx: Tx, place: str, key: str, subject: int) -> None:
-    await tx.run(
-        "INSERT INTO links (place, key, subject) VALUES (:place, :key, :subject) ON CONFLICT DO NOTHING",
-        place=place,
-        key=key,
-        subject=subject,
-    )
+    await tx.insert_if_new("links", place=place, key=key, subject=subject)
 
 
 async def subjects(db: Reader, message: Message) -> list[int]:

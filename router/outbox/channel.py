@@ -4,11 +4,11 @@ import asyncio
 from contextlib import AbstractContextManager
 from weakref import WeakValueDictionary
 
-from router.messages.types import Address
+from router.messages import Address
 from router.outbox.holds import Holds
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Action, Edits, Platform
-from router.store.database import Database
+from router.store import Database
 
 
 class Channel:

@@ -1,15 +1,13 @@
 """Setting aside what cannot be sent, where admins will see it."""
 
-import structlog
-
-from router.access.access import Access
+from router.access import Access
+from router.failures import log
 from router.markdown.quoting import literal
 from router.outbox import outbox
 from router.outbox.outbox import Entry
-from router.store.database import Tx
-from router.text.redaction import redact
+from router.store import Tx
+from router.text import redact
 
-log = structlog.get_logger()
 NOTICE = "dead-letter"
 NOTICE_SECONDS = 3600
 

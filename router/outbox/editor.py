@@ -5,21 +5,16 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 
-import structlog
-
-from router.failures.errors import StoreError
-from router.messages.types import Address, Button, Card
+from router.failures import StoreError, log
+from router.messages import Address, Button, Card
 from router.outbox import outbox
 from router.outbox.channel import Channel
 from router.outbox.holds import EVERYWHERE
 from router.outbox.parts import Parts
 from router.platforms.protocol import Forbidden, Gone, Receipt, Rejected, Throttled
-from router.store.codec import RowReader
-from router.store.database import Database, Reader
-from router.store.driver import Row
+from router.store import Database, Reader, Row, RowReader
 from router.store.leases import Lease, sending_under
 
-log = structlog.get_logger()
 Describe = Callable[[Reader, int], Awaitable[tuple[Card, tuple[Button, ...]]]]
 """Gives a subject's card as it is now."""
 

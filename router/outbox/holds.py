@@ -2,15 +2,10 @@
 
 import asyncio
 
-from router.store.database import Database, Tx
+from router.store import Database, Tx
 
 EVERYWHERE = ""
 LOOK_AGAIN_SECONDS = 0.5
-
-HOLD = """
-    INSERT INTO holds (platform, chat, ends_at, until_written) VALUES (:platform, :chat, :ends_at, :until_written)
-    ON CONFLICT (platform, chat) DO UPDATE SET ends_at = excluded.ends_at, until_written = excluded.until_written
-"""
 
 
 class Holds:
@@ -36,8 +31,8 @@ class Holds:
 
     async def save(self, tx: Tx, chat: str) -> None:
         if ends_at := self._ends.get(chat):
-            until_written = int(chat in self._until_written)
-            await tx.run(HOLD, platform=self._platform, chat=chat, ends_at=ends_at, until_written=until_written)
+            hold = {"ends_at": ends_at, "until_written": int(chat in self._until_written)}
+            await tx.upsert("holds", "platform, chat", platform=self._platform, chat=chat, **hold)
 
     async def written_to(self, tx: Tx, chat: str) -> None:
         if chat in self._until_written:

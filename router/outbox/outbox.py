@@ -4,26 +4,17 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
-from router.failures.errors import Refused
-from router.inbox import files
-from router.inbox.inbox import timestamp
-from router.messages.origin import Origin
-from router.messages.types import Address, File, Reply
+from router.failures import Refused
+from router.inbox import files, timestamp
+from router.messages import Address, File, Origin, Reply
 from router.platforms.protocol import Receipt
-from router.store.codec import Json, RowReader, dump
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.text.redaction import redact
+from router.store import Json, Reader, Row, RowReader, Tx, dump
+from router.text import redact
 
 LONG_ANSWER, OPENING = 20_000, 3000
 READ_FROM_THE_BOARD = ("cli", "web", "api")
 """Channels with nowhere to send to. Their users look results up, so their replies count as delivered."""
 
-ADD = """
-    INSERT INTO outbox (dedupe, platform, lane, space, trace, subject, root, replaces, draft, state, created_at, reply)
-    VALUES (:dedupe, :platform, :lane, :space, :trace, :subject, :root, :replaces, :draft, :state, :now, :reply)
-    ON CONFLICT (dedupe) DO NOTHING RETURNING id
-"""
 COPY = """
     INSERT INTO outbox (platform, lane, space, trace, subject, root, draft, state, sent_parts, created_at, reply)
     SELECT platform, lane, space, trace, subject, root, draft, 'pending', sent_parts, :now, reply
@@ -110,8 +101,10 @@ async def add(
         await tx.run("UPDATE outbox SET stale = 0 WHERE id = :id", id=replaces)
     address = reply.address
     tx.notify("outbox")
-    entry_id: int | None = await tx.value(
-        ADD,
+    entry_id: int | None = await tx.insert_if_new(
+        "outbox",
+        "id",
+        created_at=tx.now(),
         dedupe=once,
         platform=address.platform,
         lane=f"{address.platform}:@{reply.user}" if reply.audience == "direct" else address.key,

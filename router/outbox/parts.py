@@ -9,7 +9,7 @@ from router.markdown.quoting import literal
 from router.messages.types import STAMP_MARK, Button, Reply
 from router.outbox.outbox import Entry
 from router.platforms.protocol import Part, Platform, SpellsCommands
-from router.store.database import Reader
+from router.store import Reader
 from router.text.redaction import holds_secret
 
 SPLIT_IN_A_THREAD_FROM = 20_000

@@ -5,14 +5,11 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 
-import structlog
-
-from router.access.access import Access
-from router.failures.backoff import Backoff
-from router.failures.errors import LeaseLost, Misconfigured, StoreError
+from router.access import Access
+from router.failures import Backoff, LeaseLost, Misconfigured, StoreError, log
 from router.inbox import links
 from router.markdown.quoting import literal
-from router.messages.types import Address, Reply
+from router.messages import Address, Reply
 from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
 from router.outbox.holds import EVERYWHERE
@@ -30,13 +27,11 @@ from router.platforms.protocol import (
     Throttled,
     UnknownOutcome,
 )
-from router.store.codec import dump
-from router.store.database import Database, Tx
+from router.store import Database, Tx, dump
 from router.store.leases import Lease, sending_under
 from router.store.signals import retry_on_store_error
-from router.text.redaction import redact
+from router.text import redact
 
-log = structlog.get_logger()
 AT_ONCE = 64
 SEND_TIMEOUT = 120.0
 RETRY = Backoff(0.5, 15)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import aiosqlite
 import asyncpg
 
-from router.failures.errors import StoreError
+from router.failures import StoreError
 from router.store.driver import WAIT_SECONDS
 from router.store.opening import sqlite_path
 from router.store.postgres import TEMPORARY_FAULTS, WRITER_LOCK, Postgres

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from router.failures.errors import Refused, StoreError
+from router.failures import Refused, StoreError
 from router.store import bulk, key_values, leases
 from router.store.bulk import Rows, Tables
 from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, sqlite_path, statements_of

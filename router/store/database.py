@@ -5,9 +5,10 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any, NoReturn, Self
 
-from router.failures.errors import StoreError
+from router.failures import StoreError
 from router.store.driver import Driver, Params, Row
 from router.store.signals import Signals
 
@@ -38,6 +39,11 @@ class Reader:
         return [row[0] for row in await self.all(sql, **params)]
 
 
+@cache
+def _insert(table: str, *columns: str) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
+
+
 async def _refuse(sql: str, params: Params) -> NoReturn:
     raise RuntimeError("this transaction is not open, so the statement would land in another's")
 
@@ -55,6 +61,19 @@ class Tx(Reader):
         self.turn: asyncio.Future[None] = loop.create_future()
         self.kept: asyncio.Future[bool] = loop.create_future()
         self.committed: asyncio.Future[None] = loop.create_future()
+
+    async def insert(self, table: str, returning: str = "1", /, **columns: Any) -> Row:
+        (row,) = await self.all(f"{_insert(table, *columns)} RETURNING {returning}", **columns)
+        return row
+
+    async def insert_if_new(self, table: str, returning: str = "1", /, **columns: Any) -> Any:
+        """Returns None, and adds nothing, if a row has the same key."""
+        return await self.value(f"{_insert(table, *columns)} ON CONFLICT DO NOTHING RETURNING {returning}", **columns)
+
+    async def upsert(self, table: str, key: str, /, **columns: Any) -> None:
+        """If a row has the same `key`, which lists the key's columns, overwrite these columns of it."""
+        changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key.split(", "))
+        await self.run(f"{_insert(table, *columns)} ON CONFLICT ({key}) DO UPDATE SET {changes}", **columns)
 
     def notify(self, topic: str) -> None:
         """Wake whoever waits for this topic, in any process, once the transaction has committed."""

@@ -2,12 +2,10 @@
 
 from typing import TypeVar
 
-import structlog
-
+from router.failures import log
 from router.store.codec import parse
 from router.store.database import Reader, Tx
 
-log = structlog.get_logger()
 T = TypeVar("T")
 
 
@@ -27,11 +25,7 @@ async def read(db: Reader, key: str, kind: type[T]) -> T | None:
 
 
 async def put(tx: Tx, key: str, value: str) -> None:
-    await tx.run(
-        "INSERT INTO facts (key, value) VALUES (:key, :value) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
-        key=key,
-        value=value,
-    )
+    await tx.upsert("facts", "key", key=key, value=value)
 
 
 async def drop(tx: Tx, key: str) -> bool:

@@ -9,12 +9,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import structlog
-
-from router.failures.errors import LeaseLost, StoreError
+from router.failures import LeaseLost, StoreError, log
 from router.store.database import Database, Reader, Tx
 
-log = structlog.get_logger()
 SECONDS = 10.0
 
 TAKE = """

@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.store import key_values, restoring
 from router.store.database import Database, Reader
 from router.store.driver import Driver
-from router.store.postgres import Postgres
 from router.store.sqlite import Sqlite
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -44,8 +43,11 @@ async def open_database(url: str) -> Database:
 
 
 async def _connect(url: str) -> Driver:
-    path = sqlite_path(url)
-    return await (Sqlite.connect(path) if path else Postgres.connect(url))
+    if path := sqlite_path(url):
+        return await Sqlite.connect(path)
+    from router.store.postgres import Postgres  # asyncpg is slow to import, and SQLite does not need it.
+
+    return await Postgres.connect(url)
 
 
 async def _format(reader: Reader, driver: Driver) -> int:
@@ -69,4 +71,4 @@ async def _migrate(database: Database) -> None:
         current = await _format(tx, driver)  # Another node may have migrated it meanwhile.
         for version, path in enumerate(MIGRATIONS[current:], current + 1):
             await driver.control(*statements_of(path, driver.words))
-            await tx.run("INSERT INTO crewline_format (version) VALUES (:version)", version=version)
+            await tx.insert("crewline_format", version=version)

@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 
 import asyncpg
 
-from router.failures.errors import Misconfigured, StoreError
+from router.failures import Misconfigured, StoreError
 from router.store.driver import WAIT_SECONDS, Params, Row
 
 T = TypeVar("T")

@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-import structlog
+from router.failures import log
 
-log = structlog.get_logger()
 SIZE = 16 << 20
 RELEASE_BELOW = SIZE // 4
 REMAKE_ABOVE = SIZE * 3

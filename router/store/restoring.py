@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from router.messages.origin import Origin
+from router.messages import Origin
 from router.store import key_values
 from router.store.codec import dump
 from router.store.database import Database, Reader

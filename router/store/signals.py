@@ -6,11 +6,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
-import structlog
+from router.failures import LeaseLost, Misconfigured, StoreError, log
 
-from router.failures.errors import LeaseLost, Misconfigured, StoreError
-
-log = structlog.get_logger()
 T = TypeVar("T")
 STORE_RETRY_SECONDS = 0.5
 

@@ -13,8 +13,7 @@ from typing import Self
 import aiosqlite
 import orjson
 
-from router.failures.backoff import Backoff
-from router.failures.errors import Misconfigured, StoreError
+from router.failures import Backoff, Misconfigured, StoreError
 from router.store.driver import WAIT_SECONDS, Params, Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import closing, suppress
 
 from agents.team.claims import LEASE_SECONDS
-from router.failures.errors import StoreError
+from router.failures import StoreError
 from router.store import copying
 from router.store.opening import sqlite_path
 from router.store.signals import retry_on_store_error

@@ -8,14 +8,13 @@ import sys
 import uuid
 from contextvars import ContextVar
 
-from agents.board import handover, task
+from agents.board import handover, task, transitions
 from agents.runtime import heartbeat, worker
 from agents.team import conversations
 from agents.upkeep import clock_watch
 from bot.cli.main import main
 from router.gateway.intake import Intake
-from router.store import key_values, leases
-from router.store.database import Database, Tx
+from router.store import Database, Tx, key_values, leases
 from tests.support.clock import Clock
 
 # A call is paid for even if its claim is lost, so a task's cost is left out.
@@ -96,6 +95,7 @@ def remove_fencing():
         if name.startswith("agents.") and vars(module).get("held") is fence:
             module.held = any_epoch
     conversations.held = any_turn
+    transitions.END.states["completed"] = task.STATES
     worker.Worker._stop_lost = lambda *_: None
 
 

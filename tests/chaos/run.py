@@ -5,7 +5,7 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from random import Random
 
-from router.failures.errors import StoreError
+from router.failures import StoreError
 from router.store import copying
 from tests.chaos import faults, traffic
 from tests.chaos.history import History

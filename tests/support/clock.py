@@ -6,7 +6,7 @@
 import sys
 
 from agents.upkeep import clock_watch
-from router.store.database import Database
+from router.store import Database
 
 
 class Clock:

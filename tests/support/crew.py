@@ -9,15 +9,15 @@ import signal
 import sys
 from pathlib import Path
 
+from agents.board import Principal
 from agents.board import task as tasks
-from agents.board.permissions import Principal
 from bot.commands.call import Call
 from bot.commands.running import run_directly
 from bot.commands.table import lookup
 from bot.config import loading
 from bot.platforms.adapters import TITLES
 from bot.service import Service
-from router.access.access import Role
+from router.access import Role
 from router.messages.origin import operator_at
 from router.store.opening import open_database
 from tests.standins.base import until

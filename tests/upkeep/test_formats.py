@@ -2,7 +2,7 @@
 
 import pytest
 
-from router.failures.errors import Misconfigured, Refused
+from router.failures import Misconfigured, Refused
 from router.store import copying
 from router.store.opening import FORMAT, open_database, sqlite_path
 from tests.support.crew import ADMIN, ANN, BEN

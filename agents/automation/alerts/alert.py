@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agents.config.settings import WorkSettings
-from router.messages.origin import Origin
+from router.messages import Origin
 
 
 @dataclass(frozen=True, slots=True)

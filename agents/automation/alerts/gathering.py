@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import structlog
-
 from agents.automation.alerts import summary, tasks
 from agents.automation.alerts.alert import Alert, Source
 from agents.automation.alerts.limits import History
@@ -11,12 +9,11 @@ from agents.automation.alerts.stored import ARE_WAITING, WAITING
 from agents.board import notices
 from agents.board.task import get
 from agents.services import Services
-from router.failures.errors import StoreError
+from router.failures import StoreError, log
 from router.inbox import files
-from router.store.database import Tx
-from router.text.wording import plural
+from router.store import Tx
+from router.text import plural
 
-log = structlog.get_logger()
 MAX_GATHERED, EVIDENCE_CHARACTERS = 10_000, 5_000_000
 """Limits for one gathering, so that its file stays within the size limit. Further alerts wait for the next one."""
 

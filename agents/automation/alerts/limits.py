@@ -3,15 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import structlog
-
 from agents.automation.alerts.alert import Alert, Source
-from router.failures.backoff import Backoff
-from router.store import key_values
-from router.store.codec import dump, load
-from router.store.database import Tx
+from router.failures import Backoff, log
+from router.store import Tx, dump, key_values, load
 
-log = structlog.get_logger()
 MINUTE, HOUR = 60, 3600
 OWN_TASKS_A_MINUTE = 4
 MAX_FIRINGS_AN_HOUR = 3

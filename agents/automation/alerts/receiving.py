@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import structlog
-
 from agents.automation.alerts import gathering, stored, tasks
 from agents.automation.alerts.alert import Alert, Source
 from agents.automation.alerts.limits import HOUR, History
@@ -12,13 +10,12 @@ from agents.automation.alerts.stored import WAITING, StoredAlert
 from agents.board import notices
 from agents.board.task import URGENT, Task, get
 from agents.services import Services
-from router.failures.errors import Refused
+from router.failures import Refused, log
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store.database import Tx
-from router.text.wording import plural
+from router.store import Tx
+from router.text import plural
 
-log = structlog.get_logger()
 Outcome = Literal["posted", "gathered", "repeated", "resolved", "flapping", "ignored"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.automation.alerts.alert import Alert, Source
-from router.store.database import Reader, Tx
+from router.store import Reader, Tx
 
 WAITING = 0
 """The `task_id` of an alert that waits to be gathered."""
@@ -13,17 +13,10 @@ KNOWN = """
     SELECT fingerprint, task_id, firing, gathered, urgent, title, repeats, seen_at, first_start, last_start
     FROM alerts WHERE webhook = :webhook AND fingerprint IN :fingerprints
 """
-FIRE = """
-    INSERT INTO alerts
-        (webhook, fingerprint, task_id, firing, gathered, urgent, title, evidence, first_start, last_start, seen_at)
-    VALUES (:webhook, :fingerprint, :task_id, 1, :gathered, :urgent, :title, :evidence, :first, :last, :now)
-    ON CONFLICT (webhook, fingerprint) DO UPDATE
-    SET task_id = :task_id, firing = 1, gathered = :gathered, urgent = :urgent, title = :title, evidence = :evidence,
-        first_start = :first, last_start = :last, repeats = 0, seen_at = :now
-"""
 THIS_ALERT = "webhook = :webhook AND fingerprint = :fingerprint"
 REPEAT = f"""
-    UPDATE alerts SET repeats = repeats + 1, seen_at = :now, first_start = :first, last_start = :last WHERE {THIS_ALERT}
+    UPDATE alerts SET repeats = repeats + 1, seen_at = :now, first_start = :first_start, last_start = :last_start
+    WHERE {THIS_ALERT}
 """
 RESOLVE = f"UPDATE alerts SET firing = 0, repeats = 0, seen_at = :now WHERE {THIS_ALERT}"
 ARE_WAITING = f"task_id = {WAITING} AND webhook = :webhook AND urgent = :urgent"
@@ -72,8 +65,9 @@ async def any_waiting(db: Reader, source: Source, urgent: bool) -> bool:
 
 
 async def fire(tx: Tx, source: Source, alert: Alert, task_id: int) -> None:
-    await tx.run(
-        FIRE,
+    await tx.upsert(
+        "alerts",
+        "webhook, fingerprint",
         webhook=source.name,
         fingerprint=alert.fingerprint,
         task_id=task_id,
@@ -81,6 +75,9 @@ async def fire(tx: Tx, source: Source, alert: Alert, task_id: int) -> None:
         urgent=int(alert.urgent),
         title=alert.title,
         evidence=alert.evidence,
+        firing=1,
+        repeats=0,
+        seen_at=tx.now(),
         **_span(alert.starts),
     )
 
@@ -94,4 +91,4 @@ async def resolve(tx: Tx, source: Source, known: StoredAlert) -> None:
 
 
 def _span(starts: Sequence[float]) -> dict[str, float | None]:
-    return {"first": min(starts, default=None), "last": max(starts, default=None)}
+    return {"first_start": min(starts, default=None), "last_start": max(starts, default=None)}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from router.markdown.quoting import literal
-from router.messages.types import File
-from router.store.driver import Row
-from router.text.wording import clipped, plural
+from router.messages import File
+from router.store import Row
+from router.text import clipped, plural
 
 MAX_LINES, EXAMPLE_CHARACTERS = 20, 800
 EVIDENCE_FILE = "alerts.txt"

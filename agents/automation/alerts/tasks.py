@@ -3,22 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import structlog
-
 from agents.automation.alerts.alert import Alert, Source
-from agents.board import posting, validation
+from agents.board import Principal, posting, validation
 from agents.board.kinds import AgentSpec
-from agents.board.permissions import Principal
 from agents.board.posting import Poster
 from agents.board.task import URGENT, Task
 from agents.board.validation import TaskInput
 from agents.services import Services
-from router.inbox import inbox
-from router.inbox.inbox import Details, InboxMessage
-from router.messages.types import Address
-from router.store.database import Reader, Tx
-
-log = structlog.get_logger()
+from router.failures import log
+from router.inbox import Details, InboxMessage, inbox
+from router.messages import Address
+from router.store import Reader, Tx
 
 
 async def post(

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import psutil
 
+from agents.board import Task
 from agents.board.permissions import Principal, allows
-from agents.board.task import Task
 from agents.reports import costs
 from agents.services import Services
-from router.access.access import Role
-from router.failures.errors import Refused
+from router.access import Role
+from router.failures import Refused
 from router.markdown.quoting import literal
-from router.messages.types import File
-from router.text.wording import plural
+from router.messages import File
+from router.text import plural
 
 Output = tuple[str, list[File]]
 

@@ -12,11 +12,11 @@ from agents.board.task import Task, children
 from agents.config.runbooks import PLACEHOLDER, RunbookSettings, StepSettings
 from agents.config.settings import ApprovalSettings, CrewSettings
 from agents.team import roster
-from router.access.access import Role
-from router.failures.errors import Refused
+from router.access import Role
+from router.failures import Refused
 from router.markdown.quoting import fenced, literal
-from router.store.database import Reader
-from router.text.wording import clipped, did_you_mean
+from router.store import Reader
+from router.text import clipped, did_you_mean
 
 OUTPUT_IN_TEXT = 8000
 

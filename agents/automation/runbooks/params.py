@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 
 from agents.config.runbooks import ParamSettings, RunbookSettings
-from router.failures.errors import Refused
-from router.store.codec import Json
+from router.failures import Refused
+from router.store import Json
+from router.text import did_you_mean
 from router.text.redaction import MASK, redact
-from router.text.wording import did_you_mean
 
 MAX_CHARACTERS = 2000
 TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), "true") | dict.fromkeys(("false", "no", "off", "0"), "false")

@@ -12,7 +12,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
-from router.failures.errors import Refused
+from router.failures import Refused
 
 WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 DAY = r"(?:mon(?:day)?|tue(?:s|sday)?|wed(?:s|nesday)?|thu(?:rs?|rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?)"

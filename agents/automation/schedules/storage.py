@@ -7,19 +7,14 @@ from typing import Self
 
 from agents.automation.schedules import times
 from agents.automation.schedules.times import Timing
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.config.settings import CrewSettings
-from router.access import audit
-from router.access.access import Access
-from router.failures.errors import Refused
+from router.access import Access, audit
+from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.messages.origin import Origin, nowhere
-from router.store.codec import RowReader, dump
-from router.store.database import Reader, Tx
-from router.store.driver import Row
-from router.store.ids import is_id
-from router.text.redaction import redact
-from router.text.wording import moment, one_line
+from router.store import Reader, Row, RowReader, Tx, dump, is_id
+from router.text import moment, one_line, redact
 
 MAX_FOR_A_PERSON = 100
 """Admins have no limit."""

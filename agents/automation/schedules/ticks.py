@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
-import structlog
-
 from agents.automation.runbooks import compiling
 from agents.automation.schedules import storage, times
 from agents.automation.schedules.storage import Job, Schedule
@@ -20,27 +18,20 @@ from agents.board.posting import Poster, TaskDraft
 from agents.board.task import Task, select_one
 from agents.board.validation import TaskInput
 from agents.config.settings import CrewSettings
-from router.access.access import Access
-from router.failures.errors import Refused, StoreError
+from router.access import Access
+from router.failures import Refused, StoreError, log
 from router.markdown.quoting import literal
-from router.messages.origin import Origin
+from router.messages import Origin
 from router.outbox import outbox
-from router.store.database import Reader, Tx
-from router.store.driver import Row
+from router.store import Reader, Row, Tx
 from router.store.ids import LARGEST_ID
-from router.text.wording import duration, plural
-
-log = structlog.get_logger()
+from router.text import duration, plural
 
 BATCH = 50
 MAX_COUNTED = 1000
 LATE_SECONDS = 60
 FIRED = "SELECT 1 FROM ticks WHERE schedule_id = :id AND due_at = :due_at"
 DUE = "SELECT * FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
-RECORD = """
-    INSERT INTO ticks (schedule_id, due_at, outcome, note, task_id) VALUES (:id, :due_at, :outcome, :note, :task_id)
-    ON CONFLICT DO NOTHING
-"""
 LAST_RUN = """
     SELECT tasks.* FROM ticks JOIN tasks ON tasks.id = task_id
     WHERE ticks.schedule_id = :id AND task_id < :before ORDER BY ticks.due_at DESC LIMIT 1
@@ -115,7 +106,7 @@ async def run(
     last = await select_one(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
     if last and not last.finished:
         note = f"#{last.id} was still {last.status}" + (f" (it would have been {note})" if note else "")
-        await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="skipped", note=note, task_id=None)
+        await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="skipped", note=note)
         return None
     origin, job = replace(schedule.origin, asked_at=by.asked_at if by else due_at), schedule.job
     role = await access.lowest(tx, job.actors)
@@ -124,13 +115,13 @@ async def run(
     actors = [*job.actors, by.person] if by and by.person not in job.actors else job.actors
     poster = Poster(origin, actors, access.conversation(origin), schedule.id)
     task = await posting.post(tx, access, poster, await draft_of(tx, settings, Principal(origin, role), job))
-    await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
+    await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
     return task
 
 
 async def _record_failure(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
     before = await last_tick(tx, schedule.id)
-    await tx.run(RECORD, id=schedule.id, due_at=due_at, outcome="failed", note=why, task_id=None)
+    await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="failed", note=why)
     if not allows(await access.lowest(tx, schedule.job.actors), "ask_for_work") and not schedule.name:
         await storage.pause(tx, schedule, "its owner is no longer a member")
     if before is None or before["note"] != why:

@@ -11,7 +11,7 @@ from cronsim import CronSim, CronSimError
 from agents.automation.schedules import phrases
 from agents.automation.schedules.phrases import DAY, MONTH, UNIT, WEEK
 from agents.config.settings import zone_named
-from router.failures.errors import Refused
+from router.failures import Refused
 
 MAX_CHARACTERS, FURTHEST_DAYS = 200, 5 * 366
 ONCE = '"in 10 minutes", "tomorrow 9am", "fri 17:30" or "2027-03-01 9am"'

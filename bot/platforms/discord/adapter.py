@@ -16,7 +16,7 @@ from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, TYPING, Rest, li
 from bot.platforms.errors import before_sending
 from router.markdown.dialects import DISCORD
 from router.markdown.split import split
-from router.messages.types import Address, Attachment, Message
+from router.messages import Address, Attachment, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 

@@ -4,16 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
-import structlog
-
 from bot.platforms.discord.directory import WITH_MESSAGES
 from bot.platforms.discord.rest import PAGE, PERMANENT_ERRORS, Json, Rest
 from bot.platforms.discord.snowflakes import last_id_before
 from bot.platforms.retrying import with_retries
+from router.failures import log
 from router.platforms.pacing import Limit
 from router.platforms.protocol import Inlet
-
-log = structlog.get_logger()
 
 MARGIN_SECONDS = 60  # Our clock may differ from Discord's, and events can reach the gateway late.
 GUILD_WAIT_SECONDS = 5

@@ -9,7 +9,7 @@ from bot.platforms.discord.incoming import address_of, attachments_of, replace_m
 from bot.platforms.discord.interactions import InteractionRef
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
-from router.messages.types import Message
+from router.messages import Message
 from router.platforms.protocol import MenuEntry, Option
 
 COMMAND, PRESS, AUTOCOMPLETE = 2, 3, 4

@@ -5,7 +5,7 @@ from discord import Permissions
 from bot.platforms.discord.invite import PERMISSIONS, link_for
 from bot.platforms.discord.listener import may_read_content
 from bot.platforms.discord.rest import Json, Rest
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.platforms.protocol import Finding, SendError
 
 

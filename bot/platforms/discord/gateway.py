@@ -10,16 +10,13 @@ from collections.abc import Callable
 
 import discord
 import orjson
-import structlog
 
 from bot.config.platforms import DiscordSettings
 from bot.http.client import NETWORK_ERRORS, outcome_of
 from bot.platforms.discord import session_limit, workarounds
 from bot.platforms.discord.rest import BAD_TOKEN, Json
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured, log
 from router.platforms.protocol import Inlet
-
-log = structlog.get_logger()
 
 SILENCE_SECONDS = 60  # Discord answers every heartbeat, and asks for one about every 41 s.
 CONNECT_SECONDS = 45  # Without a deadline the library retries for ever, and waits up to 17 minutes between tries.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
-from router.messages.types import Address, Attachment, Message, Sender
+from router.messages import Address, Attachment, Message, Sender
 
 PLATFORM = "discord"
 _USER_TYPES = (0, 19)  # A plain message and a reply. Other types are notices, such as of a pin or a new thread.

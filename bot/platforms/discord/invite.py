@@ -3,7 +3,7 @@
 import base64
 import re
 
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 
 PERMISSIONS = {
     "View Channels": 1 << 10,

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import orjson
-import structlog
 from discord import ApplicationFlags, Intents
 
 from bot.config.platforms import DiscordSettings
@@ -23,11 +22,9 @@ from bot.platforms.discord.render import thread_name
 from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest
 from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.retrying import with_retries
-from router.failures.errors import StoreError
-from router.messages.types import Message
+from router.failures import StoreError, log
+from router.messages import Message
 from router.platforms.protocol import Inlet, SendError
-
-log = structlog.get_logger()
 
 MAX_UNSTORED = 10_000
 

@@ -6,7 +6,7 @@ from bot.platforms.cards import truncate
 from bot.platforms.discord.rest import Json
 from router.markdown.dialects import DISCORD
 from router.markdown.split import units
-from router.messages.types import Card, Message
+from router.messages import Card, Message
 from router.platforms.protocol import Part
 
 SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7

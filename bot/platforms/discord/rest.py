@@ -12,16 +12,14 @@ from urllib.parse import quote
 import aiohttp
 import discord
 import orjson
-import structlog
 
 from bot.config.platforms import DiscordSettings
 from bot.http.client import fetch, json_payload, new_session
-from router.failures.errors import Misconfigured
-from router.messages.types import File
+from router.failures import Misconfigured
+from router.messages import File
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
-log = structlog.get_logger()
 Json = Mapping[str, Any]
 
 PAGE = 100

@@ -6,11 +6,8 @@ This is a token bucket. The time at which it will be full again is stored, so th
 import asyncio
 import time
 
-import structlog
-
+from router.failures import log
 from router.platforms.protocol import Inlet
-
-log = structlog.get_logger()
 
 BURST, REFILL_SECONDS = 400, 86_400 / 500  # 400 at once, and 500 more a day.
 FULL_AT_KEY = "discord.identify_debt_ends"

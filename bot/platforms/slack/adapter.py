@@ -16,7 +16,7 @@ from bot.platforms.slack.listener import Listener
 from bot.platforms.slack.text import markup_of, plain
 from router.markdown.dialects import SLACK
 from router.markdown.split import split
-from router.messages.types import Address, Attachment, Message
+from router.messages import Address, Attachment, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 

@@ -12,7 +12,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.config.platforms import SlackSettings
 from bot.http.client import NETWORK_ERRORS, Json, fetch, new_session, outcome_of
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 

@@ -13,7 +13,7 @@ from bot.http.client import Json
 from bot.platforms.slack.api import SILENT
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.manifest import SHORTCUT
-from router.messages.types import Message
+from router.messages import Message
 
 ANY = re.compile("")
 

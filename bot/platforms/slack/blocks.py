@@ -3,7 +3,7 @@
 from bot.http.client import Json
 from bot.platforms.cards import ICONS
 from router.markdown.dialects import SLACK
-from router.messages.types import Button, Card
+from router.messages import Button, Card
 from router.platforms.protocol import Part
 
 # A text with buttons goes in a section block, which holds 3,000 characters, mention and repeat mark included.

@@ -4,18 +4,16 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import orjson
-import structlog
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.retrying import with_retries
 from bot.platforms.slack.api import Api, MissingScope, messages, paginate
 from bot.platforms.slack.events import EventParser, is_dm
-from router.messages.types import Message
+from router.failures import log
+from router.messages import Message
 from router.platforms.pacing import Limit
 from router.platforms.protocol import Gap, Inlet, SendError
-
-log = structlog.get_logger()
 
 # Slack allows 50 history reads a minute. The rest are left for the lookups that replies wait on.
 CATCH_UP_LIMIT = Limit("catch-up", 40, 60)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Sequence
 from bot.platforms.slack.api import FIXES, Api, scope_fix
 from bot.platforms.slack.groups import GROUP_FIX, members
 from bot.platforms.slack.manifest import scopes
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.platforms.protocol import Finding, Forbidden, Rejected, SendError
 
 NETWORK_FIX = "Check the network, any proxy and slack.api_url, then try again."

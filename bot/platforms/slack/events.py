@@ -8,7 +8,7 @@ from typing import Any
 from bot.http.client import Json
 from bot.platforms.slack.api import Identity
 from bot.platforms.slack.text import forwarded_text, markup_of, plain
-from router.messages.types import Address, Attachment, Message, Sender
+from router.messages import Address, Attachment, Message, Sender
 
 # The other subtypes are edits, deletions and notices such as "joined the channel".
 MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")

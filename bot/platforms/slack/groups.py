@@ -3,12 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-import structlog
-
 from bot.platforms.slack.api import Api
+from router.failures import log
 from router.platforms.protocol import Forbidden, Rejected, SendError
-
-log = structlog.get_logger()
 
 REFRESH_SECONDS = 300.0
 GROUP_FIX = "In slack.allow_groups, use the group's id, which starts with S, rather than its @handle."

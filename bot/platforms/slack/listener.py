@@ -6,7 +6,6 @@ import re
 from typing import NoReturn
 
 import orjson
-import structlog
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.http.client import PARSE_ERRORS
@@ -17,12 +16,10 @@ from bot.platforms.slack.catch_up import CatchUp
 from bot.platforms.slack.connection import Connection
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
-from router.failures.errors import Misconfigured
-from router.messages.types import Message
+from router.failures import Misconfigured, log
+from router.messages import Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Inlet, Throttled
-
-log = structlog.get_logger()
 
 MARGIN_SECONDS = 30.0
 """How late an event may arrive, or how far Slack's clock may be behind ours."""

@@ -5,7 +5,7 @@ from bot.platforms.errors import before_sending
 from bot.platforms.slack import blocks
 from bot.platforms.slack.api import Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
-from router.messages.types import File
+from router.messages import File
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 
 EVENT_TYPE = "crewline_part"

@@ -13,10 +13,10 @@ from bot.platforms.cards import card_text, clip
 from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.poller import Poller
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.markdown.dialects import TELEGRAM
 from router.markdown.split import split
-from router.messages.types import Address, Attachment, Message, Sender
+from router.messages import Address, Attachment, Message, Sender
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected, SendError
 

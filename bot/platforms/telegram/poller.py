@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-import structlog
 from telegram import Bot
 
 from bot.http.client import PARSE_ERRORS, Json
@@ -16,10 +15,10 @@ from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.telegram.api import translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.updates import UpdateParser, album_of, merge_album
-from router.messages.types import Message, Sender
+from router.failures import log
+from router.messages import Message, Sender
 from router.platforms.protocol import Inlet, SendError, UnknownOutcome
 
-log = structlog.get_logger()
 T = TypeVar("T")
 
 POLL_SECONDS = 25

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from bot.http.client import Json
 from bot.platforms.telegram.migrations import Migrations
-from router.messages.types import Address, Attachment, Message, Sender
+from router.messages import Address, Attachment, Message, Sender
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
 # Animations need no entry, because Telegram also lists each one as a document.

@@ -18,9 +18,9 @@ from bot.platforms.terminal.files import make_private_folder, save
 from bot.platforms.terminal.piped import Lines
 from bot.platforms.terminal.render import Renderer
 from bot.platforms.terminal.screen import Draft, Screen, finished
-from router.failures.errors import StoreError
+from router.failures import StoreError
 from router.markdown.document import visible
-from router.messages.types import Address, Button, Card, Message, Sender
+from router.messages import Address, Button, Card, Message, Sender
 from router.platforms.pacing import Limit
 from router.platforms.protocol import Action, Inlet, NotSent, Part, Receipt
 

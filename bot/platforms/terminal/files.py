@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from router.messages.types import File
+from router.messages import File
 
 _UNSAFE = re.compile(r"[^\w.-]+")
 _MAX_NAME = 60  # A file name holds at most 255 bytes, and a character can take four.

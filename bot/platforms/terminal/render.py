@@ -10,7 +10,7 @@ from rich.text import Text
 
 from router.markdown.document import Block, Run, printable, text_of
 from router.markdown.parse import parse
-from router.messages.types import Button, Card
+from router.messages import Button, Card
 
 COLOURS = {"queued": "blue", "working": "cyan", "waiting": "yellow", "good": "green", "bad": "red"}
 _PIPE_WIDTH = 100

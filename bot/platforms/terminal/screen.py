@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TextIO
 
-from router.messages.types import Card
+from router.messages import Card
 
 QUIET_SECONDS = 2.0
 """An edited draft counts as streaming until it has not changed for this long."""

@@ -3,8 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 
-import structlog
-
 from bot.config.platforms import WhatsAppSettings
 from bot.http.client import Json, check_size
 from bot.platforms.cards import card_text, clip
@@ -12,14 +10,12 @@ from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured, log
 from router.markdown.dialects import WHATSAPP
 from router.markdown.split import split, units
-from router.messages.types import Address, Attachment, Button, File, Message
+from router.messages import Address, Attachment, Button, File, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Held, Inlet, Part, Receipt, SendError
-
-log = structlog.get_logger()
 
 REPEAT_MARK = "(possible repeat)"
 TEXT_LIMIT = 4096 - len(REPEAT_MARK) - 1

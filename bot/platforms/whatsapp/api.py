@@ -7,8 +7,8 @@ import orjson
 
 from bot.config.platforms import WhatsAppSettings
 from bot.http.client import Json, check_size, fetch, json_payload, new_session, printable_name, read_capped
-from router.failures.errors import Misconfigured
-from router.messages.types import File
+from router.failures import Misconfigured
+from router.messages import File
 from router.platforms.protocol import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
 BAD_TOKEN = {0, 10, 190, 200, 131005}

@@ -7,7 +7,6 @@ import hmac
 from collections.abc import AsyncIterator
 
 import orjson
-import structlog
 from aiohttp import web
 
 from bot.config.platforms import WhatsAppSettings
@@ -17,10 +16,9 @@ from bot.platforms.whatsapp.api import translate_error
 from bot.platforms.whatsapp.events import contact_of, parse_message
 from bot.platforms.whatsapp.people import People
 from bot.platforms.whatsapp.window import Windows
-from router.messages.types import Message, Sender
+from router.failures import log
+from router.messages import Message, Sender
 from router.platforms.protocol import Held, Inlet, NotSent
-
-log = structlog.get_logger()
 
 MAX_BODY = 4 << 20  # Meta's batches reach 3 MB.
 

@@ -3,14 +3,11 @@
 import asyncio
 import time
 
-import structlog
-
 from bot.config.platforms import WhatsAppSettings
 from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
+from router.failures import log
 from router.platforms.protocol import Inlet, SendError, UnknownOutcome
-
-log = structlog.get_logger()
 
 DAY = 24 * 3600
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from agents.automation.runbooks import params
 from agents.config.runbooks import ParamSettings, RunbookSettings
 from bot.config import loading
-from router.failures.errors import Misconfigured, Refused
+from router.failures import Misconfigured, Refused
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN

@@ -99,7 +99,7 @@ async def test_a_doubtful_command_gets_a_question_and_schedules_nothing(crew):
     assert "0 9 * * mon" in await said(crew, "/schedule every:monday at:9am x")
 
 
-async def test_F12_a_daily_tick_fires_once_on_each_side_of_both_clock_changes(crew):
+async def test_a_daily_tick_fires_once_on_each_side_of_both_clock_changes(crew):
     await crew.configure()
     for start, expected in (
         ("2027-03-13", ["2027-03-13 14:00", "2027-03-14 13:00"]),
@@ -117,7 +117,7 @@ async def test_F12_a_daily_tick_fires_once_on_each_side_of_both_clock_changes(cr
         await crew.operator("/schedules delete 1")
 
 
-async def test_F13_downtime_gives_one_catch_up_run_and_the_miss_stays_on_record(crew, chat, model):
+async def test_downtime_gives_one_catch_up_run_and_the_miss_stays_on_record(crew, chat, model):
     await crew.start()
     await ask(crew, "/schedule every hour TOK1")
     await crew.stop()

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.automation.schedules import times
-from router.failures.errors import Refused
+from router.failures import Refused
 
 ZONE = "America/New_York"
 ZONES = [ZONE, "UTC", "Europe/Berlin", "Asia/Kolkata", "Australia/Lord_Howe", "America/Santiago", "Pacific/Chatham"]
@@ -152,7 +152,7 @@ def test_a_start_time_cannot_recur():
         times.once("fridays 9am", ZONE, NOW)
 
 
-def test_F12_nine_in_new_york_follows_the_clocks(any_host_zone):
+def test_nine_in_new_york_follows_the_clocks(any_host_zone):
     spring, autumn = (times.runs_after("0 9 * * *", ZONE, start) for start in (NOW, at("2027-11-06 08:00")))
     assert in_utc(islice(spring, 3)) == ["03-13 14:00", "03-14 13:00", "03-15 13:00"]
     assert in_utc(islice(autumn, 3)) == ["11-06 13:00", "11-07 14:00", "11-08 14:00"]

@@ -8,9 +8,9 @@ from agents.board.task import fetch, held
 from agents.config.settings import CrewSettings
 from agents.runtime import heartbeat
 from agents.team import roster
-from router.access.access import Access
+from router.access import Access
+from router.messages import Address
 from router.messages.origin import Origin, nowhere
-from router.messages.types import Address
 
 NO_ONE = Access({}, {}, {}, {})
 

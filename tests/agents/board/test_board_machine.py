@@ -14,7 +14,7 @@ from agents.board.completion import MAX_ATTEMPTS
 from agents.team import roster
 from agents.team.claims import LEASE_SECONDS
 from agents.team.interruptions import MAX_IN_A_ROW
-from router.failures.errors import LeaseLost, Refused
+from router.failures import LeaseLost, Refused
 from router.store.opening import open_database
 from tests.agents.board.bench import Bench, plan
 from tests.support.marks import on_both_stores

@@ -11,7 +11,7 @@ from agents.board.task import PRIORITIES
 from agents.config.settings import TeammateSettings
 from agents.team import roster
 from agents.team.claims import LEASE_SECONDS
-from router.failures.errors import LeaseLost, Refused
+from router.failures import LeaseLost, Refused
 from tests.agents.board.bench import Bench, plan
 from tests.support.marks import on_both_stores
 
@@ -113,7 +113,7 @@ async def test_a_team_of_one_retries_with_growing_waits_then_gives_up(team, db):
     assert [tuple(row)[:2] for row in await views.attempts(db, number)] == [("ada", f"reason {n}") for n in (1, 2, 3)]
 
 
-async def test_F19_an_expired_claim_counts_runs_again_later_and_its_late_result_is_refused(team):
+async def test_an_expired_claim_counts_runs_again_later_and_its_late_result_is_refused(team):
     board = await team(ada={})
     number = await board.post("work")
     (stale,) = await board.claim()

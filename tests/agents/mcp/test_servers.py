@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
 from agents.config.host import McpSettings
-from agents.mcp import servers
 from agents.mcp.servers import McpServers
 from agents.mcp.tools import McpTool, full_name, input_schema
-from router.failures.errors import Refused
+from router.failures import Refused
 from tests.standins.base import until
 from tests.support.crew import ROOT
 
@@ -26,7 +25,7 @@ TOKEN = "mcp-secret-token"
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr(servers, "WAIT_SECONDS", 60)
+    monkeypatch.setattr("agents.mcp.servers.WAIT_SECONDS", 60)
 
 
 @pytest.fixture
@@ -127,7 +126,7 @@ async def test_servers_that_never_start_are_explained_and_spare_the_others(env, 
         async with running(desk=McpSettings(command="/no/such"), locked=locked_out, good=stdio(env)) as servers:
             assert {tool.server for tool in await servers.tools()} == {"good"}
             await until(lambda: sum(entry["server"] == "locked" for entry in logs) >= 2)
-            monkeypatch.setattr(servers, "WAIT_SECONDS", 0.01)
+            monkeypatch.setattr("agents.mcp.servers.WAIT_SECONDS", 0.01)
             text, failed = await call(servers, "add")
     assert failed and "/no/such" in text and "was not made" in text
     assert "wrong-token" not in str(logs)

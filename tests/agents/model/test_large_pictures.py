@@ -7,7 +7,7 @@ from PIL import Image
 
 from agents.runtime.attachments import present_files
 from router.inbox import files
-from router.messages.types import File
+from router.messages import File
 from tests.support.marks import need
 
 

@@ -13,7 +13,7 @@ from pypdf import PdfWriter
 from agents.model import media, media_decoder
 from agents.model.media_decoder import MAX_IMAGE_BYTES
 from agents.reports.chart import FILL, MAX_BARS, bar_chart
-from router.messages.types import File
+from router.messages import File
 
 
 def blocks_for(file):

@@ -11,7 +11,7 @@ from agents.config.host import RepoSettings, SandboxSettings
 from agents.repos.checkout import Repo
 from agents.repos.mirror import Mirror
 from agents.sandbox.sandbox import Sandbox
-from router.failures.errors import Refused
+from router.failures import Refused
 from tests.standins.base import StandIn, until
 
 BRANCH = "crewline/task-1"

@@ -5,9 +5,9 @@ import pytest
 from agents.runtime.attachments import present_files
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import run_process
-from router.failures.errors import Refused
+from router.failures import Refused
 from router.inbox import files
-from router.messages.types import File
+from router.messages import File
 
 other_encodings = pytest.mark.parametrize(
     ("data", "named"),

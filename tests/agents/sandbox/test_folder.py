@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.sandbox.folder import Folder, safe_name
-from router.failures.errors import Refused
+from router.failures import Refused
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 import uvloop
 
 from agents.sandbox.process import Outcome, run_process
-from router.failures.errors import Refused
+from router.failures import Refused
 from tests.standins.base import until
 
 TREE = "sleep 600 & a=$!; setsid sleep 600 & echo $$ $a $! > draft; mv draft pids; "

@@ -12,7 +12,7 @@ import pytest
 from agents.config.host import SandboxSettings
 from agents.sandbox.process import Outcome, run_process
 from agents.sandbox.sandbox import Grants, Sandbox
-from router.failures.errors import Refused
+from router.failures import Refused
 from tests.standins.base import until
 from tests.support.crew import ROOT
 from tests.support.marks import need

@@ -22,7 +22,7 @@ async def exchange(chat, model, said, number):
     return model.asked(f"TOK{number}")[0]
 
 
-async def test_F05_a_result_goes_only_to_the_thread_that_asked_and_a_follow_up_knows_it(crew, chat, model):
+async def test_a_result_goes_only_to_the_thread_that_asked_and_a_follow_up_knows_it(crew, chat, model):
     model.on("please investigate", Call("post_task", text="dig in"), "Posted.", agent="lead")
     model.on("dig in", gate := Gate("The cause is DNS."), agent="teammate")
     await crew.start()

@@ -6,7 +6,7 @@ from agents.runtime import worker
 from agents.runtime.heartbeat import Heartbeat
 from agents.team.claims import LEASE_SECONDS
 from bot.config import loading
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.store.signals import Signals
 from tests.standins.base import until
 from tests.standins.model import Call
@@ -97,7 +97,7 @@ async def test_spawning_is_capped_kept_to_its_space_and_survives_a_restart(crew,
 
 
 @on_both_stores
-async def test_F20_one_of_three_idle_writers_runs_a_task_assigned_to_the_role(crew, chat, model):
+async def test_one_of_three_idle_writers_runs_a_task_assigned_to_the_role(crew, chat, model):
     await crew.start(teammates=PAIR | {"cy": {"role": "writer"}, "aaa": {"role": "tester"}})
     chat.command(ANN, "/task to:writer TOK1")
     await chat.wait_for("DONE1")
@@ -107,7 +107,7 @@ async def test_F20_one_of_three_idle_writers_runs_a_task_assigned_to_the_role(cr
 
 
 @pytest.mark.parametrize("second", ["ada", "Ada", '"ada "'])
-def test_F20_duplicate_names_are_refused_at_startup(tmp_path, second):
+def test_duplicate_names_are_refused_at_startup(tmp_path, second):
     (path := tmp_path / "crewline.toml").write_text(f"[teammates.ada]\n[teammates.{second}]\n")
     with pytest.raises(Misconfigured, match=r"(?i)ada"):
         loading.load(path, {})
@@ -124,7 +124,7 @@ async def test_holding_a_task_a_teammate_can_neither_claim_nor_idle(crew, chat, 
 
 
 @on_both_stores
-async def test_F14_an_idle_heartbeat_calls_no_model_and_stores_nothing(crew, chat, model, beats):
+async def test_an_idle_heartbeat_calls_no_model_and_stores_nothing(crew, chat, model, beats):
     await crew.start(teammates=PAIR, team={"heartbeat_seconds": 0.01})
     chat.dm(ANN, "hello TOK1")
     await chat.wait_for("DONE1")
@@ -157,7 +157,7 @@ async def test_all_work_is_found_with_every_notification_dropped(crew, chat, mod
 
 
 @on_both_stores
-async def test_F19_a_killed_worker_costs_one_attempt_and_its_task_runs_again(real, chat, model):
+async def test_a_killed_worker_costs_one_attempt_and_its_task_runs_again(real, chat, model):
     model.on("long job", gate := Gate("Finished."))
     await real.start()
     chat.command(ANN, "/task long job")
@@ -173,7 +173,7 @@ async def test_F19_a_killed_worker_costs_one_attempt_and_its_task_runs_again(rea
 
 
 @on_both_stores
-async def test_F19_a_slow_but_living_worker_keeps_its_claim(crew, chat, model, monkeypatch):
+async def test_a_slow_but_living_worker_keeps_its_claim(crew, chat, model, monkeypatch):
     monkeypatch.setattr(worker, "RENEW_SECONDS", 0.05)
     model.on("long job", gate := Gate("Finished."))
     await crew.start()

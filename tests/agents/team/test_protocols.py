@@ -24,7 +24,7 @@ def verdict(tool, approve, feedback=""):
     return step
 
 
-def agents_letters(crew):
+def agents_messages(crew):
     return crew.db.value("SELECT count(*) FROM inbox WHERE kind = 'agent'")
 
 
@@ -84,7 +84,7 @@ async def test_a_broadcast_reaches_this_spaces_team_and_cannot_be_answered_with_
     await crew.quiet()
     refused, listed, _ = (result["content"] for result in model.asked("announce", "lead")[-1].results)
     assert "no teammate named sam" in refused and "ada (writer): idle" in listed and "sam" not in listed
-    assert (await agents_letters(crew), len(chat.shown)) == (2, 2)
+    assert (await agents_messages(crew), len(chat.shown)) == (2, 2)
 
 
 async def test_claim_task_takes_a_task_by_number_under_the_boards_rules(crew, chat, model):
@@ -108,17 +108,17 @@ async def test_claim_task_takes_a_task_by_number_under_the_boards_rules(crew, ch
     assert "pick one" not in model.asked("TOK7")[0].text
 
 
-async def test_F11_teammates_that_answer_each_other_are_stopped(crew, chat, model):
+async def test_teammates_that_answer_each_other_are_stopped(crew, chat, model):
     model.on("rally", lambda request: send({"ada": "bob", "bob": "ada"}[who(request)], "rally"), Call("idle"))
     model.on("serve the ball", send("ada", "rally"), "Served.", agent="lead")
     await crew.start(teammates=PAIR)
     chat.dm(ANN, "serve the ball")
     await until(lambda: model.asked("messages along with no person"))
     await crew.quiet()
-    assert await agents_letters(crew) == agent_messages.MAX_HOPS
+    assert await agents_messages(crew) == agent_messages.MAX_HOPS
 
 
-async def test_F11_a_loop_through_the_lead_and_the_board_is_stopped(crew, chat, model):
+async def test_a_loop_through_the_lead_and_the_board_is_stopped(crew, chat, model):
     model.on("\nwork\n", send("lead", "more, please"), "Done.", agent="teammate")
     model.on("more, please", Call("post_task", text="work"), "NO_REPLY", agent="lead")
     await crew.start()
@@ -143,7 +143,7 @@ async def test_a_persons_word_starts_the_hop_count_again(crew, chat, model, monk
     await chat.wait_for("Sent to lead.")
 
 
-async def test_F11_bots_are_ignored_and_an_allowed_one_gets_a_few_turns(crew, chat, model):
+async def test_bots_are_ignored_and_an_allowed_one_gets_a_few_turns(crew, chat, model):
     await crew.start(slack={"allow_bots": [chat.user(9)]})
     chat.mention(BEN, "TOK99", bot=True)
     for first in (10, 20):

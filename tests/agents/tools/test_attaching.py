@@ -1,7 +1,7 @@
 from agents.board import task_files
 from agents.tools.folder import keep_output
 from router.inbox import files
-from router.messages.types import File
+from router.messages import File
 from tests.standins.model import Call
 from tests.support.marks import on_both_stores
 

@@ -7,10 +7,9 @@ from agents.board.task import fetch
 from agents.config.retention import RetentionSettings
 from agents.services import folder_name
 from agents.upkeep import retention
-from router.access import people
-from router.access.access import Role
+from router.access import Role, people
+from router.messages import Address
 from router.messages.origin import Origin, nowhere
-from router.messages.types import Address
 from router.outbox import outbox
 from router.store import copying, leases
 from router.store.opening import open_database

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.commands import parsing
 from bot.commands.table import COMMANDS
-from router.failures.errors import Refused
+from router.failures import Refused
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN

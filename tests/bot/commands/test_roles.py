@@ -11,7 +11,7 @@ import pytest
 
 from agents.tools import catalog
 from bot.commands.table import COMMANDS
-from router.access.access import Role
+from router.access import Role
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN, ROOT, STRANGER, VIEWER

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.config import loading
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.text import redaction
 from tests.support.crew import ROOT
 

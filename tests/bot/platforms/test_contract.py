@@ -22,8 +22,8 @@ import traceback
 
 import pytest
 
-from router.failures.errors import Misconfigured
-from router.messages.types import Address, Button, Card, File
+from router.failures import Misconfigured
+from router.messages import Address, Button, Card, File
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Rejected, Throttled, UnknownOutcome
 from tests.bot.platforms.conftest import TITLES, RecordingInlet, answer, stand_in_class
 from tests.standins.base import until

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from router.messages.types import Button, Card, File
+from router.messages import Button, Card, File
 from router.platforms.protocol import MenuEntry, Option, UnknownOutcome
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import until

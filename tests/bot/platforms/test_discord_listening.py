@@ -13,8 +13,8 @@ from yarl import URL
 from bot.config.platforms import DiscordSettings
 from bot.platforms.discord import catchup, gateway, listener, session_limit
 from bot.platforms.discord.adapter import Discord
-from router.failures.errors import Misconfigured
-from router.messages.types import Address
+from router.failures import Misconfigured
+from router.messages import Address
 from router.platforms.pacing import Pacer
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import SPECS, until

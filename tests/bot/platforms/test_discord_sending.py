@@ -14,8 +14,8 @@ from bot.config.platforms import DiscordSettings
 from bot.platforms.discord.adapter import Discord
 from bot.platforms.discord.invite import invite_link
 from bot.platforms.discord.render import body_of
-from router.failures.errors import Misconfigured
-from router.messages.types import Address, Button, Card, File
+from router.failures import Misconfigured
+from router.messages import Address, Button, Card, File
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Forbidden, Gone, Part, Rejected, Throttled, UnknownOutcome
 from tests.bot.platforms.conftest import answer, listening

@@ -16,7 +16,7 @@ from bot.platforms.slack.api import Identity
 from bot.platforms.slack.app import build_app
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.text import plain
-from router.messages.types import Address, Button
+from router.messages import Address, Button
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import SPECS, until
 from tests.standins.slack_api import BOT_USER, TEAM

@@ -9,9 +9,8 @@ import pytest
 
 from bot.platforms import retrying
 from bot.platforms.slack import connection, listener
-from router.failures.backoff import Backoff
-from router.failures.errors import Misconfigured
-from router.messages.types import Address
+from router.failures import Backoff, Misconfigured
+from router.messages import Address
 from tests.bot.platforms.conftest import RecordingInlet, listening
 from tests.standins.base import until
 

@@ -7,8 +7,8 @@ import pytest
 
 from bot.platforms.slack.api import PER_MINUTE
 from bot.platforms.slack.manifest import manifest
-from router.failures.errors import Misconfigured
-from router.messages.types import Address, Button, Card, File
+from router.failures import Misconfigured
+from router.messages import Address, Button, Card, File
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Rejected, Throttled, UnknownOutcome
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import SPECS, until

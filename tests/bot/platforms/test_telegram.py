@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from bot.platforms.cards import card_text
 from bot.platforms.telegram import poller
-from router.failures.errors import Misconfigured, StoreError
+from router.failures import Misconfigured, StoreError
 from router.markdown.dialects import TELEGRAM
-from router.messages.types import Address, Button, Card, File
+from router.messages import Address, Button, Card, File
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Rejected, SendError, UnknownOutcome
 from tests.bot.platforms.conftest import MENU, RecordingInlet, answer, listening

@@ -10,7 +10,7 @@ import pytest
 
 from bot.platforms.terminal import screen
 from bot.platforms.terminal.adapter import ADDRESS, Terminal
-from router.messages.types import Button, Card, File
+from router.messages import Button, Card, File
 from router.platforms.protocol import Edits, NotSent, Part, Receipt
 from tests.bot.platforms.conftest import RecordingInlet, answer
 from tests.standins.base import until

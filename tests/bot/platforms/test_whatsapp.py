@@ -8,8 +8,8 @@ import aiohttp
 import pytest
 
 from bot.platforms.whatsapp.webhook import MAX_BODY
-from router.failures.errors import Misconfigured, StoreError
-from router.messages.types import Address, Button, File
+from router.failures import Misconfigured, StoreError
+from router.messages import Address, Button, File
 from router.platforms.protocol import Edits, Forbidden, Held, NotSent, Part, Rejected, Throttled
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import SPECS, until

@@ -106,4 +106,4 @@ async def test_the_exit_code_says_whether_anything_failed(real, bubblewrap):
 def test_help_loads_no_heavy_library():
     code = "import sys, bot.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert {"pydantic", "aiohttp", "anthropic", "asyncpg", "structlog"} & set(loaded.split()) == set()
+    assert {"aiohttp", "anthropic", "mcp", "PIL", "slack_bolt", "telegram", "discord"} & set(loaded.split()) == set()

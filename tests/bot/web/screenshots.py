@@ -1,4 +1,4 @@
-"""`python -m tests.bot.web.screenshots FOLDER` plays a team's fortnight against the stand-ins, and pictures every page."""
+"""`python -m tests.bot.web.screenshots FOLDER` plays a team's fortnight on the stand-ins, and pictures each page."""
 
 import asyncio
 import random

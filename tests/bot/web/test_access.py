@@ -8,7 +8,7 @@ import pytest
 from bot.config import loading
 from bot.web.server import application
 from bot.web.site import WRONG_TOKENS_A_MINUTE, Site
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from tests.bot.web.visitors import LINK, TOKEN
 from tests.standins.base import until
 from tests.standins.model import Call

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.board.permissions import Principal
+from agents.board import Principal
 from agents.model.ledger import Ledger
 from agents.reports import columns, timeline
 from agents.reports.trends import Trends
 from bot.web import graph
 from bot.web.rendering import markdown
-from router.access.access import Role
+from router.access import Role
 from router.messages.origin import operator_at
 from tests.standins.base import until
 from tests.standins.model import Call

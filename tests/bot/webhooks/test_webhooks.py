@@ -12,7 +12,7 @@ from bot.config import loading
 from bot.config.webhooks import WebhookSettings
 from bot.webhooks.payloads import read_delivery
 from bot.webhooks.server import MAX_BODY, serve_webhooks
-from router.failures.errors import Misconfigured, Refused
+from router.failures import Misconfigured, Refused
 from tests.standins.model import Call
 from tests.support.crew import ADMIN
 from tests.support.jobs import asked, lines, place, recorder

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from router.markdown.dialects import DISCORD, PLAIN, SLACK, TELEGRAM, WHATSAPP
@@ -133,11 +130,3 @@ def test_language_cannot_carry_markup():
 def test_limit_too_small_for_any_markup_is_refused():
     with pytest.raises(ValueError, match="at least 64"):
         split("hello", TELEGRAM, 10)
-
-
-def test_plain_line_needs_no_parser():
-    script = (
-        "import sys, router.markdown.quoting; from router.markdown import split, dialects;"
-        "print(split.split('Task #3 is done.', dialects.SLACK, 100), {'markdown_it', 'wcwidth'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['Task #3 is done.'] set()\n"

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from router.failures.errors import Refused, StoreError
+from router.failures import Refused, StoreError
 from router.store import bulk, copying
 from router.store.opening import open_database, sqlite_path
 from tests.standins.model import Call

@@ -1,10 +1,11 @@
 """One suite for both databases."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
-from router.failures.errors import LeaseLost, StoreError
+from router.failures import LeaseLost, StoreError
 from router.store import key_values, leases
 from router.store.opening import open_database
 from tests.standins.base import until
@@ -154,6 +155,7 @@ async def test_a_named_lease_has_one_holder_and_fences_the_last(db, clock):
     assert await leases.take(db, "job", "node-b") is None
     clock.advance(leases.SECONDS + 1)
     assert (await leases.take(db, "job", "node-b")).epoch == first.epoch + 1
-    with pytest.raises(LeaseLost):
-        await put(db, "late", then=first.fence)
+    for key in ("late", "no such row"):
+        with pytest.raises(LeaseLost):
+            await put(db, "late", then=partial(first.write, update=f"UPDATE facts SET value = '2' WHERE key = '{key}'"))
     assert await keys(db) == set()

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.config import loading
-from router.failures.errors import Misconfigured
+from router.failures import Misconfigured
 from router.text import redaction
 from tests.agents.mcp.test_tools import SERVER
 from tests.standins.base import until

@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from router.text.tags import tag
+from router.text import tag
 
 PIECES = [
     "<",

@@ -1,17 +1,17 @@
-"""`crewline init` and `crewline doctor`."""
+"""Setting up and running the service. These import the web stack late, since it would slow every other command."""
 
 import asyncio
+import shlex
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from bot.cli.shell import ConfigOption
+from bot.cli.shell import ConfigOption, Session, with_database
 from bot.config import loading
-from bot.setup import questions
-from bot.setup.doctor import examine
 from bot.setup.draft import ConfigDraft
-from bot.setup.init import set_up
+from router.failures import Misconfigured
 
 Settings = Annotated[
     list[str] | None,
@@ -28,15 +28,37 @@ def init(
     config: ConfigOption = None,
 ) -> None:
     """Ask a few questions, and write a private config."""
+    from bot.setup import init, questions
+
     if manifest:
         return print(questions.slack_manifest())
     draft = ConfigDraft(loading.find(config) or loading.default_path(), settings or [], check_tokens=not no_check)
     if web:
         draft.tables.setdefault("web", {})
-    return set_up(draft, ask=not yes and sys.stdin.isatty())
+    return init.set_up(draft, ask=not yes and sys.stdin.isatty())
 
 
 def doctor(config: ConfigOption = None) -> None:
     """Check the set-up, and give the fix for each failure."""
+    from bot.setup.doctor import examine
+
     if not asyncio.run(examine(loading.find(config))):
         raise typer.Exit(1)
+
+
+def run(context: typer.Context, config: ConfigOption = None) -> None:
+    """Run the service."""
+    if words := context.args:  # In chat, /run NAME starts a runbook.
+        raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
+    with_database(config, partial(_serve, terminal=False), wait_for_database=True)
+
+
+def chat(config: ConfigOption = None) -> None:
+    """Run the service, with this terminal as a chat."""
+    with_database(config, partial(_serve, terminal=True))
+
+
+async def _serve(session: Session, *, terminal: bool) -> None:
+    from bot.cli.launch import serve
+
+    await serve(session, terminal=terminal)
