@@ -101,7 +101,7 @@ class Worker:
 
     def _launch(self, runs: Runs, key: Key, work: Coroutine[Any, Any, None]) -> None:
         def ended(_: object) -> None:
-            # Work may be waiting for this room, or a round of claiming may have counted it as taken.
+            # Claim again if the node was full, or if a claim in progress counted this run's slot as busy.
             if len(runs) >= self._services.settings.team.max_active or self._claiming.locked():
                 self._db.signals.fire([WORK])
             del runs[key]
@@ -113,7 +113,7 @@ class Worker:
     async def _renew(self) -> None:
         """Extend this node's leases, and make its runs match them.
 
-        A claim has no run if a teammate has just taken it by number, or if its commit outlived its connection.
+        A claim has no run yet if `claim_task` just made it, or if it committed but the connection then dropped.
         """
         async with self._claiming:
             ran_tasks, ran_turns = self._tasks | self._steps, dict(self._turns)

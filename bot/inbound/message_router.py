@@ -44,7 +44,7 @@ class MessageRouter:
         subjects = await links.subjects(tx, message)
         if not (message.addressed or subjects):
             return Routed()
-        # A typed message can be read back from the platform long after it was sent, so its own time counts.
+        # A typed message may be fetched after an outage, so use the time it was sent. Commands and presses are live.
         origin = replace(access.origin(message), asked_at=tx.now() if message.respond else message.time)
         arrival = Arrival(tx, message, dedupe, origin, await access.role_in(tx, message))
         await access.note_allowed_chats(tx, message, arrival.origin)

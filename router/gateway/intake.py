@@ -70,7 +70,7 @@ class Intake:
         await self._started_by(self._db.now())
 
     async def _started_by(self, moment: float) -> None:
-        """Move the stored time of the first start back. It is too late if the clock was fast at that start."""
+        """Correct the stored time of the first start, which is later than the truth if the clock was fast then."""
         if moment < self._first_start:
             self._first_start = moment
             await self.remember("first_start", repr(moment))

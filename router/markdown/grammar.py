@@ -4,7 +4,7 @@ import re
 
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
-from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.rules_block.table import escapedSplit, getLine  # Undocumented, but they count cells as it does.
 from markdown_it.rules_inline import StateInline
 
 MAX_LEVEL = 20

@@ -109,7 +109,7 @@ class Sender:
         return True
 
     async def _addressed(self, entry: Entry) -> Reply:
-        """The reply, moved into the thread that its root opened. Lanes keep order, so the root is settled."""
+        """Address the reply to the thread under its `root` entry, which is earlier in the lane and so already sent."""
         reply = entry.reply
         root = await outbox.get(self._db, entry.root) if entry.root else None
         if root is None or root.receipt is None or root.receipt.chat != reply.address.chat:

@@ -145,16 +145,20 @@ class Database(Reader):
     async def _write(self) -> None:
         while self._waiting:
             group: list[Tx] = []
+            began = False
             try:
                 await self._begin()
+                began = True
                 await self._run_transactions(group)
                 topics = {topic for tx in group for topic in tx.topics}
                 await self.driver.commit(topics)
             except Exception as error:
                 self.troubled_at = time.monotonic()
                 await self.driver.abandon()
-                self._fail([tx.committed for tx in group] + [tx.turn for tx in self._waiting], error)
-                self._waiting.clear()
+                self._fail([tx.committed for tx in group], error)
+                if not began:  # Otherwise those that have not had their turn get it in the next group.
+                    self._fail([tx.turn for tx in self._waiting], error)
+                    self._waiting.clear()
             else:
                 self.signals.fire(topics)
                 for tx in group:

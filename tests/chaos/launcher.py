@@ -95,7 +95,8 @@ def remove_fencing():
         if name.startswith("agents.") and vars(module).get("held") is fence:
             module.held = any_epoch
     conversations.held = any_turn
-    transitions.END.states["completed"] = task.STATES
+    for transition in (transitions.END, transitions.RELEASE):
+        transition.states.update(dict.fromkeys(transition.states, task.STATES))
     worker.Worker._stop_lost = lambda *_: None
 
 

@@ -1,7 +1,6 @@
 """Real crewline processes on one database, each believing that it has a machine to itself."""
 
 import copy
-import multiprocessing
 import os
 import signal
 
@@ -9,11 +8,7 @@ from router.store import leases
 from tests.chaos.launcher import launch
 from tests.standins.base import until
 from tests.support.crew import Setup, as_toml, merged
-
-# Nodes are forked from a process that has only imported, so hundreds of restarts do not each spend seconds on that.
-PROCESSES = multiprocessing.get_context("forkserver")
-ADAPTERS = [f"bot.platforms.{name}.adapter" for name in ("slack", "telegram", "discord")]
-PROCESSES.set_forkserver_preload(["anthropic", "genai_prices", "bot.cli.launch", *ADAPTERS, "tests.chaos.launcher"])
+from tests.support.processes import PROCESSES
 
 
 class Node:

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 from agents.board import Principal
@@ -21,6 +22,7 @@ from router.access import Role
 from router.messages.origin import operator_at
 from router.store.opening import open_database
 from tests.standins.base import until
+from tests.support.processes import Forked
 
 ROOT = Path(__file__).parents[2]
 ADMIN, ANN, BEN, VIEWER, STRANGER = 0, 1, 2, 3, 4
@@ -183,38 +185,38 @@ class CrewProcess(Setup):
     def log(self):
         return (self.folder / "service.log").read_text()
 
-    async def spawn(self, *arguments, environment=None, **streams):
-        """Any `crewline` command, with this config and clock, and none of the machine's own settings."""
-        command = [
-            sys.executable,
-            "-m",
-            "tests.support.clock",
-            str(self.clock.offset),
-            *arguments,
-            "--config",
-            self.path,
-        ]
+    def _environment(self, more):
+        """None of the machine's own settings."""
         bare = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT)}
+        return bare | (more or {})
+
+    async def spawn(self, *arguments, environment=None, **streams):
+        """Any `crewline` command, with this config and clock, in a fresh interpreter."""
+        command = [sys.executable, "-m", "tests.support.clock", str(self.clock.offset), *arguments]
         return await asyncio.create_subprocess_exec(
-            *command, cwd=self.folder, env=bare | (environment or {}), **streams
+            *command, "--config", self.path, cwd=self.folder, env=self._environment(environment), **streams
         )
+
+    def _fork(self, arguments, environment, streams):
+        arguments = [*arguments, "--config", self.path]
+        return Forked(arguments, self.folder, self._environment(environment), self.clock.offset, streams)
 
     async def cli(self, *arguments, stdin="", environment=None):
         """Returns the exit code, the output and the errors."""
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-        process = await self.spawn(*arguments, environment=environment, **pipes)
-        try:
-            output, errors = await asyncio.wait_for(process.communicate(stdin.encode()), 60)
-        finally:
-            if process.returncode is None:
-                process.kill()
-        return process.returncode, output.decode(), errors.decode()
+        with tempfile.TemporaryDirectory() as scratch:
+            given, output, errors = streams = [Path(scratch, name) for name in ("in", "out", "errors")]
+            given.write_bytes(stdin.encode())
+            process = self._fork(arguments, environment, streams)
+            try:
+                return await process.wait(), output.read_bytes().decode(), errors.read_bytes().decode()
+            finally:
+                if process.returncode is None:
+                    process.kill()
 
     async def start(self, *, environment=None, wait=True, **changes):
         await self.configure(**changes)
-        with (self.folder / "service.log").open("ab") as log:
-            streams = {"stdin": asyncio.subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self.process = await self.spawn("run", environment=environment, **streams)
+        (log := self.folder / "service.log").touch()
+        self.process = self._fork(["run"], environment, [os.devnull, log, log])
         if wait:
             await self.listening()
         return self

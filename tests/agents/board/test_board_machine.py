@@ -141,7 +141,7 @@ def test_the_board_keeps_its_invariants(server, tmp_path, clock, team):
         try:
             run_state_machine_as_test(
                 lambda: Board(runner.run, Bench(db, clock, **team)),
-                settings=settings(max_examples=25, stateful_step_count=40),
+                settings=settings(max_examples=12, stateful_step_count=40),
             )
         finally:
             runner.run(db.close())

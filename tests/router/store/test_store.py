@@ -99,6 +99,15 @@ async def test_a_failed_commit_fails_its_whole_group_and_wakes_no_one(db, monkey
     assert await keys(db) == {"c"}
 
 
+async def test_a_broken_connection_spares_the_transactions_that_have_not_begun(db):
+    async def break_it(tx):
+        await db.driver.abandon()
+        await key_values.put(tx, "more", "1")
+
+    outcomes = await asyncio.gather(put(db, "a", then=break_it), put(db, "b"), return_exceptions=True)
+    assert ([type(outcome) for outcome in outcomes], await keys(db)) == ([StoreError, type(None)], {"b"})
+
+
 async def test_nothing_is_seen_before_the_commit(db):
     async def look(tx):
         assert await keys(db) == set()
