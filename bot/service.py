@@ -25,10 +25,9 @@ from router.outbox import outbox
 from router.outbox.channel import Channel
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Platform
-from router.store import Database, leases, reserve
+from router.store import Database, leases, reserve, retry_on_store_error
 from router.store.node import Node
 from router.store.opening import sqlite_path
-from router.store.signals import retry_on_store_error
 
 FLUSH_SECONDS = 3.0
 RELEASE_SECONDS = 5.0

@@ -47,11 +47,11 @@ async def test_lost_repeated_and_misrouted_answers_are_counted():
 
 def test_goals_are_judged_by_medians():
     sound = {"sent": 1, "lost": 0, "repeated": 0, "misrouted": 0}
-    ours = [sound | {"replies": replies, "idle_mb": 80} for replies in (1, 220, 230)]
-    rows = compare.rows({"crewline": ours, "nanobot": [sound | {"replies": 20, "idle_mb": 100}]})
+    ours = [sound | {"replies": replies, "p50_ms": 80} for replies in (1, 220, 230)]
+    rows = compare.rows({"crewline": ours, "nanobot": [sound | {"replies": 20, "p50_ms": 100}]})
     judged = {row[0].split(",")[0]: (row[4], row[6]) for row in rows}
     assert judged["Replies a second"] == ("11", "yes")
-    assert judged["Idle memory after a reply"] == ("0.8", "**no**")
+    assert judged["Message → reply"] == ("0.8", "**no**")
 
 
 async def test_every_command_does_its_work(store_url):

@@ -28,8 +28,7 @@ from router.failures import LeaseLost, Refused, log
 from router.inbox import inbox
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store import Tx
-from router.store.signals import retry_on_store_error
+from router.store import Tx, retry_on_store_error
 
 RENEW_SECONDS = LEASE_SECONDS / 5
 CARD_CLOCK_SECONDS = 30.0

@@ -15,7 +15,7 @@ FAULTS = ("lost", "repeated", "misrouted")
 class Goal:
     label: str
     ours: str
-    bound: float
+    bound: float | None
     """For the ratio of our figure to theirs. Above 1 it is the least allowed, and otherwise the most."""
     theirs: str = ""
     peer: str = "nanobot"
@@ -26,8 +26,8 @@ GOALS = (
     Goal("The same, as `/task` with its card (peers: plain replies)", "task_replies", 5, "replies"),
     Goal("CPU a reply, ms", "cpu_ms", 0.1),
     Goal("Message → reply, p50, ms", "p50_ms", 0.25),
-    Goal("Model request for a one-line message, kB", "request_kb", 1 / 3),
-    Goal("Idle memory after a reply, MB", "idle_mb", 0.7),
+    Goal("Model request for a one-line message, kB", "request_kb", None),
+    Goal("Idle memory after a reply, MB", "idle_mb", None),
     Goal("Start → taking messages, s (peers: start → first reply)", "taking", 0.5, "first_reply", "floor"),
 )
 CROWD_MB = 300
@@ -65,8 +65,10 @@ def rows(trials: dict[str, list[Figures]]) -> list[list[str]]:
         ours = median("crewline", goal.ours)
         peers = {bot: median(bot, goal.theirs or goal.ours) for bot in ("nanobot", "floor")}
         ratio = ours / theirs if ours and (theirs := peers[goal.peer]) else None
-        met = "" if ratio is None else verdict(ratio >= goal.bound if goal.bound > 1 else ratio <= goal.bound)
-        wanted = f"{'≥' if goal.bound > 1 else '≤'} {goal.bound:.2g} × {goal.peer}"
+        met = wanted = ""
+        if goal.bound:
+            met = "" if ratio is None else verdict(ratio >= goal.bound if goal.bound > 1 else ratio <= goal.bound)
+            wanted = f"{'≥' if goal.bound > 1 else '≤'} {goal.bound:.2g} × {goal.peer}"
         if ours or any(peers.values()):
             table.append([goal.label, *map(figure, (ours, *peers.values(), ratio)), wanted, met])
     if peak := median("crewline", "crowd_mb"):

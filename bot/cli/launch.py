@@ -20,8 +20,7 @@ from router.access import people
 from router.failures import Misconfigured
 from router.outbox import outbox
 from router.platforms.pacing import Pacer
-from router.store import Database, leases
-from router.store.signals import retry_on_store_error
+from router.store import Database, leases, retry_on_store_error
 from router.text import redact
 
 TERMINAL = "terminal"

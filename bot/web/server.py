@@ -15,7 +15,7 @@ from router.access import logins
 from router.failures import StoreError, log
 from router.markdown.quoting import literal
 from router.messages.origin import operator_at
-from router.store.signals import retry_on_store_error
+from router.store import retry_on_store_error
 
 MAX_BODY_BYTES = 2 << 20
 TREND_SECONDS = 3600

@@ -6,8 +6,7 @@ from router.failures import Backoff, log
 from router.inbox import files
 from router.messages import Address, Attachment
 from router.platforms.protocol import Downloads, Forbidden, Gone, Platform, ReadsThreads, Rejected, Throttled
-from router.store import Database, Row, load
-from router.store.signals import retry_on_store_error
+from router.store import Database, Row, load, retry_on_store_error
 from router.text.redaction import redact, redact_file
 
 AT_ONCE = 4

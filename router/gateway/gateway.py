@@ -14,9 +14,8 @@ from router.outbox.channel import Channel
 from router.outbox.editor import Describe, Editor
 from router.outbox.sender import Sender
 from router.platforms.protocol import Acknowledges
-from router.store import Database, dump, leases
+from router.store import Database, dump, leases, retry_on_store_error
 from router.store.leases import Lease
-from router.store.signals import retry_on_store_error
 from router.text import redact
 
 RECONNECT = Backoff(0.5, 30)

@@ -16,9 +16,8 @@ from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
 from router.outbox.sender import HELD_SECONDS
 from router.platforms.protocol import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
-from router.store import Database, Tx, key_values
+from router.store import Database, Tx, key_values, retry_on_store_error
 from router.store.leases import Lease
-from router.store.signals import retry_on_store_error
 from router.text.redaction import MASK, redact
 
 WATERMARK_SECONDS = 2.0

@@ -1,6 +1,8 @@
 """Chats that a platform has told us not to send to for a while. They are stored, to outlive a restart."""
 
 import asyncio
+import math
+import time
 
 from router.store import Database, Tx
 
@@ -14,6 +16,8 @@ class Holds:
     def __init__(self, db: Database, platform: str) -> None:
         self._db, self._platform = db, platform
         self._ends: dict[str, float] = {}
+        self._deadlines: dict[str, float] = {}
+        """The same on the monotonic clock, so that a hold set while the clock was fast does not last too long."""
         self._until_written: set[str] = set()
 
     async def load(self) -> None:
@@ -21,17 +25,19 @@ class Holds:
             await tx.run("DELETE FROM holds WHERE ends_at < :now")
             rows = await tx.all("SELECT * FROM holds WHERE platform = :platform", platform=self._platform)
         self._ends = {row["chat"]: row["ends_at"] for row in rows}
+        self._deadlines = {row["chat"]: time.monotonic() + (row["seconds"] or math.inf) for row in rows}
         self._until_written = {row["chat"] for row in rows if row["until_written"]}
 
     def hold(self, chat: str, seconds: float, *, until_written: bool = False) -> None:
         """Takes effect at once; `save` makes it last."""
-        self._ends[chat] = max(self._ends.get(chat, 0), self._db.now() + seconds)
+        seconds = max(seconds, self._left(chat))
+        self._ends[chat], self._deadlines[chat] = self._db.now() + seconds, time.monotonic() + seconds
         if until_written:
             self._until_written.add(chat)
 
     async def save(self, tx: Tx, chat: str) -> None:
-        if ends_at := self._ends.get(chat):
-            hold = {"ends_at": ends_at, "until_written": int(chat in self._until_written)}
+        if seconds := self._left(chat):
+            hold = {"ends_at": self._ends[chat], "seconds": seconds, "until_written": int(chat in self._until_written)}
             await tx.upsert("holds", "platform, chat", platform=self._platform, chat=chat, **hold)
 
     async def written_to(self, tx: Tx, chat: str) -> None:
@@ -39,15 +45,18 @@ class Holds:
             await tx.run("DELETE FROM holds WHERE platform = :p AND chat = :chat", p=self._platform, chat=chat)
             self._until_written.discard(chat)
             self._ends.pop(chat, None)
+            self._deadlines.pop(chat, None)
 
     def seconds_left(self, chat: str) -> float:
-        if not self._ends:
+        return max(self._left(chat), self._left(EVERYWHERE))
+
+    def _left(self, chat: str) -> float:
+        if chat not in self._ends:
             return 0
-        left = max(self._ends.get(chat, 0), self._ends.get(EVERYWHERE, 0)) - self._db.now()
-        if left <= 0:
-            self._ends.pop(chat, None)
-            self._ends.pop(EVERYWHERE, None)
-        return max(left, 0)
+        if (left := min(self._ends[chat] - self._db.now(), self._deadlines[chat] - time.monotonic())) > 0:
+            return left
+        del self._ends[chat], self._deadlines[chat]
+        return 0
 
     async def wait(self, chat: str) -> None:
         while left := self.seconds_left(chat):

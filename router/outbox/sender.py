@@ -27,9 +27,8 @@ from router.platforms.protocol import (
     Throttled,
     UnknownOutcome,
 )
-from router.store import Database, Tx, dump
+from router.store import Database, Tx, dump, retry_on_store_error
 from router.store.leases import Lease, sending_under
-from router.store.signals import retry_on_store_error
 from router.text import redact
 
 AT_ONCE = 64

@@ -70,6 +70,7 @@ async def test_a_wait_of_forty_seconds_outlasts_a_restart_and_holds_up_only_its_
     chat.dm(BEN, "TOK3")
     await chat.wait_for("DONE3")
     assert [shown.text for shown in chat.shown] == ["DONE3"]
+    await until(lambda: real.db.all("SELECT 1 FROM outbox WHERE state = 'sent'"))
     await real.kill(signal.SIGTERM)
     real.advance(31)
     await real.start()

@@ -1,4 +1,4 @@
-"""What a quiet thread leaves in memory. With CREWLINE_THREADS=2000, this has the size of the field case."""
+"""What a quiet thread leaves in memory. With CREWLINE_THREADS=2000, this has the size that the docs report."""
 
 import gc
 import os

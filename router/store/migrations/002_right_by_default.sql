@@ -68,3 +68,6 @@ ALTER TABLE alerts ADD COLUMN evidence TEXT NOT NULL DEFAULT '';
 ALTER TABLE alerts ADD COLUMN first_start DOUBLE PRECISION;
 ALTER TABLE alerts ADD COLUMN last_start DOUBLE PRECISION;
 CREATE INDEX alerts_by_task ON alerts (task_id, webhook, urgent);
+
+-- How long a hold had left when it was stored. It lasts no longer, even if the clock was fast then.
+ALTER TABLE holds ADD COLUMN seconds DOUBLE PRECISION;

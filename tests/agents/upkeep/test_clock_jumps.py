@@ -2,6 +2,7 @@
 
 import pytest
 
+from router.outbox.holds import Holds
 from tests.standins.base import until
 from tests.support.crew import ANN
 from tests.support.marks import on_both_stores, on_every_platform
@@ -80,3 +81,16 @@ async def test_a_jump_that_lasts_is_believed_and_schedules_recover_when_it_ends(
     await crew.start()
     await beats(crew)
     assert await next_run_in(crew) <= 300
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+async def test_a_rate_limit_met_while_the_clock_was_fast_lasts_only_as_long_as_it_said(db, clock, restarted):
+    holds = Holds(db, "slack")
+    clock.advance(days=8)
+    holds.hold("C1", 30)
+    async with db.transaction() as tx:
+        await holds.save(tx, "C1")
+    clock.advance(days=-8)
+    if restarted:
+        await (holds := Holds(db, "slack")).load()
+    assert 0 < holds.seconds_left("C1") <= 30
