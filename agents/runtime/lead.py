@@ -23,7 +23,7 @@ from router.inbox import InboxMessage, files
 from router.markdown.quoting import literal
 from router.outbox import outbox
 from router.store import Json, Tx
-from router.text import tag
+from router.text import one_line, tag
 
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000
@@ -174,8 +174,11 @@ class LeadRun(Run):
         self._conversation.interruptions += 1
         await conversations.save(tx, self._conversation)
         if gives_up := self.interruptions >= MAX_IN_A_ROW:
-            await self.fail(tx, f"I set your message aside. {gave_up(reason)}", final=True)
+            await self.fail(tx, self.set_aside_notice(reason), final=True)
         return gives_up
+
+    def set_aside_notice(self, reason: str) -> str:
+        return f"I set your message aside. {gave_up(reason)} Your message was: {one_line(self._message.content, 200)}"
 
     async def made_progress(self, tx: Tx) -> bool:
         if self.interruptions:

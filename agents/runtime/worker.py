@@ -22,7 +22,7 @@ from agents.services import Services
 from agents.team import conversations, pauses
 from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
 from agents.team.conversations import Conversation
-from agents.team.interruptions import MAX_IN_A_ROW, gave_up
+from agents.team.interruptions import MAX_IN_A_ROW
 from agents.team.roster import Teammate
 from router.failures import LeaseLost, Refused, log
 from router.inbox import inbox
@@ -175,7 +175,7 @@ class Worker:
             if run and run.caller.message and run.caller.message.kind != "reset":
                 structlog.contextvars.bind_contextvars(trace=run.caller.origin.trace)
                 if run.interruptions >= MAX_IN_A_ROW:
-                    raise Refused(f"I set your message aside. {gave_up('Its worker died.')}")
+                    raise Refused(run.set_aside_notice("Its worker died."))
                 return await Loop(run).work()
             async with self._db.transaction() as tx:
                 await conversations.held(tx, claimed)

@@ -41,7 +41,8 @@ class History:
         self._ended = Counter(await db.column("SELECT value FROM facts WHERE key LIKE 'witness:ended:%'"))
         self._acks = {ack for chat in self._chats if chat.name == "slack" for ack in chat.acks}
         self._cards, self._under = defaultdict(list), defaultdict(list)
-        self._late = [shown for chat in self._chats for shown in chat.showing("I only see it now")]
+        quoting = ("I only see it now", "I set your message aside")
+        self._quoting = [shown for chat in self._chats for words in quoting for shown in chat.showing(words)]
         for chat in self._chats:
             for shown in chat.shown:
                 if card := CARD.search(shown.text):
@@ -68,7 +69,7 @@ class History:
         if ask.done:
             return "answered"
         told = [shown.text for root in self._roots(ask) for shown in self._under[ask.said.chat, root]]
-        told += [shown.text for shown in self._late if f"TOK{ask.number} " in f"{shown.text} "]
+        told += [shown.text for shown in self._quoting if f"TOK{ask.number} " in f"{shown.text} "]
         excuse = next((name for words, name in EXCUSES.items() if any(words in text for text in told)), None)
         return excuse or ("lost" if self.accepted(ask) else "not accepted")
 

@@ -18,6 +18,7 @@ from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendEr
 
 Call = Callable[..., Awaitable[AsyncSlackResponse]]
 
+PAGE = 200
 # The SDK logs whole events, response URLs and socket tickets. Its failures are raised, so no log is needed.
 SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
@@ -107,7 +108,7 @@ async def paginate(call: Call, method: str, field: str, **arguments: Any) -> Asy
     """Each item of a list that comes in pages."""
     cursor = None
     while True:
-        page = await call(method, limit=200, cursor=cursor, **arguments)
+        page = await call(method, limit=PAGE, cursor=cursor, **arguments)
         for item in page.get(field) or ():
             yield item
         if not (cursor := page.get("response_metadata", Json()).get("next_cursor")):

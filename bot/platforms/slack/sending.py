@@ -3,7 +3,7 @@
 from bot.http.client import Json
 from bot.platforms.errors import before_sending
 from bot.platforms.slack import blocks
-from bot.platforms.slack.api import Api, messages
+from bot.platforms.slack.api import PAGE, Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
 from router.messages import File
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
@@ -68,12 +68,14 @@ def _in_thread(thread: str) -> Json:
 
 
 async def _find_earlier_try(api: Api, key: str, chat: str, thread: str, since: float) -> Json | None:
+    """Our clock may have been fast at `since`, so a whole thread, or a chat's latest page, is always searched."""
     try:
-        me = await api.identity()
-        oldest = f"{since - CLOCK_SKEW_SECONDS:.6f}"
-        async for message in messages(api.paced, chat, thread, oldest=oldest, include_all_metadata=1):
+        me, searched = await api.identity(), 0
+        async for message in messages(api.paced, chat, thread, include_all_metadata=1):
             if me.wrote(message) and key in _keys(message):
                 return message
+            if (searched := searched + 1) >= PAGE and not thread and float(message["ts"]) < since - CLOCK_SKEW_SECONDS:
+                break
     except Gone:
         return await _find_earlier_try(api, key, chat, "", since) if thread else None
     except (NotSent, Rejected) as error:

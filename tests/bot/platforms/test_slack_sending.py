@@ -35,6 +35,13 @@ def unsure(part):
     return dataclasses.replace(part, unsure_since=time.time())
 
 
+@pytest.mark.parametrize("audience", ["chat", "direct"])
+async def test_a_try_made_while_the_clock_was_fast_is_found(chat, adapter, asked, audience):
+    await adapter.send(part := answer(asked, audience=audience, text="the result"))
+    await adapter.send(dataclasses.replace(part, unsure_since=time.time() + 8 * 86400))
+    assert len(chat.showing("the result")) == 1
+
+
 @pytest.mark.parametrize("fault", ["drop", "drop-after"])
 @pytest.mark.parametrize("audience", ["chat", "direct"])
 @pytest.mark.parametrize("content", [{"text": "the result"}, {"card": Card("#7", "good")}, {"file": FILE}])
