@@ -17,8 +17,8 @@ fresh python - <<'END'
 import asyncio
 from pathlib import Path
 
-from agents.workspace.sandbox import Sandbox
-from agents.workspace.settings import SandboxSettings
+from agents.sandbox.sandbox import Sandbox
+from agents.config.host import SandboxSettings
 
 outcome = asyncio.run(Sandbox(SandboxSettings(), []).run("whoami", Path("task")))
 assert outcome.describe() == "teammate\n", outcome
