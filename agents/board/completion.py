@@ -4,18 +4,20 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-from agents.board import asking, handover, notices, requests, task_files, transitions
+from agents.board import asking, cards, handover, notices, requests, task_files, transitions
 from agents.board.task import State, Task, children, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
 from router.access import audit
 from router.failures import Backoff, StoreError, log
 from router.inbox import Details, InboxMessage, inbox
+from router.markdown.quoting import literal
 from router.store import Tx
 from router.text import plural, redact
 
 MAX_ATTEMPTS = 3
 RETRY = Backoff(2, 10, growth=5, jitter=0)
+OUTAGE_RETRY = Backoff(2, 300, growth=1.6)
 
 UNBLOCK = """
     UPDATE tasks SET blockers = blockers - 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
@@ -178,6 +180,14 @@ async def interrupt(tx: Tx, task: Task, reason: str, *, keep_claim: bool = False
     else:
         await handover.release(tx, task, delay=interruptions.delay_after_crash(in_a_row))
     return gives_up
+
+
+async def postpone(tx: Tx, task: Task, reason: str) -> None:
+    """Give the task back until an outside service works again. Its thread is told once."""
+    text = f"#{task.id} has to wait, and will go on by itself.\n{literal(reason)}"
+    await notices.tell(tx, task, text, once=f"unavailable:{task.id}:{task.started_at}", buttons=cards.buttons_of(task))
+    seconds_waited = int(tx.now() - (task.started_at or 0))
+    await handover.release(tx, task, delay=OUTAGE_RETRY.delay(seconds_waited.bit_length()))
 
 
 async def _record_attempt(tx: Tx, task: Task, reason: str, failures: int, in_a_row: int) -> None:

@@ -124,8 +124,7 @@ async def select(db: Reader, sql: str, **params: object) -> list[Request]:
 
 
 async def select_one(db: Reader, sql: str, **params: object) -> Request | None:
-    row = await db.one(sql, **params)
-    return Request.of(row) if row else None
+    return next(iter(await select(db, sql, **params)), None)
 
 
 async def find(db: Reader, task_id: int, key: str) -> Request | None:

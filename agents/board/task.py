@@ -147,8 +147,7 @@ async def select(db: Reader, sql: str, **params: object) -> list[Task]:
 
 
 async def select_one(db: Reader, sql: str, **params: object) -> Task | None:
-    row = await db.one(sql, **params)
-    return Task.of(row) if row else None
+    return next(iter(await select(db, sql, **params)), None)
 
 
 async def held(db: Reader, claimed: Task) -> Task:

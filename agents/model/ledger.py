@@ -23,7 +23,7 @@ BOOKED = "SELECT usd FROM ledger WHERE id = :id AND basis = 'estimate'"
 SETTLE = """
     UPDATE ledger SET basis = :basis, usd = :usd, input_tokens = :input_tokens, output_tokens = :output_tokens,
         cache_write_tokens = :cache_write_tokens, cache_read_tokens = :cache_read_tokens
-    WHERE id = :id
+    WHERE id = :id AND basis = 'estimate' AND usd = :booked RETURNING 1
 """
 BUDGETS = """
     SELECT task.cost, task.allowance, root.id AS root_id, root.total_cost, root.total_allowance
@@ -52,6 +52,7 @@ class Booking:
     model: str
     day: str
     input_tokens: int
+    usd: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +95,7 @@ class Ledger:
             return cap
         row = await tx.insert("ledger", "id", at=tx.now(), model=model, basis="estimate", usd=usd, **vars(payer))
         await self._spend(tx, payer, day, usd)
-        return Booking(row["id"], payer, model, day, context_tokens)
+        return Booking(row["id"], payer, model, day, context_tokens, usd)
 
     async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
         budget, root_id = self._budget, None
@@ -133,10 +134,12 @@ class Ledger:
 
     async def settle(self, tx: Tx, booking: Booking, usage: Usage, *, estimated: bool = False) -> None:
         """Replace the booked cost. If it is still `estimated`, as for a cut call, it can be settled again."""
-        if (booked := await tx.value(BOOKED, id=booking.id)) is None:
-            return
         usd, basis = self.prices.cost(booking.model, usage)
-        await tx.run(SETTLE, id=booking.id, basis="estimate" if estimated else basis, usd=usd, **vars(usage))
+        settled = {"id": booking.id, "basis": "estimate" if estimated else basis, "usd": usd, **vars(usage)}
+        if not await tx.run(SETTLE, booked=(booked := booking.usd), **settled):  # It was raised while it streamed.
+            if (booked := await tx.value(BOOKED, id=booking.id)) is None:
+                return
+            await tx.run(SETTLE, booked=booked, **settled)
         await self._spend(tx, booking.payer, booking.day, usd - booked)
 
     async def refund(self, tx: Tx, booking: Booking) -> None:

@@ -26,6 +26,7 @@ LOAD = """
     SELECT kind, tokens, content, document_tokens FROM steps WHERE transcript = :name AND generation = :generation
     ORDER BY position
 """
+PROMPT = "SELECT body FROM prompts WHERE digest = :digest"
 REPLACE = """
     UPDATE steps SET content = :content, tokens = tokens - document_tokens, document_tokens = 0
     WHERE transcript = :name AND generation = :generation AND position = :position
@@ -67,12 +68,13 @@ class Transcript:
         self.name, self.generation, self.steps, self._prompt = name, generation, steps or [], prompt
 
     @classmethod
-    async def load(cls, db: Reader, name: str, generation: int) -> Self:
+    async def load(cls, db: Reader, name: str, generation: int, likely: Prompt | None = None) -> Self:
+        """If it began with the `likely` prompt, that need not be read."""
         steps = [Entry(**row) for row in await db.all(LOAD, name=name, generation=generation)]
-        prompt = ""
-        if steps and steps[0].kind == "prompt":
-            prompt = await db.value("SELECT body FROM prompts WHERE digest = :digest", digest=steps[0].content)
-        return cls(name, generation, steps, prompt)
+        digest = steps[0].content if steps and steps[0].kind == "prompt" else ""
+        if likely and digest == likely.digest:
+            return cls(name, generation, steps, likely.body)
+        return cls(name, generation, steps, digest and await db.value(PROMPT, digest=digest))
 
     async def begin(self, tx: Tx, prompt: Prompt) -> None:
         await tx.insert_if_new("prompts", digest=prompt.digest, body=prompt.body)

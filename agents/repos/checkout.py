@@ -1,6 +1,7 @@
 """A task's checkout. Git touches it only inside the sandbox; history crosses in and out as plain files."""
 
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +16,10 @@ from router.failures import Refused
 MAX_PACK_BYTES = 100 * MB
 COMMIT = "[0-9a-f]{40}"
 BRANCH = r"(?!.*(\.\.|\.lock(/|$)|\.$)|HEAD$)\w[\w.-]*(/\w[\w.-]*)*"
-CLONED, READY = "repo/.git/crewline-cloned", "repo/.git/crewline-ready"
+CLONED, READY, AT_BASE = (f"repo/.git/crewline-{marker}" for marker in ("cloned", "ready", "at-base"))
 INCOMING, OUTGOING = ".incoming.bundle", ".outgoing.pack"
+CACHES = ("__pycache__/", ".*_cache/", ".hypothesis/", ".tox/", ".nox/", ".coverage", "*.egg-info/", "node_modules/")
+"""Running tests leaves these behind, and they are never anyone's work."""
 
 # The folder is renamed to `repo` last, so a crash leaves either a whole checkout or none.
 CLONE = f"""
@@ -30,6 +33,8 @@ CLONE = f"""
     git show-ref --quiet --verify "$start" || start="refs/remotes/origin/$BASE"
     git checkout --quiet --no-track -b "$BRANCH" "$start"
     git update-ref refs/base "refs/remotes/origin/$BASE"
+    mkdir -p .git/info
+    printf '%s\\n' {shlex.join(CACHES)} > .git/info/exclude
     touch .git/crewline-cloned
     cd ..
     rm {INCOMING}
@@ -38,7 +43,6 @@ CLONE = f"""
 """
 # Exclude the files that the set-up step made, so that they are not committed as the teammate's work.
 FINISH_SETUP = f"""
-    mkdir -p repo/.git/info
     git -C repo -c core.quotePath=false ls-files --others --exclude-standard --directory > /tmp/made
     sed 's|^|/|' /tmp/made >> repo/.git/info/exclude
     touch {READY}
@@ -60,7 +64,22 @@ PACK = f"""
         git pack-objects --quiet --revs --stdout > ../{OUTGOING}
     echo "packed $(git rev-parse HEAD) $(git rev-parse refs/base)"
 """
+# The commit is what keeps the work while the base is checked out. `prepare` comes back from there after a crash.
+VISIT_BASE = f"touch {AT_BASE}; git -C repo checkout --quiet --detach refs/base"
+LEAVE_BASE = f"""
+    cd repo
+    git -c core.quotePath=false ls-files --others --exclude-standard | sort > /tmp/made
+    git clean --quiet --force -d
+    git checkout --quiet --force "$BRANCH"
+    git -c core.quotePath=false diff --name-only refs/base | sort | comm -23 - /tmp/made > /tmp/own
+    [ -s /tmp/own ] || git reset --quiet --hard refs/base
+    rm ../{AT_BASE}
+"""
 DISCARD = "git -C repo reset --quiet --hard && git -C repo clean --quiet --force -d"
+
+
+class SetupFailed(Refused):
+    """It is the operator's command, so it is tried again without using the task's attempts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +89,10 @@ class Changes:
     summary: str
     """The commits, then the changed files. Plain text."""
     patch: bytes
+
+    @property
+    def only_adds_files(self) -> bool:
+        return not re.search(rb"^diff --git .*\n(?!new file mode )", self.patch, re.MULTILINE)
 
 
 class Repo:
@@ -92,10 +115,12 @@ class Repo:
                     with files.writing(INCOMING) as bundle:
                         await self._mirror.export(bundle)
                 await self._script("The checkout failed", CLONE, folder, BRANCH=branch, BASE=base)
+            if _has_marker(files, AT_BASE):
+                await self._script("The checkout could not be restored", LEAVE_BASE, folder, BRANCH=branch)
             if self.settings.setup and not _has_marker(files, READY):
                 outcome = await self._sandbox.run(self.settings.setup, folder, self.grants)
                 if not outcome.ok:
-                    raise Refused(
+                    raise SetupFailed(
                         f"The set-up step failed:\n{outcome.describe()[-3000:]}\n"
                         f"Check `setup`, `toolchain` and `network` under [repos.{self.name}]."
                     )
@@ -127,6 +152,13 @@ class Repo:
         """Go back to the last commit, so that what a check wrote does not pass for the teammate's work."""
         async with locked(folder):
             await self._script("The checkout could not be tidied", DISCARD, folder)
+
+    async def drop_what_the_check_makes(self, folder: Path, branch: str) -> None:
+        """Undo committed work that consists only of files which the check writes by itself, such as a report."""
+        async with locked(folder):
+            await self._script("The base could not be checked out", VISIT_BASE, folder)
+            await self._sandbox.run(self.settings.check, folder, self.grants)
+            await self._script("The checkout could not be restored", LEAVE_BASE, folder, BRANCH=branch)
 
     async def stage(self, folder: Path, branch: str, message: str) -> Changes:
         """Like `changes`, but also keep the commit in the mirror, so that `push` works even if the folder is gone."""

@@ -8,7 +8,8 @@ import os
 import re
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from itertools import count
 from pathlib import Path
 from shlex import quote
 from typing import IO
@@ -16,11 +17,12 @@ from typing import IO
 from agents.config.host import RepoSettings
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import MB, Outcome, Process
-from router.failures import Refused
+from router.failures import Backoff, Refused, Unavailable
 from router.text.redaction import redact_output
 
 GIT_SECONDS = 1800
 MAX_PATCH_BYTES = 20 * MB
+LOCK_RETRY = Backoff(0.005, 0.1)
 REMOTE = "refs/remotes/origin/"
 INHERITED = re.compile(r"PATH|HOME|SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|GIT_SSL_CAINFO|(?i:(https?|all|no)_proxy)")
 CONFIG = {
@@ -41,12 +43,11 @@ async def locked(folder: Path) -> AsyncIterator[None]:
     """Lock a folder against other coroutines and processes. The kernel releases the lock if its holder dies."""
     fd = os.open(Folder(folder).ensure(), os.O_RDONLY)
     try:
-        while True:
-            try:
+        for tries in count(1):
+            with suppress(BlockingIOError):
                 fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
-            except BlockingIOError:
-                await asyncio.sleep(0.05)
+            await asyncio.sleep(LOCK_RETRY.delay(tries))
         yield
     finally:
         os.close(fd)
@@ -161,7 +162,10 @@ class Mirror:
             lock.unlink(missing_ok=True)
 
     async def _ask_remote(self, *args: str) -> str:
-        return self._checked(await self._run(*args), args[0], self._remote_advice)
+        try:
+            return self._checked(await self._run(*args), args[0], self._remote_advice)
+        except Refused as refusal:
+            raise Unavailable(str(refusal)) from None
 
     async def _git(
         self, *args: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None, limits: str = ":"

@@ -13,6 +13,7 @@ from agents.board import agent_messages, completion, transitions
 from agents.board.claiming import Claim, Claimer, claim_on, claim_steps, what_is_queued
 from agents.board.task import Task, fetch, held
 from agents.model.transcript import Transcript
+from agents.repos.checkout import SetupFailed
 from agents.runtime import prompts
 from agents.runtime.lead import LeadRun
 from agents.runtime.loop import Loop
@@ -24,7 +25,7 @@ from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
 from agents.team.conversations import Conversation
 from agents.team.interruptions import MAX_IN_A_ROW
 from agents.team.roster import Teammate
-from router.failures import LeaseLost, Refused, log
+from router.failures import LeaseLost, Refused, Unavailable, log
 from router.inbox import inbox
 from router.markdown.quoting import literal
 from router.outbox import outbox
@@ -148,10 +149,14 @@ class Worker:
             if current.damage:
                 log.error("set a task aside", why=current.damage)
                 raise Refused(f"It was set aside, because {current.damage}.")
-            if teammate:
-                await Loop(await TeammateRun(self._services, Claim(current, teammate)).prepare()).work()
-            else:
-                await StepRun(self._services, current).work()
+            if teammate is None:
+                return await StepRun(self._services, current).work()
+            try:
+                return await Loop(await TeammateRun(self._services, Claim(current, teammate)).prepare()).work()
+            except (Unavailable, SetupFailed) as error:
+                async with self._db.transaction() as tx:
+                    give_back = completion.postpone if isinstance(error, Unavailable) else completion.interrupt
+                    await give_back(tx, await held(tx, task), str(error))
 
         async def fail(tx: Tx, reason: str) -> None:
             # A step's command may have run, so only a person may start it again.
@@ -162,10 +167,12 @@ class Worker:
         await self._guard(attempt, fail)
 
     async def _take_turn(self, claimed: Conversation) -> None:
+        just_claimed = [claimed]
+
         async def prepare() -> LeadRun | None:
-            current = await conversations.held(self._db, claimed)
+            current = just_claimed.pop() if just_claimed else await conversations.held(self._db, claimed)
             message = await conversations.next_message(self._db, claimed.key)
-            transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation)
+            transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation, self._lead_prompt)
             if message is None or message.damage:
                 return None
             return LeadRun(self._services, self._lead_prompt, current, message, transcript)

@@ -7,7 +7,7 @@ from agents.board.task import held
 from agents.repos.checkout import Changes
 from agents.tools.approvals import host_command_request
 from agents.tools.tool import Caller
-from router.failures import Refused
+from router.failures import Refused, Unavailable
 from router.inbox import files
 from router.markdown.quoting import code, fenced
 from router.messages import File
@@ -61,9 +61,15 @@ async def inspect(caller: Caller, key: str) -> CheckResult:
     if denial := await _denied_on_the_host(caller, key):
         return CheckResult([], None, False, denial, hopeless=True)
     try:
-        if workplace.repo:
-            changes = await workplace.repo.changes(workplace.folder.ensure(), workplace.branch, caller.own_task.title)
+        if repo := workplace.repo:
+            where = workplace.folder.ensure(), workplace.branch
+            changes = await repo.changes(*where, caller.own_task.title)
+            if changes and changes.only_adds_files and repo.settings.check in checks_of(caller):
+                await repo.drop_what_the_check_makes(*where)
+                changes = await repo.changes(*where, caller.own_task.title)
         await run_checks(caller, changed=bool(changes))
+    except Unavailable:
+        raise
     except Refused as refusal:
         return CheckResult([], changes, False, str(refusal))
     return CheckResult(checks_of(caller, changed=bool(changes)), changes, bool(workplace.repo))

@@ -1,9 +1,9 @@
 """What every command of the command line shares: `--config`, opening the database, and printing."""
 
-import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -14,13 +14,12 @@ from agents.board import Principal
 from bot.config import loading
 from bot.config.schema import Config
 from router.access import Role
-from router.failures import StoreError
 from router.markdown.dialects import PLAIN
 from router.markdown.split import split
 from router.messages.origin import operator_at
 from router.store import Database
 from router.store.opening import open_database
-from router.store.signals import STORE_RETRY_SECONDS
+from router.store.signals import retry_on_store_error
 from router.text import redact
 
 T = TypeVar("T")
@@ -45,7 +44,8 @@ def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], w
     config = loading.load(path)
 
     async def run() -> T:
-        db = await (_open_when_reachable if wait_for_database else open_database)(config.store.url)
+        connect = partial(open_database, config.store.url)
+        db = await (retry_on_store_error(connect, _warn) if wait_for_database else connect())
         try:
             return await work(Session(db, config, path))
         finally:
@@ -54,16 +54,9 @@ def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], w
     return uvloop.run(run())
 
 
-async def _open_when_reachable(url: str) -> Database:
-    """Logging is not set up yet, so this prints where `retry_on_store_error` would log."""
-    last_notice = ""
-    while True:
-        try:
-            return await open_database(url)
-        except StoreError as error:
-            if last_notice != (last_notice := redact(f"Waiting for the database: {error}")):
-                print(last_notice, file=sys.stderr, flush=True)
-            await asyncio.sleep(STORE_RETRY_SECONDS)
+def _warn(event: str, error: str) -> None:
+    """Logging is not set up yet."""
+    print(redact(f"{event.capitalize()}: {error}"), file=sys.stderr, flush=True)
 
 
 def show(markdown: str, *, error: bool = False) -> None:

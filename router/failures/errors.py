@@ -5,6 +5,10 @@ class Refused(Exception):
     """A request that will not be carried out. The text tells whoever asked, person or model, why and what to do."""
 
 
+class Unavailable(Refused):
+    """An outside service is down, or refuses our credentials. Work that needs it waits, and uses no attempt."""
+
+
 class Misconfigured(Exception):
     """A problem that only the operator can fix. The text names the setting and the fix."""
 

@@ -15,29 +15,31 @@ class Holds:
 
     def __init__(self, db: Database, platform: str) -> None:
         self._db, self._platform = db, platform
-        self._ends: dict[str, float] = {}
-        self._deadlines: dict[str, float] = {}
-        """The same on the monotonic clock, so that a hold set while the clock was fast does not last too long."""
+        self._ends: dict[str, tuple[float, float]] = {}
+        """On the database's clock and on the monotonic one, in case the first was fast when the hold began."""
         self._until_written: set[str] = set()
 
     async def load(self) -> None:
         async with self._db.transaction() as tx:
             await tx.run("DELETE FROM holds WHERE ends_at < :now")
             rows = await tx.all("SELECT * FROM holds WHERE platform = :platform", platform=self._platform)
-        self._ends = {row["chat"]: row["ends_at"] for row in rows}
-        self._deadlines = {row["chat"]: time.monotonic() + (row["seconds"] or math.inf) for row in rows}
+        self._ends = {row["chat"]: (row["ends_at"], time.monotonic() + (row["seconds"] or math.inf)) for row in rows}
         self._until_written = {row["chat"] for row in rows if row["until_written"]}
 
     def hold(self, chat: str, seconds: float, *, until_written: bool = False) -> None:
         """Takes effect at once; `save` makes it last."""
         seconds = max(seconds, self._left(chat))
-        self._ends[chat], self._deadlines[chat] = self._db.now() + seconds, time.monotonic() + seconds
+        self._ends[chat] = self._db.now() + seconds, time.monotonic() + seconds
         if until_written:
             self._until_written.add(chat)
 
     async def save(self, tx: Tx, chat: str) -> None:
         if seconds := self._left(chat):
-            hold = {"ends_at": self._ends[chat], "seconds": seconds, "until_written": int(chat in self._until_written)}
+            hold = {
+                "ends_at": tx.now() + seconds,
+                "seconds": seconds,
+                "until_written": int(chat in self._until_written),
+            }
             await tx.upsert("holds", "platform, chat", platform=self._platform, chat=chat, **hold)
 
     async def written_to(self, tx: Tx, chat: str) -> None:
@@ -45,17 +47,15 @@ class Holds:
             await tx.run("DELETE FROM holds WHERE platform = :p AND chat = :chat", p=self._platform, chat=chat)
             self._until_written.discard(chat)
             self._ends.pop(chat, None)
-            self._deadlines.pop(chat, None)
 
     def seconds_left(self, chat: str) -> float:
         return max(self._left(chat), self._left(EVERYWHERE))
 
     def _left(self, chat: str) -> float:
-        if chat not in self._ends:
-            return 0
-        if (left := min(self._ends[chat] - self._db.now(), self._deadlines[chat] - time.monotonic())) > 0:
+        end, deadline = self._ends.get(chat, (0, 0))
+        if (left := min(end - self._db.now(), deadline - time.monotonic())) > 0:
             return left
-        del self._ends[chat], self._deadlines[chat]
+        self._ends.pop(chat, None)
         return 0
 
     async def wait(self, chat: str) -> None:

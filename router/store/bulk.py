@@ -49,7 +49,7 @@ class SqliteTables:
         return list(await self._connection.execute_fetchall(sql))
 
     async def columns(self, table: str) -> list[str]:
-        return [name for (name,) in await self.all(f"SELECT name FROM pragma_table_info('{table}')")]
+        return [row["name"] for row in await self.all(f"SELECT name FROM pragma_table_info('{table}')")]
 
     async def read(self, table: str, columns: list[str]) -> Rows:
         async with self._connection.execute(f"SELECT {', '.join(columns)} FROM {table}") as cursor:
@@ -67,7 +67,7 @@ class SqliteTables:
         await self._connection.executemany(sql, batch)
 
     async def last_ids(self) -> dict[str, int]:
-        return dict(await self.all("SELECT name, seq FROM sqlite_sequence"))
+        return {row["name"]: row["seq"] for row in await self.all("SELECT name, seq FROM sqlite_sequence")}
 
     async def set_last_id(self, table: str, last: int) -> None:
         await self._connection.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
@@ -87,6 +87,7 @@ async def _sqlite(path: Path, write: bool) -> AsyncIterator[Tables]:
         path.stat()
         uri = f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}"
         async with aiosqlite.connect(uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None) as connection:
+            connection.row_factory = sqlite3.Row
             await connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield SqliteTables(connection)
             await connection.execute("COMMIT")
@@ -115,10 +116,10 @@ class PostgresTables:
 
     async def last_ids(self) -> dict[str, int]:
         sql = """
-            SELECT table_name, pg_sequence_last_value(pg_get_serial_sequence(table_name, column_name))
+            SELECT table_name, pg_sequence_last_value(pg_get_serial_sequence(table_name, column_name)) AS last
             FROM information_schema.columns WHERE table_schema = current_schema() AND is_identity = 'YES'
         """
-        return {row[0]: row[1] for row in await self.all(sql) if row[1]}
+        return {row["table_name"]: row["last"] for row in await self.all(sql) if row["last"]}
 
     async def set_last_id(self, table: str, last: int) -> None:
         await self._connection.execute("SELECT setval(pg_get_serial_sequence($1, 'id'), $2)", table, last)

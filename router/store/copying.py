@@ -91,7 +91,7 @@ async def format_of(tables: Tables) -> int:
         return 0
     if "crewline_format" not in await _names(tables):
         raise Refused("That database holds another program's tables.")
-    version: int = (await tables.all("SELECT max(version) FROM crewline_format"))[0][0]
+    version: int = (await tables.all("SELECT max(version) AS last FROM crewline_format"))[0]["last"]
     if version > FORMAT:
         raise Refused(f"That database has format {version}, and this crewline reads up to {FORMAT}. Upgrade crewline.")
     return version
@@ -104,7 +104,7 @@ async def was_moved(tables: Tables) -> bool:
 async def _names(tables: Tables) -> list[str]:
     """Only crewline's own tables. Another program may keep its tables in the same database."""
     ours = {name for path in MIGRATIONS for name in re.findall(r"CREATE TABLE (\w+)", path.read_text())}
-    return sorted(row[0] for row in await tables.all(tables.tables_query) if row[0] in ours)
+    return sorted(row["name"] for row in await tables.all(tables.tables_query) if row["name"] in ours)
 
 
 async def _make_ready(target: Tables, version: int) -> None:

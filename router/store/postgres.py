@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 
 import asyncpg
 
-from router.failures import Misconfigured, StoreError
+from router.failures import Backoff, Misconfigured, StoreError
 from router.store.driver import WAIT_SECONDS, Params, Row
 
 T = TypeVar("T")
@@ -36,6 +36,7 @@ CLOCK = """
         CAST(extract(epoch FROM pg_postmaster_start_time()) AS double precision)
 """
 CLOCK_CHECK_SECONDS = 1.0
+RECONNECT = Backoff(0.1, 0.5)
 TEMPORARY_FAULTS = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -114,7 +115,7 @@ class Postgres:
             self.skew, self._clock_checked = theirs - asked - round_trip / 2, time.monotonic()
 
     async def begin(self) -> None:
-        deadline = time.monotonic() + WAIT_SECONDS
+        deadline, tries = time.monotonic() + WAIT_SECONDS, 0
         while True:
             try:
                 if self._writer.is_closed():
@@ -127,7 +128,7 @@ class Postgres:
                 await self.abandon()
                 if time.monotonic() > deadline:
                     raise
-                await asyncio.sleep(0.2)
+                await asyncio.sleep(RECONNECT.delay(tries := tries + 1))
 
     async def control(self, *statements: str) -> None:
         await _guarded(self._writer.execute("; ".join(statements)))
@@ -168,7 +169,7 @@ class Postgres:
                         await listener.execute("SELECT 1", timeout=10)
                 finally:
                     listener.terminate()
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(RECONNECT.longest)
 
     async def close(self) -> None:
         self._readers.terminate()

@@ -12,16 +12,15 @@ T = TypeVar("T")
 STORE_RETRY_SECONDS = 0.5
 
 
-async def retry_on_store_error(work: Callable[[], Awaitable[T]]) -> T:
-    """Repeat `work` until the database lets it through."""
-    warned = False
+async def retry_on_store_error(work: Callable[[], Awaitable[T]], warn: Callable[..., object] | None = None) -> T:
+    """Repeat `work` until the database lets it through. `warn` takes the place of the log."""
+    last_error = ""
     while True:
         try:
             return await work()
         except StoreError as error:
-            if not warned:
-                log.warning("waiting for the database", error=str(error))
-            warned = True
+            if last_error != (last_error := str(error)):
+                (warn or log.warning)("waiting for the database", error=last_error)
             await asyncio.sleep(STORE_RETRY_SECONDS)
 
 

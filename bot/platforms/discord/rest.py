@@ -23,7 +23,8 @@ from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendEr
 Json = Mapping[str, Any]
 
 PAGE = 100
-OVERALL = Limit("discord", 50, 1)
+OVERALL = Limit("discord", 45, 1)
+"""Discord allows 50. The rest is for the calls that discord.py makes to log in, which the pacer does not see."""
 BAD_TOKEN = (
     "Discord rejected the bot token. Reset it on the Bot page of the developer portal, "
     "and set discord.token, or DISCORD_BOT_TOKEN, to the new one."

@@ -121,3 +121,12 @@ async def test_a_question_is_answered_although_the_repositorys_check_fails(crew,
     chat.command(ANN, "/task repo:api what is in a")
     answer = await chat.wait_for("It holds an a.")
     assert ((await crew.task(1)).state, model.calls, "Checked" in answer.text) == ("completed", 2, False)
+
+
+async def test_files_that_running_the_tests_leaves_behind_are_no_change(crew, chat, model, make_origin, bubblewrap):
+    check = "date > report.xml; false"
+    model.on("why is it red", Call("bash", command=f"mkdir __pycache__; touch __pycache__/a.pyc; {check}"), "A typo.")
+    await crew.start(repos={"api": {"url": str(make_origin(a="a")), "check": check}})
+    chat.command(ANN, "/task repo:api why is it red")
+    assert "Nothing in the repository was changed." in (await chat.wait_for("A typo.")).text
+    assert ((await crew.task(1)).state, model.calls) == ("completed", 2)

@@ -11,9 +11,9 @@ from tests.support.scenes import a_question, says
 
 async def beats(crew, count=3):
     """Wait for heartbeats to pass."""
-    heartbeat, passed = crew.service._heartbeat, []
-    release_dead_nodes = heartbeat._release_dead_neighbours
-    heartbeat._release_dead_neighbours = lambda: passed.append(1) or release_dead_nodes()
+    node, passed = crew.service.node, []
+    dead_neighbours = node.dead_neighbours
+    node.dead_neighbours = lambda: passed.append(1) or dead_neighbours()
     await until(lambda: len(passed) > count)
 
 

@@ -95,8 +95,10 @@ async def test_an_old_task_does_not_reuse_the_number_of_a_request_that_it_made_s
     await back_up(real)
     await says(real, ANN, "/answer 1 yes", "approve 1.2")
     await restore()
-    await says(real, ANN, "/answer 1 yes", "port 2")
-    await says(real, ADMIN, "/approve 1.2", "does not exist")
+    await says(real, ANN, "/answer 1 yes", "answered")
+    await until(lambda: real.db.all("SELECT 1 FROM requests WHERE state = 'open' AND kind = 'approval'"))
+    answer = await real.operator("/approve 1.2")
+    assert "does not exist" in answer.text
     assert await notes(real) == []
 
 
