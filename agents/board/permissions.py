@@ -1,5 +1,6 @@
 """Who may do and see what. Chat commands, agents' tools, the dashboard and the API all ask here."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -71,6 +72,10 @@ class Principal:
     def require(self, right: Right, what: str) -> None:
         if not self.may(right):
             raise Refused(f"Only {LEAST_ROLE[right].phrase} can {what}. You are {self.role.phrase}.")
+
+    def may_use(self, spaces: Collection[str] | None) -> bool:
+        """Whether a repository, connection, MCP server or runbook with these `spaces` is open here."""
+        return spaces is None or self.origin.space in spaces or self.origin.address.place in spaces
 
     def right_over(self, owner: str) -> Right:
         """What it takes to change that person's task or schedule."""

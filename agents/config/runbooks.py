@@ -8,9 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
 from agents.config import inline_scripts
-from agents.config.host import VariableName
 from router.access import Role
-from router.config.settings import LocalPath, Name, RoleName, Table, Words
+from router.config.settings import SPACES, LocalPath, Name, RoleName, Spaces, Table, VariableName, Words
 
 # `${HOME}` and `{{.Id}}` belong to other programs, and pass through.
 PLACEHOLDER = re.compile(r"(?<![{$%])\{(steps\.[\w-]+|[A-Za-z_]\w*)\}(?!\})")
@@ -97,6 +96,7 @@ class RunbookSettings(CommandSettings):
     role: RoleName = Field("member", description="The least role that may start it. Webhooks are viewers.")
     approval: bool = Field(False, description="An admin approves each run, unless an `[approvals]` table names it.")
     one_at_a_time: bool = Field(False, description="Refuse a run while another is unfinished.")
+    spaces: Spaces | None = Field(None, description=SPACES)
     report: Report = Field("full", description="On success: a card and the output, one line, or nothing.")
 
     @property

@@ -8,9 +8,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, StrictBool
 
-from agents.config.host import McpSettings, RepoSettings, SandboxSettings
+from agents.config.connections import ConnectionSettings
+from agents.config.mcp import McpSettings
+from agents.config.model import ModelSettings, PriceSettings
+from agents.config.repos import RepoSettings
 from agents.config.runbooks import RunbookSettings, built_in_runbooks
-from router.config.settings import LocalPath, Name, PlatformId, RoleName, Secret, Table, Url, Words
+from agents.config.sandbox import SandboxSettings
+from router.config.settings import LocalPath, Name, PlatformId, RoleName, SpaceSettings, Table, Words
 
 Priority = Literal["urgent", "high", "normal", "low"]
 APPROVING_ROLES = ("admin", "member")
@@ -29,32 +33,6 @@ def zone_named(name: str) -> str:
 
 
 Zone = Annotated[str, AfterValidator(zone_named)]
-
-
-class ModelSettings(Table):
-    name: str = Field("claude-sonnet-5-6", min_length=1, description="The model of the lead, and teammates' default.")
-    api_key: Secret | None = Field(None, description="Or `ANTHROPIC_API_KEY`.")
-    base_url: Url | None = Field(None, description="A proxy or a local server; or `ANTHROPIC_BASE_URL`.")
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(None, description="How hard it thinks.")
-    max_tokens: int = Field(
-        64_000, ge=1, description="The output limit. A lower one is lifted for an answer that reaches it."
-    )
-    compact_at_tokens: int = Field(100_000, ge=1000, description="A context this large is summarised.")
-    compact_chat_at_tokens: int = Field(
-        30_000, ge=1000, description="The lead's is summarised sooner, since its cache expires between messages."
-    )
-    timeout_seconds: float = Field(180, gt=0, description="A call that is silent for this long is tried again.")
-
-    @property
-    def configured(self) -> bool:
-        return bool(self.api_key or self.base_url)
-
-
-class PriceSettings(Table):
-    input: float = Field(ge=0, description="US dollars for a million input tokens.")
-    output: float = Field(ge=0, description="US dollars for a million output tokens.")
-    cache_write: float | None = Field(None, ge=0, description="Unset: 1.25 times `input`.")
-    cache_read: float | None = Field(None, ge=0, description="Unset: a tenth of `input`.")
 
 
 class BudgetSettings(Table):
@@ -79,6 +57,9 @@ class TeamSettings(Table):
         8, ge=1, description="Model tasks at once on each node; as many runbook steps, and conversations, again."
     )
     tools: Words = Field(("default",), description="The tools of teammates that name none.")
+    generalists: bool = Field(False, description="Keep the generalists beside the teammates in `[teammates]`.")
+    skills: tuple[LocalPath, ...] = Field((), description="Folders that hold skill folders.")
+    lead_tools: Words = Field((), description="Runbooks and read-only MCP tools that the lead may use itself.")
     lead_prompt: str = Field("", description="Added to the lead's instructions.")
     timezone: Zone = Field("UTC", description="For times in commands, and for the day that budgets count.")
     heartbeat_seconds: float = Field(2, gt=0, description="How often each node looks for work unasked.")
@@ -93,6 +74,7 @@ class TeamSettings(Table):
 class TeammateSettings(Table):
     role: str = Field("generalist", description="Tasks tagged with it go to this teammate first.")
     tags: Words = Field((), description="So do tasks with these tags.")
+    reserved: bool = Field(False, description="It takes only work that names its tag, role or name.")
     prompt: str = Field("", description="Added to its instructions.")
     model: str = Field("", description="Unset: the one in `[model]`.")
     tools: Words | None = Field(
@@ -139,6 +121,7 @@ class ScheduleSettings(WorkSettings):
 class CrewSettings(Table):
     model: ModelSettings = Field(default_factory=ModelSettings)
     team: TeamSettings = Field(default_factory=TeamSettings)
+    models: dict[Name, ModelSettings] = Field({})
     teammates: dict[Name, TeammateSettings] = Field({})
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     prices: dict[str, PriceSettings] = Field({})
@@ -148,6 +131,8 @@ class CrewSettings(Table):
     schedules: dict[Name, ScheduleSettings] = Field({})
     repos: dict[Name, RepoSettings] = Field({})
     mcp: dict[Name, McpSettings] = Field({})
+    connections: dict[Name, ConnectionSettings] = Field({})
+    spaces: dict[Name, SpaceSettings] = Field({})
 
     @cached_property
     def all_runbooks(self) -> dict[str, RunbookSettings]:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-from agents.config.host import McpSettings
+from agents.config.mcp import McpSettings
 from agents.mcp.tools import McpTool, full_name, input_schema
 from router.failures import Backoff, Refused, log
 from router.text.redaction import redact_output

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from agents.config.settings import ModelSettings
+from agents.config.model import ModelSettings
 from agents.model.meter import Meter
 from agents.model.prices import Usage
 from router.store import Json

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from agents.config.settings import PriceSettings
+from agents.config.model import PriceSettings
 
 EXPECTED_OUTPUT_TOKENS = 1500
 Basis = Literal["priced", "unpriced", "estimate"]

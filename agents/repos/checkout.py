@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.config.host import RepoSettings
+from agents.config.repos import RepoSettings
 from agents.repos.mirror import Mirror, locked
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import MB

@@ -14,7 +14,7 @@ from pathlib import Path
 from shlex import quote
 from typing import IO
 
-from agents.config.host import RepoSettings
+from agents.config.repos import RepoSettings
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import MB, Outcome, Process
 from router.failures import Backoff, Refused, Unavailable

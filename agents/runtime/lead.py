@@ -6,7 +6,8 @@ from agents.board import NewRequest
 from agents.knowledge import notes
 from agents.model.client import OnText
 from agents.model.ledger import Cap, Payer
-from agents.model.transcript import Prompt, Transcript, text_block
+from agents.model.transcript import Transcript, text_block
+from agents.runtime import facts, prompts
 from agents.runtime.attachments import present_files
 from agents.runtime.prompts import NO_REPLY
 from agents.runtime.run import Run
@@ -33,15 +34,17 @@ SHARED = tag("crewline", "Members speak here, so this conversation has no admin 
 
 class LeadRun(Run):
     def __init__(
-        self, services: Services, prompt: Prompt, claimed: Conversation, message: InboxMessage, transcript: Transcript
+        self, services: Services, claimed: Conversation, message: InboxMessage, transcript: Transcript
     ) -> None:
         self._conversation, self._message, self._services = claimed, message, services
-        self.transcript, self.prompt = transcript, prompt
-        self.tools, self.model = catalog.LEAD, services.settings.model.name
+        self.transcript, self.model = transcript, services.settings.model.name
         origin, payer = message.origin, message.details.payer
         self.caller = Caller(services, roster.LEAD, origin, message.actors, claimed.key, payer=payer, message=message)
         self.caller.hops, self.caller.root_id = message.details.hops, message.details.budget
         self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
+        self.caller.role = Role.member
+        self.tools = catalog.of_lead(self.caller)
+        self.prompt = prompts.for_lead(services.settings, self.tools)
         self._attached: list[Json] = []
         self._next_draft: float | None = None
 
@@ -83,7 +86,8 @@ class LeadRun(Run):
             conversation.heard_member = 1
             self.withhold_admin_rights()
             texts.insert(0, SHARED)
-        if (known := await notes.for_model(tx, self._message.origin.space)) != conversation.notes_seen:
+        known = "\n".join([*await facts.gather(self.caller, tx), await notes.for_model(tx, self._message.origin.space)])
+        if known != conversation.notes_seen:
             texts.insert(0, known or tag("crewline", "This space's notes have all been deleted."))
         conversation.turn, conversation.notes_seen = self._message.id, known
         await conversations.save(tx, conversation)

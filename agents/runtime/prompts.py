@@ -4,7 +4,6 @@ from functools import lru_cache
 
 from agents.config.settings import CrewSettings, TeammateSettings
 from agents.model.transcript import Prompt
-from agents.tools import catalog
 from agents.tools.tool import Tool
 
 TRUST = (
@@ -26,7 +25,7 @@ TEAMMATE = (
 NO_REPLY = "NO_REPLY"
 
 
-def for_lead(settings: CrewSettings) -> Prompt:
+def for_lead(settings: CrewSettings, tools: dict[str, Tool]) -> Prompt:
     facts = [f"The time zone is {settings.team.timezone}."]
     skills = sorted({tag for mate in settings.teammates.values() for tag in (mate.role, *mate.tags)})
     lists = {
@@ -37,7 +36,7 @@ def for_lead(settings: CrewSettings) -> Prompt:
     facts += [f"{heading}: {', '.join(names)}." for heading, names in lists.items() if names]
     facts.append(f"To an agent's message, answer {NO_REPLY} unless the people in the thread should hear of it.")
     system = f"{LEAD.format(team=settings.team.name)}{TRUST}\n{' '.join(facts)}\n{settings.team.lead_prompt}"
-    return Prompt(system.strip(), [tool.definition for tool in catalog.LEAD.values()])
+    return _with_tools(system.strip(), *tools.values())
 
 
 def for_teammate(settings: CrewSettings, teammate: TeammateSettings, tools: dict[str, Tool]) -> Prompt:

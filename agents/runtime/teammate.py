@@ -8,7 +8,7 @@ from agents.board.requests import NewRequest, Terms, Waiting
 from agents.board.task import Task, held
 from agents.model.ledger import Cap, Payer
 from agents.model.transcript import Transcript, text_block, used_tools
-from agents.runtime import brief, prompts
+from agents.runtime import brief, facts, prompts
 from agents.runtime.attachments import present_files
 from agents.runtime.run import Run
 from agents.services import Services
@@ -55,7 +55,7 @@ class TeammateRun(Run):
         self.transcript = await Transcript.load(db, f"task:{task.id}", task.generation)
         self.caller.role = await services.access.lowest(db, task.actors)
         await checks.ensure_checkable(self.caller)
-        self.tools = await catalog.of_teammate(services, self._settings, bool(task.work.repo))
+        self.tools = await catalog.of_teammate(self.caller, self._settings)
         self.prompt = prompts.for_teammate(services.settings, self._settings, self.tools)
         resumed = bool(self.transcript.steps)
         lost = resumed and not workplace.folder.exists()
@@ -77,7 +77,9 @@ class TeammateRun(Run):
     async def _brief(self, db: Reader) -> list[Json]:
         team = self._services.settings.team.name
         identity = brief.identity(team, self._claim, self._settings.role, self._workplace.branch)
-        return [*map(text_block, (identity, *await brief.assignment(db, self._task)))]
+        return [
+            *map(text_block, (identity, *await facts.gather(self.caller, db), *await brief.assignment(db, self._task)))
+        ]
 
     async def fence(self, tx: Tx) -> None:
         caller = self.caller

@@ -14,7 +14,6 @@ from agents.board.claiming import Claim, Claimer, claim_on, claim_steps, what_is
 from agents.board.task import Task, fetch, held
 from agents.model.transcript import Transcript
 from agents.repos.checkout import SetupFailed
-from agents.runtime import prompts
 from agents.runtime.lead import LeadRun
 from agents.runtime.loop import Loop
 from agents.runtime.step import StepRun
@@ -53,7 +52,6 @@ class Worker:
         self._steps: Runs = {}
         self._turns: Runs = {}
         self._group = asyncio.TaskGroup()
-        self._lead_prompt = prompts.for_lead(services.settings)
         self._claiming = asyncio.Lock()
         self._draining = False
         self._cards_refreshed = time.monotonic()
@@ -172,10 +170,10 @@ class Worker:
         async def prepare() -> LeadRun | None:
             current = just_claimed.pop() if just_claimed else await conversations.held(self._db, claimed)
             message = await conversations.next_message(self._db, claimed.key)
-            transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation, self._lead_prompt)
+            transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation)
             if message is None or message.damage:
                 return None
-            return LeadRun(self._services, self._lead_prompt, current, message, transcript)
+            return LeadRun(self._services, current, message, transcript)
 
         async def attempt() -> None:
             run = await prepare()

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from agents.config.host import SandboxSettings
+from agents.config.sandbox import SandboxSettings
 from agents.sandbox import mounts, network, usage
 from agents.sandbox.disk import DiskWatch
 from agents.sandbox.folder import WORKSPACE, Folder

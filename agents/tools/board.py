@@ -66,7 +66,7 @@ async def _post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
     return task
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="both")
 async def post_task(caller: Caller, tx: Tx, args: Post) -> str:
     """Put a task on the board. A teammate claims it, and its answer goes to this thread by itself."""
     draft = await _draft(caller, tx, args, args.priority, args.after)
@@ -85,7 +85,7 @@ class Plan(Arguments):
     priority: Priority = "normal"
 
 
-@tool("ask_for_work", asks_why=True)
+@tool("ask_for_work", asks_why=True, who="lead")
 async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
     """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results."""
     attached, steps, spec = await _files(caller, tx, []), [], PlanSpec()
@@ -101,7 +101,7 @@ async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
     return f"Posted plan #{plan.id}, with {len(steps)} tasks."
 
 
-@tool("look")
+@tool("look", who="both")
 async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the board: unfinished tasks, then the latest."""
     tasks = await views.listing(tx, caller.principal, Filter(), 40)
@@ -113,14 +113,14 @@ class Numbered(Arguments):
     number: int
 
 
-@tool("look")
+@tool("look", who="both")
 async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Read a task and its result."""
     task = await views.visible(tx, caller.principal, args.number)
     return tag("untrusted", f"{formatting.line(task)}\n{clipped(task.text, 4000)}\n\n{task.result}", source="the board")
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="lead")
 async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Cancel a task."""
     task = await views.visible(tx, caller.principal, args.number)

@@ -53,7 +53,7 @@ class Send(Content):
     to: str
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="both")
 async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
     """Write to a teammate, or to "lead"."""
     to = roster.as_tag(args.to)
@@ -65,7 +65,7 @@ async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
     return f"Sent to {to}."
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="both")
 async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
     """Write to every teammate."""
     if (caller.task and not caller.task.spec.is_listed) or (caller.message and caller.message.kind != "person"):

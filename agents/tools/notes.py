@@ -11,7 +11,7 @@ class Note(Arguments):
     text: str = Field(min_length=1)
 
 
-@tool("change_things")
+@tool("change_things", who="both")
 async def save_note(caller: Caller, tx: Tx, args: Note) -> str:
     """Keep a short, lasting fact for all future work in this space."""
     author = f"{caller.name} for {caller.origin.label}"

@@ -52,4 +52,6 @@ async def _review(caller: Caller, tx: Tx, args: Verdict) -> str:
     return "The teammate has your verdict."
 
 
-plan_review = Tool("plan_approval", "Approve or reject a teammate's plan.", Verdict, Role.viewer, transact=_review)
+plan_review = Tool(
+    "plan_approval", "Approve or reject a teammate's plan.", Verdict, Role.viewer, transact=_review, who="lead"
+)

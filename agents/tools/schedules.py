@@ -18,7 +18,7 @@ class Schedule(Arguments):
     quiet: bool = Field(False, description="Post only if there is something to report")
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="both")
 async def schedule_task(caller: Caller, tx: Tx, args: Schedule) -> str:
     """Have a task posted later, once or repeatedly."""
     settings, task = caller.services.settings, caller.task

@@ -18,7 +18,7 @@ from router.store import Tx
 from router.text import tag
 
 
-@tool("look")
+@tool("look", who="both")
 async def list_teammates(caller: Caller, tx: Tx, args: Arguments) -> str:
     """List the team."""
     lines = await formatting.team_lines(tx, caller.principal)
@@ -32,7 +32,7 @@ class Spawn(Arguments):
     tags: list[str] = Field([], max_length=10)
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="lead")
 async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
     """Add a lasting specialist for this space. Only when asked: ordinary work needs none."""
     name, space, most = roster.as_tag(args.name), caller.origin.space, caller.services.settings.team.max_spawned
@@ -57,7 +57,7 @@ class Named(Arguments):
     teammate: str
 
 
-@tool("ask_for_work")
+@tool("ask_for_work", who="lead")
 async def shutdown_request(caller: Caller, tx: Tx, args: Named) -> str:
     """Ask a teammate to stop until an admin starts it again."""
     teammate = await roster.named(tx, args.teammate, caller.origin.space)

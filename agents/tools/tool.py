@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -111,6 +111,10 @@ class Tool:
     """It changes something beyond the sandbox, even when no one has to approve it."""
     asks_why: bool = field(default=False, kw_only=True)
     """A call may need an approval, so the model is asked for a `reason`. Any tool accepts one."""
+
+    who: Literal["lead", "teammates", "both"] = field(default="teammates", kw_only=True)
+    offered: Callable[[Caller], bool] = field(default=lambda _: True, kw_only=True)
+    """Whether it can work for this agent, in this space and with these rights."""
 
     @cached_property
     def _schema(self) -> Json:

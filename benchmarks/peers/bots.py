@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agents.config.settings import ModelSettings
+from agents.config.model import ModelSettings
 from benchmarks.process import CREWLINE, NO_BUDGET
 from tests.standins.base import PEOPLE, ChatStandIn, StandIn
 from tests.support.crew import as_toml

@@ -20,7 +20,6 @@ from router.config.settings import (
     Name,
     PersonSettings,
     PlatformAccess,
-    SpaceSettings,
     Table,
     config_folder,
     expanded,
@@ -74,7 +73,6 @@ class Config(CrewSettings):
     discord: DiscordSettings | None = None
     whatsapp: WhatsAppSettings | None = None
     people: dict[Name, PersonSettings] = Field({})
-    spaces: dict[Name, SpaceSettings] = Field({})
     webhooks: dict[Name, WebhookSettings] = Field({})
     webhook_listener: WebhookListenerSettings = Field(default_factory=WebhookListenerSettings)
     web: WebSettings | None = None

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from agents.config.settings import ModelSettings
+from agents.config.model import ModelSettings
 from agents.model.client import Model
 from bot.platforms import adapters
 from router.config.settings import PlatformAccess

@@ -88,6 +88,10 @@ def _normalise_platform_id(value: str) -> str:
     return f"{platform.lower()}:{bare_number(rest) if platform.lower() == 'whatsapp' else rest}"
 
 
+def _normalise_space(value: str) -> str:
+    return _normalise_platform_id(value) if ":" in value else value.lower()
+
+
 def config_folder(info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     return folder
@@ -102,8 +106,12 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_split_words)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_split_ids)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$", strip_whitespace=False)]
 """A name is not stripped of spaces, because one table could then silently replace another."""
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=64)]
 PlatformId = Annotated[str, AfterValidator(_normalise_platform_id)]
 PlatformIds = Annotated[tuple[PlatformId, ...], BeforeValidator(_split_ids)]
+Spaces = Annotated[tuple[Annotated[str, AfterValidator(_normalise_space)], ...], BeforeValidator(_split_ids)]
+"""Where something may be used: names from `[spaces]`, or chats."""
+SPACES = 'The names from `[spaces]`, or chats such as `"slack:C0123"`, that may use it. Unset: all.'
 Secret = Annotated[SecretStr, BeforeValidator(_check_secret)]
 LocalPath = Annotated[Path, AfterValidator(_resolve_path)]
 """A relative path starts at the config file's folder."""
@@ -130,3 +138,6 @@ class PersonSettings(Table):
 class SpaceSettings(Table):
     chats: PlatformIds = Field(description='The chats that share one board view, such as `"slack:C0123"`.')
     merge_context: bool = Field(False, description="Give the lead one conversation for all of them.")
+    instructions: str = Field("", max_length=20_000, description="Told to every agent that works for this space.")
+    repo: str = Field("", description="The repository that its tasks get unless they name another.")
+    record: bool = Field(False, description="Keep members' messages for `read_chat`, where a platform has no history.")

@@ -126,7 +126,9 @@ class Reply:
     user: str = ""
     """The platform's id of the person it is for."""
     notify: bool = False
-    """Ping `user`. No one else is ever pinged."""
+    """Ping `user`."""
+    mentions: tuple[str, ...] = ()
+    """The platform's ids of other people to ping. No one else is ever pinged."""
     audience: Audience = "chat"
     reply_to: str = ""
     respond: str = ""

@@ -119,8 +119,8 @@ async def _make_ready(target: Tables, version: int) -> None:
             raise Refused("The database to copy into has been used, and is never overwritten. Name a new, empty one.")
         for table in tables:
             await target.all(f"DROP TABLE {table}")
-    for path in MIGRATIONS[:version]:
-        for statement in statements_of(path, target.words):
+    for earlier in range(1, version + 1):
+        for statement in statements_of(earlier, target.words):
             await target.all(statement)
 
 

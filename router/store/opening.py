@@ -11,7 +11,8 @@ from router.store.driver import Driver
 from router.store.sqlite import Sqlite
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
-FORMAT = len(MIGRATIONS)
+"""A format has one file for each subject, whose name starts with its number."""
+FORMAT = int(MIGRATIONS[-1].name[:3])
 SQLITE = "sqlite:///"
 MOVED = "moved"
 """The key that marks a database whose data has been moved to another."""
@@ -21,9 +22,10 @@ def sqlite_path(url: str) -> Path | None:
     return Path(url.removeprefix(SQLITE)).expanduser() if url.startswith(SQLITE) else None
 
 
-def statements_of(migration: Path, words: Mapping[str, str]) -> list[str]:
-    """A migration's statements, with each `{word}` replaced for one database's dialect."""
-    script = re.sub(r" *--.*", "", migration.read_text(encoding="utf-8"))
+def statements_of(version: int, words: Mapping[str, str]) -> list[str]:
+    """The statements that lead to a format, with each `{word}` replaced for one database's dialect."""
+    script = "".join(path.read_text(encoding="utf-8") for path in MIGRATIONS if int(path.name[:3]) == version)
+    script = re.sub(r" *--.*", "", script)
     return [statement.format_map(words) for statement in script.split(";") if statement.strip()]
 
 
@@ -69,6 +71,6 @@ async def _migrate(database: Database) -> None:
     driver = database.driver
     async with database.transaction() as tx:
         current = await _format(tx, driver)  # Another node may have migrated it meanwhile.
-        for version, path in enumerate(MIGRATIONS[current:], current + 1):
-            await driver.control(*statements_of(path, driver.words))
+        for version in range(current + 1, FORMAT + 1):
+            await driver.control(*statements_of(version, driver.words))
             await tx.insert("crewline_format", version=version)

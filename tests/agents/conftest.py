@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from agents.config.host import SandboxSettings
+from agents.config.sandbox import SandboxSettings
 from agents.sandbox.sandbox import Sandbox
 
 

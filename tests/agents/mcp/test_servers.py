@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from agents.config.host import McpSettings
+from agents.config.mcp import McpSettings
 from agents.mcp.servers import McpServers
 from agents.mcp.tools import McpTool, full_name, input_schema
 from router.failures import Refused

@@ -6,7 +6,8 @@ import itertools
 
 import pytest
 
-from agents.config.settings import BudgetSettings, ModelSettings, PriceSettings
+from agents.config.model import ModelSettings, PriceSettings
+from agents.config.settings import BudgetSettings
 from agents.model.prices import Prices, Usage
 from tests.standins.base import until
 from tests.standins.model import Call

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from aiohttp import web
 
-from agents.config.host import RepoSettings, SandboxSettings
+from agents.config.repos import RepoSettings
+from agents.config.sandbox import SandboxSettings
 from agents.repos.checkout import Repo
 from agents.repos.mirror import Mirror
 from agents.sandbox.sandbox import Sandbox

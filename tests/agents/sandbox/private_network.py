@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from agents.config.host import SandboxSettings
+from agents.config.sandbox import SandboxSettings
 from agents.sandbox.sandbox import Grants, Sandbox
 
 WORLD, LINK_LOCAL = "192.0.2.7", "169.254.77.1"

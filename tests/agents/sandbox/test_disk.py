@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from agents.config.host import SandboxSettings
+from agents.config.sandbox import SandboxSettings
 from agents.sandbox.process import MB, Outcome
 from agents.sandbox.sandbox import Sandbox
 from tests.standins.base import until

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agents.config.host import SandboxSettings
+from agents.config.sandbox import SandboxSettings
 from agents.sandbox.process import Outcome, run_process
 from agents.sandbox.sandbox import Grants, Sandbox
 from router.failures import Refused

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from agents.config.model import ModelSettings
 from agents.config.retention import RetentionSettings
-from agents.config.settings import BudgetSettings, ModelSettings
+from agents.config.settings import BudgetSettings
 from bot.config import loading
 from scripts import make_reference
 from tests.support.crew import ROOT
