@@ -1,0 +1,178 @@
+"""What crewline needs from GitHub, GitLab or Gitea. There is no way here to merge or to approve.
+
+Every call may raise `Refused`, whose text gives the cause and the next step. An outage, a rejected token or a rate
+limit raises its subclass `Unavailable`, and the call may then be made again. All text that comes back was written by
+other people, and is untrusted.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from router.failures import Refused, Unavailable
+
+State = Literal["open", "merged", "closed"]
+CheckState = Literal["pending", "passed", "failed"]
+Verdict = Literal["approved", "changes_requested"]
+
+
+class NotFound(Refused):
+    """The repository, pull request or log does not exist, or the token cannot see it."""
+
+
+class RateLimited(Unavailable):
+    def __init__(self, text: str, seconds: float) -> None:
+        super().__init__(text)
+        self.seconds = seconds
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    url: str
+    title: str
+    body: str
+    author: str
+    state: State
+    draft: bool
+    branch: str
+    commit: str
+    """The head of `branch`. It can lag a push by a few seconds."""
+    base: str
+    from_fork: bool
+    """Whether `branch` is in another repository. Its code is then a stranger's, and cannot be pushed to."""
+    conflicts: bool | None
+    """None while the forge has not worked it out, and in lists that leave it out."""
+
+
+@dataclass(frozen=True, slots=True)
+class NewPullRequest:
+    branch: str
+    base: str
+    title: str
+    body: str
+    draft: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    """A remark in the conversation, the summary of a review, or a comment on a line."""
+
+    id: str
+    """Unique within its pull request, and lasting. Ids have no order."""
+    author: str
+    body: str
+    created_at: float
+    can_write: bool
+    """Whether its author has write access to the repository."""
+    ours: bool
+    """Whether crewline posted it. What the token's owner writes by hand is not ours."""
+    verdict: Verdict | None = None
+    path: str = ""
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LineComment:
+    path: str
+    line: int
+    """Counted in the file as the pull request leaves it."""
+    body: str
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One CI job or commit status."""
+
+    id: str
+    """A job that is run again gets a new id."""
+    name: str
+    state: CheckState
+    url: str = ""
+    summary: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rights:
+    login: str
+    default_branch: str
+    cannot_push: str = ""
+    """Why no branch can be pushed, with the fix. Empty if the forge shows no obstacle."""
+    warnings: tuple[str, ...] = ()
+    """Anything else that the token lacks, each with its fix."""
+
+
+@dataclass(frozen=True, slots=True)
+class GitLogin:
+    username: str
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """What a webhook is about. It is only a reason to poll sooner, so it may come twice, late or never."""
+
+    numbers: tuple[int, ...] = ()
+    commit: str = ""
+    """A commit whose checks changed."""
+    branch: str = ""
+    """A branch that moved, which may be the head or the base of a pull request."""
+
+
+class Forge(Protocol):
+    """One repository on its forge.
+
+    A `key` names one post, and is stored before the call, as a tool call's id is. Repeating the call with the same key,
+    as after a crash, posts nothing twice.
+    """
+
+    async def rights(self) -> Rights: ...
+
+    async def check_push(self, branch: str) -> None:
+        """Raise `Refused` if the token cannot push, or the branch is protected. The branch need not exist."""
+
+    async def git_login(self) -> GitLogin:
+        """For git over HTTPS. Ask before each use, since an App's token lasts an hour."""
+
+    def head_ref(self, number: int) -> str:
+        """The ref from which a pull request's head can be fetched, a fork's too."""
+
+    async def pull_requests(self, state: State = "open", limit: int = 50) -> list[PullRequest]:
+        """Newest first."""
+
+    async def pull_request(self, number: int) -> PullRequest: ...
+
+    async def find(self, branch: str) -> PullRequest | None:
+        """The open pull request from this repository's own `branch`."""
+
+    async def open(self, new: NewPullRequest, key: str) -> PullRequest:
+        """Open one, unless the branch has an open one or this key has made one. Then return that, unchanged."""
+
+    async def describe(self, number: int, body: str) -> None:
+        """Replace the description."""
+
+    async def comments(self, number: int) -> list[Comment]:
+        """Oldest first. A review that has not been submitted is left out."""
+
+    async def checks(self, commit: str) -> list[Check]:
+        """The latest result of each job and status. `overall` sums them up."""
+
+    async def log(self, check: Check) -> str:
+        """The end of a job's log. Empty if the forge has none, as for a status from an outside CI."""
+
+    async def reply(self, number: int, body: str, key: str, to: str = "") -> None:
+        """Comment on a pull request. `to` is a comment's id: the reply joins its thread, if it has one."""
+
+    async def review(self, number: int, commit: str, body: str, comments: Sequence[LineComment], key: str) -> None:
+        """Post one review of `commit`, with no verdict. A comment on a line outside the diff joins the summary."""
+
+    def event(self, headers: Mapping[str, str], body: bytes) -> Event:
+        """Read a webhook. Raises `Refused` unless it proves that it knows `webhook_secret`."""
+
+    async def close(self) -> None: ...
+
+
+def overall(checks: Sequence[Check]) -> CheckState | None:
+    """None if nothing has reported, which is not a pass. A failure counts at once, while other jobs still run."""
+    worst_first: tuple[CheckState, ...] = ("failed", "pending", "passed")
+    return next((state for state in worst_first if any(check.state == state for check in checks)), None)
