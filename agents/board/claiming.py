@@ -112,7 +112,7 @@ class Claimer:
     async def _choose(self, lowest: int) -> _Choice | None:
         """The queue to serve next, among those of priority `lowest` or better."""
         spaces = {mate.space for mate in self._free}
-        if not self._settings.teammates:
+        if self._settings.has_generalists:
             spaces.add("")  # Generalists serve every space.
         # At the same priority a match goes first, and for the same queue, the teammates of its own space do.
         ranked = []
@@ -123,7 +123,10 @@ class Claimer:
             if routes and (queue := await self._tx.one(MATCHED, routes=routes, **limits)):
                 matching = [mate for mate in pool if queue["route"] in self._free[mate]]
                 ranked.append(((queue["priority"], 0, queue["served_at"], not space), _Choice(queue, matching)))
-            if queue := await self._tx.one(UNPINNED, **limits):
+            pool = [mate for mate in pool if not mate.settings.reserved]
+            if (pool or (self._settings.has_generalists and not space)) and (
+                queue := await self._tx.one(UNPINNED, **limits)
+            ):
                 ranked.append(((queue["priority"], 1, queue["served_at"], not space), _Choice(queue, pool)))
         return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
 
@@ -152,8 +155,8 @@ class Claimer:
         fresh = [mate for mate in takers if mate.name not in avoided]
         if avoided and not queue["pinned"]:
             # Anyone who has not failed at it yet is better than a match who has.
-            fresh += [mate for mate in self._free if mate.serves(queue["space"]) and mate.name not in avoided]
-        if fresh or queue["pinned"] or self._settings.teammates:
+            fresh += [mate for mate in self._free if mate.takes_any_work(queue["space"]) and mate.name not in avoided]
+        if fresh or queue["pinned"] or not self._settings.has_generalists:
             teammate = (fresh or takers)[0]
             self._free.pop(teammate, None)
         else:
@@ -195,7 +198,7 @@ def _best_suited(team: list[Teammate], queue: Row) -> Teammate | None:
     for mate in able:
         if queue["route"] in mate.routes:
             return mate
-    return able[0] if able and not queue["pinned"] else None
+    return next((mate for mate in able if not (queue["pinned"] or mate.settings.reserved)), None)
 
 
 async def claim_on(db: Reader, task_id: int) -> Claim:
@@ -218,5 +221,7 @@ def check_claimable(task: Task, teammate: Teammate) -> None:
     route = handover.route_of(task)
     if roster.pinned_to(route) and route not in teammate.pins:
         raise Refused(f"#{task.id} is kept for {roster.pinned_to(route)}.")
+    if teammate.settings.reserved and route not in teammate.routes:
+        raise Refused(f"You are reserved for work that names you, and #{task.id} does not.")
     if teammate.stopped or not teammate.serves(task.space):
         raise Refused(f"You cannot take #{task.id}: you are stopping, or serve another space.")

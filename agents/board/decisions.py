@@ -9,7 +9,7 @@ from agents.board.permissions import Principal, may_decide
 from agents.board.requests import Request
 from agents.board.task import State, Task, fetch, get, select
 from agents.model import ledger
-from router.access import Access, Role, audit
+from router.access import Access, Role, audit, names
 from router.failures import Refused
 from router.markdown.quoting import literal
 from router.outbox import outbox
@@ -117,7 +117,8 @@ async def approve(tx: Tx, access: Access, principal: Principal, task: Task, requ
         return f"{news} It needs {plural(approvals.missing, 'more approval')}.{why * approvals.operator_asked}"
     if request.kind == "budget":
         await ledger.allow(tx, request.spec.more, task.payer_id, request.spec.root)
-    await settle(tx, task, request, "granted", f"Approved by {', '.join(approvals.given)}.")
+    named = await names.of(tx, access, approvals.given)
+    await settle(tx, task, request, "granted", f"Approved by {', '.join(named.values())}.")
     return news
 
 

@@ -61,6 +61,8 @@ class Task:
     root_id: int | None
     total_cost: float
     total_allowance: float
+    progress: str
+    settled_cost: float
     damage: str = ""
     """Why its row cannot be read, if it cannot. Such a task is listed, but never run."""
 

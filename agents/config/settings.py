@@ -139,6 +139,10 @@ class CrewSettings(Table):
         return built_in_runbooks() | self.runbooks
 
     @property
+    def has_generalists(self) -> bool:
+        return self.team.generalists or not self.teammates
+
+    @property
     def program_secrets(self) -> list[str]:
         """The secrets of all runbooks and MCP servers. They share a host, so one can print another's."""
         of_runbooks = [value for runbook in self.runbooks.values() for value in runbook.secret_values.values()]

@@ -25,7 +25,9 @@ class Heartbeat:
         """Bring the roster and the schedules in line with the config, and free what a dead predecessor held."""
         services = self._services
         async with self._db.transaction() as tx:
-            for departed in await roster.match_config(tx, services.settings.teammates):
+            for departed in await roster.match_config(
+                tx, services.settings.teammates, services.settings.team.generalists
+            ):
                 await handover.reassign(tx, departed)
             await storage.match_config(tx, services.access, services.settings)
         await self._release_dead_neighbours()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Self
 
-from agents.config.settings import TeammateSettings
+from agents.config.settings import CrewSettings, TeammateSettings
 from agents.team.claims import WORK
 from router.failures import Refused
 from router.store import Reader, Row, Tx
@@ -63,6 +63,9 @@ class Teammate:
 
     def serves(self, space: str) -> bool:
         return self.space in ("", space)
+
+    def takes_any_work(self, space: str) -> bool:
+        return self.serves(space) and not self.settings.reserved
 
     @property
     def pins(self) -> list[str]:
@@ -125,11 +128,11 @@ async def register(tx: Tx, name: str, source: Source, settings: TeammateSettings
     return Teammate.of(row)
 
 
-async def match_config(tx: Tx, configured: Mapping[str, TeammateSettings]) -> list[str]:
+async def match_config(tx: Tx, configured: Mapping[str, TeammateSettings], generalists: bool = False) -> list[str]:
     """Returns the names of those who have left."""
     for name, settings in configured.items():
         await register(tx, name, "config", settings)
-    if configured:
+    if configured and not generalists:
         await tx.run("DELETE FROM teammates WHERE source = 'generalist'")
     sql = "DELETE FROM teammates WHERE source = 'config' AND name NOT IN :names RETURNING name"
     return await tx.column(sql, names=list(configured))
@@ -162,6 +165,17 @@ async def pin(db: Reader, configured: Mapping[str, TeammateSettings], to: str, s
     if not known:
         raise Refused("The team has only generalists, who are all alike. Leave out `to:`, or configure teammates.")
     raise Refused(f"No teammate or role is named {to}.{did_you_mean(to, known)} There are: {', '.join(sorted(known))}.")
+
+
+async def check_anyone_takes(db: Reader, settings: CrewSettings, route: str, space: str) -> None:
+    """Refuse work that would wait for ever, because every teammate is reserved for other work."""
+    if settings.has_generalists or not all(mate.reserved for mate in settings.teammates.values()):
+        return
+    if not any(mate.takes_any_work(space) or route in mate.routes for mate in await serving(db, space) if mate.lasting):
+        raise Refused(
+            f"Every teammate is reserved for its own work. Name one with `to:` ({', '.join(settings.teammates)}), "
+            "or have the operator set `generalists = true` under [team]."
+        )
 
 
 async def set_working(tx: Tx, name: str) -> None:

@@ -71,3 +71,19 @@ CREATE INDEX alerts_by_task ON alerts (task_id, webhook, urgent);
 
 -- How long a hold had left when it was stored. It lasts no longer, even if the clock was fast then.
 ALTER TABLE holds ADD COLUMN seconds DOUBLE PRECISION;
+
+-- Who has written to the bot in a chat, or been mentioned there.
+CREATE TABLE members (
+    place TEXT NOT NULL,
+    account TEXT NOT NULL,
+    name TEXT NOT NULL,
+    spoke INTEGER NOT NULL,  -- 1 if the name came with their own message.
+    seen_at DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (place, account)
+);
+CREATE INDEX members_by_account ON members (account);
+
+ALTER TABLE tasks ADD COLUMN progress TEXT NOT NULL DEFAULT '';  -- Its teammate's latest update, for its card.
+-- `cost` includes the estimate for a call in flight, which may turn out lower. This leaves that out.
+ALTER TABLE tasks ADD COLUMN settled_cost DOUBLE PRECISION NOT NULL DEFAULT 0;
+UPDATE tasks SET settled_cost = cost WHERE cost > 0 AND ended_at IS NULL;
