@@ -1,18 +1,20 @@
 """Where the money went."""
 
-import csv
-import io
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from agents.board import Principal
+from agents.reports.spreadsheets import as_csv
+from router.access import Access, names
 from router.markdown.quoting import literal
 from router.store import Reader, Row
 from router.text import dollars, plural
 
 DIMENSIONS = ("person", "space", "teammate", "schedule", "model")
-COLUMNS = ("calls", "input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens", "usd")
+INPUT = ("input_tokens", "cache_write_tokens", "cache_read_tokens")
+"""The API counts each input token in exactly one of these."""
+COUNTS = ("calls", *INPUT, "output_tokens")
 SHOWN = 5
 
 GROUPED = """
@@ -27,6 +29,8 @@ GROUPED = """
 @dataclass(frozen=True, slots=True)
 class Report:
     rows: Sequence[Row]
+    names: Mapping[str, str] = field(default_factory=dict)
+    """What each person is called."""
 
     @property
     def usd(self) -> float:
@@ -36,11 +40,17 @@ class Report:
         totals: Counter[str] = Counter()
         for row in self.rows:
             totals[row[dimension]] += row["usd"]
-        return [(name, float(usd)) for name, usd in totals.most_common() if name]
+        called = self.names if dimension == "person" else {}
+        return [(called.get(key, key), float(usd)) for key, usd in totals.most_common() if key]
+
+    async def with_names(self, db: Reader, access: Access) -> "Report":
+        return Report(self.rows, await names.of(db, access, {row["person"] for row in self.rows}))
 
     def markdown(self, period: str) -> str:
         calls = sum(row["calls"] for row in self.rows)
         lines = [f"**{dollars(self.usd)}** {period}, in {plural(calls, 'model call')}."]
+        if (share := cache_share(self.rows)) is not None:
+            lines.append(f"{share:.0%} of the input tokens were read from the cache.")
         for dimension in DIMENSIONS:
             if totals := self.by(dimension):
                 shown = [f"{literal(name)} {dollars(usd)}" for name, usd in totals[:SHOWN]]
@@ -54,17 +64,24 @@ class Report:
         return "\n".join(lines)
 
     def csv(self) -> str:
-        writer = csv.writer(text := io.StringIO())
-        writer.writerow((*DIMENSIONS, "basis", *COLUMNS))
-        for row in self.rows:
-            numbers = [int(row[column]) for column in COLUMNS[:-1]]
-            writer.writerow((*(_cell(row[name]) for name in DIMENSIONS), row["basis"], *numbers, f"{row['usd']:.6f}"))
-        return text.getvalue()
+        headings = (*DIMENSIONS, "basis", *COUNTS, "usd", "cache_read_share", "name")
+        return as_csv([headings, *map(self._csv_row, self.rows)])
+
+    def _csv_row(self, row: Row) -> tuple[object, ...]:
+        share = cache_share([row])
+        return (
+            *(row[column] for column in (*DIMENSIONS, "basis")),
+            *(int(row[column]) for column in COUNTS),
+            f"{row['usd']:.6f}",
+            "" if share is None else f"{share:.4f}",
+            self.names.get(row["person"], row["person"]),
+        )
 
 
-def _cell(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def cache_share(rows: Sequence[Row]) -> float | None:
+    """The share of all input tokens that was read from the cache, or None if none were counted."""
+    total = sum(int(row[column]) for row in rows for column in INPUT)
+    return sum(int(row["cache_read_tokens"]) for row in rows) / total if total else None
 
 
 async def report(db: Reader, principal: Principal | None, since: float) -> Report:

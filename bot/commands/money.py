@@ -31,6 +31,7 @@ async def cost(call: Call) -> Answer:
     days, ledger, now = days_in(call.text), call.ledger, call.db.now()
     call.leave_the_transaction()
     report = await costs.report(call.db, call.principal, ledger.midnight(now, 1 - days))
+    report = await report.with_names(call.db, call.access)
     period = "today" if days == 1 else f"in {days} days"
     if not call.origin.private:  # The totals against the caps include other spaces.
         return Answer(report.markdown(f"{period} in this space"), "asker")
