@@ -54,6 +54,11 @@ class Reading:
     label: str = ""
     """What the keys of `values` are."""
 
+    @property
+    def kind(self) -> str:
+        """Prometheus allows the label `quantile` only on a summary."""
+        return "summary" if self.label == "quantile" else "counter" if self.name.endswith("_total") else "gauge"
+
 
 async def read(db: Reader, ledger: Ledger, platforms: Sequence[str]) -> list[Reading]:
     today, cap = (await ledger.today(db, EVERYONE, ledger.day(db.now())))[EVERYONE]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 
 from agents.reports import gauges
 from bot.web.site import SITE
@@ -48,10 +48,10 @@ class Scrape:
 
     def collect(self) -> Iterator[Metric]:
         for reading in self.readings:
-            kind = CounterMetricFamily if reading.name.endswith("_total") else GaugeMetricFamily
-            family = kind(f"crewline_{reading.name}", reading.help, labels=[reading.label] if reading.label else [])
-            for label, value in (reading.values if isinstance(reading.values, dict) else {"": reading.values}).items():
-                family.add_metric([label], value)
+            name = f"crewline_{reading.name}"
+            family = Metric(name.removesuffix("_total"), reading.help, reading.kind)
+            for key, value in (reading.values if isinstance(reading.values, dict) else {"": reading.values}).items():
+                family.add_sample(name, {reading.label: key} if reading.label else {}, float(value))
             yield family
 
 

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import shutil
+import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ANN
-from tests.support.marks import on_both_stores
+from tests.support.marks import need, on_both_stores
 from tests.support.postgres import PostgresServer, free_port
 
 
@@ -103,6 +105,19 @@ async def test_metrics_describe_the_whole_service_and_have_a_token_of_their_own(
         return (await scrape(script))["outbox_pending_retries slack"]
 
     await until(retrying)
+
+
+async def test_promtool_has_no_complaint_about_the_metrics_with_or_without_recent_work(dashboard, crew, chat):
+    need(shutil.which("promtool"), "promtool, of the package prometheus,")
+    await dashboard.start()
+    script = dashboard.script()
+    idle = await script.page("/metrics")
+    chat.command(ANN, "/task one TOK1")
+    await chat.wait_for("DONE1")
+    for metrics in (idle, await script.page("/metrics")):
+        assert 'crewline_task_run_seconds{quantile="0.95"}' in metrics
+        checked = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True)
+        assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
 
 
 async def becomes(visitor, status):
