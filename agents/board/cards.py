@@ -17,7 +17,7 @@ CHECKLIST = """
 """
 TOTALS = """
     SELECT count(*) AS size, count(CASE WHEN state = 'completed' OR skip = 'unneeded' THEN 1 END) AS done,
-        sum(cost) AS cost
+        sum(CASE WHEN ended_at IS NULL THEN settled_cost ELSE cost END) AS cost
     FROM tasks WHERE parent_id = :id
 """
 
@@ -27,8 +27,9 @@ async def describe(db: Reader, task_id: int) -> tuple[Card, tuple[Button, ...]]:
 
 
 async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
-    now, cost, checklist = db.now(), task.cost, []
-    fields = {"State": task.status, "Owner": task.shown_owner, "Step": task.step}
+    now, cost, checklist = db.now(), task.cost if task.finished else task.settled_cost, []
+    fields = {"State": task.status, "For": task.origin.name * (not task.origin.private), "Owner": task.shown_owner}
+    fields |= {"Update": "" if task.finished else task.progress, "Step": task.step}
     if task.spec.has_steps:
         (totals,) = await db.all(TOTALS, id=task.id)
         cost, fields["Done"] = totals["cost"] or 0, f"{totals['done']} of {totals['size']}"
@@ -62,6 +63,7 @@ async def _why_not_started(db: Reader, task: Task) -> str:
 
 def _checklist_line(step: Task) -> str:
     owner = f" ({step.shown_owner})" if step.shown_owner else ""
+    owner += f": {step.progress}" if step.progress and not step.finished else ""
     return f"{step.mark} #{step.id} {one_line(step.title, 60)}{owner}"[:100]
 
 

@@ -29,6 +29,10 @@ class Spec:
     conversation: str = ""
     """The lead's conversation that is told how the task ended."""
     report: Report = "full"
+    author: str = ""
+    """The agent that wrote its text. Empty if a person or the operator did."""
+    is_look_up: bool = False
+    """An agent started it only to read its output, so the thread is told nothing of it."""
     label: str = ""
     """Its name within its plan or runbook."""
     when: When = "success"

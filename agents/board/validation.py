@@ -46,6 +46,7 @@ async def draft(db: Reader, settings: CrewSettings, principal: Principal, given:
     if len(after) > MAX_AFTER:
         raise Refused(f"A task can wait for {MAX_AFTER} others.")
     route = await roster.pin(db, settings.teammates, to, principal.origin.space) if to else roster.as_tag(tag)
+    await roster.check_anyone_takes(db, settings, route, principal.origin.space)
     needed = [await views.visible(db, principal, number) for number in dict.fromkeys(after)]
     return TaskDraft(given.text, AgentSpec(repo=repo), priority=PRIORITIES.index(priority), route=route, after=needed)
 
