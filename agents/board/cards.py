@@ -2,12 +2,16 @@
 
 from agents.board import handover
 from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
+from agents.repos import followed
+from agents.repos.followed import Followed
 from agents.team import pauses, roster
 from router.messages.types import Button, Card, Tone, stamp_of
 from router.store import Reader
 from router.text import dollars, duration, one_line
 
 CHECKLIST_LINES = 20
+MAX_FIELDS, MAX_PULL_REQUESTS = 8, 3
+LEAST_USEFUL = ("Priority", "Elapsed", "For", "Owner", "Step")
 # What needs attention comes first when a plan is too long to list.
 CHECKLIST = """
     SELECT * FROM tasks WHERE parent_id = :id
@@ -50,8 +54,18 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
         fields["Cost"] = dollars(cost)
     if task.state == "pending" or (task.spec.has_steps and not task.finished):
         fields["Note"] = await _why_not_started(db, task)
-    shown_fields = tuple((label, one_line(value, 200)) for label, value in fields.items() if value)
-    return Card(f"#{task.id} {task.title}", _tone(task), shown_fields, tuple(checklist)), buttons_of(task)
+    pulls = await followed.of_task(db, task.id) if task.spec.has_checkouts else []
+    for pull in pulls[-MAX_PULL_REQUESTS:]:
+        fields[f"Pull request {pull.repo} {pull.number}"] = f"{pull.url} ({pull.status})"
+    return Card(f"#{task.id} {task.title}", _tone(task, pulls), _fitted(fields), tuple(checklist)), buttons_of(task)
+
+
+def _fitted(fields: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    fields = {label: value for label, value in fields.items() if value}
+    for label in LEAST_USEFUL:
+        if len(fields) > MAX_FIELDS:
+            fields.pop(label, None)
+    return tuple((label, one_line(value, 200)) for label, value in fields.items())
 
 
 async def _why_not_started(db: Reader, task: Task) -> str:
@@ -67,7 +81,9 @@ def _checklist_line(step: Task) -> str:
     return f"{step.mark} #{step.id} {one_line(step.title, 60)}{owner}"[:100]
 
 
-def _tone(task: Task) -> Tone:
+def _tone(task: Task, pulls: list[Followed]) -> Tone:
+    if task.state == "completed" and any(pull.needs_work for pull in pulls):
+        return "waiting"
     tones: dict[str, Tone] = {"in_progress": "working", "waiting": "waiting", "completed": "good"}
     return tones.get(task.state, "bad" if task.finished else "queued")
 

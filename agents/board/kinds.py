@@ -49,6 +49,8 @@ class Spec:
     """The task that waits for it, or sent the message."""
     payer: int | None = None
     """The task whose budget it spends, if not its own."""
+    has_checkouts: bool = False
+    """Set at its first checkout, so that other tasks need no query for checkouts or pull requests."""
     runbook: str = ""
     params: dict[str, str] = field(default_factory=dict)
     policy: ApprovalSettings | None = None
@@ -71,6 +73,10 @@ class TeammateSpec(Spec):
     needs_teammate = True
 
     repo: str = ""
+    branch: str = ""
+    """An existing branch of `repo` to work on."""
+    pull_request: int = 0
+    """Or the pull request to work on."""
     check: str = ""
     evidence: str = ""
     """Outside text that came with it, such as an alert's. It is shown to the teammate as untrusted."""

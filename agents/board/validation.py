@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.board import completion, reopening, views
+from agents.board import completion, reopening, transitions, views
 from agents.board.kinds import AgentSpec
 from agents.board.permissions import Principal, check_runbook
 from agents.board.posting import TaskDraft
 from agents.board.task import PRIORITIES, Task
 from agents.config.settings import CrewSettings
+from agents.repos import followed, names
 from agents.team import roster
 from router.access import Access, audit
 from router.failures import Refused
 from router.store import Reader, Tx
-from router.text import did_you_mean
 
 MAX_AFTER = 100
 PRIORITY_WORDS = {"medium": "normal", "med": "normal", "hi": "high", "lo": "low"}
@@ -30,17 +30,18 @@ class TaskInput:
     after: Sequence[int] = ()
     at: str = ""
     repo: str = ""
+    """Empty for the space's default, and `none` for no repository."""
+    branch: str = ""
+    pr: int | str = ""
 
 
 async def draft(db: Reader, settings: CrewSettings, principal: Principal, given: TaskInput) -> TaskDraft:
     """Check everything except `at`, which is left to the caller."""
-    priority, tag, to, repo, after = given.priority, given.tag, given.to, given.repo.lower(), given.after
+    priority, tag, to, after = given.priority, given.tag, given.to, given.after
     priority = PRIORITY_WORDS.get(priority.lower(), priority.lower() or "normal")
     if priority not in PRIORITIES:
         raise Refused(f"The priority is one of {', '.join(PRIORITIES)}.")
-    if repo and repo not in settings.repos:
-        known = f"There are: {', '.join(settings.repos)}." if settings.repos else "The config has no `[repos.NAME]`."
-        raise Refused(f"There is no repository {repo}.{did_you_mean(repo, settings.repos)} {known}")
+    spec = _with_repository(settings, principal, given)
     if "," in tag or len(tag) > 40:
         raise Refused("A task takes one tag, of at most 40 characters.")
     if len(after) > MAX_AFTER:
@@ -48,7 +49,30 @@ async def draft(db: Reader, settings: CrewSettings, principal: Principal, given:
     route = await roster.pin(db, settings.teammates, to, principal.origin.space) if to else roster.as_tag(tag)
     await roster.check_anyone_takes(db, settings, route, principal.origin.space)
     needed = [await views.visible(db, principal, number) for number in dict.fromkeys(after)]
-    return TaskDraft(given.text, AgentSpec(repo=repo), priority=PRIORITIES.index(priority), route=route, after=needed)
+    return TaskDraft(given.text, spec, priority=PRIORITIES.index(priority), route=route, after=needed)
+
+
+def _with_repository(settings: CrewSettings, principal: Principal, given: TaskInput) -> AgentSpec:
+    usable = [name for name, repo in settings.repos.items() if principal.may_use(repo.spaces)]
+    repo, space = given.repo.lower(), settings.spaces.get(principal.origin.space)
+    if repo == "none" and repo not in usable:
+        repo = ""
+    elif not repo and space and principal.may("ask_for_work"):
+        repo = space.repo.lower()
+    if given.branch and given.pr:
+        raise Refused("Name a branch or a pull request, not both.")
+    if (given.branch or given.pr) and not repo:
+        if len(usable) != 1:
+            raise Refused(f"Name the repository too, with `repo:`. There are: {', '.join(usable) or 'none'}.")
+        repo = usable[0]
+    if repo:
+        names.check_repo(repo, usable)
+    if given.branch:
+        names.check_branch(given.branch)
+    if given.pr and not settings.repos[repo].forge_kind:
+        raise Refused(f"{repo} has no forge, so no pull requests. Name a branch, or set `forge` under [repos.{repo}].")
+    number = names.pull_request_number(str(given.pr)) if given.pr else 0
+    return AgentSpec(repo=repo, branch=given.branch, pull_request=number)
 
 
 def _check_owner(access: Access, principal: Principal, task: Task, verb: str) -> None:
@@ -59,9 +83,13 @@ def _check_owner(access: Access, principal: Principal, task: Task, verb: str) ->
 async def cancel(tx: Tx, access: Access, principal: Principal, task: Task) -> None:
     by = principal.origin
     _check_owner(access, principal, task, "cancel")
-    if task.finished:
+    was_following = await followed.stop_waking(tx, task.id)
+    if task.finished and not was_following:
         raise Refused(f"#{task.id} has already ended: it is {task.status}.")
     await audit.record(tx, by.person, "cancelled", task.space, task.title, task.id)
+    if task.finished:
+        await transitions.show_change(tx, task)
+        return
     elsewhere = by.address.place != task.origin.address.place or by.person != task.requester
     await completion.cancel(tx, task, f"{by.label} cancelled it.", announce=elsewhere)
 

@@ -10,7 +10,6 @@ from router.config.settings import SPACES, LocalPath, Spaces, VariableName, Word
 
 class RepoSettings(ForgeSettings):
     branch: str = Field("", description="The branch that work starts from. Empty: the repository's default.")
-    username: str = Field("x-access-token", description="The user name that goes with the token.")
     ssh_key: LocalPath | None = Field(None, description="A private key file for SSH. Teammates never see it.")
     toolchain: tuple[LocalPath, ...] = Field(
         (), description="Folders that the sandbox may read. Their `bin` folders are put on `PATH`."

@@ -25,6 +25,8 @@ TASK_OPTIONS = (
     Option("after", "Tasks that it waits for, such as 3,4", "task", prefix="after:"),
     Option("at", "When to start, such as fri 9am", prefix="at:"),
     Option("repo", "The repository to check out", prefix="repo:"),
+    Option("pr", "The pull request to work on, such as 12", prefix="pr:"),
+    Option("branch", "An existing branch to work on", prefix="branch:"),
 )
 STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} | {
     "all": STATES,
@@ -36,10 +38,14 @@ STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} 
 }
 
 
-@command('[p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] TEXT', "ask_for_work", *TASK_OPTIONS)
+@command(
+    '[p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] [pr:12] [branch:NAME] TEXT',
+    "ask_for_work",
+    *TASK_OPTIONS,
+)
 async def task(call: Call) -> Answer:
     """Post a task."""
-    options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo"))
+    options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo", "pr", "branch"))
     after = [parsing.number(n) for n in options.pop("after", "").split(",") if n]
     times.check_whole(call.text, options.get("at", ""), text)
     return await post_task(call, TaskInput(text, after=after, **options))
@@ -49,7 +55,7 @@ async def post_task(call: Call, given: TaskInput) -> Answer:
     if not given.text:
         raise Usage("What is the task?")
     zone, draft = call.config.team.timezone, await validation.draft(call.db, call.config, call.principal, given)
-    due_at = times.once(given.at, zone, call.db.now()) if given.at else None
+    due_at = times.once(given.at, zone, call.db.now()) if given.at.lower() not in ("", "now") else None
     spec = replace(draft.spec, starts=moment(due_at, zone) if due_at else "")
     draft = replace(draft, due_at=due_at, files=call.files, spec=spec)
     return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))
@@ -136,6 +142,7 @@ async def change_task(call: Call, number: int, action: Literal["cancel", "retry"
     call.check_stamp(found.created_at)
     if action == "cancel":
         await validation.cancel(call.tx, call.access, call.principal, found)
-        return Answer(f"Cancelled #{found.id}.")
+        stopped = f"#{found.id} will no longer answer reviews or CI. Its pull request stays open."
+        return Answer(stopped if found.finished else f"Cancelled #{found.id}.")
     await validation.retry(call.tx, call.access, call.config, call.principal, found)
     return Answer(f"#{found.id} is back on the board.")
