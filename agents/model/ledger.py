@@ -31,6 +31,7 @@ BUDGETS = """
 """
 CHARGE = """
     UPDATE tasks SET cost = CASE id WHEN :id THEN cost + :usd ELSE cost END,
+        settled_cost = CASE id WHEN :id THEN settled_cost + :settled ELSE settled_cost END,
         total_cost = CASE WHEN root_id IS NULL THEN total_cost + :usd ELSE total_cost END
     WHERE id IN (:id, (SELECT root_id FROM tasks WHERE id = :id))
 """
@@ -140,7 +141,7 @@ class Ledger:
             if (booked := await tx.value(BOOKED, id=booking.id)) is None:
                 return
             await tx.run(SETTLE, booked=booked, **settled)
-        await self._spend(tx, booking.payer, booking.day, usd - booked)
+        await self._spend(tx, booking.payer, booking.day, usd - booked, settled=0 if estimated else usd)
 
     async def refund(self, tx: Tx, booking: Booking) -> None:
         """For a call that the model never began."""
@@ -151,7 +152,7 @@ class Ledger:
         await tx.run(LIFT, day=self.day(tx.now()), person=person, usd=usd)
 
     @staticmethod
-    async def _spend(tx: Tx, payer: Payer, day: str, usd: float) -> None:
+    async def _spend(tx: Tx, payer: Payer, day: str, usd: float, settled: float = 0) -> None:
         await tx.run(SPEND, day=day, person=payer.person, usd=usd)
         if payer.task_id:
-            await tx.run(CHARGE, usd=usd, id=payer.task_id)
+            await tx.run(CHARGE, usd=usd, settled=settled, id=payer.task_id)
