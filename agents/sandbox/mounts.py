@@ -47,7 +47,7 @@ PUBLIC_ETC = (
     "timezone",
     "xml",
 )
-RESERVED = ("/workspace", "/proc", "/dev", "/tmp", "/etc")
+RESERVED = ("/workspace", "/workbench", "/proc", "/dev", "/tmp", "/etc")
 
 
 def system_paths() -> list[Path]:

@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
+from agents.sandbox.bind_inside import NS_GET_USERNS
 from agents.sandbox.process import MB, Process
 from router.failures import Refused
 
 # Using the link-local range as the sandbox's subnet also makes cloud metadata services unreachable.
 SUBNET = "169.254.0.0/16"
 NAMESERVER = "169.254.0.3"
-NS_GET_USERNS = 0xB701
 START_SECONDS = 30
 
 

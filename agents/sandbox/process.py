@@ -5,10 +5,11 @@ import errno
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self
 
@@ -25,6 +26,8 @@ KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/d
 
 Watch = Callable[[], Awaitable[str]]
 """Checks a running program, and returns the limit that it has exceeded, if any."""
+OnOutput = Callable[[bytes], None]
+"""Is given each piece of a program's output as it comes, unredacted. It must not block."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,9 @@ class Outcome:
     def ok(self) -> bool:
         return self.code == 0 and not self.stopped
 
+    def noting(self, *notes: str) -> Self:
+        return replace(self, note=" ".join(filter(None, (self.note, *notes))))
+
     def describe(self) -> str:
         endings = [self.note] if self.note else []
         if not self.ok:
@@ -51,10 +57,16 @@ class Outcome:
 
 
 async def run_process(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, max_output: int
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    max_output: int,
+    on_output: OnOutput | None = None,
 ) -> Outcome:
     """`max_output` is in bytes. Raises Refused if the program cannot be started."""
-    async with Process(argv, cwd=cwd, env=env, max_output=max_output) as process:
+    async with Process(argv, cwd=cwd, env=env, max_output=max_output, on_output=on_output) as process:
         return await process.finish(timeout)
 
 
@@ -71,8 +83,9 @@ class Process:
         pass_fds: Sequence[int] = (),
         stdin: IO[bytes] | None = None,
         stdout: IO[bytes] | None = None,
+        on_output: OnOutput | None = None,
     ) -> None:
-        self._max_output = max_output
+        self._max_output, self._on_output = max_output, on_output
         self._output = bytearray()
         self._loop = asyncio.get_running_loop()
         self._done_reading = self._loop.create_future()
@@ -149,6 +162,8 @@ class Process:
         except BlockingIOError:
             return False
         self._output += chunk
+        if chunk and self._on_output:
+            self._on_output(chunk)
         if not chunk or len(self._output) > self._max_output:
             self._stop_reading()
         return True
@@ -157,6 +172,14 @@ class Process:
         if not self._done_reading.done():
             self._loop.remove_reader(self._pipe)
             self._done_reading.set_result(None)
+
+
+def scratch_file(data: bytes = b"") -> IO[bytes]:
+    """A nameless file, in memory where possible, so that a command can still start when the disk is full."""
+    folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115 (the caller closes it)
+    os.pwrite(file.fileno(), data, 0)
+    return file
 
 
 def _signal_group(leader: int, number: int) -> None:

@@ -8,19 +8,22 @@ import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from agents.config.sandbox import SandboxSettings
-from agents.sandbox import mounts, network, usage
+from agents.sandbox import listeners, mounts, network, usage
 from agents.sandbox.disk import DiskWatch
 from agents.sandbox.folder import WORKSPACE, Folder
-from agents.sandbox.process import KILLED_FIRST, MB, Outcome, Process, run_process
+from agents.sandbox.grants import WORKBENCH
+from agents.sandbox.grants import Grants as Grants
+from agents.sandbox.process import KILLED_FIRST, MB, OnOutput, Outcome, Process, run_process, scratch_file
 from router.failures import Refused
 
+NOTHING = Grants()
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 ETC = {
     "passwd": f"teammate:x:1000:1000::{WORKSPACE}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
@@ -36,19 +39,6 @@ ISOLATION = (
 UNSANDBOXED_HINT = (
     "Or set `allow_unsandboxed = true` under [sandbox] to run commands on the host, each with an approval."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Grants:
-    """What one command may reach."""
-
-    network: bool = False
-    read_only: bool = False
-    toolchain: Sequence[Path] = ()
-    """Host paths to mount read-only. Their `bin` folders come first in `PATH`."""
-    env: Mapping[str, str] = field(default_factory=dict)
-    workdir: str = ""
-    """Where the command starts, within the folder."""
 
 
 class Sandbox:
@@ -70,7 +60,14 @@ class Sandbox:
                 self._problem, self._probed = cause and f"{cause} {UNSANDBOXED_HINT}", True
         return self._problem
 
-    async def run(self, command: str, folder: Path, grants: Grants = Grants(), timeout: float | None = None) -> Outcome:
+    async def run(
+        self,
+        command: str,
+        folder: Path,
+        grants: Grants = NOTHING,
+        timeout: float | None = None,
+        on_output: OnOutput | None = None,
+    ) -> Outcome:
         """Run `command` with bash. `timeout` can shorten the configured time limit, but not lengthen it."""
         problem = await self.problem()
         if problem and not self.settings.allow_unsandboxed:
@@ -79,10 +76,15 @@ class Sandbox:
         timeout = limit if timeout is None else min(timeout, limit)
         folder = Folder(folder).ensure()
         if not problem:
-            return await self._run_confined(command, folder, grants, timeout)
+            return await self._run_confined(command, folder, grants, timeout, on_output)
         env = _environment(grants, home=str(folder), path=os.environ.get("PATH", SYSTEM_PATH))
         return await run_process(
-            ["bash", "-c", command], cwd=folder / grants.workdir, env=env, timeout=timeout, max_output=self._max_output
+            ["bash", "-c", command],
+            cwd=folder / grants.workdir,
+            env=env,
+            timeout=timeout,
+            max_output=self._max_output,
+            on_output=on_output,
         )
 
     async def _probe(self) -> str | None:
@@ -97,30 +99,33 @@ class Sandbox:
                 return _advice(str(refusal))
         return None if outcome.ok else _advice(outcome.describe())
 
-    async def _run_confined(self, command: str, folder: Path, grants: Grants, timeout: float) -> Outcome:
+    async def _run_confined(
+        self, command: str, folder: Path, grants: Grants, timeout: float, on_output: OnOutput | None = None
+    ) -> Outcome:
         with await asyncio.to_thread(DiskWatch, folder, self.settings.min_free_disk_mb * MB) as disk:
             try:
-                outcome = await self._run_watched(command, folder, grants, timeout, disk)
+                outcome = await self._run_watched(command, folder, grants, timeout, disk, on_output)
             finally:
                 # A command can fill the disk and end, or be cancelled, between two checks.
                 removed = await asyncio.to_thread(disk.clean_up)
         if disk.passed_limit:
-            return replace(outcome, code=None, stopped=disk.passed_limit, note=f"{outcome.note} {removed}".strip())
-        return outcome
+            outcome = replace(outcome, code=None, stopped=disk.passed_limit).noting(removed)
+        return outcome.noting(grants.warning)
 
     async def _run_watched(
-        self, command: str, folder: Path, grants: Grants, timeout: float, disk: DiskWatch
+        self, command: str, folder: Path, grants: Grants, timeout: float, disk: DiskWatch, on_output: OnOutput | None
     ) -> Outcome:
         options = await asyncio.to_thread(self._options, folder, grants)
         async with AsyncExitStack() as stack:
-            info = stack.enter_context(_scratch_file(""))
+            info = stack.enter_context(scratch_file())
             fds = [info.fileno()]
-            resolver = {"resolv.conf": f"nameserver {network.NAMESERVER}\n"} if grants.network else {}
-            for name, text in (ETC | resolver).items():
-                fds.append(stack.enter_context(_scratch_file(text)).fileno())
+            for name, data in _etc_files(grants).items():
+                fds.append(stack.enter_context(scratch_file(data)).fileno())
                 options += ["--perms", "0644", "--file", str(fds[-1]), f"/etc/{name}"]
             script = f'{self._ulimits()} && exec bash -c "$0"'
-            if grants.network:
+            # Started first, so that Python starts while bubblewrap does.
+            binder = await stack.enter_async_context(listeners.binder(grants.proxy.addresses)) if grants.proxy else None
+            if grants.network or binder:
                 gate, inner_gate = map(stack.enter_context, socket.socketpair())
                 fds.append(fd := inner_gate.fileno())
                 # The network can only be attached once the sandbox exists, and the command must wait for it.
@@ -129,17 +134,22 @@ class Sandbox:
             argv += ["/bin/bash", "-c", script, command]
             # bubblewrap's own environment can be read from inside, so it gets none.
             process = await stack.enter_async_context(
-                Process(argv, cwd=Path("/"), env={}, max_output=self._max_output, pass_fds=fds)
+                Process(argv, cwd=Path("/"), env={}, max_output=self._max_output, pass_fds=fds, on_output=on_output)
             )
-            if grants.network:
+            notes: Sequence[str] = ()
+            if grants.network or binder:
                 inner_gate.close()
                 if await network.wait_until_ready(gate):
-                    await stack.enter_async_context(network.connected(_sandbox_pid(info)))
+                    if binder and grants.proxy:
+                        notes = await stack.enter_async_context(grants.proxy.serving(await binder(_sandbox_pid(info))))
+                    else:
+                        await stack.enter_async_context(network.connected(_sandbox_pid(info)))
                     gate.send(b"\n")
                 gate.close()
-            return await process.finish(
+            outcome = await process.finish(
                 timeout, lambda: asyncio.to_thread(usage.passed_limit, self.settings, disk, _sandbox_pid(info))
             )
+        return outcome.noting(*notes)
 
     def _options(self, folder: Path, grants: Grants) -> list[str]:
         for path in grants.toolchain:
@@ -147,11 +157,13 @@ class Sandbox:
         options = list(ISOLATION)
         for scratch in ("/tmp", "/dev/shm"):
             options += ["--size", str(self.settings.tmp_mb * MB), "--tmpfs", scratch]
-        options += mounts.read_only_mounts([*self._system_paths, *grants.toolchain], self._hidden)
-        options += ["--ro-bind" if grants.read_only else "--bind", str(folder), WORKSPACE]
-        options += ["--remount-ro", "/dev", "--chdir", f"{WORKSPACE}/{grants.workdir}"]
+        options += mounts.read_only_mounts([*self._system_paths, *grants.toolchain, *grants.readable], self._hidden)
+        options += ["--ro-bind", str(grants.workbench), WORKBENCH] if grants.workbench else []
+        options += ["--ro-bind" if grants.read_only else "--bind", str(folder), grants.home]
+        options += ["--remount-ro", "/dev", "--chdir", f"{grants.home}/{grants.workdir}"]
         caches = {"XDG_CACHE_HOME": "/tmp/.cache"} if grants.read_only else {}
-        for name, value in (caches | _environment(grants, home=WORKSPACE, path=SYSTEM_PATH)).items():
+        proxy = dict(grants.proxy.env) if grants.proxy else {}
+        for name, value in (caches | proxy | _environment(grants, home=grants.home, path=SYSTEM_PATH)).items():
             options += ["--setenv", name, value]
         return options
 
@@ -175,15 +187,14 @@ class Sandbox:
 
 def _environment(grants: Grants, home: str, path: str) -> dict[str, str]:
     tools = [str(root if root.name == "bin" else root / "bin") for root in map(Path, grants.toolchain)]
+    tools += [f"{WORKBENCH}/bin"] if grants.workbench or grants.home == WORKBENCH else []
     return {"PATH": ":".join([*tools, path]), "HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", **grants.env}
 
 
-def _scratch_file(text: str) -> IO[bytes]:
-    # In memory where possible, so that a command can still start, and clean up, when the disk is full.
-    folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115 (the caller closes it)
-    os.pwrite(file.fileno(), text.encode(), 0)
-    return file
+def _etc_files(grants: Grants) -> dict[str, bytes]:
+    resolver = {"resolv.conf": f"nameserver {network.NAMESERVER}\n"} if grants.network else {}
+    files = {name: text.encode() for name, text in (ETC | resolver).items()}
+    return files | dict(grants.proxy.etc_files if grants.proxy else {})
 
 
 def _sandbox_pid(info: IO[bytes]) -> int:
@@ -201,7 +212,7 @@ def _advice(failure: str) -> str:
         flags = " ".join(f"--security-opt {name}=unconfined" for name in ("seccomp", "apparmor", "systempaths"))
         fix = f"Start this container with `{flags}`."
     elif Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").exists():
-        fix = "Add an AppArmor profile that grants `userns` to /usr/bin/bwrap."
+        fix = "Install the AppArmor profile deploy/bwrap.apparmor, as docs/deploy.md shows."
     else:
         fix = "Allow user namespaces: `sysctl user.max_user_namespaces=15000`."
     return f"bubblewrap does not work here ({' '.join(failure.split())}). {fix}"
