@@ -21,6 +21,7 @@ from router.messages import Message
 from router.outbox import outbox
 from router.platforms.protocol import Subject
 from router.store import Database, Tx
+from router.text import one_line, redact
 
 SECRET_MASKED = (
     "Your message held one of this service's secrets, so I read it with that masked. "
@@ -45,7 +46,8 @@ class MessageRouter:
         if not (message.addressed or subjects):
             return Routed()
         # A typed message may be fetched after an outage, so use the time it was sent. Commands and presses are live.
-        origin = replace(access.origin(message), asked_at=tx.now() if message.respond else message.time)
+        asked_at = tx.now() if message.respond else message.time
+        origin = replace(access.origin(message), asked_at=asked_at, chat_name=one_line(redact(message.chat_name)))
         arrival = Arrival(tx, message, dedupe, origin, await access.role_in(tx, message))
         await access.note_allowed_chats(tx, message, arrival.origin)
         command = command_in(message)

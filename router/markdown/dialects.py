@@ -56,7 +56,7 @@ class _ChatDialect(Dialect):
 
 
 class _Telegram(_ChatDialect):
-    max_entities = 95  # Telegram allows 100. The rest are for a mention and a repeat mark.
+    max_entities = 94  # Telegram allows 100. The rest are for pings.
     _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?!\s)")
 
     def line(self, line: Line) -> str:

@@ -26,6 +26,8 @@ class Origin:
     """The id of the inbox row that started the work. Logs and outbox rows carry it."""
     asked_at: float = 0.0
     """When the work was requested or fell due. Work requested before a restore may have been done already."""
+    chat_name: str = ""
+    """Such as `#ops`. Empty for a DM, or if the platform does not say. The chat's members choose it."""
 
     @property
     def label(self) -> str:

@@ -1,6 +1,6 @@
 """What comes in from a chat, and what goes back out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Source = Literal["message", "command", "button"]
@@ -11,6 +11,9 @@ Tone = Literal["queued", "working", "waiting", "good", "bad"]
 Audience = Literal["chat", "asker", "direct"]
 """Who sees a reply. `asker`: that person alone where the platform can do so, else the chat. `direct`: only their DM."""
 
+
+MAX_MENTIONS = 5
+"""How many people a reply can ping, besides the one that it is for."""
 
 STAMP_MARK = " ~"
 """Separates a button's command from its stamp in the text that a button press sends."""
@@ -24,6 +27,8 @@ class Address:
     chat: str
     thread: str = ""
     """Where answers belong: a Slack or Discord thread, which may not exist yet, or a Telegram topic."""
+    site: str = field(default="", compare=False)
+    """What a link needs besides: a Slack workspace's host, a Discord server, or a Telegram group's current id."""
 
     @property
     def place(self) -> str:
@@ -44,6 +49,11 @@ class Sender:
     outsider: bool = False
     """The sender is anonymous or from another organisation, and is a stranger whatever the config allows."""
     bot: bool = False
+
+
+def mention_of(name: str, platform: str, user: str) -> str:
+    """How a person is written inside a message's text, so that an agent can both name and notify them."""
+    return f"@{' '.join(name.split()) or user} ({platform}:{user})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +90,7 @@ class Message:
     """A short-lived secret with which the adapter answers a command or a press in place."""
     redacted: bool = False
     """A secret in its text was masked on arrival."""
+    chat_name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +139,7 @@ class Reply:
     notify: bool = False
     """Ping `user`."""
     mentions: tuple[str, ...] = ()
-    """The platform's ids of other people to ping. No one else is ever pinged."""
+    """The platform's ids of at most `MAX_MENTIONS` other people to ping. No one else is ever pinged."""
     audience: Audience = "chat"
     reply_to: str = ""
     respond: str = ""

@@ -7,6 +7,7 @@ from typing import Self
 from router.failures import Refused
 from router.inbox import files, timestamp
 from router.messages import Address, File, Origin, Reply
+from router.messages.permalinks import link_to
 from router.platforms.protocol import Receipt
 from router.store import Json, Reader, Row, RowReader, Tx, dump
 from router.text import redact
@@ -65,6 +66,14 @@ class Entry:
     @property
     def content(self) -> str:
         return self.reply.card.title if self.reply.card else self.reply.text
+
+    @property
+    def link(self) -> str:
+        """Empty until it is sent, and where the platform has no links."""
+        if not (self.receipt and self.receipt.message_id):
+            return ""
+        landed = replace(self.reply.address, chat=self.receipt.chat, thread=self.receipt.thread)
+        return link_to(landed, self.receipt.message_id) if landed.chat == self.reply.address.chat else ""
 
     def exported(self) -> Json:
         address = self.reply.address

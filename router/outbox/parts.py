@@ -23,6 +23,10 @@ class Parts:
         self._platform, self._entry, self.reply = platform, entry, reply
         texts = [""] if reply.card else platform.split(_with_hints_spelled(platform, entry, reply))
         self._texts = texts[:1] if entry.draft else texts
+        self._mentions_at = 0
+        if entry.replaces and reply.mentions:  # An edit notifies no one, so the pings follow in a message of their own.
+            self._mentions_at = len(self._texts)
+            self._texts.append("↑")
 
     @classmethod
     async def of(cls, platform: Platform, entry: Entry, reply: Reply) -> Self:
@@ -58,6 +62,7 @@ class Parts:
             reply.reply_to if index == 0 else "",
             reply.respond,
             self._entry.unsure_since,
+            reply.mentions if index == self._mentions_at else (),
         )
 
 

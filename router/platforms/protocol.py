@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
-from router.messages.types import Address, Attachment, Audience, Button, Card, File, Message
+from router.messages.types import MAX_MENTIONS, Address, Attachment, Audience, Button, Card, File, Message
 from router.platforms.pacing import Limit
 
 Action = Literal["send", "edit", "acknowledge"]
@@ -31,6 +31,13 @@ class Part:
     respond: str = ""
     unsure_since: float | None = None
     """When a try began whose outcome is unknown. Look for that message first, or mark this one as a possible repeat."""
+    mentions: tuple[str, ...] = ()
+
+    @property
+    def pinged(self) -> list[str]:
+        """The ids to ping. An adapter must leave out any that is not a person's."""
+        asker = [self.user] if self.notify and self.user else []
+        return list(dict.fromkeys([*asker, *self.mentions[:MAX_MENTIONS]]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +164,7 @@ class Platform(Protocol):
         """
 
     def split(self, markdown: str) -> list[str]:
-        """Render Markdown as texts that are each valid alone and leave room for a mention and a repeat mark."""
+        """Render Markdown as texts that are each valid alone and leave room for pings and a repeat mark."""
 
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         """The documented rate limits that such a call counts against. The router keeps to them."""

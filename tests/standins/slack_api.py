@@ -27,6 +27,7 @@ METHODS = {
     "chat.postMessage": ("chat:write", None),
     "chat.update": ("chat:write", 50),
     "conversations.history": (None, 50),
+    "conversations.info": (None, 50),
     "conversations.open": ("im:write", 50),
     "conversations.replies": (None, 50),
     "files.completeUploadExternal": ("files:write", 100),
@@ -35,6 +36,7 @@ METHODS = {
     "reactions.add": ("reactions:write", 50),
     "usergroups.users.list": ("usergroups:read", 20),
     "users.conversations": (None, 20),
+    "users.info": ("users:read", 100),
 }
 WRITES = {"chat.postMessage", "chat.postEphemeral", "chat.update", "files.completeUploadExternal"}
 TAKES_JSON = WRITES | {"auth.test", "conversations.open", "reactions.add"}
@@ -72,6 +74,8 @@ class SlackApi(ChatStandIn):
         self.shared = set()
         """Rooms shared with another organisation."""
         self.user_groups = {}
+        self.names = {}
+        """Real names by user id, for those who are not `Person N`."""
         self.page_size = 100
         self.history = defaultdict(dict)
         self.files, self._contents = {}, {}
@@ -172,7 +176,23 @@ class SlackApi(ChatStandIn):
             raise Refusal("restricted_action")
 
     def _auth_test(self, chat, arguments):
-        return {"team": "Acme", "user": "crewline", "team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT_ID}
+        workspace = {"team": "Acme", "team_id": TEAM, "url": "https://acme.example.com/"}
+        return workspace | {"user": "crewline", "user_id": BOT_USER, "bot_id": BOT_ID}
+
+    def _users_info(self, chat, arguments):
+        user = arguments["user"]
+        if user != BOT_USER and not user[1:].isdecimal():
+            raise Refusal("user_not_found")
+        name = "crewline" if user == BOT_USER else self.names.get(user, f"Person {int(user[1:])}")
+        return {"user": {"id": user, "name": user.lower(), "profile": {"display_name": "", "real_name": name}}}
+
+    def _conversations_info(self, chat, arguments):
+        if self.kind(chat) != "channel":
+            self._enter(chat)
+        self.need(f"{HISTORY_SCOPES[self.kind(chat)]}:read")
+        return {
+            "channel": {"id": chat, "name": f"room-{chat[1:].lstrip('0') or 0}", "is_mpim": self.kind(chat) == "mpim"}
+        }
 
     def _apps_connections_open(self, chat, arguments):
         return {"url": f"{self.url.replace('http', 'ws', 1)}/socket/{next(self._ids)}"}

@@ -166,11 +166,18 @@ class TelegramStandIn(ChatStandIn):
         return {key: value for key, value in self._messages[chat, message_id].items() if key != "reply_to_message"}
 
     def _person(self, person, bot=False):
-        return {"id": int(self.user(person)), "is_bot": bot, "first_name": f"Person {person}"}
+        return {
+            "id": int(self.user(person)),
+            "is_bot": bot,
+            "first_name": f"Person {person}",
+            "username": f"person{person}",
+        }
 
     def _new_message(self, chat, topic, sender, fields):
         kind = "private" if int(chat) > 0 else "supergroup" if int(chat) < -(10**12) else "group"
         common = {"date": int(self.now()), "chat": {"id": int(chat), "type": kind}, "from": sender}
+        if kind != "private":
+            common["chat"]["title"] = f"room-{int(self.room(0)) - int(chat)}"
         message = {"message_id": next(self._numbers[chat]), **common}
         if topic:
             root = {"message_id": int(topic), **common, "forum_topic_created": {"name": "Topic", "icon_color": 0}}
@@ -212,6 +219,8 @@ class TelegramStandIn(ChatStandIn):
                 return self.faults.apply(request, chat, lambda: write(chat, given), refuse)
             case "getMe":
                 return ok(BOT | {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode})
+            case "getChatMember":
+                return ok({"status": "member", "user": self._person(given["user_id"] - int(self.user(0)))})
             case "getWebhookInfo":
                 pending = len(self.unconfirmed)
                 return ok({"url": self.webhook, "has_custom_certificate": False, "pending_update_count": pending})

@@ -64,6 +64,7 @@ def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory
         direct=not channel.guild,
         in_thread=bool(channel.parent),
         respond=str(ref),
+        chat_name=directory.chat_name(channel),
     )
     if data["type"] == PRESS:
         return replace(message, text=command["custom_id"], source="button", reply_to=data["message"]["id"])

@@ -1,34 +1,14 @@
 """A cache of channels, threads and roles, which also works while the gateway is down."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
+from bot.platforms.caching import LruCache
 from bot.platforms.discord.rest import Json, Rest
 from router.platforms.protocol import Inlet
-
-T = TypeVar("T")
 
 TEXT, DM, VOICE, ANNOUNCEMENTS, PRIVATE_THREAD, STAGE = 0, 1, 2, 5, 12, 13
 THREADS = (10, 11, PRIVATE_THREAD)
 WITH_MESSAGES = (TEXT, VOICE, ANNOUNCEMENTS, STAGE, *THREADS)
-
-
-class LruCache(Generic[T]):
-    def __init__(self, size: int = 5000) -> None:
-        self._size = size
-        self._items: OrderedDict[str, T] = OrderedDict()
-
-    def get(self, key: str) -> T | None:
-        if key in self._items:
-            self._items.move_to_end(key)
-        return self._items.get(key)
-
-    def put(self, key: str, value: T) -> T:
-        self._items[key] = value
-        if len(self._items) > self._size:
-            self._items.popitem(last=False)
-        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +54,10 @@ class Directory:
         self.roles[role["id"]] = role["name"]
         if (role.get("tags") or {}).get("bot_id") == self.me:
             self.own_roles.add(role["id"])
+
+    def chat_name(self, channel: Channel) -> str:
+        chat = self.channels.get(channel.parent or channel.id)
+        return f"#{chat.name}" if chat and chat.name else ""
 
     async def channel(self, channel_id: str) -> Channel:
         known = self.channels.get(channel_id)

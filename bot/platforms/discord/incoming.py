@@ -8,6 +8,7 @@ from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
 from router.messages import Address, Attachment, Message, Sender
+from router.messages.types import mention_of
 
 PLATFORM = "discord"
 _USER_TYPES = (0, 19)  # A plain message and a reply. Other types are notices, such as of a pin or a new thread.
@@ -47,13 +48,13 @@ def read_message(data: Json, channel: Channel, directory: Directory) -> Message 
         in_thread=bool(channel.parent),
         reply_to=reply_to,
         quoted="\n".join(text_of(quoted, directory) for quoted in ([replied] if replied else forwarded)),
+        chat_name=directory.chat_name(channel),
     )
 
 
 def address_of(channel: Channel, me: str, root: str = "") -> Address:
-    if channel.parent:
-        return Address(PLATFORM, me, channel.parent, channel.id)
-    return Address(PLATFORM, me, channel.id, root)
+    chat, thread = (channel.parent, channel.id) if channel.parent else (channel.id, root)
+    return Address(PLATFORM, me, chat, thread, channel.guild or "@me")
 
 
 def sender_of(user: Json, member: Json | None, *, webhook: bool = False) -> Sender:
@@ -81,7 +82,7 @@ def text_of(data: Json, directory: Directory) -> str:
 
 def replace_markup(text: str, users: Iterable[Json], directory: Directory) -> str:
     """Replace mentions with names, and remove mentions of the bot."""
-    names = {user["id"]: name_of(user) for user in users}
+    names = {user["id"]: user.get("member", {}).get("nick") or name_of(user) for user in users}
 
     def replace(match: re.Match[str]) -> str:
         kind, target, emoji, seconds, space = match.groups()
@@ -94,7 +95,9 @@ def replace_markup(text: str, users: Iterable[Json], directory: Directory) -> st
         if kind == "#":
             channel = directory.channels.get(target)
             return f"#{channel.name if channel else target}{space}"
-        return f"@{(directory.roles if kind == '@&' else names).get(target, target)}{space}"
+        if kind == "@&":
+            return f"@{directory.roles.get(target, target)}{space}"
+        return f"{mention_of(names.get(target, ''), PLATFORM, target)}{space}"
 
     return _MARKUP.sub(replace, text).strip()
 

@@ -9,7 +9,8 @@ import contextlib
 import time
 from dataclasses import dataclass, field, replace
 
-from bot.platforms.discord.directory import Directory, LruCache
+from bot.platforms.caching import LruCache
+from bot.platforms.discord.directory import Directory
 from bot.platforms.discord.render import EPHEMERAL, LOADING, body_of, matches, thread_name
 from bot.platforms.discord.rest import ALREADY_ANSWERED, InteractionExpired, Json, Rest, code_of
 from bot.platforms.discord.snowflakes import time_of

@@ -7,11 +7,12 @@ from bot.platforms.discord.rest import Json
 from router.markdown.dialects import DISCORD
 from router.markdown.split import units
 from router.messages import Card, Message
+from router.messages.types import MAX_MENTIONS
 from router.platforms.protocol import Part
 
 SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7
 REPEAT_MARK = "(possible repeat)"
-TEXT_LIMIT = 2000 - len(f"<@{2**64}> {REPEAT_MARK}\n")
+TEXT_LIMIT = 2000 - len(f"<@{2**64}> " * (MAX_MENTIONS + 1) + f"{REPEAT_MARK}\n")
 
 _COLOURS = {"queued": 0x99AAB5, "working": 0x5865F2, "waiting": 0xFEE75C, "good": 0x57F287, "bad": 0xED4245}
 _ROW, _BUTTON, _GREY = 1, 2, 2
@@ -25,7 +26,7 @@ def thread_name(root: Part | Message) -> str:
 
 def body_of(part: Part, *, repeat: bool = False) -> dict[str, Any]:
     """Every key is always given, so that an edit leaves nothing of what the message showed before."""
-    pinged = [part.user] if part.notify and part.user else []
+    pinged = [user for user in part.pinged if user.isdecimal()]
     opening = " ".join([*(f"<@{user}>" for user in pinged), *([REPEAT_MARK] if repeat else [])])
     # Discord refuses two buttons with one custom_id.
     labels = {button.command: truncate(button.label, 80) for button in part.buttons}

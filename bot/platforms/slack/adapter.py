@@ -13,6 +13,7 @@ from bot.platforms.slack.api import Api, limit_of, messages, scope_fix
 from bot.platforms.slack.events import MESSAGE_SUBTYPES, EventParser, author_name, is_ts
 from bot.platforms.slack.groups import Groups
 from bot.platforms.slack.listener import Listener
+from bot.platforms.slack.names import Names
 from bot.platforms.slack.text import markup_of, plain
 from router.markdown.dialects import SLACK
 from router.markdown.split import split
@@ -27,13 +28,14 @@ class Slack:
     def __init__(self, settings: SlackSettings, pacer: Pacer) -> None:
         self._settings = settings
         self._api = Api(settings, pacer)
+        self._names = Names(self._api)
 
     async def listen(self, inlet: Inlet) -> None:
         me = await self._api.identity()
         groups = Groups(self._api, self._settings.allow_groups)
         await groups.refresh()  # Otherwise the first messages' senders would count as strangers.
-        parser = EventParser(me, groups.of_user if self._settings.allow_groups else None)
-        await Listener(self._api, inlet, parser, groups).run()
+        parser = EventParser(me, groups.of_user if self._settings.allow_groups else None, self._names.of)
+        await Listener(self._api, inlet, parser, groups, self._names).run()
 
     def split(self, markdown: str) -> list[str]:
         return split(markdown, SLACK, blocks.TEXT_LIMIT)
@@ -102,4 +104,5 @@ class Slack:
         return await doctor.diagnose(self._api, self._settings.allow_groups)
 
     async def close(self) -> None:
+        await self._names.close()
         await self._api.session.close()

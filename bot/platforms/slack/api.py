@@ -9,6 +9,7 @@ from typing import Any
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
 
 from bot.config.platforms import SlackSettings
 from bot.http.client import NETWORK_ERRORS, Json, fetch, new_session, outcome_of
@@ -26,6 +27,7 @@ PER_MINUTE = {
     "chat.postEphemeral": 100,
     "chat.update": 50,
     "conversations.history": 50,
+    "conversations.info": 50,
     "conversations.open": 50,
     "conversations.replies": 50,
     "files.completeUploadExternal": 100,
@@ -34,6 +36,7 @@ PER_MINUTE = {
     "reactions.add": 50,
     "usergroups.users.list": 20,
     "users.conversations": 20,
+    "users.info": 100,
 }
 
 # Any error that is not named here is `Rejected`.
@@ -78,6 +81,10 @@ class Identity:
     team: str
     user: str
     bot: str
+    host: str = ""
+    """Of the workspace's links."""
+    organisation: str = ""
+    """Set on Enterprise Grid."""
 
     def wrote(self, message: Json) -> bool:
         return message.get("user") == self.user or message.get("bot_id") == self.bot
@@ -148,7 +155,8 @@ class Api:
             found = await self.call("auth.test")
             if not found.get("bot_id"):
                 raise Misconfigured(f"Slack says that slack.bot_token is not a bot's token. {FIXES['bot_token']}")
-            self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"])
+            host, organisation = URL(found.get("url", "")).host or "", found.get("enterprise_id") or ""
+            self._identity = Identity(found["team_id"], found["user_id"], found["bot_id"], host, organisation)
         return self._identity
 
     async def socket_url(self) -> str:

@@ -16,13 +16,14 @@ from bot.platforms.slack.manifest import SHORTCUT
 from router.messages import Message
 
 ANY = re.compile("")
+Store = Callable[[Callable[[], Message | None]], Awaitable[None]]
+"""Runs a parser, and stores the message that it gives."""
 
 
-def build_app(client: AsyncWebClient, parser: EventParser, store: Callable[[Message], Awaitable[None]]) -> AsyncApp:
+def build_app(client: AsyncWebClient, parser: EventParser, store: Store) -> AsyncApp:
     def listener(parse: Callable[[Json], Message | None]) -> Callable[..., Awaitable[None]]:
         async def store_then_ack(body: Json, ack: AsyncAck) -> None:
-            if message := parse(body):
-                await store(message)
+            await store(lambda: parse(body))
             await ack()
 
         return store_then_ack

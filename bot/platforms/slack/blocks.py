@@ -1,13 +1,15 @@
 """Turning a part into the `text` and `blocks` of a Slack message."""
 
+import re
+
 from bot.http.client import Json
 from bot.platforms.cards import ICONS
 from router.markdown.dialects import SLACK
 from router.messages import Button, Card
 from router.platforms.protocol import Part
 
-# A text with buttons goes in a section block, which holds 3,000 characters, mention and repeat mark included.
-TEXT_LIMIT = 2900
+# A text with buttons goes in a section block, which holds 3,000 characters, pings and repeat mark included.
+TEXT_LIMIT = 2850
 UPDATE_BYTES = 4000
 LABEL_LIMIT = 75
 REPEAT_MARK = "_(possible repeat)_"
@@ -15,7 +17,7 @@ REPEAT_MARK = "_(possible repeat)_"
 
 def content(part: Part, *, repeat: bool = False) -> Json:
     """The arguments for both `chat.postMessage` and `chat.update`."""
-    prefix = " ".join(filter(None, (_mention(part), REPEAT_MARK if repeat else "")))
+    prefix = " ".join([*(f"<@{user}>" for user in _pinged(part)), *[REPEAT_MARK] * repeat])
     if part.card:
         text = f"{prefix} {SLACK.escape(part.card.title)}".strip()
         blocks = [_section(prefix)] if prefix else []
@@ -33,12 +35,12 @@ def content(part: Part, *, repeat: bool = False) -> Json:
 
 def caption(part: Part, name: str) -> list[Json]:
     """The blocks to post with a file. An upload takes no metadata, so the part's key is the block's id."""
-    mention = [{"type": "user", "user_id": part.user}, _text(" ")] if _mention(part) else []
+    mention = [each for user in _pinged(part) for each in ({"type": "user", "user_id": user}, _text(" "))]
     return [_rich_text([*mention, _text(name)]) | {"block_id": part.key}, *_actions(part.buttons)]
 
 
-def _mention(part: Part) -> str:
-    return f"<@{part.user}>" if part.notify and part.user.isalnum() else ""
+def _pinged(part: Part) -> list[str]:
+    return [user for user in part.pinged if re.fullmatch(r"[UW][A-Z0-9]{1,16}", user)]
 
 
 def _section(mrkdwn: str) -> Json:

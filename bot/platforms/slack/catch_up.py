@@ -10,6 +10,7 @@ from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.retrying import with_retries
 from bot.platforms.slack.api import Api, MissingScope, messages, paginate
 from bot.platforms.slack.events import EventParser, is_dm
+from bot.platforms.slack.names import Names
 from router.failures import log
 from router.messages import Message
 from router.platforms.pacing import Limit
@@ -20,8 +21,8 @@ CATCH_UP_LIMIT = Limit("catch-up", 40, 60)
 
 
 class CatchUp:
-    def __init__(self, api: Api, inlet: Inlet, parser: EventParser, gap: Gap) -> None:
-        self._api, self._inlet, self._parser, self._gap = api, inlet, parser, gap
+    def __init__(self, api: Api, inlet: Inlet, parser: EventParser, names: Names, gap: Gap) -> None:
+        self._api, self._inlet, self._parser, self._names, self._gap = api, inlet, parser, names, gap
 
     async def run(self) -> None:
         """Return once the missed messages of every chat that the bot can read are stored."""
@@ -51,7 +52,7 @@ class CatchUp:
 
     async def _parse(self, item: Json, chat: str, shared: bool) -> Message | None:
         try:
-            return self._parser.message(item, chat, shared)
+            return await self._names.parsed(lambda: self._parser.message(item, chat, shared))
         except PARSE_ERRORS as error:
             await self._inlet.set_aside(f"{chat}:{item.get('ts')}", orjson.dumps(item).decode(), repr(error))
             return None

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Sequence
 
 from bot.platforms.slack.api import FIXES, Api, scope_fix
 from bot.platforms.slack.groups import GROUP_FIX, members
-from bot.platforms.slack.manifest import scopes
+from bot.platforms.slack.manifest import OPTIONAL_SCOPES, scopes
 from router.failures import Misconfigured
 from router.platforms.protocol import Finding, Forbidden, Rejected, SendError
 
@@ -37,7 +37,12 @@ async def _bot_token(api: Api, user_groups: bool) -> list[Finding]:
         return [token, Finding("slack scopes", "warning", "Slack did not say which scopes the token has", fix)]
     granted = {scope.strip() for scope in header.split(",")}
     missing = [
-        Finding("slack scopes", "failed", f"Without {scope}, the bot cannot {use}", scope_fix(scope))
+        Finding(
+            "slack scopes",
+            "warning" if scope in OPTIONAL_SCOPES else "failed",
+            f"Without {scope}, the bot cannot {use}",
+            scope_fix(scope),
+        )
         for scope, use in scopes(user_groups).items()
         if scope not in granted
     ]

@@ -7,7 +7,8 @@ from typing import Any
 
 from bot.http.client import Json
 from bot.platforms.slack.api import Identity
-from bot.platforms.slack.text import forwarded_text, markup_of, plain
+from bot.platforms.slack.names import name_in
+from bot.platforms.slack.text import NameOf, forwarded_text, markup_of, no_names, plain
 from router.messages import Address, Attachment, Message, Sender
 
 # The other subtypes are edits, deletions and notices such as "joined the channel".
@@ -26,9 +27,11 @@ def is_ts(message_id: str) -> bool:
 class EventParser:
     """Each method returns None for a payload that is not for the bot, and raises one of `PARSE_ERRORS` if malformed."""
 
-    def __init__(self, me: Identity, groups: Mapping[str, tuple[str, ...]] | None = None) -> None:
+    def __init__(
+        self, me: Identity, groups: Mapping[str, tuple[str, ...]] | None = None, name_of: NameOf = no_names
+    ) -> None:
         """`groups` maps people to their user groups, and is None if none are configured."""
-        self._me, self._groups = me, groups
+        self._me, self._groups, self._name_of = me, groups, name_of
         self._mention = re.compile(rf"<@{re.escape(me.user)}(?:\|[^<>]*)?>[,:]? ?")
 
     def event(self, payload: Json) -> Message | None:
@@ -51,16 +54,17 @@ class EventParser:
             address=self._address(chat, root, ts),
             sender=self._author(event, shared),
             time=float(ts),
-            text=plain(markup),
+            text=plain(markup, self._name_of),
             attachments=_attachments(event),
             direct=is_dm(chat),
             addressed=addressed,
             in_thread=bool(root),
             quoted=forwarded_text(event),
+            chat_name=self._chat_name(chat),
         )
 
     def command(self, payload: Json) -> Message:
-        name, text = _string(payload["command"]), plain(payload.get("text", ""))
+        name, text = _string(payload["command"]), plain(payload.get("text", ""), self._name_of)
         chat = _string(payload["channel_id"])
         return Message(
             id=_string(payload["trigger_id"]),
@@ -73,6 +77,7 @@ class EventParser:
             # command nor an answer: the bot cannot post there, and it uses a response URL only for the asker.
             direct=is_dm(chat),
             respond=_string(payload["response_url"]),
+            chat_name=self._chat_name(chat),
         )
 
     def press(self, payload: Json) -> Message | None:
@@ -94,6 +99,7 @@ class EventParser:
             in_thread=bool(root),
             reply_to=ts,
             respond=_string(payload["response_url"]),
+            chat_name=self._chat_name(chat),
         )
 
     def shortcut(self, payload: Json) -> Message:
@@ -110,10 +116,15 @@ class EventParser:
             direct=is_dm(chat),
             in_thread=bool(root),
             respond=_string(payload["response_url"]),
+            chat_name=self._chat_name(chat),
         )
 
     def _address(self, chat: str, root: str = "", ts: str = "") -> Address:
-        return Address("slack", self._me.team, chat, root or ("" if is_dm(chat) else ts))
+        return Address("slack", self._me.team, chat, root or ("" if is_dm(chat) else ts), self._me.host)
+
+    def _chat_name(self, chat: str) -> str:
+        name = "" if is_dm(chat) else self._name_of(chat)
+        return name and f"#{name}"
 
     def _author(self, event: Json, shared: bool) -> Sender:
         user = event.get("user") or event["bot_id"]
@@ -130,12 +141,12 @@ class EventParser:
 
     def _sender(self, user: Any, name: Any, outsider: bool, bot: bool = False) -> Sender:
         groups = None if self._groups is None else self._groups.get(user, ())
-        return Sender(_string(user), str(name or ""), groups, outsider, bot)
+        known = self._name_of(user) if _string(user).startswith(("U", "W")) else ""
+        return Sender(user, known or str(name or ""), groups, outsider, bot)
 
 
 def author_name(message: Json) -> str:
-    profile = message.get("user_profile") or message.get("bot_profile") or {}
-    return str(profile.get("display_name") or profile.get("real_name") or profile.get("name") or "")
+    return name_in(message.get("user_profile") or message.get("bot_profile") or {})
 
 
 def _thread_root(message: Json) -> str:

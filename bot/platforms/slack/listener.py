@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+from collections.abc import Callable
 from typing import NoReturn
 
 import orjson
@@ -16,6 +17,7 @@ from bot.platforms.slack.catch_up import CatchUp
 from bot.platforms.slack.connection import Connection
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
+from bot.platforms.slack.names import Names
 from router.failures import Misconfigured, log
 from router.messages import Message
 from router.platforms.pacing import Limit, Pacer
@@ -32,7 +34,8 @@ _SECRETS = re.compile(r'("(?:token|response_url|bot_access_token|action_token)"\
 
 
 class Listener:
-    def __init__(self, api: Api, inlet: Inlet, parser: EventParser, groups: Groups) -> None:
+    def __init__(self, api: Api, inlet: Inlet, parser: EventParser, groups: Groups, names: Names) -> None:
+        self._names = names
         self._api, self._inlet, self._parser, self._groups = api, inlet, parser, groups
         self._app = build_app(api.client, parser, self._store)
         self._tasks = asyncio.TaskGroup()
@@ -74,7 +77,7 @@ class Listener:
     async def _catch_up(self, connection: Connection) -> NoReturn:
         """Read the gap before this connection. Only then does each pong show that nothing has been missed."""
         gap = await self._inlet.gap()
-        await CatchUp(self._api, self._inlet, self._parser, gap).run()
+        await CatchUp(self._api, self._inlet, self._parser, self._names, gap).run()
         while True:
             connection.pong.clear()
             stored_until = min([connection.alive_at, *self._unstored]) - MARGIN_SECONDS
@@ -108,7 +111,9 @@ class Listener:
                 if envelope_id:
                     await connection.client.send_socket_mode_response({"envelope_id": envelope_id})
 
-    async def _store(self, message: Message) -> None:
+    async def _store(self, parse: Callable[[], Message | None]) -> None:
+        if not (message := await self._names.parsed(parse)):
+            return
         self._unstored.append(message.time)
         # This runs in the task group, so that a failure ends listening and is not mistaken for a malformed event.
         await self._tasks.create_task(self._inlet.accept(message))

@@ -18,7 +18,9 @@ SCOPES = {
     "files:write": "attach files",
     "im:write": "open a DM",
     "reactions:write": "show that a message was seen",
+    "users:read": "call people by their names",
 }
+OPTIONAL_SCOPES = ("users:read",)
 
 
 def scopes(user_groups: bool) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The Telegram adapter."""
 
-import html
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 from urllib.parse import quote
@@ -9,23 +8,22 @@ from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, Link
 
 from bot.config.platforms import TelegramSettings
 from bot.http.client import Json, check_size, new_session, read_capped
-from bot.platforms.cards import card_text, clip
+from bot.platforms.cards import card_text
 from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
 from bot.platforms.telegram.migrations import Migrations
+from bot.platforms.telegram.people import People
 from bot.platforms.telegram.poller import Poller
 from router.failures import Misconfigured
 from router.markdown.dialects import TELEGRAM
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message, Sender
+from router.messages import Address, Attachment, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected, SendError
 
 T = TypeVar("T")
 
-TEXT_LIMIT = 4096 - 96  # Leaves room for a mention and the repeat mark.
-NAME_LIMIT = 64
+TEXT_LIMIT = 4096 - 216  # Leaves room for pings and the repeat mark.
 UPLOAD_LIMIT = 50 << 20
-NAMES_KEPT = 10_000
 OVERALL = Limit("all", 30, 1)
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
@@ -37,10 +35,10 @@ class Telegram:
         self._session = new_session()
         self._bot = new_bot(settings.token.get_secret_value(), settings.api_url.rstrip("/"), self._session)
         self._migrations = Migrations(settings.allow_chats)
-        self._names: dict[str, str] = {}
+        self._people = People()
 
     async def listen(self, inlet: Inlet) -> None:
-        await Poller(self._bot, self._migrations, inlet, self._remember_name).run()
+        await Poller(self._bot, self._migrations, inlet, self._people).run()
 
     def split(self, markdown: str) -> list[str]:
         return split(markdown, TELEGRAM, TEXT_LIMIT)
@@ -112,14 +110,14 @@ class Telegram:
         chat, thread, reply_to = part.address.chat, part.address.thread, part.reply_to
         if part.audience == "direct" and chat != part.user:
             chat, thread, reply_to = part.user, "", ""
-        prefix = self._mention(part, chat) + ("" if part.unsure_since is None else "(possible repeat) ")
+        prefix = await self._pings(part, chat) + ("" if part.unsure_since is None else "(possible repeat) ")
         target, quoted = self._migrations.telegram_chat(chat), self._migrations.telegram_message(chat, reply_to)
         options: Json = {
             "parse_mode": "HTML",
             "message_thread_id": _topic(thread),
             "reply_parameters": ReplyParameters(quoted, allow_sending_without_reply=True) if quoted else None,
             "reply_markup": _keyboard(part),
-            "disable_notification": True if part.card and not part.notify else None,
+            "disable_notification": True if part.card and not part.pinged else None,
         }
         try:
             with translate_errors():
@@ -142,7 +140,7 @@ class Telegram:
         number = self._migrations.telegram_message(receipt.chat, receipt.message_id)
         if number is None:
             raise Gone("the message stayed behind when the group became a supergroup")
-        chat, text = self._migrations.telegram_chat(receipt.chat), _text(part, self._mention(part, receipt.chat))
+        chat, text = self._migrations.telegram_chat(receipt.chat), _text(part, await self._pings(part, receipt.chat))
         try:
             with translate_errors():
                 await self._bot.edit_message_text(
@@ -152,17 +150,10 @@ class Telegram:
             if "not modified" not in str(error):
                 raise
 
-    def _remember_name(self, sender: Sender) -> None:
-        if len(self._names) >= NAMES_KEPT:
-            self._names.clear()
-        self._names[sender.id] = sender.name
-
-    def _mention(self, part: Part, chat: str) -> str:
-        if not (part.notify and _is_group(chat) and part.user.isdecimal()):
-            return ""
-        # A mention needs a label, and names are not kept across restarts.
-        name = clip(self._names.get(part.user, "").replace("@", ""), NAME_LIMIT) or "🔔"
-        return f'<a href="tg://user?id={part.user}">{html.escape(name)}</a> '
+    async def _pings(self, part: Part, chat: str) -> str:
+        users = filter(str.isdecimal, part.pinged) if _is_group(chat) else ()
+        group = self._migrations.telegram_chat(chat)
+        return "".join([await self._people.ping(self._bot, group, user) for user in users])
 
 
 def _is_group(chat: str) -> bool:

@@ -14,9 +14,10 @@ from bot.platforms.cards import clip
 from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.telegram.api import translate_errors
 from bot.platforms.telegram.migrations import Migrations
+from bot.platforms.telegram.people import People
 from bot.platforms.telegram.updates import UpdateParser, album_of, merge_album
 from router.failures import log
-from router.messages import Message, Sender
+from router.messages import Message
 from router.platforms.protocol import Inlet, SendError, UnknownOutcome
 
 T = TypeVar("T")
@@ -29,8 +30,8 @@ ALBUM_SECONDS = 0.4
 
 
 class Poller:
-    def __init__(self, bot: Bot, migrations: Migrations, inlet: Inlet, on_sender: Callable[[Sender], None]) -> None:
-        self._bot, self._migrations, self._inlet, self._on_sender = bot, migrations, inlet, on_sender
+    def __init__(self, bot: Bot, migrations: Migrations, inlet: Inlet, people: People) -> None:
+        self._bot, self._migrations, self._inlet, self._people = bot, migrations, inlet, people
         self._albums: Counter[str] = Counter()
         self._tasks = asyncio.TaskGroup()
 
@@ -40,7 +41,7 @@ class Poller:
         await self._migrations.load(self._inlet)
         menu = [entry for entry in self._inlet.menu if re.fullmatch(r"[a-z0-9_]{1,32}", entry.name)][:100]
         commands = {entry.name: clip(entry.summary or entry.name, 256) for entry in menu}
-        parser = UpdateParser(me.id, str(me.username).lower(), {"start", *commands}, self._migrations)
+        parser = UpdateParser(me.id, str(me.username).lower(), {"start", *commands}, self._migrations, self._people)
         with unwrap_exception_group():
             async with self._tasks:
                 self._tasks.create_task(_best_effort("setMyCommands", self._bot.set_my_commands, [*commands.items()]))
@@ -100,7 +101,6 @@ class Poller:
             if message:
                 key = album_of(update) or update["update_id"]
                 messages[key] = merge_album(messages[key], message) if key in messages else message
-                self._on_sender(message.sender)
         await self._migrations.save(self._inlet)
         await asyncio.gather(*map(self._inlet.accept, messages.values()))
         for press in presses:

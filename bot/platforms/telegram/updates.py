@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 from bot.http.client import Json
 from bot.platforms.telegram.migrations import Migrations
-from router.messages import Address, Attachment, Message, Sender
+from bot.platforms.telegram.people import People, name_of
+from router.messages import Address, Attachment, Message
+from router.messages.types import mention_of
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
 # Animations need no entry, because Telegram also lists each one as a document.
@@ -29,6 +31,7 @@ class UpdateParser:
     """In lower case."""
     commands: Collection[str]
     migrations: Migrations
+    people: People
 
     def parse(self, update: Json) -> Message | None:
         """None for an update that is not for us. A malformed one raises one of `PARSE_ERRORS`."""
@@ -51,12 +54,13 @@ class UpdateParser:
         return Message(
             f"{message_id}-{query['id']}",
             self._address(raw),
-            _sender(query),
+            self.people.sender(query),
             time.time(),
             query["data"],
             source="button",
             direct=raw["chat"]["type"] == "private",
             reply_to=message_id,
+            chat_name=raw["chat"].get("title", ""),
         )
 
     def _message(self, raw: Json) -> Message | None:
@@ -91,7 +95,7 @@ class UpdateParser:
         return Message(
             self._id(raw["chat"], raw),
             self._address(raw),
-            _sender(raw),
+            self.people.sender(raw),
             float(raw["date"]),
             text,
             attachments,
@@ -100,6 +104,7 @@ class UpdateParser:
             addressed=direct or mentioned or is_command or to_us,
             reply_to=self._id(raw["chat"], replied) if replied else "",
             quoted=raw.get("quote", {}).get("text") or self._text(replied)[0],
+            chat_name=raw["chat"].get("title", ""),
         )
 
     def _text(self, raw: Json) -> tuple[str, bool]:
@@ -126,7 +131,16 @@ class UpdateParser:
                 pieces.append(between(done, start))
                 filler = re.match(r"[,:]? ?", between(end, end + 4))
                 done, mentioned = end + (2 * filler.end() if filler else 0), True
+            elif person := self._mentioned(entity, between(start, end)):
+                pieces.append(between(done, start) + person)
+                done = end
         return "".join([*pieces, between(done, None)]).strip(), mentioned
+
+    def _mentioned(self, entity: Json, typed: str) -> str:
+        if entity["type"] == "text_mention":
+            return mention_of(name_of(entity["user"]), "telegram", str(entity["user"]["id"]))
+        known = self.people.with_username(typed[1:]) if entity["type"] == "mention" else None
+        return mention_of(typed[1:], "telegram", known.id) if known else ""
 
     def _is_ours(self, raw: Json) -> bool:
         return "from" in raw and raw["from"]["id"] == self.bot_id
@@ -137,7 +151,8 @@ class UpdateParser:
     def _address(self, raw: Json) -> Address:
         # Reply chains outside forums carry a thread id too, which cannot be sent to.
         topic = str(raw["message_thread_id"]) if raw.get("is_topic_message") else ""
-        return Address("telegram", str(self.bot_id), self.migrations.stored_chat(str(raw["chat"]["id"])), topic)
+        chat = str(raw["chat"]["id"])
+        return Address("telegram", str(self.bot_id), self.migrations.stored_chat(chat), topic, chat)
 
 
 def album_of(update: Json) -> str | None:
@@ -153,15 +168,6 @@ def merge_album(album: Message, piece: Message) -> Message:
         text="\n".join(filter(None, (album.text, piece.text))),
         attachments=album.attachments + piece.attachments,
     )
-
-
-def _sender(raw: Json) -> Sender:
-    if chat := raw.get("sender_chat"):
-        # `from` is then a fake user that every anonymous admin or channel shares.
-        return Sender(str(chat["id"]), chat.get("title", ""), outsider=True)
-    user = raw["from"]
-    name = f"{user.get('first_name', '')} {user.get('last_name', '')}".strip()
-    return Sender(str(user["id"]), name, bot=bool(user.get("is_bot")))
 
 
 def _location(raw: Json) -> str:

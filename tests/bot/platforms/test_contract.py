@@ -16,6 +16,7 @@ A stand-in's class attribute `lacks` names what its platform does not have, and 
 
 import asyncio
 import dataclasses
+import re
 import socket
 import time
 import traceback
@@ -299,7 +300,8 @@ async def test_full_part_has_room_for_a_mention_and_a_repeat_mark(chat, adapter,
     chat.mention(2, "write a lot")
     message = await inlet.wait_for("write a lot")
     text = adapter.split("x" * 50_000)[0]
-    await adapter.send(answer(message, text, notify=True, buttons=BUTTONS, unsure_since=time.time()))
+    others = tuple(map(chat.user, range(10, 15)))
+    await adapter.send(answer(message, text, notify=True, mentions=others, buttons=BUTTONS, unsure_since=time.time()))
     assert sum(shown.text.count("x") for shown in chat.shown) >= text.count("x")
 
 
@@ -314,6 +316,30 @@ async def test_no_one_is_pinged_but_the_person_to_notify(chat, adapter, inlet, n
     await adapter.send(answer(message, card=Card(bait, "good", (("Step", bait),), (bait[:100],)), notify=notify))
     assert [shown.pings for shown in chat.shown] == [{chat.user(2)} if notify else set()] * 2
     assert all("everyone" in shown.text for shown in chat.shown)
+
+
+@needs("rooms")
+@pytest.mark.parametrize("content", [{"text": "hi"}, {"card": CARD}, {"file": File("a.txt", "text/plain", b"a")}])
+async def test_mentions_ping_those_people_and_never_a_group(platform, chat, adapter, content):
+    groups = ("everyone", "!channel", "&42", "S0123", "C0123", "-1001", "U1> <!here")
+    for mentions in ((chat.user(3), chat.user(4)), groups[:5], groups[5:]):
+        await adapter.send(
+            Part(f"k{len(chat.shown)}", Address(platform, "", chat.room(0)), mentions=mentions, **content)
+        )
+    assert [shown.pings for shown in chat.shown] == [{chat.user(3), chat.user(4)}, set(), set()]
+
+
+@needs("rooms")
+async def test_people_and_the_chat_have_names(platform, chat, inlet):
+    kim = chat.user(3)
+    chat.chatter(3, "hello")
+    if platform == "slack":
+        chat.say(2, chat.room(1), f"<@U0CREW> ask <@{kim}> now")
+    else:
+        chat.mention(2, f"ask {'@person3' if platform == 'telegram' else f'<@{kim}>'} now", room=1)
+    message = await inlet.wait_for("now")
+    assert re.fullmatch(rf"ask @[Pp]erson ?3 \({platform}:{kim}\) now", message.text)
+    assert re.fullmatch("[Pp]erson ?2", message.sender.name) and message.chat_name.lstrip("#") == "room-1"
 
 
 async def test_card_shows_its_strings_as_plain_text(chat, adapter, dm):

@@ -74,7 +74,7 @@ async def test_mentions_are_readable_and_the_bots_role_addresses_it(chat, inlet)
     chat.chatter(1, f"<@&{BOT_ROLE}> ask <@!{chat.user(2)}> or <@&42> in <#{chat.room(3)}> <a:ok:12> by <t:86400:R>")
     await inlet.wait_for("ask")
     [message] = inlet.offered
-    assert message.text == "ask @person2 or @oncall in #room-3 :ok: by 1970-01-02 00:00 UTC"
+    assert message.text == f"ask @person2 (discord:{chat.user(2)}) or @oncall in #room-3 :ok: by 1970-01-02 00:00 UTC"
     assert message.addressed and message.sender.groups == ("42",)
 
 

@@ -11,7 +11,7 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.http.client import PARSE_ERRORS
-from bot.platforms.slack import groups
+from bot.platforms.slack import groups, names
 from bot.platforms.slack.api import Identity
 from bot.platforms.slack.app import build_app
 from bot.platforms.slack.events import EventParser
@@ -45,13 +45,32 @@ async def test_message_and_app_mention_read_the_same(chat, inlet, files):
     assert (first.address, first.in_thread) == (Address("slack", TEAM, chat.room(0), said.id), False)
 
 
-async def test_no_web_api_call_is_on_a_messages_path(chat, inlet):
+async def test_no_web_api_call_is_on_the_path_of_a_known_persons_message(chat, inlet):
     await until(lambda: inlet.caught_up_to)
+    chat.mention(2, "first")
+    await inlet.wait_for("first")
     before = chat.calls.copy()
     chat.mention(2, "one", files={"a.png": b"x"})
-    chat.command(3, "/task two", room=None)
-    await inlet.wait_for("two")
+    chat.command(2, "/task two", room=None)
+    assert (await inlet.wait_for("two")).sender.name == "Person 2"
     assert chat.calls == before
+
+
+async def test_app_that_may_not_read_names_keeps_working_and_stops_asking(chat, adapter, inlet):
+    chat.scopes.remove("users:read")
+    for person in (1, 2):
+        chat.dm(person, f"from {person}")
+        assert (await inlet.wait_for(f"from {person}")).sender.name == ""
+    assert chat.calls["users.info"] == 1
+    [finding] = [finding for finding in await adapter.diagnose() if finding.state != "ok"]
+    assert finding.state == "warning" and "users:read" in finding.fix
+
+
+async def test_name_that_does_not_come_holds_up_no_message(chat, inlet, monkeypatch):
+    monkeypatch.setattr(names, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(names.Names, "_ask", lambda *_: asyncio.Event().wait())
+    chat.dm(1, "hello")
+    assert (await inlet.wait_for("hello")).sender.name == ""
 
 
 async def test_messages_without_a_mention_are_stored_only_in_threads(chat, inlet):
@@ -77,7 +96,7 @@ async def test_dm_has_a_thread_only_inside_one(chat, inlet):
         ("<https://a.test/?x=1&amp;y=2>", "https://a.test/?x=1&y=2"),
         ("<https://a.test|the docs>", "the docs (https://a.test)"),
         ("<http://db.a.test|db.a.test> <mailto:a@a.test|a@a.test>", "db.a.test a@a.test"),
-        ("<@U7> <@U7|pat> <#C7|ops> <#C7|> <#C7>", "@U7 @pat #ops #C7 #C7"),
+        ("<@U7> <@U7|pat> <#C7|ops> <#C7|> <#C7>", "@U7 (slack:U7) @pat (slack:U7) #ops #C7 #C7"),
         ("<!here> <!subteam^S7|@oncall> <!subteam^S7> <!date^1^{date}|1 Jan>", "@here @oncall @S7 1 Jan"),
         (f"<@{BOT_USER}>: ask <@{BOT_USER}|crewline> again", "ask again"),
     ],
@@ -266,7 +285,7 @@ async def test_every_recorded_sample_is_read_or_deliberately_ignored():
                 app = build_app(AsyncWebClient(), parser, store)
                 response = await app.async_dispatch(AsyncBoltRequest(body=payload, mode="socket_mode"))
                 assert (response.status, response.body) == (200, "")
-                message = store.call_args and store.call_args.args[0]
+                message = store.call_args and store.call_args.args[0]()
                 found[f"{group} {name}"] = message and message.text
                 assert not message or not message.sender.outsider
     assert found == RECORDED
