@@ -1,1 +1,1 @@
-"""The HTTP client and server that the rest of `bot` shares."""
+"""The HTTP server that the dashboard and the webhooks share."""

@@ -13,7 +13,7 @@ from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival
 from bot.inbound.chat_commands import ChatCommands, command_in
 from bot.inbound.rate_limiter import RateLimiter
-from router.access import Access, Role, people
+from router.access import Access, Role, names, people
 from router.failures import log
 from router.gateway.intake import Routed
 from router.inbox import links
@@ -35,6 +35,7 @@ class MessageRouter:
     def __init__(self, db: Database, config: Config, access: Access) -> None:
         self._db, self._config, self._access = db, config, access
         self._limiter = RateLimiter(config.team.messages_per_minute)
+        self._names = names.Recorder()
         self._commands = ChatCommands(db, config, access)
         self.answer_slow_commands = self._commands.answer_slow_ones
 
@@ -65,6 +66,7 @@ class MessageRouter:
             return await arrival.refuse(refusal)
         if len(message.text) > MAX_TEXT:
             return await arrival.refuse(f"A message can be {MAX_TEXT:,} characters long. Attach it as a file.")
+        await self._names.note(tx, message)
         if message.direct or (message.address.thread and not command):
             await links.visit(tx, message.address)
         if command:

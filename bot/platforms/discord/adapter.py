@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.config.platforms import DiscordSettings
-from bot.http.client import check_size, read_capped
 from bot.platforms.discord.diagnose import diagnose
 from bot.platforms.discord.directory import Directory
 from bot.platforms.discord.incoming import files_in, name_of, text_of
@@ -14,6 +13,7 @@ from bot.platforms.discord.posting import MessagePoster
 from bot.platforms.discord.render import TEXT_LIMIT
 from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, TYPING, Rest, limits_of
 from bot.platforms.errors import before_sending
+from router.http.client import check_size, read_capped
 from router.markdown.dialects import DISCORD
 from router.markdown.split import split
 from router.messages import Address, Attachment, Message

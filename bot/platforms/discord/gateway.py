@@ -12,10 +12,10 @@ import discord
 import orjson
 
 from bot.config.platforms import DiscordSettings
-from bot.http.client import NETWORK_ERRORS, outcome_of
 from bot.platforms.discord import session_limit, workarounds
 from bot.platforms.discord.rest import BAD_TOKEN, Json
 from router.failures import Misconfigured, log
+from router.http.client import NETWORK_ERRORS, outcome_of
 from router.platforms.protocol import Inlet
 
 SILENCE_SECONDS = 60  # Discord answers every heartbeat, and asks for one about every 41 s.

@@ -11,7 +11,6 @@ import orjson
 from discord import ApplicationFlags, Intents
 
 from bot.config.platforms import DiscordSettings
-from bot.http.client import PARSE_ERRORS
 from bot.platforms.discord import commands, session_limit
 from bot.platforms.discord.catchup import CatchUp
 from bot.platforms.discord.directory import DM, Channel, Directory
@@ -23,6 +22,7 @@ from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest
 from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.retrying import with_retries
 from router.failures import StoreError, log
+from router.http.client import PARSE_ERRORS
 from router.messages import Message
 from router.platforms.protocol import Inlet, SendError
 

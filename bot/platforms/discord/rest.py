@@ -14,8 +14,8 @@ import discord
 import orjson
 
 from bot.config.platforms import DiscordSettings
-from bot.http.client import fetch, json_payload, new_session
 from router.failures import Misconfigured
+from router.http.client import fetch, json_payload, new_session
 from router.messages import File
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome

@@ -12,7 +12,8 @@ import discord
 from yarl import URL
 
 from bot.config.platforms import DiscordSettings
-from bot.http.client import proxy_for
+from router.config.tls import trusted
+from router.http.client import proxy_for
 from router.platforms.pacing import Limit, Pacer
 
 # The library logs whole events with their interaction tokens, a proxy's address with its password, and warnings about
@@ -43,7 +44,7 @@ class Connector(aiohttp.TCPConnector):
     """Adds `NO_PROXY` support and a reconnect limit. The library uses one proxy for all hosts and never pauses."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(ssl=trusted())
         self._pacer = Pacer()
 
     async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from yarl import URL
 
 from bot.config.platforms import SlackSettings
-from bot.http.client import Json, check_size, read_capped
 from bot.platforms.slack import blocks, doctor, sending
 from bot.platforms.slack.api import Api, limit_of, messages, scope_fix
 from bot.platforms.slack.events import MESSAGE_SUBTYPES, EventParser, author_name, is_ts
@@ -15,6 +14,7 @@ from bot.platforms.slack.groups import Groups
 from bot.platforms.slack.listener import Listener
 from bot.platforms.slack.names import Names
 from bot.platforms.slack.text import markup_of, plain
+from router.http.client import Json, check_size, read_capped
 from router.markdown.dialects import SLACK
 from router.markdown.split import split
 from router.messages import Address, Attachment, Message

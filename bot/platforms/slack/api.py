@@ -12,8 +12,8 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from bot.config.platforms import SlackSettings
-from bot.http.client import NETWORK_ERRORS, Json, fetch, new_session, outcome_of
 from router.failures import Misconfigured
+from router.http.client import NETWORK_ERRORS, Json, fetch, new_session, outcome_of
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 

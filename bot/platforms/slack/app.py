@@ -9,10 +9,10 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bot.http.client import Json
 from bot.platforms.slack.api import SILENT
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.manifest import SHORTCUT
+from router.http.client import Json
 from router.messages import Message
 
 ANY = re.compile("")

@@ -2,8 +2,8 @@
 
 import re
 
-from bot.http.client import Json
 from bot.platforms.cards import ICONS
+from router.http.client import Json
 from router.markdown.dialects import SLACK
 from router.messages import Button, Card
 from router.platforms.protocol import Part

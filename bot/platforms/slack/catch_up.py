@@ -6,12 +6,12 @@ from typing import Any
 import orjson
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.retrying import with_retries
 from bot.platforms.slack.api import Api, MissingScope, messages, paginate
 from bot.platforms.slack.events import EventParser, is_dm
 from bot.platforms.slack.names import Names
 from router.failures import log
+from router.http.client import PARSE_ERRORS, Json
 from router.messages import Message
 from router.platforms.pacing import Limit
 from router.platforms.protocol import Gap, Inlet, SendError

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 
-from bot.http.client import new_session
+from router.http.client import new_session
 from router.platforms.protocol import NotSent
 
 PING_SECONDS = 5.0

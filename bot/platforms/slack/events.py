@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from bot.http.client import Json
 from bot.platforms.slack.api import Identity
 from bot.platforms.slack.names import name_in
 from bot.platforms.slack.text import NameOf, forwarded_text, markup_of, no_names, plain
+from router.http.client import Json
 from router.messages import Address, Attachment, Message, Sender
 
 # The other subtypes are edits, deletions and notices such as "joined the channel".

@@ -9,7 +9,6 @@ from typing import NoReturn
 import orjson
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from bot.http.client import PARSE_ERRORS
 from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.slack.api import Api
 from bot.platforms.slack.app import build_app
@@ -19,6 +18,7 @@ from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
 from bot.platforms.slack.names import Names
 from router.failures import Misconfigured, log
+from router.http.client import PARSE_ERRORS
 from router.messages import Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Inlet, Throttled

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.caching import LruCache
 from bot.platforms.slack.api import Api, MissingScope, limit_of
 from router.failures import Misconfigured, log
+from router.http.client import PARSE_ERRORS, Json
 from router.platforms.protocol import SendError
 
 T = TypeVar("T")

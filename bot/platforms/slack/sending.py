@@ -1,10 +1,10 @@
 """Delivering one part: as a message, as a file, or to the asker alone."""
 
-from bot.http.client import Json
 from bot.platforms.errors import before_sending
 from bot.platforms.slack import blocks
 from bot.platforms.slack.api import PAGE, Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
+from router.http.client import Json
 from router.messages import File
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 

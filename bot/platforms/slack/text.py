@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from bot.http.client import Json
+from router.http.client import Json
 from router.messages.types import mention_of
 
 _MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")

@@ -7,13 +7,13 @@ from urllib.parse import quote
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
 
 from bot.config.platforms import TelegramSettings
-from bot.http.client import Json, check_size, new_session, read_capped
 from bot.platforms.cards import card_text
 from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People
 from bot.platforms.telegram.poller import Poller
 from router.failures import Misconfigured
+from router.http.client import Json, check_size, new_session, read_capped
 from router.markdown.dialects import TELEGRAM
 from router.markdown.split import split
 from router.messages import Address, Attachment, Message

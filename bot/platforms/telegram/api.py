@@ -12,8 +12,8 @@ from telegram import Bot
 from telegram import error as errors
 from telegram.request import BaseRequest, RequestData
 
-from bot.http.client import TIMEOUT, Json, fetch, json_payload, printable_name
 from router.failures import Misconfigured
+from router.http.client import TIMEOUT, Json, fetch, json_payload, printable_name
 from router.platforms.protocol import Forbidden, Gone, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
 # Telegram answers 400 to all of these, and only the error's text tells them apart.

@@ -5,10 +5,10 @@ import html
 
 from telegram import Bot
 
-from bot.http.client import Json
 from bot.platforms.caching import LruCache
 from bot.platforms.cards import clip
 from bot.platforms.telegram.api import translate_errors
+from router.http.client import Json
 from router.messages import Sender
 from router.platforms.protocol import SendError
 

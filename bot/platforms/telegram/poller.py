@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from telegram import Bot
 
-from bot.http.client import PARSE_ERRORS, Json
 from bot.platforms.cards import clip
 from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.telegram.api import translate_errors
@@ -17,6 +16,7 @@ from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People
 from bot.platforms.telegram.updates import UpdateParser, album_of, merge_album
 from router.failures import log
+from router.http.client import PARSE_ERRORS, Json
 from router.messages import Message
 from router.platforms.protocol import Inlet, SendError, UnknownOutcome
 

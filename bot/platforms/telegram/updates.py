@@ -6,9 +6,9 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from bot.http.client import Json
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People, name_of
+from router.http.client import Json
 from router.messages import Address, Attachment, Message
 from router.messages.types import mention_of
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Sequence
 
 from bot.config.platforms import WhatsAppSettings
-from bot.http.client import Json, check_size
 from bot.platforms.cards import card_text, clip
 from bot.platforms.whatsapp.api import Api
 from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
 from router.failures import Misconfigured, log
+from router.http.client import Json, check_size
 from router.markdown.dialects import WHATSAPP
 from router.markdown.split import split, units
 from router.messages import Address, Attachment, Button, File, Message

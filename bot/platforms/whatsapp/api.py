@@ -6,8 +6,8 @@ import aiohttp
 import orjson
 
 from bot.config.platforms import WhatsAppSettings
-from bot.http.client import Json, check_size, fetch, json_payload, new_session, printable_name, read_capped
 from router.failures import Misconfigured
+from router.http.client import Json, check_size, fetch, json_payload, new_session, printable_name, read_capped
 from router.messages import File
 from router.platforms.protocol import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 

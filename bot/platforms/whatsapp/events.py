@@ -2,7 +2,7 @@
 
 import mimetypes
 
-from bot.http.client import Json
+from router.http.client import Json
 from router.messages.types import Address, Attachment, Message, Sender, Source
 
 MEDIA = ("document", "image", "video", "audio")

@@ -1,7 +1,7 @@
 """One stable id for each person, which is also the id of their chat."""
 
 from bot.config.platforms import WhatsAppSettings
-from bot.http.client import Json
+from router.http.client import Json
 from router.platforms.protocol import Inlet
 
 

@@ -10,13 +10,13 @@ import orjson
 from aiohttp import web
 
 from bot.config.platforms import WhatsAppSettings
-from bot.http.client import PARSE_ERRORS, Json
 from bot.http.server import listening
 from bot.platforms.whatsapp.api import translate_error
 from bot.platforms.whatsapp.events import contact_of, parse_message
 from bot.platforms.whatsapp.people import People
 from bot.platforms.whatsapp.window import Windows
 from router.failures import log
+from router.http.client import PARSE_ERRORS, Json
 from router.messages import Message, Sender
 from router.platforms.protocol import Held, Inlet, NotSent
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bot.http.client import PARSE_ERRORS
 from bot.platforms.slack import groups, names
 from bot.platforms.slack.api import Identity
 from bot.platforms.slack.app import build_app
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.text import plain
+from router.http.client import PARSE_ERRORS
 from router.messages import Address, Button
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import SPECS, until

@@ -3,7 +3,7 @@
 import pytest
 from aiohttp import web
 
-from bot.http.client import new_session, read_capped
+from router.http.client import new_session, read_capped
 from router.platforms.protocol import NotSent, Rejected
 from tests.standins.base import StandIn, cut
 

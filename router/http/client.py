@@ -1,4 +1,4 @@
-"""The HTTP client that the adapters share. URLs can hold tokens, so no error from here includes a URL."""
+"""Requests that honour the proxy settings. URLs can hold tokens, so no error from here includes a URL."""
 
 import functools
 import urllib.request
@@ -9,6 +9,8 @@ import aiohttp
 import orjson
 from yarl import URL
 
+from router.config.tls import trusted
+from router.failures.network import network_cause
 from router.platforms.protocol import NotSent, Rejected, SendError, UnknownOutcome
 from router.store.leases import sending_under
 
@@ -49,7 +51,7 @@ def new_session() -> aiohttp.ClientSession:
     before_writing = aiohttp.TraceConfig()
     before_writing.on_request_chunk_sent.append(_check_lease)  # Despite its name, it runs before the write.
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=256, ttl_dns_cache=60),
+        connector=aiohttp.TCPConnector(limit=256, ttl_dns_cache=60, ssl=trusted()),
         timeout=TIMEOUT,
         cookie_jar=aiohttp.DummyCookieJar(),
         middlewares=(through_proxy,) if proxies.keys() & {"http", "https"} else (),
@@ -66,10 +68,10 @@ async def _check_lease(*_: object) -> None:
 def outcome_of(error: BaseException) -> SendError:
     """Translate one of `NETWORK_ERRORS`. Raise the result `from None`, since the cause may include the URL."""
     if isinstance(error, _CONNECT_ERRORS):
-        return NotSent(f"could not connect ({type(error).__name__})")
+        return NotSent(f"could not connect ({network_cause(error) or type(error).__name__})")
     if isinstance(error, TimeoutError):
         return UnknownOutcome("no answer in time")
-    return UnknownOutcome(f"the connection broke ({type(error).__name__})")
+    return UnknownOutcome(f"the connection broke ({network_cause(error) or type(error).__name__})")
 
 
 async def fetch(
