@@ -130,7 +130,7 @@ async def deny(tx: Tx, access: Access, principal: Principal, task: Task, request
         await handover.instruct(tx, task, [principal.origin.person])
     ending = f": {reason}" if reason else "."
     why = f"{principal.origin.label} denied it{ending}"
-    detail = f"request {request.number}: {reason}"
+    detail = f"request {request.number}: {request.text}" + (f"\n\nReason: {literal(reason)}" if reason else "")
     await audit.record(tx, principal.origin.person, "denied", task.space, detail, task.id)
     if request.key == requests.GATE or request.kind == "budget":
         await give_up(tx, task, request, "denied", why)

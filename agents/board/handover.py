@@ -107,6 +107,11 @@ async def show_progress(tx: Tx, task: Task, step: str) -> None:
     await transitions.show_change(tx, task)
 
 
+async def post_update(tx: Tx, task: Task, text: str) -> None:
+    await tx.run("UPDATE tasks SET progress = :text WHERE id = :id", id=task.id, text=text)
+    await transitions.show_change(tx, task)
+
+
 async def next_transcript(tx: Tx, task: Task) -> None:
     await tx.run("UPDATE tasks SET generation = generation + 1 WHERE id = :id", id=task.id)
 

@@ -62,6 +62,8 @@ async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
 
 
 async def announce_end(tx: Tx, task: Task) -> None:
+    if task.spec.is_look_up:
+        return
     files = tuple(await task_files.take_unsent(tx, task.id))
     if task.state == "failed" and task.card_id is None:
         await post_card(tx, task)  # Work that is quiet when it passes needs a thread for its log and files.
@@ -83,7 +85,7 @@ def says_nothing(answer: str) -> bool:
 
 async def tell_lead(tx: Tx, task: Task) -> None:
     """Tell the lead how the task ended, so that it can answer a follow-up in the same conversation."""
-    if task.spec.conversation:
+    if task.spec.conversation and not task.spec.is_look_up:
         text = f"Task #{task.id} ({task.title}) ended as {task.status}:\n{clipped(task.result, NOTE_CHARACTERS)}"
         sender = task.owner or roster.LEAD
         await inbox.add(tx, InboxMessage("lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note"))

@@ -141,7 +141,7 @@ async def _depend(tx: Tx, task_id: int, needs_id: int) -> None:
 
 async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> None:
     origin = task.origin
-    if task.spec.is_listed:
+    if task.spec.is_listed and not task.spec.is_look_up:
         for key in {origin.message_id, origin.address.thread} - {""}:
             await links.link(tx, origin.address.place, key, task.id)
     if task.spec.is_listed and task.spec.report == "full":

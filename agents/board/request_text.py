@@ -25,10 +25,10 @@ def prompt(task: Task, request: Request, *, in_thread: bool = True) -> str:
 def asked_by(task: Task) -> str:
     origin = task.origin
     who = origin.label if origin.label in (origin.person, "operator") else f"{origin.label} ({origin.person})"
-    return f"Asked by {who} {_where(origin)}: {task.title}"
+    return f"Asked by {who} {where(origin)}: {task.title}"
 
 
-def _where(origin: Origin) -> str:
+def where(origin: Origin) -> str:
     address = origin.address
     chat = f"in a DM on {address.platform}" if origin.private else f"in {address.place}"
     return NOT_CHATS.get(address.platform, chat)

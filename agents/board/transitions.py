@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from agents.board import earlier_ends
 from agents.board.task import FINISHED, UNFINISHED, State, Task, select
 from agents.team import roster
 from router.failures import LeaseLost
@@ -43,7 +44,7 @@ END = Transition(
 REOPEN = Transition(
     {"pending": FINISHED, "in_progress": FINISHED},
     """ended_at = NULL, started_at = :started, attempts = 0, failures = 0, interruptions = 0, skip = '', result = '',
-    origin = :origin, generation = generation + :afresh""",
+    progress = '', origin = :origin, generation = generation + :afresh""",
 )
 
 
@@ -57,6 +58,8 @@ async def apply(tx: Tx, task: Task, transition: Transition, state: State, **valu
     """
     if not (changed := await select(tx, sql, id=task.id, state=state, before=task.state, epoch=task.epoch, **values)):
         raise LeaseLost(f"task {task.id}")
+    if task.finished:
+        await earlier_ends.keep(tx, task)
     if task.lease_until is not None:
         await roster.set_free(tx, task.owner)
     await show_change(tx, changed[0])

@@ -1,7 +1,7 @@
 """An append-only transcript, saved at each step.
 
-It keeps the system prompt and tools that it began with, because the model's thinking is signed against them and the
-prompt cache needs an unchanged prefix.
+It stores its system prompt and tools, because the model's thinking is signed against them and the prompt cache needs an
+unchanged prefix. If they change, the thinking from before is no longer sent.
 """
 
 import hashlib
@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, Literal, Self
+from weakref import WeakValueDictionary
 
 from agents.model.client import text_of
 from router.store import Json, Reader, Row, Tx, dump, load
@@ -19,6 +21,10 @@ EntryKind = Literal["prompt", "input", "reply", "paused", "started", "result", "
 """`started` marks a tool that may have had an effect. A failed `check` is input that is counted."""
 ROLES = {"input": "user", "result": "user", "check": "user", "reply": "assistant", "paused": "assistant"}
 BYTES_A_TOKEN = 3
+THINKING = ("thinking", "redacted_thinking")
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+CACHE_LOOKS_BACK = 20
+"""The blocks before a mark in which the API looks for what it has cached."""
 MEDIA_TOKENS = 3000
 """For an image, or one page of a PDF, at the most."""
 
@@ -42,12 +48,17 @@ class Prompt:
     def body(self) -> str:
         """As it is stored: the system prompt and the tools, each as a line of JSON."""
         # A breakpoint here lets every conversation share the cached tools and system prompt.
-        system = [{"type": "text", "text": redact(self.system), "cache_control": {"type": "ephemeral"}}]
+        system = [{"type": "text", "text": redact(self.system), **CACHE_MARK}]
         return f"{dump(system)}\n{dump(self.tools)}"
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.body.encode()).hexdigest()[:32]
+        _in_use[digest := hashlib.sha256(self.body.encode()).hexdigest()[:32]] = self
+        return digest
+
+
+_in_use = WeakValueDictionary[str, Prompt]()
+"""By digest. These need not be read from the database."""
 
 
 @dataclass(frozen=True)
@@ -68,18 +79,21 @@ class Transcript:
         self.name, self.generation, self.steps, self._prompt = name, generation, steps or [], prompt
 
     @classmethod
-    async def load(cls, db: Reader, name: str, generation: int, likely: Prompt | None = None) -> Self:
-        """If it began with the `likely` prompt, that need not be read."""
+    async def load(cls, db: Reader, name: str, generation: int) -> Self:
         steps = [Entry(**row) for row in await db.all(LOAD, name=name, generation=generation)]
-        digest = steps[0].content if steps and steps[0].kind == "prompt" else ""
-        if likely and digest == likely.digest:
-            return cls(name, generation, steps, likely.body)
-        return cls(name, generation, steps, digest and await db.value(PROMPT, digest=digest))
+        digest = next((step.content for step in reversed(steps) if step.kind == "prompt"), "")
+        known = _in_use.get(digest)
+        return cls(name, generation, steps, known.body if known else digest and await db.value(PROMPT, digest=digest))
 
     async def begin(self, tx: Tx, prompt: Prompt) -> None:
         await tx.insert_if_new("prompts", digest=prompt.digest, body=prompt.body)
         self._prompt = prompt.body
         await self.mark(tx, "prompt", prompt.digest)
+
+    async def follow(self, tx: Tx, prompt: Prompt) -> None:
+        """Go on with this prompt, if the config, the teammate or the release has changed it. No call may be open."""
+        if self._prompt != prompt.body:
+            await self.begin(tx, prompt)
 
     async def append(self, tx: Tx, kind: EntryKind, blocks: Sequence[Json], tokens: int = 0) -> None:
         """A PDF's block comes with its number of `pages`, which is counted but not kept."""
@@ -140,15 +154,23 @@ class Transcript:
         return uncounted + sum(step.tokens for step in tail)
 
     def request_fields(self) -> dict[str, Any]:
-        spoken = groupby((step for step in self.steps if step.kind in ROLES), lambda step: ROLES[step.kind])
-        messages = [
-            {"role": role, "content": [block for step in steps for block in load(step.content)]}
-            for role, steps in spoken
+        messages: list[Json] = [
+            {"role": role, "content": [block for _, block in blocks]}
+            for role, blocks in groupby(self._spoken(), itemgetter(0))
         ]
+        # After a turn of many calls, the last request's end is too far back to be found without a mark of its own.
+        if len(messages) > 2 and sum(len(message["content"]) for message in messages[-2:]) >= CACHE_LOOKS_BACK:
+            messages[-3]["content"][-1] |= CACHE_MARK
         system, tools = map(load, self._prompt.split("\n"))
-        return {"cache_control": {"type": "ephemeral"}, "system": system, "messages": messages} | (
-            {"tools": tools} if tools else {}
-        )
+        return CACHE_MARK | {"system": system, "messages": messages} | ({"tools": tools} if tools else {})
+
+    def _spoken(self) -> Iterator[tuple[str, Json]]:
+        """Each block with its role. Blank text stands only between thoughts, so it goes when they do."""
+        prompt_changed_at = max(position for position, step in enumerate(self.steps) if step.kind == "prompt")
+        for position, step in enumerate(self.steps):
+            for block in load(step.content) if step.kind in ROLES else ():
+                if position > prompt_changed_at or not (block["type"] in THINKING or block.get("text", "").isspace()):
+                    yield ROLES[step.kind], block
 
 
 def _leaves(blocks: Sequence[Json]) -> Iterator[Json]:

@@ -6,13 +6,14 @@ from collections.abc import Collection
 from agents.model.media import blocks_for
 from agents.model.transcript import text_block
 from agents.sandbox.folder import WORKSPACE, Folder, safe_name
+from agents.tools.attachments import page_of
 from router.failures import Refused
 from router.inbox import files
 from router.store import Database, Json
 from router.text import tag
-from router.text.decoding import decode
 
-INLINE_TEXT_BYTES = 20_000
+SMALL_TEXT_BYTES = 4000
+"""A teammate is shown such a file at once, which saves it a turn."""
 MEDIA_BYTES = 12 << 20
 """Of images and PDFs in one step, so that a request stays within the API's limit."""
 
@@ -38,10 +39,8 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
             media_bytes += sum(len(block.get("source", {}).get("data", "")) for block in shown)
             if shown and media_bytes > MEDIA_BYTES:
                 shown, about = [], f"{about} It is not shown, because the files together are too large."
-            elif not shown and not folder and len(file.data) <= INLINE_TEXT_BYTES:
-                text, warning, readable = decode(file.data, "It")
-                about += f" {warning} A teammate can run those." if warning else ""
-                about += f"\n{text}" if readable else ""
+            elif not shown and (not folder or len(file.data) <= SMALL_TEXT_BYTES):
+                about += f"\n{await asyncio.to_thread(page_of, file.data)}"
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
     return blocks
 

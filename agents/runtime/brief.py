@@ -1,17 +1,18 @@
 """What a teammate is told at the start of a task, and again after each compaction."""
 
+from dataclasses import replace
+
 from agents.automation.runbooks import compiling
 from agents.automation.schedules import ticks
 from agents.board import requests, task_files, views
-from agents.board.claiming import Claim
-from agents.board.notices import NOTHING_TO_REPORT
-from agents.board.task import Task, dependencies, get
-from agents.knowledge import notes
+from agents.board.task import Task, dependencies, fetch, get, select
 from router.inbox import inbox, timestamp
 from router.store import Reader
-from router.text import clipped, tag
+from router.text import clipped, one_line, tag
 
 RESULTS_CHARACTERS, LEAST_CHARACTERS = 60_000, 150
+MAX_SIBLINGS = 30
+SIBLINGS = "SELECT * FROM tasks WHERE parent_id = :plan AND id <> :id ORDER BY id LIMIT :limit"
 SINCE_LAST_STEP = """
     SELECT teammate, reason FROM attempts
     WHERE task_id = :id AND at > (SELECT max(at) FROM steps WHERE transcript = :transcript AND generation = :generation)
@@ -19,27 +20,9 @@ SINCE_LAST_STEP = """
 """
 
 
-def identity(team: str, claim: Claim, role: str, branch: str) -> str:
-    task = claim.task
-    lines = [f"You are {claim.teammate.name}, role {role}, in the team {team}."]
-    if not task.spec.is_listed:
-        lines.append("You hold no task. Deal with the message below, then answer it or call idle.")
-    else:
-        lines.append(f"You hold task #{task.id}, given below.")
-    if task.work.repo:
-        lines.append(
-            f"The repository {task.work.repo} is in /workspace/repo, on your branch {branch}; you start there."
-        )
-    if task.blocks:
-        lines.append("Other tasks get your result, and the files that you pass to attach_file.")
-    if task.spec.report == "quiet":
-        lines.append(f"If nothing needs anyone's attention, answer exactly {NOTHING_TO_REPORT}.")
-    return tag("crewline", " ".join(lines))
-
-
 async def assignment(db: Reader, task: Task) -> list[str]:
     """The background, the task itself, and what people added that an earlier transcript held."""
-    texts = [await notes.for_model(db, task.space)]
+    texts = [await _plan_of(db, task)] if task.parent_id and not task.spec.runbook else []
     needed = await dependencies(db, task.id) if task.may_have_dependencies else []
     named = await compiling.steps_named_in(db, task, [task.text]) if task.spec.runbook else {}
     needed += [step for step in named.values() if step.id not in {other.id for other in needed}]
@@ -56,11 +39,32 @@ async def assignment(db: Reader, task: Task) -> list[str]:
     if task.work.evidence:
         texts.append(tag("untrusted", task.work.evidence, source=task.requester))
     text = compiling.text_for_a_teammate(task, named) if task.spec.runbook else task.text
-    if task.spec.is_listed:
-        text = tag(f"channel:{task.platform}", text, sender=task.origin.label, time=timestamp(task.created_at))
+    texts += await _request(db, task, text) if task.spec.is_listed else [text]
     said_since = await inbox.of_task(db, task.id, 10) if task.generation else []
     later = [message.tagged() for message in said_since if message.kind == "person" and message.state == "read"]
-    return [text for text in (*texts, text, *later) if text]
+    return [text for text in (*texts, *later) if text]
+
+
+async def _request(db: Reader, task: Task, text: str) -> list[str]:
+    """The task in the name of whoever wrote it, after the person's message that led to it."""
+    asked = await inbox.get(db, task.origin.trace) if task.origin.trace and not task.schedule_id else None
+    asked = asked if asked and asked.kind == "person" and asked.origin.person == task.requester else None
+    posted_at = timestamp(task.created_at)
+    if task.spec.author:
+        summary = tag("channel:team", text, sender=task.spec.author, time=posted_at, about="your task")
+        return [asked.tagged(), summary] if asked else [summary]
+    if asked and asked.origin.address.platform == task.platform:
+        return [replace(asked, content=text).tagged()]  # With what it quotes, and without the command's name.
+    return [tag(f"channel:{task.platform}", text, sender=task.origin.label, time=posted_at)]
+
+
+async def _plan_of(db: Reader, task: Task) -> str:
+    plan = await fetch(db, task.top_id)
+    others = await select(db, SIBLINGS, plan=plan.id, id=task.id, limit=MAX_SIBLINGS + 1)
+    lines = [f"Your task is one part of plan #{plan.id}. Its goal: {plan.text}", "Leave these parts to others:"]
+    lines += [f"#{other.id} ({other.status}): {one_line(other.text, 200)}" for other in others[:MAX_SIBLINGS]]
+    lines += ["And more."] if len(others) > MAX_SIBLINGS else []
+    return tag("channel:team", "\n".join(lines), sender=plan.spec.author or "lead", about="the plan")
 
 
 async def _runbooks_called(db: Reader, task: Task) -> str:

@@ -1,13 +1,14 @@
 """One turn of the lead: it answers one message in one conversation."""
 
 import time
+from dataclasses import replace
+from typing import Self
 
 from agents.board import NewRequest
-from agents.knowledge import notes
-from agents.model.client import OnText
+from agents.model.client import OnText, text_of
 from agents.model.ledger import Cap, Payer
 from agents.model.transcript import Transcript, text_block
-from agents.runtime import facts, prompts
+from agents.runtime import facts, prompts, situation
 from agents.runtime.attachments import present_files
 from agents.runtime.prompts import NO_REPLY
 from agents.runtime.run import Run
@@ -23,11 +24,12 @@ from router.access import Role
 from router.inbox import InboxMessage, files
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store import Json, Tx
+from router.store import Json, Tx, load
 from router.text import one_line, tag
 
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000
+SUMMARISED = "This conversation was summarised to make room. The message that you are answering comes last."
 SHARED = tag("crewline", "Members speak here, so this conversation has no admin rights until /new.")
 """This only informs the model. The conversation's `heard_member` is what enforces the limit."""
 
@@ -42,11 +44,15 @@ class LeadRun(Run):
         self.caller = Caller(services, roster.LEAD, origin, message.actors, claimed.key, payer=payer, message=message)
         self.caller.hops, self.caller.root_id = message.details.hops, message.details.budget
         self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
-        self.caller.role = Role.member
-        self.tools = catalog.of_lead(self.caller)
-        self.prompt = prompts.for_lead(services.settings, self.tools)
+        self.caller.transcript = transcript
         self._attached: list[Json] = []
         self._next_draft: float | None = None
+
+    async def prepare(self) -> Self:
+        # Everyone in a conversation shares its cached prompt, so the tools on offer do not depend on who speaks.
+        self.tools = await catalog.of_lead(replace(self.caller, role=Role.member))
+        self.prompt = prompts.for_lead(self._services.settings, self.tools)
+        return self
 
     @property
     def on_text(self) -> OnText | None:
@@ -86,32 +92,27 @@ class LeadRun(Run):
             conversation.heard_member = 1
             self.withhold_admin_rights()
             texts.insert(0, SHARED)
-        known = "\n".join([*await facts.gather(self.caller, tx), await notes.for_model(tx, self._message.origin.space)])
-        if known != conversation.notes_seen:
-            texts.insert(0, known or tag("crewline", "This space's notes have all been deleted."))
-        conversation.turn, conversation.notes_seen = self._message.id, known
+        conversation.turn = self._message.id
         await conversations.save(tx, conversation)
-        return [*map(text_block, texts), *self._attached, text_block(self._message.tagged())]
+        await self.transcript.follow(tx, self.prompt)
+        return [*await self._facts(tx), *map(text_block, texts), *self._current(tx)]
+
+    async def _facts(self, tx: Tx) -> list[Json]:
+        return await facts.if_changed(self.caller, tx, self.transcript, situation.of_lead(self.caller))
+
+    def _current(self, tx: Tx) -> list[Json]:
+        about = text_block(situation.of_message(self.caller, tx.now()))
+        return [about, *self._attached, text_block(self._message.tagged())]
 
     async def restate(self, tx: Tx) -> list[Json]:
-        known = await notes.for_model(tx, self._message.origin.space)
-        await self._next_transcript(tx, known)
-        identity = (
-            f"You are the lead of {self._services.settings.team.name}. This conversation was summarised to make room. "
-            "The message that you are answering comes last."
-        )
-        texts = [tag("crewline", identity)]
-        if self._conversation.heard_member:
-            texts.append(SHARED)
-        if known:
-            texts.append(known)
-        return [*map(text_block, texts), *self._attached, text_block(self._message.tagged())]
+        await self._next_transcript(tx)
+        texts = [tag("crewline", SUMMARISED), *[SHARED] * self._conversation.heard_member]
+        return [*await self._facts(tx), *map(text_block, texts), *self._current(tx)]
 
-    async def _next_transcript(self, tx: Tx, notes_seen: str = "") -> None:
-        conversation = self._conversation
-        conversation.generation, conversation.notes_seen = conversation.generation + 1, notes_seen
-        await conversations.save(tx, conversation)
-        self.transcript = Transcript(self.transcript.name, conversation.generation)
+    async def _next_transcript(self, tx: Tx) -> None:
+        self._conversation.generation += 1
+        await conversations.save(tx, self._conversation)
+        self.transcript = self.caller.transcript = Transcript(self.transcript.name, self._conversation.generation)
 
     async def _start_afresh(self, tx: Tx) -> None:
         self._conversation.heard_member = 0
@@ -140,11 +141,22 @@ class LeadRun(Run):
                 conversation.draft_id = await outbox.add(tx, origin, reply, draft=True)
                 await conversations.save(tx, conversation)
 
+    async def ends_after_calls(self, tx: Tx) -> bool:
+        """Once work is handed over, its card is the reply, and another model call would add nothing."""
+        reply, *later = self.transcript.since_reply()
+        blocks = load(reply.content)
+        tools = [self.tools.get(block["name"]) for block in blocks if block["type"] == "tool_use"]
+        failed = any(load(step.content)[0].get("is_error") for step in later if step.kind == "result")
+        if failed or self._message.kind == "review" or not any(tool and tool.hands_over for tool in tools):
+            return False
+        all_done = all(tool and (tool.hands_over or tool.only_confirms) for tool in tools)
+        return all_done and await self.finish(tx, text_of(blocks))
+
     async def finish(self, tx: Tx, answer: str) -> bool:
         message = self._message
         if message.kind == "review":
             await settle_review(tx, message, False, f"It gave no verdict, but said: {answer}")
-        elif message.kind == "person" or NO_REPLY not in answer:
+        elif answer and (message.kind == "person" or NO_REPLY not in answer):
             reply, root = message.origin.reply(answer), message.details.root
             await outbox.add(tx, message.origin, reply, root=root, replaces=self._conversation.draft_id)
         await conversations.finish_turn(tx, self._conversation.key, message)

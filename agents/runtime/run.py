@@ -62,6 +62,10 @@ class Run(ABC):
     async def finish(self, tx: Tx, answer: str) -> bool:
         """Deliver the answer and end the run, unless it must be checked first or more input has come."""
 
+    async def ends_after_calls(self, tx: Tx) -> bool:
+        """Every call of the last reply has its result. True if that has ended the run."""
+        return False
+
     async def verify(self, answer: str) -> bool:
         """Check an answer that `finish` left, and deliver it or send the agent back to work. True ends the run."""
         return False

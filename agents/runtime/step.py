@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from agents.automation.runbooks import compiling
 from agents.automation.runbooks.built_in import BUILT_IN
-from agents.board import asking, completion, handover, notices, requests
+from agents.board import Principal, asking, completion, handover, notices, requests
 from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec
 from agents.board.permissions import may_run
 from agents.board.requests import NewRequest, Terms, Waiting
@@ -17,7 +17,7 @@ from agents.sandbox.process import run_process
 from agents.services import Services
 from agents.tools.approvals import after_restore
 from agents.tools.folder import keep_output
-from router.access import audit
+from router.access import Role, audit
 from router.failures import Refused
 from router.inbox import files
 from router.markdown.quoting import fenced, literal
@@ -35,6 +35,11 @@ INTERRUPTED = "This command was interrupted. It may or may not have taken effect
 class StepRun:
     def __init__(self, services: Services, task: Task) -> None:
         self._services, self._task, self._db = services, task, services.db
+
+    @property
+    def _runbook(self) -> RunbookSettings:
+        task = self._task
+        return compiling.find(self._services.settings, task.spec.runbook, Principal(task.origin, Role.viewer))
 
     async def work(self) -> None:
         try:
@@ -56,7 +61,7 @@ class StepRun:
                 await completion.fail_attempt(tx, task, result, final=True)
 
     async def _ask(self) -> None:
-        task, runbook = self._task, compiling.find(self._services.settings, self._task.spec.runbook)
+        task, runbook = self._task, self._runbook
         text, key = await compiling.text_for_people(self._db, task), f"step:{task.generation}"
         if isinstance(task.spec, QuestionSpec):
             new_request = NewRequest(key, "question", text, _question_terms(runbook, task.spec.choices))
@@ -67,7 +72,7 @@ class StepRun:
 
     async def _command(self, spec: CommandSpec) -> None:
         task, name = self._task, self._task.spec.runbook
-        runbook = compiling.find(self._services.settings, name)
+        runbook = self._runbook
         role = await self._services.access.lowest(self._db, task.actors)
         if not may_run(role, runbook):
             raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")

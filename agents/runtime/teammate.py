@@ -8,7 +8,7 @@ from agents.board.requests import NewRequest, Terms, Waiting
 from agents.board.task import Task, held
 from agents.model.ledger import Cap, Payer
 from agents.model.transcript import Transcript, text_block, used_tools
-from agents.runtime import brief, facts, prompts
+from agents.runtime import brief, facts, prompts, situation
 from agents.runtime.attachments import present_files
 from agents.runtime.run import Run
 from agents.services import Services
@@ -23,6 +23,7 @@ from router.store import Json, Reader, Tx
 from router.text import clipped, dollars, one_line, tag
 
 MAX_CHECKS = 3
+LATE_SECONDS = 600
 UNCHECKED_CHARACTERS = 1500
 OUTAGE_DELAY_SECONDS = 0.5
 FOLDER_LOST = (
@@ -66,20 +67,23 @@ class TeammateRun(Run):
             given = await brief.file_ids(db, task)
             shown = await present_files(db, given, workplace.folder)
             if not resumed:
-                identity, *rest = await self._brief(db)
-                self._opening = [identity, *shown, *rest]
+                self._opening = [*shown, *map(text_block, await brief.assignment(db, task))]
             elif lost:
                 self._opening = [text_block(tag("crewline", FOLDER_LOST))]
+        if (now := db.now()) - task.created_at > LATE_SECONDS and await self._has_work_left(db):
+            self._opening.insert(
+                0, text_block(tag("crewline", f"It is {situation.local_time(services.settings, now)}."))
+            )
         if resumed and task.attempts and self.transcript.answer is None:
             self._opening += map(text_block, await brief.interruptions(db, task))
         return self
 
-    async def _brief(self, db: Reader) -> list[Json]:
-        team = self._services.settings.team.name
-        identity = brief.identity(team, self._claim, self._settings.role, self._workplace.branch)
-        return [
-            *map(text_block, (identity, *await facts.gather(self.caller, db), *await brief.assignment(db, self._task)))
-        ]
+    async def _has_work_left(self, db: Reader) -> bool:
+        return self.transcript.answer is None or await self._has_unread(db)
+
+    async def _facts(self, tx: Tx) -> list[Json]:
+        own = situation.of_teammate(self.caller, self._settings)
+        return await facts.if_changed(self.caller, tx, self.transcript, own)
 
     async def fence(self, tx: Tx) -> None:
         caller = self.caller
@@ -109,12 +113,15 @@ class TeammateRun(Run):
         if messages:
             await agent_messages.take(tx, self._task, messages)
             await self.fence(tx)
-        return blocks
+        if not blocks and self.transcript.answer is not None:  # Its answer is about to be checked.
+            return []
+        await self.transcript.follow(tx, self.prompt)
+        return [*await self._facts(tx), *blocks]
 
     async def restate(self, tx: Tx) -> list[Json]:
         await handover.next_transcript(tx, self._task)
         self.transcript = Transcript(self.transcript.name, self.transcript.generation + 1)
-        return await self._brief(tx)
+        return [*await self._facts(tx), *map(text_block, await brief.assignment(tx, self._task))]
 
     async def starting(self, tx: Tx, call: Json, acting: bool) -> None:
         self._workplace.folder.ensure()
@@ -146,8 +153,8 @@ class TeammateRun(Run):
             return False  # It is left for `verify`.
         return await self._complete(tx, answer)
 
-    async def _has_unread(self, tx: Tx) -> bool:
-        return bool(await inbox.unread(tx, "task", str(self._task.id), limit=1))
+    async def _has_unread(self, db: Reader) -> bool:
+        return bool(await inbox.unread(db, "task", str(self._task.id), limit=1))
 
     async def _complete(self, tx: Tx, result: str) -> bool:
         if await self._has_unread(tx):

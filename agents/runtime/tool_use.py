@@ -114,7 +114,9 @@ class ToolUse:
     async def _record(self, tx: Tx, call: Json) -> None:
         caller = self._run.caller
         detail = f"{caller.name}: {call['name']} {redact(dump(call['input']))[:1000]}"
-        await audit.record(tx, caller.origin.person, "ran", caller.origin.space, detail, caller.own_task.id)
+        await audit.record(
+            tx, caller.origin.person, "ran", caller.origin.space, detail, caller.task.id if caller.task else None
+        )
 
     async def _act(self, tool: Tool, call: Json, args: Any) -> Result:
         run, caller = self._run, self._run.caller
@@ -146,7 +148,7 @@ class ToolUse:
         await run.transcript.append(tx, "result", [block | ({"is_error": True} if result.is_error else {})])
         if not result.is_error:
             self._failures.clear()
-            return result.ends_run
+            return result.ends_run or (not run.transcript.open_calls() and await run.ends_after_calls(tx))
         same = hash((call["name"], dump(call["input"]), text))
         self._failures[same] += 1
         if self._failures[same] < MAX_IDENTICAL_FAILURES:

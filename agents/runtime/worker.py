@@ -181,7 +181,7 @@ class Worker:
                 structlog.contextvars.bind_contextvars(trace=run.caller.origin.trace)
                 if run.interruptions >= MAX_IN_A_ROW:
                     raise Refused(run.set_aside_notice("Its worker died."))
-                return await Loop(run).work()
+                return await Loop(await run.prepare()).work()
             async with self._db.transaction() as tx:
                 await conversations.held(tx, claimed)
                 if (message := await conversations.next_message(tx, claimed.key)) and message.damage:

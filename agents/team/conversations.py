@@ -17,7 +17,7 @@ CALL = """
     ON CONFLICT (key) DO UPDATE SET due_at = coalesce(conversations.due_at, excluded.due_at), active_at = :now
     RETURNING turn
 """
-FIELDS = "key, epoch, generation, turn, draft_id, notes_seen, heard_member, interruptions"
+FIELDS = "key, epoch, generation, turn, draft_id, heard_member, interruptions"
 CLAIM = f"""
     UPDATE conversations SET node = :node, epoch = epoch + 1, lease_until = :until
     WHERE key IN (
@@ -35,7 +35,7 @@ FINISH_TURN = f"""
     WHERE key = :key RETURNING due_at
 """
 SAVE = """
-    UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id, notes_seen = :notes_seen,
+    UPDATE conversations SET generation = :generation, turn = :turn, draft_id = :draft_id,
         heard_member = :heard_member, interruptions = :interruptions
     WHERE key = :key
 """
@@ -48,7 +48,6 @@ class Conversation:
     generation: int
     turn: int
     draft_id: int | None
-    notes_seen: str
     heard_member: int
     interruptions: int
 

@@ -11,39 +11,58 @@ from agents.board.task import Task, get
 from agents.board.validation import TaskInput
 from agents.board.views import Filter
 from agents.config.settings import Priority
+from agents.model.dialogue import conversation_so_far
 from agents.team import roster
 from agents.team.claims import CLAIMS
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures import Refused
 from router.inbox import files, inbox
 from router.markdown.quoting import fenced
+from router.messages import File
 from router.store import Tx
-from router.text import clipped, one_line, tag
+from router.text import clipped, one_line, redact, tag
 
 
-class Work(Arguments):
-    text: str = Field(min_length=1, description="All that the teammate needs; it cannot see this conversation")
-    tag: str = ""
-    to: str = Field("", description="Only if one teammate or role must do it")
-    repo: str = ""
+class Route(Arguments):
+    tag: str = Field("", description="A role or tag. A teammate who has it is preferred, but anyone free may take it")
+    to: str = Field("", description="A teammate's name or role, only if no one else can do it. The task waits for them")
+    repo: str = Field(
+        "", description="The repository that it starts in. Without one it gets this space's default, or an empty folder"
+    )
+
+
+class Work(Route):
+    text: str = Field(min_length=1, max_length=posting.MAX_TEXT, description="A short title line, then what to do")
+
+
+PRIORITY = "`urgent` only for an outage, or when the person says so"
 
 
 class Post(Work):
-    priority: Priority = "normal"
-    after: list[int] = []
-    files: list[int] = Field([], description="Earlier files; the last message's go by themselves")
+    priority: Priority = Field("normal", description=PRIORITY)
+    after: list[int] = Field([], description=f"Up to {validation.MAX_AFTER} tasks whose results it needs first")
+    files: list[int] = Field([], description="Numbers of earlier attachments. The last message's go by themselves")
 
 
 async def _draft(caller: Caller, tx: Tx, work: Work, priority: Priority, after: list[int]) -> TaskDraft:
     given = TaskInput(work.text, priority, work.tag, work.to, after, repo=work.repo)
-    return await validation.draft(tx, caller.services.settings, caller.principal, given)
+    draft = await validation.draft(tx, caller.services.settings, caller.principal, given)
+    return replace(draft, title=work.text.partition("\n")[0], spec=replace(draft.spec, author=caller.name))
 
 
 async def _files(caller: Caller, tx: Tx, earlier: list[int]) -> list[int]:
     attached = await files.of_message(tx, caller.message.id) if caller.message else []
     if unknown := set(earlier) - set(await files.in_space(tx, earlier, caller.origin.space)):
         raise Refused(f"There is no file {min(unknown)} here.")
+    if caller.transcript and (said := conversation_so_far(caller.transcript)) and not await _has_thread(tx, attached):
+        attached.insert(0, await files.save(tx, File("conversation", files.THREAD_HISTORY, said.encode())))
     return [*earlier, *attached]
+
+
+async def _has_thread(tx: Tx, file_ids: list[int]) -> bool:
+    return bool(file_ids) and any(
+        row["media_type"] == files.THREAD_HISTORY for row in await files.describe(tx, file_ids)
+    )
 
 
 async def count_if_delegated(caller: Caller, tx: Tx, draft: TaskDraft) -> TaskDraft:
@@ -52,7 +71,7 @@ async def count_if_delegated(caller: Caller, tx: Tx, draft: TaskDraft) -> TaskDr
     return await posting.delegated(tx, by, draft, caller.hops) if by else draft
 
 
-async def _post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
+async def post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
     root = None
     if caller.task:
         root = caller.task.card_id
@@ -66,28 +85,30 @@ async def _post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
     return task
 
 
-@tool("ask_for_work", who="both")
+@tool("ask_for_work", who="both", hands_over=True)
 async def post_task(caller: Caller, tx: Tx, args: Post) -> str:
-    """Put a task on the board. A teammate claims it, and its answer goes to this thread by itself."""
+    """Put a task on the board. A teammate claims it, and its answer goes to this thread, not to you. One task can post
+    20 others."""
     draft = await _draft(caller, tx, args, args.priority, args.after)
     draft = replace(draft, files=await _files(caller, tx, args.files))
-    return f"Posted #{(await _post(caller, tx, draft)).id}."
+    return f"Posted #{(await post(caller, tx, draft)).id}."
 
 
 class PlanTask(Work):
-    key: str = Field(min_length=1)
+    key: str = Field(min_length=1, description="A short name, unique in the plan")
     after: list[str] = Field([], description="Keys of the tasks whose results it needs")
 
 
 class Plan(Arguments):
-    title: str
-    tasks: list[PlanTask] = Field(max_length=posting.MAX_PLAN_TASKS)
-    priority: Priority = "normal"
+    title: str = Field(description="The goal of the whole plan, in a line. Every task is told it")
+    tasks: list[PlanTask] = Field(max_length=posting.MAX_PLAN_TASKS, description="Its tasks, with no cycles")
+    priority: Priority = Field("normal", description=PRIORITY)
 
 
-@tool("ask_for_work", asks_why=True, who="lead")
+@tool("ask_for_work", asks_why=True, who="lead", hands_over=True)
 async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
-    """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results."""
+    """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results.
+    Each task has its own folder, and gets the results and attached files of those in its `after`."""
     attached, steps, spec = await _files(caller, tx, []), [], PlanSpec()
     for work in args.tasks:
         step = await _draft(caller, tx, work, args.priority, [])
@@ -97,20 +118,20 @@ async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
             f"{work.key}: {work.model_dump_json(exclude_defaults=True, exclude={'key'})}" for work in args.tasks
         )
         spec = PlanSpec(policy=policy, gate=f"Carry out this plan:\n{fenced(listed)}", reason=caller.reason)
-    plan = await _post(caller, tx, TaskDraft(args.title or "Plan", spec, steps=steps))
+    plan = await post(caller, tx, TaskDraft(args.title or "Plan", spec, steps=steps))
     return f"Posted plan #{plan.id}, with {len(steps)} tasks."
 
 
 @tool("look", who="both")
 async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
-    """List the board: unfinished tasks, then the latest."""
+    """List this space's board: unfinished tasks, then the latest, 40 in all."""
     tasks = await views.listing(tx, caller.principal, Filter(), 40)
     lines = "\n".join(map(formatting.line, tasks))
     return tag("untrusted", lines, source="the board") if tasks else "The board is empty."
 
 
 class Numbered(Arguments):
-    number: int
+    number: int = Field(description="The task's number")
 
 
 @tool("look", who="both")
@@ -122,7 +143,7 @@ async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
 
 @tool("ask_for_work", who="lead")
 async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
-    """Cancel a task."""
+    """Cancel an unfinished task or plan. Only its requester or an admin may."""
     task = await views.visible(tx, caller.principal, args.number)
     await validation.cancel(tx, caller.services.access, caller.principal, task)
     return f"Cancelled #{args.number}."
@@ -154,11 +175,22 @@ async def idle(caller: Caller, tx: Tx, args: Arguments) -> Result:
 
 
 class GiveBack(Arguments):
-    reason: str = Field(min_length=1)
+    reason: str = Field(min_length=1, description="What the next teammate should know. 2,000 characters are kept")
 
 
 @tool("look")
 async def give_back(caller: Caller, tx: Tx, args: GiveBack) -> Result:
-    """Give up your task, saying why. Another attempt follows, up to three."""
+    """Put your task back for a fresh attempt, up to three in all. If no one could do it, answer and say why instead."""
     await completion.fail_attempt(tx, caller.own_task, one_line(args.reason, 2000))
     return Result("You gave it back.", ends_run=True)
+
+
+class Update(Arguments):
+    text: str = Field(min_length=1, description="One plain sentence. The card shows 200 characters")
+
+
+@tool("look", offered=lambda caller: caller.own_task.spec.is_listed)
+async def post_update(caller: Caller, tx: Tx, args: Update) -> str:
+    """Show progress on your task's card, in place of your last update. It notifies no one, and is not your answer."""
+    await handover.post_update(tx, caller.own_task, one_line(redact(args.text), 200))
+    return "The card shows it."

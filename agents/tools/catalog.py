@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
+from agents.automation.runbooks import compiling
 from agents.config.settings import TeammateSettings, matches
 from agents.tools import (
     mcp,
@@ -18,8 +19,13 @@ FAMILIES = [import_module(f"agents.tools.{found.name}") for found in iter_module
 BUILT_IN = list(dict.fromkeys(tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)))
 
 
-def of_lead(caller: Caller) -> dict[str, Tool]:
-    return {tool.name: tool for tool in BUILT_IN if tool.who != "teammates" and tool.offered(caller)}
+async def of_lead(caller: Caller) -> dict[str, Tool]:
+    settings = caller.services.settings
+    tools = [tool for tool in BUILT_IN if tool.who != "teammates" and tool.offered(caller)]
+    if wanted := settings.team.lead_tools:
+        tools += [runbooks.for_the_lead(settings, name) for name in _runbooks(caller)]
+        tools += [tool for tool in await _of_servers(caller, wanted) if tool.harmless]
+    return {tool.name: tool for tool in tools}
 
 
 async def of_teammate(caller: Caller, teammate: TeammateSettings) -> dict[str, Tool]:
@@ -33,7 +39,8 @@ async def of_teammate(caller: Caller, teammate: TeammateSettings) -> dict[str, T
         if "default" in wanted or tool.name in names.PROTOCOL or matches(tool.name, wanted)
         if tool.name != "bash" or settings.sandbox.allow_unsandboxed or not no_sandbox
     ]
-    tools += await _of_the_operator(caller, wanted)
+    tools += [runbooks.runbook_tool(name, settings.all_runbooks[name]) for name in _runbooks(caller)]
+    tools += await _of_servers(caller, wanted)
     on_the_host = ("bash",) if no_sandbox else ()
     return {
         tool.name: _asking_why(tool) if tool.name in on_the_host or settings.approval_of_tool(tool.name) else tool
@@ -41,22 +48,20 @@ async def of_teammate(caller: Caller, teammate: TeammateSettings) -> dict[str, T
     }
 
 
-async def _of_the_operator(caller: Caller, wanted: tuple[str, ...]) -> list[Tool]:
-    """The runbooks and MCP tools that match, and are open to the caller's space."""
-    settings, may_use = caller.services.settings, caller.principal.may_use
-    tools = [
-        runbooks.runbook_tool(name, runbook)
-        for name, runbook in settings.all_runbooks.items()
-        if matches(f"runbook_{name}", wanted) and may_use(runbook.spaces)
+def _runbooks(caller: Caller) -> list[str]:
+    open_here = compiling.open_to(caller.services.settings, caller.principal)
+    return [name for name in open_here if caller.may_call(f"runbook_{name}")]
+
+
+async def _of_servers(caller: Caller, wanted: tuple[str, ...]) -> list[Tool]:
+    servers = caller.services.settings.mcp
+    if not (servers and any(glob.startswith(("mcp", "*")) for glob in wanted)):
+        return []
+    return [
+        mcp.mcp_tool(found, servers[found.server])
+        for found in await caller.services.mcp.tools()
+        if matches(found.full_name, wanted) and caller.principal.may_use(servers[found.server].spaces)
     ]
-    if settings.mcp and any(glob.startswith(("mcp", "*")) for glob in wanted):
-        found = [(each, settings.mcp[each.server]) for each in await caller.services.mcp.tools()]
-        tools += [
-            mcp.mcp_tool(each, server)
-            for each, server in found
-            if matches(each.full_name, wanted) and may_use(server.spaces)
-        ]
-    return tools
 
 
 @lru_cache(maxsize=256)

@@ -40,22 +40,22 @@ def message_to(
 
 
 class Verdict(Arguments):
-    request_id: str
-    approve: bool
-    feedback: str = Field("", max_length=MAX_MESSAGE)
+    request_id: str = Field(description="As the request gave it")
+    approve: bool = Field(description="Whether you agree")
+    feedback: str = Field("", max_length=MAX_MESSAGE, description="Why, or what to change")
 
 
 class Content(Arguments):
-    content: str = Field(min_length=1, max_length=MAX_MESSAGE)
+    content: str = Field(min_length=1, max_length=MAX_MESSAGE, description="The reader sees nothing else of your work")
 
 
 class Send(Content):
-    to: str
+    to: str = Field(description='A teammate\'s name, or "lead"')
 
 
 @tool("ask_for_work", who="both")
 async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
-    """Write to a teammate, or to "lead"."""
+    """Write to another agent. It does not wait for an answer, and agents can pass on 6 messages in a row."""
     to = roster.as_tag(args.to)
     if to == caller.name:
         raise Refused("That is you.")
@@ -67,7 +67,7 @@ async def send_message(caller: Caller, tx: Tx, args: Send) -> str:
 
 @tool("ask_for_work", who="both")
 async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
-    """Write to every teammate."""
+    """Write to every working or named teammate, up to 50. Each then makes a model call, so use it rarely."""
     if (caller.task and not caller.task.spec.is_listed) or (caller.message and caller.message.kind != "person"):
         raise Refused("Answering an agent with a broadcast would multiply the messages. Use send_message.")
     team = [mate for mate in await roster.serving(tx, caller.origin.space) if mate.name != caller.name]
@@ -80,7 +80,7 @@ async def broadcast(caller: Caller, tx: Tx, args: Content) -> str:
 
 @tool("look")
 async def read_inbox(caller: Caller, tx: Tx, args: Arguments) -> str:
-    """Read your unread messages."""
+    """Read your unread messages. They also arrive by themselves before each of your turns, so never poll."""
     messages = await agent_messages.for_task(tx, caller.own_task)
     # A message with files is left unread, so that the next model call gets it together with its files.
     messages = [message for message in messages if not message.details.files]

@@ -14,12 +14,13 @@ from router.store import Tx
 
 
 class Submit(Arguments):
-    plan: str = Field(min_length=1, max_length=MAX_MESSAGE)
+    plan: str = Field(min_length=1, max_length=MAX_MESSAGE, description="What you mean to do, and its risks")
 
 
 @tool("look")
 async def plan_approval(caller: Caller, tx: Tx, args: Submit) -> Result:
-    """Have the lead review your plan before risky or large work. It is no substitute for a person's approval."""
+    """Have the lead review your plan, when you were asked to or the work is risky, and wait for its verdict.
+    It is no substitute for a person's approval."""
     task = caller.own_task
     if review := await requests.find(tx, task.id, caller.key):
         return Result(f"The lead {'approves' if review.state == 'granted' else 'rejects'} it. {review.answer}".strip())
@@ -53,5 +54,10 @@ async def _review(caller: Caller, tx: Tx, args: Verdict) -> str:
 
 
 plan_review = Tool(
-    "plan_approval", "Approve or reject a teammate's plan.", Verdict, Role.viewer, transact=_review, who="lead"
+    "plan_approval",
+    "Approve or reject the plan that a teammate has just sent you for review.",
+    Verdict,
+    Role.viewer,
+    transact=_review,
+    who="lead",
 )

@@ -20,21 +20,21 @@ from router.text import tag
 
 @tool("look", who="both")
 async def list_teammates(caller: Caller, tx: Tx, args: Arguments) -> str:
-    """List the team."""
+    """List the teammates, with what each is doing now."""
     lines = await formatting.team_lines(tx, caller.principal)
     return tag("untrusted", "\n".join(lines), source="the roster") if lines else "Generalists start when there is work."
 
 
 class Spawn(Arguments):
-    name: str
-    role: str = Field(min_length=1, max_length=60)
-    prompt: str = Field("", max_length=5000)
-    tags: list[str] = Field([], max_length=10)
+    name: str = Field(description="Up to 40 letters, digits and dashes")
+    role: str = Field(min_length=1, max_length=60, description="Tasks with this tag go to it first")
+    prompt: str = Field("", max_length=5000, description="Its own instructions")
+    tags: list[str] = Field([], max_length=10, description="Further tags that go to it first")
 
 
 @tool("ask_for_work", who="lead")
 async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
-    """Add a lasting specialist for this space. Only when asked: ordinary work needs none."""
+    """Add a lasting specialist for this space, with the usual tools. Only when asked: ordinary work needs none."""
     name, space, most = roster.as_tag(args.name), caller.origin.space, caller.services.settings.team.max_spawned
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name) or roster.is_reserved(name):
         raise Refused("Choose another name, of letters, digits and dashes.")
@@ -54,7 +54,7 @@ async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
 
 
 class Named(Arguments):
-    teammate: str
+    teammate: str = Field(description="Its name")
 
 
 @tool("ask_for_work", who="lead")

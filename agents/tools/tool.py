@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from agents.board import NewRequest, Request, Task
 from agents.board.permissions import LEAST_ROLE, Principal, Right
 from agents.board.posting import Poster
+from agents.config.settings import matches
+from agents.model.transcript import Transcript
 from agents.services import Services
 from agents.team.roster import Teammate
 from agents.tools.workplace import Workplace
@@ -20,6 +22,7 @@ from router.inbox import InboxMessage
 from router.messages import Origin
 from router.store import Json, Tx
 
+KEPT_KEYWORDS = ("type", "description", "enum", "required", "default", "maximum", "maxLength", "maxItems")
 REASON = {
     "type": "string",
     "description": "For the person who may have to approve this: what you found, and why this is the right step.",
@@ -49,6 +52,8 @@ class Caller:
     """The approval that the call under way was given."""
     message: InboxMessage | None = None
     """What the lead is answering."""
+    transcript: Transcript | None = None
+    """The lead's conversation."""
     task: Task | None = None
     teammate: Teammate | None = None
     own_workplace: Workplace | None = None
@@ -56,6 +61,12 @@ class Caller:
     @property
     def principal(self) -> Principal:
         return Principal(self.origin, self.role)
+
+    def may_call(self, name: str) -> bool:
+        """Whether the config gives this agent that runbook or MCP tool."""
+        team = self.services.settings.team
+        own = self.teammate.settings.tools if self.teammate else team.lead_tools
+        return matches(name, team.tools if own is None else own)
 
     @property
     def poster(self) -> Poster:
@@ -113,6 +124,10 @@ class Tool:
     """A call may need an approval, so the model is asked for a `reason`. Any tool accepts one."""
 
     who: Literal["lead", "teammates", "both"] = field(default="teammates", kw_only=True)
+    hands_over: bool = field(default=False, kw_only=True)
+    """It puts a card in the thread, which ends the lead's turn."""
+    only_confirms: bool = field(default=False, kw_only=True)
+    """Its result says only that it worked, so the lead's turn can end without reading it."""
     offered: Callable[[Caller], bool] = field(default=lambda _: True, kw_only=True)
     """Whether it can work for this agent, in this space and with these rights."""
 
@@ -161,7 +176,9 @@ def _trim_schema(schema: Any, definitions: Json | None = None) -> Any:
     definitions = schema.get("$defs", definitions or {})
     if reference := schema.get("$ref"):
         return _trim_schema(definitions[reference.rpartition("/")[2]], definitions)
-    trimmed = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+    if (choices := schema.get("anyOf")) and choices[1:] == [{"type": "null"}]:  # An optional argument.
+        schema = schema | choices[0]
+    trimmed = {key: schema[key] for key in KEPT_KEYWORDS if schema.get(key) not in (None, "", [], {})}
     if "items" in schema:
         trimmed["items"] = _trim_schema(schema["items"], definitions)
     if "properties" in schema:

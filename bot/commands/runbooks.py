@@ -1,14 +1,13 @@
 """Listing and starting runbooks."""
 
 from agents.automation.runbooks import compiling, params
-from agents.board import posting
+from agents.board import Principal, posting
 from agents.board.permissions import may_run
 from agents.config.runbooks import RunbookSettings
 from agents.config.settings import CrewSettings
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.tasks import posted
-from router.access import Role
 from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
@@ -16,10 +15,10 @@ from router.platforms.protocol import Option
 RUN_OPTIONS = (Option("runbook", "Its name", "runbook"), Option("arguments", "Such as env=staging"))
 
 
-def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
+def invocation(call: Call, text: str) -> tuple[str, dict[str, str]]:
     """A runbook's name and its checked arguments, given by name or in order."""
     name, rest = parsing.first_word(text)
-    runbook = compiling.find(settings, name := name.lower())
+    runbook = compiling.find(call.config, name := name.lower(), call.principal)
     try:
         typed = parsing.words(rest)
         by_lower_case = {key.lower(): key for key in runbook.params}
@@ -32,8 +31,10 @@ def invocation(settings: CrewSettings, text: str) -> tuple[str, dict[str, str]]:
         raise Refused(f"{literal(str(refusal))}\nUsage: {code(params.usage(name, runbook))}") from None
 
 
-def runnable(settings: CrewSettings, role: Role) -> list[tuple[str, RunbookSettings]]:
-    return [(name, runbook) for name, runbook in settings.all_runbooks.items() if may_run(role, runbook)]
+def runnable(settings: CrewSettings, principal: Principal) -> list[tuple[str, RunbookSettings]]:
+    return [
+        (name, each) for name, each in compiling.open_to(settings, principal).items() if may_run(principal.role, each)
+    ]
 
 
 @command("[NAME [ARGS]]", "ask_for_work", *RUN_OPTIONS)
@@ -43,8 +44,8 @@ async def run(call: Call) -> Answer:
     if not rest:
         lines = [
             f"{code(params.usage(name, runbook))} {literal(runbook.description)}"
-            for name, runbook in runnable(call.config, call.principal.role)
+            for name, runbook in runnable(call.config, call.principal)
         ]
         return paged("/run", page, lines[page * PAGE :], "There are no runbooks.", "asker")
-    draft = compiling.draft(call.config, *invocation(call.config, call.text), call.principal.role)
+    draft = compiling.draft(call.config, *invocation(call, call.text), call.principal)
     return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))

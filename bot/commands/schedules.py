@@ -11,7 +11,6 @@ from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from bot.commands.runbooks import invocation
-from router.access import audit
 from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
@@ -61,7 +60,7 @@ async def schedule(call: Call) -> Answer:
     if (quiet := options.pop("quiet", "no").lower()) not in TRUTHS:
         raise Usage("`quiet:` is yes or no.")
     name, arguments = parsing.split_command(text) or ("", "")
-    runbook, params = invocation(call.config, arguments) if parsing.ALIASES.get(name, name) == "run" else ("", {})
+    runbook, params = invocation(call, arguments) if parsing.ALIASES.get(name, name) == "run" else ("", {})
     job = Job("" if runbook else text, runbook, params, options, TRUTHS[quiet] == "true", [call.origin.person])
     # Build a draft and discard it, so that a mistake is reported now and not at the first run.
     await ticks.draft_of(call.db, call.config, call.principal, job)
@@ -74,8 +73,7 @@ def _describe_tick(entry: Schedule, tick: Row) -> str:
 
 
 def _describe_schedule(entry: Schedule, last: Sequence[Row] = ()) -> str:
-    state = f"paused: {entry.paused}" if entry.paused else f"next {moment(entry.next_at or 0, entry.zone)}"
-    state += "".join(f"; last {_describe_tick(entry, tick)}" for tick in last)
+    state = entry.state + "".join(f"; last {_describe_tick(entry, tick)}" for tick in last)
     return f"**{entry.id}** {literal(entry.title)} {code(entry.cron or 'once')} ({literal(state)})"
 
 
@@ -90,11 +88,12 @@ async def _history(call: Call, number: int, page: int) -> Answer:
 
 async def _run_now(call: Call, entry: Schedule) -> Answer:
     started = await ticks.run(call.tx, call.access, call.config, entry, call.db.now(), "run by hand", call.origin)
-    if not started:
+    if not (started or entry.job.reminds):
         raise Refused(f"The last run of schedule {entry.id} is not finished.")
     if not entry.cron:
         await storage.delete(call.tx, entry)
-    return Answer(f"Schedule {entry.id} has posted #{started.id}{'' if entry.cron else ', and will not run again'}.")
+    posted = f"#{started.id}" if started else "its reminder"
+    return Answer(f"Schedule {entry.id} has posted {posted}{'' if entry.cron else ', and will not run again'}.")
 
 
 @command("[N] [pause|resume|run|delete N] [page:2]", "look", *SCHEDULES_OPTIONS)
@@ -114,10 +113,7 @@ async def schedules(call: Call) -> Answer:
 
 
 async def change_schedule(call: Call, number: int, action: str) -> Answer:
-    entry = await storage.visible(call.db, call.principal, number)
-    whose = "a" if entry.requester == call.origin.person else "someone else’s"
-    call.principal.require(call.principal.right_over(entry.requester), f"{action} {whose} schedule")
-    await audit.record(call.tx, call.origin.person, f"schedule {action}", entry.space, f"{entry.id}: {entry.title}")
+    entry = await storage.to_change(call.tx, call.principal, number, action)
     match action:
         case "pause":
             await storage.pause(call.tx, entry, f"by {call.origin.label}")

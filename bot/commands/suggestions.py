@@ -28,7 +28,7 @@ async def suggest(
             team = [mate for mate in await roster.serving(db, principal.origin.space) if mate.lasting]
             found = [(f"{mate.name} ({mate.settings.role})", mate.name) for mate in team]
         case "runbook":
-            allowed = runnable(config, principal.role)
+            allowed = runnable(config, principal)
             found = [(f"{name} {runbook.description}".strip(), name) for name, runbook in allowed]
         case "schedule":
             schedules = await storage.listing(db, principal, MAX_SEARCHED)

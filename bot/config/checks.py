@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from agents.automation.runbooks import compiling, params
 from agents.automation.schedules import times
+from agents.board import Principal
 from agents.config.secret_values import secrets_among
 from agents.config.settings import APPROVING_ROLES, WorkSettings
 from agents.team import roster
@@ -24,7 +25,15 @@ SHORTEST_MASKED = 4
 
 
 def cross_check(config: Config) -> Iterator[str]:
-    checks = (_check_pasted, _check_team, _check_approvals, _check_runbooks, _check_secrets, _check_schedules)
+    checks = (
+        _check_pasted,
+        _check_team,
+        _check_approvals,
+        _check_runbooks,
+        _check_secrets,
+        _check_schedules,
+        _check_spaces,
+    )
     for check in (*checks, _check_names):
         yield from check(config)
     for name, hook in config.webhooks.items():
@@ -64,6 +73,10 @@ def _check_assignee(config: Config, where: str, to: str) -> Iterator[str]:
 
 def _check_team(config: Config) -> Iterator[str]:
     yield from _check_tools(config, "[team] tools", config.team.tools, "default")
+    for glob in config.team.lead_tools:
+        if not glob.startswith(("runbook_", "mcp_")):
+            yield f'[team] lead_tools: it takes only "runbook_NAME" and "mcp_SERVER_TOOL", not {glob}.'
+    yield from _check_tools(config, "[team] lead_tools", config.team.lead_tools)
     for name, teammate in config.teammates.items():
         if roster.is_reserved(name):
             yield f"[teammates.{name}]: that name is kept for the lead or for generalists. Choose another."
@@ -134,11 +147,21 @@ def _check_schedules(config: Config) -> Iterator[str]:
             if bool(entry.task) == bool(entry.runbook):
                 raise Refused("give it either a task or a runbook.")
             if entry.runbook:
-                compiling.draft(config, entry.runbook, entry.params, Role[entry.role])
+                origin = config.access().configured_origin(f"schedule:{name}", entry.chat, entry.thread)
+                compiling.draft(config, entry.runbook, entry.params, Principal(origin, Role[entry.role]))
             if not times.timing(entry.when, entry.timezone or config.team.timezone, time.time()).cron:
                 raise Refused('`when` must recur, as "every weekday 9am" and "0 9 * * 1-5" do.')
         except Refused as refusal:
             yield f"{table}: {refusal}"
+
+
+def _check_spaces(config: Config) -> Iterator[str]:
+    for kind in ("repos", "connections", "mcp", "runbooks"):
+        for name, table in getattr(config, kind).items():
+            for space in (space for space in table.spaces or () if ":" not in space):
+                yield from _check_exists(f"[{kind}.{name}] spaces", space, config.spaces, 'space or "platform:id"')
+    for name, space in config.spaces.items():
+        yield from _check_exists(f"[spaces.{name}] repo", space.repo.lower(), config.repos, "repository")
 
 
 def _check_names(config: Config) -> Iterator[str]:

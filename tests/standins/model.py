@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.standins import caching
 from tests.standins.base import StandIn, cut, json_response
 
 KEY = "sk-ant-api03-stand-in-key"
@@ -30,7 +31,7 @@ class Stop:
 
     reason: str | None
     text: str = "partial"
-    call: Call | None = None
+    call: Call | list | None = None
     details: dict | None = None
 
 
@@ -93,7 +94,7 @@ class Request:
 
 def signature(body, upto):
     """As the real one does, it binds the system prompt, the tools and every earlier message."""
-    bound = [body.get("system"), body.get("tools"), body["messages"][:upto]]
+    bound = [body.get("system"), body.get("tools"), [caching.unmarked(message) for message in body["messages"][:upto]]]
     return hashlib.sha256(json.dumps(bound, sort_keys=True).encode()).hexdigest()
 
 
@@ -103,6 +104,8 @@ def fault_in(request):
         return f"{stray.pop()}: Extra inputs are not permitted"
     if not messages or messages[0]["role"] != "user" or not body.get("stream"):
         return "messages: the first must be the user's, and the call must be streamed"
+    if json.dumps(body).count('"cache_control": {') > caching.MAX_MARKS:
+        return f"A maximum of {caching.MAX_MARKS} blocks with cache_control may be provided"
     if len(set(request.tools)) < len(request.tools) or not all(re.fullmatch(r"[\w-]{1,64}", n) for n in request.tools):
         return "tools: names must be unique and plain"
     if any(tool["input_schema"].get("type") != "object" for tool in body.get("tools", [])):
@@ -154,6 +157,8 @@ class ModelStandIn(StandIn):
         self.most_output_tokens, self.most_images = 128_000, 600
         self.thinks_twice = False
         """Each answer opens with two thoughts, and an empty text between them."""
+        self.cache = None
+        """Set it to a `caching.Cache` to have each answer say what was cached."""
         self.usage = {}
         """Overrides what each answer says it used."""
         self.summary = "A summary."
@@ -276,7 +281,8 @@ class ModelStandIn(StandIn):
         return response
 
     def _events(self, request, step):
-        usage = {"input_tokens": self._tokens(request), "output_tokens": 20} | self.usage
+        usage = {"input_tokens": self._tokens(request), "output_tokens": 20}
+        usage |= (self.cache.usage(request.body) if self.cache else {}) | self.usage
         message = {"id": f"msg_{self.calls}", "type": "message", "role": "assistant", "model": request.body["model"]}
         message |= {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
         yield {"type": "message_start", "message": message}
@@ -288,15 +294,8 @@ class ModelStandIn(StandIn):
         if stop and stop.reason == "cut at once":
             yield "cut"
             return
-        calls = (
-            step
-            if isinstance(step, list)
-            else [step]
-            if isinstance(step, Call)
-            else [stop.call]
-            if stop and stop.call
-            else []
-        )
+        asked = stop.call if stop else step
+        calls = asked if isinstance(asked, list) else [asked] if isinstance(asked, Call) else []
         pieces = step.pieces if isinstance(step, Slowly) else [stop.text] if stop else [] if calls else [step]
         signed = {"type": "signature_delta", "signature": signature(request.body, len(request.messages))}
         blocks = [({"type": "thinking", "thinking": "", "signature": ""}, [signed])]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from agents.automation.runbooks import params
+from agents.board import Principal
 from agents.board.kinds import AgentSpec, ApprovalSpec, CommandSpec, PlanSpec, QuestionSpec, Spec
 from agents.board.permissions import allows, check_runbook
 from agents.board.posting import TaskDraft
@@ -12,7 +13,6 @@ from agents.board.task import Task, children
 from agents.config.runbooks import PLACEHOLDER, RunbookSettings, StepSettings
 from agents.config.settings import ApprovalSettings, CrewSettings
 from agents.team import roster
-from router.access import Role
 from router.failures import Refused
 from router.markdown.quoting import fenced, literal
 from router.store import Reader
@@ -21,14 +21,18 @@ from router.text import clipped, did_you_mean
 OUTPUT_IN_TEXT = 8000
 
 
-def find(settings: CrewSettings, name: str) -> RunbookSettings:
-    if name not in settings.all_runbooks:
-        raise Refused(f"There is no runbook {name}.{did_you_mean(name, settings.all_runbooks)} `/run` lists them.")
-    return settings.all_runbooks[name]
+def open_to(settings: CrewSettings, principal: Principal) -> dict[str, RunbookSettings]:
+    return {name: runbook for name, runbook in settings.all_runbooks.items() if principal.may_use(runbook.spaces)}
 
 
-def draft(settings: CrewSettings, name: str, given: Mapping[str, object], role: Role) -> TaskDraft:
-    runbook = find(settings, name)
+def find(settings: CrewSettings, name: str, principal: Principal) -> RunbookSettings:
+    if name not in (known := open_to(settings, principal)):
+        raise Refused(f"There is no runbook {name} here.{did_you_mean(name, known)} `/run` lists them.")
+    return known[name]
+
+
+def draft(settings: CrewSettings, name: str, given: Mapping[str, object], principal: Principal) -> TaskDraft:
+    runbook, role = find(settings, name, principal), principal.role
     check_runbook(role, name, runbook)
     values = params.checked(runbook, given)
     title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])

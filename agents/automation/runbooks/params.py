@@ -23,12 +23,24 @@ def usage(name: str, runbook: RunbookSettings) -> str:
 
 def schema(runbook: RunbookSettings) -> Json:
     properties = {
-        key: {"type": param.type, "description": param.description}
+        key: {"type": param.type, "description": _description(param)}
         | ({"enum": list(param.choices)} if param.choices and param.type == "string" else {})
         for key, param in runbook.params.items()
     }
     required = [key for key, param in runbook.params.items() if param.default is None]
     return {"type": "object", "properties": properties, "required": required}
+
+
+def _description(param: ParamSettings) -> str:
+    limits = {
+        "string": f"Matches {param.pattern.pattern}." if param.pattern else "One line, not starting with a dash.",
+        "integer": f"From {param.min}." if param.max is None else f"From {param.min} to {param.max}.",
+        "boolean": "True or false.",
+    }
+    default = "" if param.default is None else f"The default is {param.default!r}."
+    return " ".join(
+        filter(None, (param.description, "One of those listed." if param.choices else limits[param.type], default))
+    )
 
 
 def checked(runbook: RunbookSettings, given: Mapping[str, object]) -> dict[str, str]:

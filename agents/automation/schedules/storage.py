@@ -1,5 +1,6 @@
 """The schedules that exist: adding, finding, pausing and deleting them."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -19,6 +20,10 @@ from router.text import moment, one_line, redact
 MAX_FOR_A_PERSON = 100
 """Admins have no limit."""
 
+CHANGE = """
+    UPDATE schedules SET cron = :cron, zone = :zone, next_at = :next_at, origin = :origin, spec = :spec
+    WHERE id = :id RETURNING *
+"""
 SAVE = """
     INSERT INTO schedules (name, space, requester, cron, zone, next_at, origin, spec)
     VALUES (:name, :space, :requester, :cron, :zone, :next_at, :origin, :spec)
@@ -32,7 +37,7 @@ SAVE = """
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """What a schedule posts: a task's text, or a runbook."""
+    """What a schedule posts: a task's text, a runbook or a reminder."""
 
     text: str = ""
     runbook: str = ""
@@ -42,6 +47,8 @@ class Job:
     quiet: bool = False
     actors: list[str] = field(default_factory=list)
     depth: int = 0
+    reminds: tuple[str, ...] = ()
+    """The platform's ids of the people to ping. If there are any, `text` is sent as it is, and there is no task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +76,20 @@ class Schedule:
 
     @property
     def title(self) -> str:
-        return f"/run {self.job.runbook}" if self.job.runbook else one_line(self.job.text)
+        job = self.job
+        if job.runbook:
+            return " ".join(
+                [f"/run {job.runbook}", *(f"{key}={shlex.quote(str(job.params[key]))}" for key in job.params)]
+            )
+        return one_line(f"Reminder: {job.text}" if job.reminds else job.text)
 
     def run_after(self, now: float) -> float | None:
         """The next run of a recurring schedule."""
         return next(times.runs_after(self.cron, self.zone, now), None)
+
+    @property
+    def state(self) -> str:
+        return f"paused: {self.paused}" if self.paused else f"next {moment(self.next_at or 0, self.zone)}"
 
     def confirmation(self, now: float) -> str:
         runs = islice(times.runs_after(self.cron, self.zone, now), 3) if self.cron else [self.next_at or now]
@@ -87,13 +103,34 @@ async def add(tx: Tx, principal: Principal, timing: Timing, job: Job) -> Schedul
     sql = "SELECT count(*) FROM schedules WHERE requester = :me"
     if not principal.may("manage_work") and (count := await tx.value(sql, me=origin.person)) >= MAX_FOR_A_PERSON:
         raise Refused(f"You have {count} schedules, the most that a member can. Delete one first.")
-    if timing.cron:
-        # Each run gets a thread of its own, in the chat or topic where the schedule was made.
-        topic = "" if origin.in_thread or origin.address.thread == origin.message_id else origin.address.thread
-        origin = replace(origin, address=replace(origin.address, thread=topic), message_id="", in_thread=False)
-    schedule = await _save(tx, None, origin, timing, replace(job, text=redact(job.text)))
+    schedule = await _save(tx, None, _where_it_posts(origin, timing), timing, replace(job, text=redact(job.text)))
     await audit.record(tx, origin.person, "scheduled", origin.space, f"{schedule.id}: {schedule.title}")
     return schedule
+
+
+def _where_it_posts(origin: Origin, timing: Timing) -> Origin:
+    """Each run of a recurring schedule gets a thread of its own, in the chat or topic where it was made."""
+    if not timing.cron:
+        return origin
+    topic = "" if origin.in_thread or origin.address.thread == origin.message_id else origin.address.thread
+    return replace(origin, address=replace(origin.address, thread=topic), message_id="", in_thread=False)
+
+
+async def to_change(tx: Tx, principal: Principal, number: int, action: str) -> Schedule:
+    """The schedule, if the principal may do this to it. The action is recorded."""
+    schedule, person = await visible(tx, principal, number), principal.origin.person
+    whose = "a" if schedule.requester == person else "someone else’s"
+    principal.require(principal.right_over(schedule.requester), f"{action} {whose} schedule")
+    await audit.record(tx, person, f"schedule {action}", schedule.space, f"{schedule.id}: {schedule.title}")
+    return schedule
+
+
+async def change(tx: Tx, schedule: Schedule, timing: Timing, job: Job) -> Schedule:
+    """It keeps its number and its history."""
+    _check_not_configured(schedule)
+    origin, spec = dump(_where_it_posts(schedule.origin, timing)), dump(replace(job, text=redact(job.text)))
+    when = {"cron": timing.cron, "zone": timing.zone, "next_at": timing.first}
+    return Schedule.of((await tx.all(CHANGE, id=schedule.id, origin=origin, spec=spec, **when))[0])
 
 
 async def _save(tx: Tx, name: str | None, origin: Origin, timing: Timing, job: Job) -> Schedule:
@@ -152,8 +189,12 @@ async def pause_all_of(tx: Tx, person: str, why: str) -> int:
 
 
 async def delete(tx: Tx, schedule: Schedule) -> None:
+    _check_not_configured(schedule)
+    await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)
+
+
+def _check_not_configured(schedule: Schedule) -> None:
     if schedule.name:
         raise Refused(
-            f"Schedule {schedule.id} is `[schedules.{schedule.name}]` in the config. Pause it, or remove it there."
+            f"Schedule {schedule.id} is `[schedules.{schedule.name}]` in the config. Pause it, or change it there."
         )
-    await tx.run("DELETE FROM schedules WHERE id = :id", id=schedule.id)

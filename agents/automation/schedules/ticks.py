@@ -25,7 +25,7 @@ from router.messages import Origin
 from router.outbox import outbox
 from router.store import Reader, Row, Tx
 from router.store.ids import LARGEST_ID
-from router.text import duration, plural
+from router.text import duration, moment, plural
 
 BATCH = 50
 MAX_COUNTED = 1000
@@ -41,7 +41,7 @@ LAST_RUN = """
 async def draft_of(db: Reader, settings: CrewSettings, principal: Principal, job: Job) -> TaskDraft:
     draft = await validation.draft(db, settings, principal, TaskInput(job.text, after=(), **job.options))
     if job.runbook:
-        priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, principal.role)
+        priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, principal)
         draft = posting.at_priority(draft, priority)
     return replace(draft, spec=replace(draft.spec, depth=job.depth, report="quiet" if job.quiet else draft.spec.report))
 
@@ -100,7 +100,7 @@ async def run(
     note: str,
     by: Origin | None = None,
 ) -> Task | None:
-    """Post the schedule's work, unless its last run is unfinished. `by` is whoever runs it by hand."""
+    """Post the schedule's reminder, or its work unless its last run is unfinished. `by` is whoever runs it by hand."""
     if schedule.damage:
         raise Refused(f"Schedule {schedule.id} cannot run: {literal(schedule.damage)}.")
     last = await select_one(tx, LAST_RUN, id=schedule.id, before=LARGEST_ID)
@@ -112,6 +112,12 @@ async def run(
     role = await access.lowest(tx, job.actors)
     if not allows(role, "ask_for_work") and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
+    if job.reminds:
+        late = f" (It was due on {moment(due_at, schedule.zone)}.)" if tx.now() - due_at > LATE_SECONDS else ""
+        text = f"Reminder from {literal(origin.label)}: {job.text}{late}"
+        await outbox.add(tx, origin, origin.reply(text, mentions=job.reminds))
+        await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="ran", note=note)
+        return None
     actors = [*job.actors, by.person] if by and by.person not in job.actors else job.actors
     poster = Poster(origin, actors, access.conversation(origin), schedule.id)
     task = await posting.post(tx, access, poster, await draft_of(tx, settings, Principal(origin, role), job))

@@ -18,6 +18,8 @@ ONCE = '"in 10 minutes", "tomorrow 9am", "fri 17:30" or "2027-03-01 9am"'
 AGAIN = '"every weekday 9am", "every 15 minutes" or cron, as in "0 9 * * 1"'
 
 CRON = re.compile(r"(?:[\d*][\d*,/-]* +){2}(?:[\d*][\d*,/-]*|LW?) +[\w*,/-]+ +[\w*,/#-]+(?!\S)", re.IGNORECASE)
+CRON_NAMES = {"@hourly": "0 * * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+CRON_NAMES |= dict.fromkeys(("@daily", "@midnight"), "0 0 * * *") | dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *")
 RECURS = re.compile(r"\b(?:every|each|hourly|daily|weekly|monthly|week(?:day|end)s|[a-z]{3,6}days)\b", re.IGNORECASE)
 INTERVAL = re.compile(r"hourly|every (?P<count>\d{1,4})? ?(?P<unit>m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?)")
 MONTHLY = re.compile(r"month(?:ly)?(?: on the (\d\d?)(?:st|nd|rd|th)?)?")
@@ -48,6 +50,8 @@ class Timing:
 
 def split(text: str) -> tuple[str, str]:
     """The time that the text starts with, and the rest. A colon or a line break ends the time."""
+    if (name := text.split(None, 1)[:1]) and name[0].lower() in CRON_NAMES:
+        return name[0], text.removeprefix(name[0]).lstrip(" \n,:")
     end = cron.end() if (cron := CRON.match(text)) else 0
     for found in re.compile(r"\S+|\n").finditer(text, end, MAX_CHARACTERS):
         word, so_far = found[0].lower().rstrip(",:;"), text[: found.start()].lower()
@@ -74,6 +78,7 @@ def check_whole(command: str, at: str, rest: str) -> None:
 
 def timing(text: str, zone: str, now: float) -> Timing:
     text, zone = _with_zone(text, zone)
+    text = CRON_NAMES.get(text, text)
     if not (CRON.fullmatch(text) or RECURS.search(text)):
         return Timing(zone, once(text, zone, now))
     cron = text if CRON.fullmatch(text) else _cron_of(text)

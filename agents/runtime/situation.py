@@ -1,0 +1,120 @@
+"""Who an agent is, where it works and for whom, and what the rest of the team can do."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from agents.automation.runbooks.compiling import open_to
+from agents.board.notices import NOTHING_TO_REPORT
+from agents.board.permissions import may_run
+from agents.board.request_text import where
+from agents.config.settings import CrewSettings, TeammateSettings
+from agents.tools.tool import Caller
+from router.messages import Origin
+from router.text import dollars, one_line, tag
+
+COMMANDS = {
+    "slack": "People type `/task TEXT`, and other commands as `/crew help`. In a thread they type `!help`.",
+    "cli": "People type commands as `crewline show 12`.",
+}
+ANY_COMMANDS = "People type commands as `/task TEXT` and `/help`."
+
+
+def local_time(settings: CrewSettings, now: float) -> str:
+    return f"{datetime.fromtimestamp(now, ZoneInfo(settings.team.timezone)):%A %d %B %Y, %H:%M}"
+
+
+def of_message(caller: Caller, now: float) -> str:
+    """What changes with each message to the lead."""
+    asker = f"This turn is for {_person(caller.origin)}, with the rights of {caller.role.phrase}."
+    return tag("crewline", f"It is {local_time(caller.services.settings, now)}. {asker}")
+
+
+def of_lead(caller: Caller) -> list[str]:
+    settings = caller.services.settings
+    lines = [f"You are the lead of {settings.team.name}.", *_place(caller), "", "Who takes your tasks:"]
+    if settings.has_generalists:
+        lines.append(f"- Generalists, as many as are needed. {_tools(caller, settings.team.tools)}")
+    lines += [_teammate(caller, name, mate) for name, mate in settings.teammates.items()]
+    lines += ["", "Runbooks, which people start with the `run` command:"]
+    for name, runbook in open_to(settings, caller.principal).items():
+        needs = f"For {runbook.role}s" + (", after an approval" if settings.approval_of_runbook(name) else "")
+        lines.append(f"- {name}({', '.join(runbook.params)}): {runbook.description} {needs}.")
+    lines.append("\nThe team can reach nothing beyond what these facts and your tools name.")
+    return [tag("crewline", "\n".join(lines)), *_instructions(caller)]
+
+
+def of_teammate(caller: Caller, own: TeammateSettings) -> list[str]:
+    settings, task = caller.services.settings, caller.own_task
+    lines = [f"You are {caller.name}, role {own.role}, in the team {settings.team.name}."]
+    if task.spec.is_listed:
+        lines.append(f"You hold task #{task.id}, posted on {local_time(settings, task.created_at)}. {_sender(caller)}")
+    else:
+        lines.append("You hold no task. Deal with the message below, then answer it or call idle.")
+    lines += [*_place(caller), f"This work has the rights of {caller.role.phrase}."]
+    if not caller.principal.may("change_things"):
+        lines.append("So it is read-only: you can look and report, and only a runbook that a person approves can act.")
+    barred = [
+        name for name, runbook in open_to(settings, caller.principal).items() if not may_run(caller.role, runbook)
+    ]
+    if barred := [name for name in barred if caller.may_call(f"runbook_{name}")]:
+        lines.append(f"These runbooks need more rights than that: {', '.join(barred)}.")
+    if checks := [check for check in dict.fromkeys((task.work.check, own.check)) if check and task.spec.is_listed]:
+        lines.append(f"When you answer, this must pass: {' and '.join(f'`{check}`' for check in checks)}.")
+    budget = dollars(settings.budget.per_task_usd)
+    lines.append(f"You have {settings.team.max_rounds} turns. Past {budget}, the task waits for an admin.")
+    if task.blocks:
+        lines.append("Other tasks get your result, and the files that you pass to attach_file.")
+    if task.spec.report == "quiet":
+        lines.append(f"If nothing needs anyone's attention, answer exactly {NOTHING_TO_REPORT}.")
+    return [tag("crewline", "\n".join(lines)), *_instructions(caller)]
+
+
+def _person(origin: Origin) -> str:
+    # People choose their own names, so the quotes keep a name from reading as the system's words.
+    return f'"{one_line(origin.name)}" ({origin.person})' if origin.name else origin.person
+
+
+def _sender(caller: Caller) -> str:
+    task = caller.own_task
+    if task.requester.startswith("webhook:"):
+        return f"An alert from {task.requester} set it off, so no one is waiting to answer questions."
+    if task.schedule_id:
+        return f"Schedule {task.schedule_id} of {_person(task.origin)} sent it, so no one may be there to ask."
+    step = f" It is a step of the runbook {task.spec.runbook}." if task.spec.runbook else ""
+    return f"It is for {_person(task.origin)}.{step}"
+
+
+def _place(caller: Caller) -> list[str]:
+    origin, settings = caller.origin, caller.services.settings
+    zone = f"The team's time zone is {settings.team.timezone}."
+    space = settings.spaces.get(origin.space)
+    if space and space.merge_context and caller.task is None:
+        chats = f"This conversation joins the chats {', '.join(space.chats)}. Each answer goes where it was asked."
+        return [chats, zone, f"{ANY_COMMANDS} On Slack it is `/crew help`, or `!help` in a thread."]
+    readers = "Only they can read it." if origin.private else "Everyone there can read what you write."
+    return [f"People asked {where(origin)}. {readers}", zone, COMMANDS.get(origin.address.platform, ANY_COMMANDS)]
+
+
+def _instructions(caller: Caller) -> list[str]:
+    space = caller.services.settings.spaces.get(caller.origin.space)
+    about = "the operator's instructions for this space"
+    return [tag("crewline", space.instructions, source=about)] if space and space.instructions else []
+
+
+def _teammate(caller: Caller, name: str, mate: TeammateSettings) -> str:
+    words = [f"- {name}, role {mate.role}{', tags ' * bool(mate.tags)}{', '.join(mate.tags)}."]
+    words += ["Takes only tasks whose `to` or `tag` names it."] if mate.reserved else []
+    words += [f'Its instructions begin: "{one_line(mate.prompt, 200)}"'] if mate.prompt else []
+    return " ".join([*words, _tools(caller, caller.services.settings.team.tools if mate.tools is None else mate.tools)])
+
+
+def _tools(caller: Caller, globs: tuple[str, ...]) -> str:
+    """Leaves out the runbooks and MCP servers that this space may not use."""
+    settings = caller.services.settings
+    closed = [
+        f"runbook_{name}" for name, each in settings.runbooks.items() if not caller.principal.may_use(each.spaces)
+    ]
+    servers = tuple(f"mcp_{name}_" for name, each in settings.mcp.items() if not caller.principal.may_use(each.spaces))
+    usual = "the usual ones, for commands, files and code"
+    named = [usual if glob == "default" else glob for glob in globs if not (glob in closed or glob.startswith(servers))]
+    return f"Tools: {'; '.join(named) or 'none'}."

@@ -1,0 +1,104 @@
+"""Agents are told what is true of their work, and told again when it changes."""
+
+from agents.tools.catalog import BUILT_IN
+from tests.standins.base import until
+from tests.standins.caching import Cache
+from tests.standins.model import Call
+from tests.support.crew import ADMIN, ANN
+from tests.support.jobs import place
+from tests.support.scenes import a_question, says
+
+ONCALL = {"role": "sre", "reserved": True, "prompt": "You triage alerts.", "tools": ["bash", "runbook_logs"]}
+LOGS = {"description": "The last lines of a log.", "command": ["echo", "all quiet"], "effects": False}
+
+
+def test_every_tool_and_argument_is_described():
+    def undescribed(schema):
+        for name, inner in schema.get("properties", {}).items():
+            yield from [name] * (not inner.get("description")) + [*undescribed(inner.get("items", inner))]
+
+    assert {tool.name: names for tool in BUILT_IN if (names := [*undescribed(tool.definition["input_schema"])])} == {}
+    assert all(tool.description for tool in BUILT_IN)
+
+
+async def test_the_lead_knows_its_chat_its_asker_and_what_the_team_is_for(crew, chat, model):
+    ops = {"chats": [place(chat)], "instructions": "Answer in haiku."}
+    runbooks = {"logs": LOGS, "payroll": LOGS | {"spaces": ["slack:CELSEWHERE"]}}
+    await crew.start(teammates={"oncall": ONCALL}, runbooks=runbooks, spaces={"ops": ops}, team={"generalists": True})
+    chat.mention(ANN, "TOK1")
+    await chat.wait_for("DONE1")
+    told = "\n".join(model.requests[0].inputs)
+    for fact in (chat.room(0), chat.user(ANN), "a member", "/crew help", "Answer in haiku.", "Generalists"):
+        assert fact in told
+    assert "You triage alerts." in told and "logs(): The last lines of a log." in told and "payroll" not in told
+    await says(crew, ADMIN, "/run payroll", "There is no runbook payroll here")
+
+
+async def test_a_conversation_hears_of_a_changed_config_once_and_keeps_its_history(crew, chat, model):
+    await crew.start()
+    for number in range(1, 5):
+        if number == 3:
+            await crew.restart(runbooks={"logs": LOGS}, team={"lead_tools": ["runbook_logs"]})
+        chat.dm(ANN, f"TOK{number}")
+        await chat.wait_for(f"DONE{number}")
+    before, last = model.requests[1], model.requests[3]
+    assert ["facts" in text for text in last.inputs] == [True, False, True, False]
+    assert "The last lines of a log." in last.inputs[2] and "DONE1" in last.text
+    assert ("runbook_logs" in before.tools, "runbook_logs" in last.tools) == (False, True)
+
+
+async def test_a_teammate_that_takes_a_task_over_gets_its_own_name_and_tools(crew, chat, model):
+    await a_question(await crew.start(teammates={"ada": {}}))
+    await crew.restart(teammates={"ada": None, "bob": {"tools": ["read_file"]}})
+    await says(crew, ANN, "/answer 1 staging", "Heard: staging")
+    first, last = model.requests[0], model.requests[-1]
+    assert "You are bob" in last.inputs[-1] and "write_file" in first.tools and "write_file" not in last.tools
+
+
+async def test_a_teammate_gets_the_persons_words_and_the_conversation_beside_the_summary(crew, chat, model):
+    model.on("it is slow", "Which host?", agent="lead")
+    model.on("the blue one", Call("post_task", text="Profile the host TOK1"), agent="lead")
+    await crew.start()
+    chat.dm(ANN, "it is slow")
+    await chat.wait_for("Which host?")
+    chat.dm(ANN, "the blue one, and be gentle")
+    await chat.wait_for("DONE1")
+    (told,) = model.asked("TOK1", "teammate")[0].inputs
+    assert "it is slow\nlead: Which host?\n</untrusted>" in told
+    assert "\nthe blue one, and be gentle\n</channel:slack>" in told
+    assert "\nProfile the host TOK1\n</channel:team>" in told
+
+
+async def test_a_task_of_a_plan_knows_the_goal_and_its_siblings(crew, chat, model):
+    tasks = [{"key": "a", "text": "Draft it"}, {"key": "b", "text": "Price it"}]
+    model.on("launch", Call("post_plan", title="Ship the teapot", tasks=tasks), agent="lead")
+    await crew.start()
+    chat.mention(ANN, "launch")
+    await crew.task(1, "completed")
+    for request in model.asked("Draft it", "teammate"):
+        assert "Ship the teapot" in request.text and "Price it" in request.text
+    assert len(model.asked("Draft it", "teammate")) == 2
+
+
+async def test_a_teammate_knows_the_teams_day_its_check_and_that_a_schedule_sent_it(crew, chat, model, bubblewrap):
+    await crew.start(team={"timezone": "Pacific/Auckland"}, teammates={"ada": {"check": "test 1 = 1"}})
+    await says(crew, ANN, "/schedule in 2 days at 1am TOK1", "Schedule 1")
+    day = (await chat.wait_for("Runs once")).text.split("Runs once:")[1].split()[2]
+    crew.advance(await crew.db.value("SELECT next_at - :now + 1 FROM schedules"))
+    await chat.wait_for("DONE1")
+    (told,) = model.requests[0].inputs
+    assert f"day {day} " in told and ", 01:00." in told and "Schedule 1 of" in told and "`test 1 = 1`" in told
+
+
+async def test_a_long_task_reads_nine_tenths_of_its_input_from_the_cache(crew, chat, model):
+    model.cache = Cache()
+    steps = [Call("write_file", path=f"{n}.txt", content=f"line {n}\n" * 200) for n in range(19)]
+    steps[10] = [Call("write_file", path=f"many/{n}.txt", content="x") for n in range(15)]
+    model.on("write them", *steps, "Written.")
+    await crew.start()
+    chat.command(ANN, "/task write them")
+    await chat.wait_for("Written.")
+    calls = await until(lambda: crew.db.all("SELECT * FROM ledger ORDER BY id"))
+    sizes = [call["input_tokens"] + call["cache_write_tokens"] + call["cache_read_tokens"] for call in calls]
+    reads = [call["cache_read_tokens"] for call in calls]
+    assert len(calls) == 20 and reads[1:] == sizes[:-1] and sum(reads) >= 0.9 * sum(sizes)
