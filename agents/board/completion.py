@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-from agents.board import asking, cards, handover, notices, requests, task_files, transitions
+from agents.board import search, asking, cards, handover, notices, requests, task_files, transitions
 from agents.board.task import State, Task, children, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
@@ -73,6 +73,7 @@ async def _end_one(
     """Returns the tasks that this leaves with no blockers."""
     unblocked = await _withdraw(tx, task) if task.state == "waiting" else []
     task = await transitions.apply(tx, task, transitions.END, state, result=redact(result), skip=skip)
+    await search.add(tx, task)
     if task.parent_id:
         sql = "UPDATE tasks SET blockers = blockers - 1 WHERE id = :id RETURNING blockers"
         if not await tx.value(sql, id=task.parent_id):

@@ -1,15 +1,18 @@
 """Reading the board, as far as the reader may see it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agents.board.kinds import LISTED, SPECS
 from agents.board.permissions import ELSEWHERE, Principal
 from agents.board.task import STATES, UNFINISHED, Task, all_claimed, get, select
+from agents.board import search
+from agents.knowledge import words
 from router.failures import Refused
 from router.store import Reader, Row, is_id
 
+LATEST_READ, FIRST_MATCHES = 2000, 300
 # `|| ''` makes SQLite use the index of unread messages, not the index of all the space's messages.
 BUSY = """
     SELECT 1 FROM tasks
@@ -39,9 +42,29 @@ class Filter:
         if self.blocked:
             found.append("blockers > 0")
         if self.words:
-            found.append("lower(title) LIKE (SELECT lower(:words)) ESCAPE '!'")
-            params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+            found.append(self._has_words(params))
         return " AND ".join(found), params
+
+    @property
+    def terms(self) -> list[str]:
+        return list(dict.fromkeys(term for word in words.of_query(self.words) for term in word))[: words.MAX_WORDS]
+
+    def _has_words(self, params: dict[str, Any]) -> str:
+        """This reads each task's entry, so it suits only a bounded set of tasks. The last word may be unfinished."""
+        params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+        in_title = "lower(title) LIKE (SELECT lower(:words)) ESCAPE '!'"
+        if not (terms := self.terms):
+            return in_title
+        patterns = [f"% {term} %" for term in terms[:-1]] + [f"% {terms[-1]}%"]
+        params |= {f"term{n}": pattern for n, pattern in enumerate(patterns)}
+        # Until an entry is indexed, its text stands in for its terms.
+        has_all = " AND ".join(
+            f"coalesce(terms LIKE :term{n}, lower(entry.text) LIKE replace(:term{n}, ' ', ''))"
+            for n in range(len(terms))
+        )
+        return f"""({in_title} OR coalesce((
+            SELECT {has_all} FROM search_entries entry WHERE entry.kind = 'task' AND source = tasks.id
+        ), FALSE))"""
 
 
 async def visible(db: Reader, principal: Principal, task_id: int) -> Task:
@@ -54,6 +77,8 @@ async def visible(db: Reader, principal: Principal, task_id: int) -> Task:
 
 async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int = 0) -> list[Task]:
     """Unfinished tasks first, then the newest first. Each branch of the query walks one index from its end."""
+    if wanted.words:
+        return await _with_words(db, principal, wanted, limit, offset)
     conditions, params = wanted.conditions()
     # The branches may overlap. Keeping them apart would mean scanning every task in the principal's own space.
     scopes = [scope.removesuffix(ELSEWHERE) for scope in principal.scopes]
@@ -76,6 +101,28 @@ async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, 
         ) AS page JOIN tasks ON tasks.id = page.id ORDER BY done, page.id DESC
     """
     return await select(db, sql, reach=limit + offset, limit=limit, offset=offset, **params, **principal.params)
+
+
+async def _with_words(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int) -> list[Task]:
+    """The index finds whole words in any task. The latest are also read, for part of a word and what is not indexed."""
+
+    def among(ids: str, by: Filter) -> tuple[str, dict[str, Any]]:
+        conditions, params = by.conditions()
+        # The comparison keeps the planner off the indexes of these columns.
+        sql = f"FROM tasks WHERE {ids} AND (state IN :states AND {principal.condition} AND {conditions}) = (1 = 1)"
+        return sql, params | principal.params | {"states": list(by.states)}
+
+    sql, params = among(f"id > (SELECT max(id) FROM tasks) - {LATEST_READ}", wanted)
+    latest = await db.column(f"SELECT id {sql}", **params)
+    sql, params = among("id IN :ids", replace(wanted, words=""))
+    sql = f"SELECT * {sql} ORDER BY ended_at IS NOT NULL, id DESC LIMIT :limit OFFSET :offset"
+    most = FIRST_MATCHES
+    while True:
+        ids, more = await search.tasks_with(db, principal, wanted.terms, most)
+        page = await select(db, sql, ids=[*{*ids, *latest}], limit=limit, offset=offset, **params)
+        if len(page) == limit or not more:
+            return page
+        most *= 10
 
 
 async def attempts(db: Reader, task_id: int) -> Sequence[Row]:

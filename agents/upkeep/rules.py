@@ -101,7 +101,7 @@ INBOX = Rule(
 OUTBOX = Rule(
     "outbox",
     "id",
-    f"""coalesce(sent_at, created_at) < :messages AND state IN ('sent', 'resent') AND CASE
+    f"""coalesce(sent_at, created_at) < :messages AND state IN ('sent', 'resent', 'dismissed') AND CASE
         WHEN {in_use("subject", ":messages")} THEN FALSE
         WHEN draft = 1 THEN id NOT IN ({_of_unsent("replaces")}) AND id NOT IN (
             SELECT coalesce(draft_id, 0) FROM conversations WHERE due_at IS NOT NULL AND lease_until IS NULL
@@ -137,6 +137,8 @@ RULES = (
     OUTBOX,
     FILES,
     TICKS,
+    # An answer is stored twice, as a message and in a transcript. It can be found for as long as either is kept.
+    Rule("search_entries", "kind, source", "kind = 'answer' AND at < :messages AND at < :transcripts"),
     Rule("alerts", "webhook, fingerprint", f"seen_at < :messages AND NOT {in_use('alerts.task_id', ':messages')}"),
     Rule("links", "place, key, subject", f"NOT {in_use('subject', ':threads')}"),
     Rule("places", "platform, chat, thread", "seen_at < :places"),

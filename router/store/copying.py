@@ -12,7 +12,7 @@ from pathlib import Path
 from router.failures import Refused, StoreError
 from router.store import bulk, key_values, leases
 from router.store.bulk import Rows, Tables
-from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, sqlite_path, statements_of
+from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, search_statements_of, sqlite_path, statements_of
 from router.store.restoring import COPIED_AT
 
 Counts = dict[str, int]
@@ -73,6 +73,9 @@ async def copy(source_url: str, target_url: str, copied_at: str = "") -> Counts:
         async with bulk.opened(target_url, write=True) as target:
             await _make_ready(target, version)
             counts = {table: await _copy_table(source, target, table) for table in await _names(source)}
+            for earlier in range(1, version + 1):
+                for statement in search_statements_of(earlier, target_url):
+                    await target.all(statement)
             # Pruned rows are still referred to, so their ids must not be given out again.
             for table, last in (await source.last_ids()).items():
                 if last:
@@ -119,6 +122,7 @@ async def _make_ready(target: Tables, version: int) -> None:
             raise Refused("The database to copy into has been used, and is never overwritten. Name a new, empty one.")
         for table in tables:
             await target.all(f"DROP TABLE {table}")
+        await target.all("DROP TABLE IF EXISTS search_index")
     for earlier in range(1, version + 1):
         for statement in statements_of(earlier, target.words):
             await target.all(statement)

@@ -10,7 +10,8 @@ from router.store.database import Database, Reader
 from router.store.driver import Driver
 from router.store.sqlite import Sqlite
 
-MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+FOLDER = Path(__file__).parent / "migrations"
+MIGRATIONS = sorted(FOLDER.glob("*.sql"))
 """A format has one file for each subject, whose name starts with its number."""
 FORMAT = int(MIGRATIONS[-1].name[:3])
 SQLITE = "sqlite:///"
@@ -29,11 +30,18 @@ def statements_of(version: int, words: Mapping[str, str]) -> list[str]:
     return [statement.format_map(words) for statement in script.split(";") if statement.strip()]
 
 
+def search_statements_of(version: int, url: str) -> list[str]:
+    """The statements that build a format's full-text index, which is the one thing that the stores do differently."""
+    paths = (FOLDER / ("sqlite" if sqlite_path(url) else "postgres")).glob(f"{version:03}_*.sql")
+    script = "\n\n".join(path.read_text(encoding="utf-8") for path in sorted(paths))
+    return [statement for statement in re.sub(r" *--.*", "", script).split("\n\n") if statement.strip()]
+
+
 async def open_database(url: str) -> Database:
     database = Database(await _connect(url))
     try:
         if await _format(database, database.driver) < FORMAT:
-            await _migrate(database)
+            await _migrate(database, url)
         if await key_values.get(database, MOVED):  # Otherwise a stale config would split the work over two databases.
             raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")
         if await key_values.get(database, restoring.COPIED_AT):
@@ -67,10 +75,10 @@ async def _format(reader: Reader, driver: Driver) -> int:
     return version
 
 
-async def _migrate(database: Database) -> None:
+async def _migrate(database: Database, url: str) -> None:
     driver = database.driver
     async with database.transaction() as tx:
         current = await _format(tx, driver)  # Another node may have migrated it meanwhile.
         for version in range(current + 1, FORMAT + 1):
-            await driver.control(*statements_of(version, driver.words))
+            await driver.control(*statements_of(version, driver.words), *search_statements_of(version, url))
             await tx.insert("crewline_format", version=version)

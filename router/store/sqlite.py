@@ -20,6 +20,8 @@ OLDEST_VERSION = (3, 35)  # The first with RETURNING.
 WATCH_SECONDS = 0.02
 LOCK_RETRY = Backoff(0.002, 0.05, growth=1.02)
 LIST = re.compile(r"\b(IN |EACH ):(\w+)")
+NEWEST_MATCHES = re.compile(r"newest_matches\((:\w+), (:?\w+)\)")
+FROM_THE_INDEX = r"(SELECT rowid AS id FROM search_index(\1) ORDER BY rowid DESC LIMIT \2)"
 TEMPORARY_FAULTS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -41,7 +43,7 @@ def _translate(sql: str) -> tuple[str, list[str]]:
     def as_rows(match: re.Match[str]) -> str:
         return f"{match[1].removeprefix('EACH ')}(SELECT value FROM json_each(:{match[2]}))"
 
-    return LIST.sub(as_rows, sql), [name for _, name in LIST.findall(sql)]
+    return LIST.sub(as_rows, NEWEST_MATCHES.sub(FROM_THE_INDEX, sql)), [name for _, name in LIST.findall(sql)]
 
 
 async def _query(connection: aiosqlite.Connection, sql: str, params: Params) -> Sequence[Row]:
@@ -84,7 +86,9 @@ class Sqlite:
         "define_refusal": "SELECT 1",
         "refuse": "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END",
     }
-    tables_query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    tables_query = """
+        SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'search_index%'
+    """
     skew, started_at = 0.0, float("-inf")
 
     def __init__(self, path: Path, reader: aiosqlite.Connection, writer: aiosqlite.Connection) -> None:

@@ -1,0 +1,95 @@
+"""Searching past tasks, the lead's answers and notes, as far as the searcher may see them."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from agents.board.permissions import Principal
+from agents.board.task import Task, select
+from agents.knowledge import index, ranking, words
+from router.failures import Refused
+from router.messages import Origin
+from router.messages.origin import nowhere
+from router.store import Reader, Row, RowReader, Tx
+from router.text import one_line
+
+MAX_QUERY_CHARACTERS = 500
+STILL_INDEXING = "Older history is still being indexed, so some of it may be missing."
+MATCHING_TASKS = """
+    SELECT kind, source FROM search_entries WHERE id IN (SELECT id FROM newest_matches(:query, :most) AS matches)
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """Its texts are plain, and are other people's words."""
+
+    kind: index.Kind
+    number: int
+    """Of a task or a note."""
+    title: str
+    """For an answer, the question."""
+    excerpt: str
+    at: float | None
+    """When it was last answered. Notes from before the index have no time."""
+    space: str
+    origin: Origin | None = None
+    task: Task | None = None
+
+    @property
+    def label(self) -> str:
+        if self.task:
+            return f"#{self.number}" + ("" if self.task.state == "completed" else f" ({self.task.status})")
+        return f"Answer to {self.origin.label}" if self.origin else f"Note {self.number}"
+
+
+async def add(tx: Tx, task: Task) -> None:
+    """Call when a task is posted, and whenever it ends."""
+    if task.spec.is_listed:
+        await index.put_task(tx, task.id, task.origin, task.schedule_id, task.title, task.text, task.result)
+
+
+def _scope(principal: Principal) -> ranking.Scope:
+    origin = principal.origin
+    if principal.sees_all:
+        return ranking.Scope(None, None, principal.condition, principal.params)
+    return ranking.Scope(origin.space, origin.person if origin.private else None, principal.condition, principal.params)
+
+
+async def find(
+    db: Reader, principal: Principal, text: str, limit: int = 10, *, answers: bool = True, without_task: int = 0
+) -> list[Hit]:
+    """The best matches of any of the words. Pass `db.slow`."""
+    if len(text) > MAX_QUERY_CHARACTERS:
+        raise Refused(f"A search can be {MAX_QUERY_CHARACTERS} characters long. Use its few most telling words.")
+    if not (wanted := words.of_query(text)):
+        return []
+    scope = _scope(principal)
+    condition = f"{scope.condition} AND NOT (kind = 'task' AND source = :without_task)"
+    condition += "" if answers else " AND kind <> 'answer'"
+    scope = replace(scope, condition=condition, params={**scope.params, "without_task": without_task})
+    ids, weights = await ranking.best(db, scope, wanted, limit)
+    if not ids:
+        return []
+    rows = await db.all("SELECT * FROM search_entries WHERE id IN :ids", ids=ids)
+    numbers = [row["source"] for row in rows if row["kind"] == "task"]
+    tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=numbers)}
+    in_order = sorted(rows, key=lambda row: ids.index(row["id"]))
+    return await asyncio.to_thread(lambda: [_hit(row, tasks, weights) for row in in_order])
+
+
+def _hit(row: Row, tasks: dict[int, Task], weights: ranking.Weights) -> Hit:
+    hit = Hit(row["kind"], row["source"], "", ranking.excerpt(row["text"], weights), row["at"], row["space"])
+    if hit.kind == "task":
+        task = tasks[hit.number]
+        return replace(hit, title=task.title, origin=task.origin, task=task)
+    if hit.kind == "answer":
+        origin = RowReader(row).read("origin", Origin, lambda: nowhere(row["space"], row["requester"]))
+        return replace(hit, title=one_line(row["text"].partition(index.GAP)[0]), origin=origin)
+    return hit
+
+
+async def tasks_with(db: Reader, principal: Principal, terms: Sequence[str], most: int) -> tuple[list[int], bool]:
+    """The tasks among the newest `most` entries that have all the terms, and whether there may be older ones."""
+    rows = await db.all(MATCHING_TASKS, query=_scope(principal).query(terms, False, True), most=most) if terms else []
+    return [row["source"] for row in rows if row["kind"] == "task"], len(rows) == most
