@@ -1,0 +1,111 @@
+"""Searching past work, and looking after skills."""
+
+import re
+
+from agents.board import search as past_work
+from agents.board import skills as visible_skills
+from agents.knowledge import index
+from agents.knowledge.skill_format import Skill, as_name
+from bot.commands import parsing
+from bot.commands.call import PAGE, Answer, Call, command, paged
+from bot.commands.parsing import Usage
+from router.markdown.quoting import code, fenced, literal
+from router.platforms.protocol import Option
+from router.text import day, moment, one_line
+
+NO_SKILLS = 'There are no skills. Teach one by writing to me: "Remember how we release: …".'
+SPACE = re.compile(r"(?:^|\s)space:(\S+)", re.IGNORECASE)
+SHOWN_VERSIONS, SHOWN_PROBLEMS = 10, 10
+
+
+@command("WORDS", "look", Option("words", "What to look for", required=True))
+async def search(call: Call) -> Answer:
+    """Find past tasks, answers and notes."""
+    if not call.text:
+        raise Usage("What should I look for?")
+    call.leave_the_transaction()
+    hits = await past_work.find(call.db, call.principal, call.text)
+    sections = [_as_markdown(call, hit) for hit in hits] or ["Nothing matches. Try other words."]
+    if await index.has_history_left(call.db):
+        sections.append(past_work.STILL_INDEXING)
+    return Answer("\n\n".join(sections))
+
+
+def _as_markdown(call: Call, hit: past_work.Hit) -> str:
+    when = hit.at and day(hit.at, call.config.team.timezone)
+    where = hit.space != call.origin.space and f"in {literal(hit.space)}"
+    about = " · ".join(part for part in (literal(hit.title), when, where, hit.link and f"[open]({hit.link})") if part)
+    return f"**{literal(hit.label)}** {about}\n> {literal(hit.excerpt)}"
+
+
+@command(
+    "[show NAME [VERSION]|restore NAME VERSION|delete NAME] [space:team]",
+    "look",
+    Option("action", "show NAME, restore NAME VERSION, or delete NAME"),
+)
+async def skills(call: Call) -> Answer:
+    """List, show, restore or delete skills."""
+    page, text = parsing.page_of(call.text)
+    space = ("" if named[1].lower() == "team" else named[1]) if (named := SPACE.search(text)) else None
+    match (typed := SPACE.sub("", text).split()) and [typed[0].lower(), *typed[1:]]:
+        case [] | ["list"]:
+            return await _listing(call, page)
+        case ["restore", name, version]:
+            skill = await visible_skills.restore(call.tx, call.principal, name, _version(version), space)
+            return Answer(f"Version {skill.version} of {code(skill.name)} is in use again, for {_whose(call, skill)}.")
+        case ["delete" | "remove", name]:
+            skill = await visible_skills.delete(call.tx, call.principal, name, space)
+            undo = code(f"/skills restore {skill.name} {skill.version}" + (f" {named[0].strip()}" if named else ""))
+            return Answer(f"Deleted {code(skill.name)} for {_whose(call, skill)}. {undo} brings it back.")
+        case ["restore" | "delete" | "remove", *_] | ["show"]:
+            raise Usage()
+        case ["show", name, *rest] | [name, *rest] if len(rest) < 2:
+            return await _show(call, as_name(name), _version(rest[0]) if rest else None, space)
+    raise Usage()
+
+
+def _version(text: str) -> int:
+    return parsing.number(text.lower().removeprefix("v"))
+
+
+def _whose(call: Call, skill: Skill) -> str:
+    return "this space" if skill.place == call.origin.space else literal(skill.place) or "the whole team"
+
+
+def _line(call: Call, skill: Skill) -> str:
+    about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else skill.source
+    return f"{code(skill.name)} ({about}{'' if skill.in_use else ', deleted'}): {literal(one_line(skill.description, 150))}"
+
+
+async def _listing(call: Call, page: int) -> Answer:
+    call.leave_the_transaction()
+    folders = await visible_skills.in_folders(call.config, call.principal)
+    every = [*await visible_skills.taught(call.db, call.principal), *folders.skills]
+    lines = [f"Skipped {literal(problem)}" for problem in folders.problems[:SHOWN_PROBLEMS]]
+    lines += [_line(call, skill) for skill in sorted(every, key=lambda skill: (not skill.in_use, skill.name))]
+    return paged("/skills", page, lines[page * PAGE :], NO_SKILLS)
+
+
+async def _show(call: Call, name: str, version: int | None, space: str | None) -> Answer:
+    call.leave_the_transaction()
+    folders = await visible_skills.in_folders(call.config, call.principal)
+    taught = await visible_skills.taught(call.db, call.principal)
+    replaced = any(each.name == name and each.in_use and each.place in ("", call.origin.space) for each in taught)
+    for skill in folders.skills:
+        if skill.name == name and not (replaced or version) and space is None:
+            return Answer(_in_full(call, skill))
+    versions = await visible_skills.versions(call.db, call.principal, name, space)
+    current = next((each for each in versions if each.in_use), versions[0])
+    history = [
+        f"Version {each.version}{' (in use)' * each.in_use}: {moment(each.at, call.config.team.timezone)}, "
+        f"from {literal(each.author)}, approved by {literal(each.approver)}"
+        for each in versions[:SHOWN_VERSIONS]
+    ]
+    shown = current if version is None else visible_skills.numbered(versions, version)
+    return Answer("\n".join([_in_full(call, shown), *history]))
+
+
+def _in_full(call: Call, skill: Skill) -> str:
+    about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else skill.source
+    about += "" if skill.in_use else ", not in use"
+    return f"{code(skill.name)} ({about}): {literal(skill.description)}\n{fenced(skill.body)}"
