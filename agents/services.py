@@ -1,6 +1,6 @@
 """The shared objects that agents use: the store, the model, the ledger, the sandbox and so on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from agents.config.settings import CrewSettings
@@ -19,15 +19,23 @@ class Services:
     def __init__(self, db: Database, access: Access, settings: CrewSettings, hidden: Sequence[Path]) -> None:
         """`hidden` are the config and the database, which no command may see."""
         self.db, self.access, self.settings = db, access, settings
-        workspace = settings.team.workspace
+        self._hidden = [*hidden, settings.team.workspace]
         self.model = Model(settings.model)
         self.health = ModelHealth(settings.model.configured)
-        self.ledger = Ledger(settings)
-        self.sandbox = Sandbox(settings.sandbox, [*hidden, workspace])
         self.mcp = McpServers(settings.mcp, settings.program_secrets)
-        self.repos = {
-            name: Repo(name, repo, workspace / "mirrors", self.sandbox) for name, repo in settings.repos.items()
-        }
+        self.config_version = 0
+        self.reconfigure(CrewSettings.model_fields)
+
+    def reconfigure(self, tables: Collection[str]) -> None:
+        """Follow these tables of the config, which have changed. A call that is under way keeps the old object."""
+        settings = self.settings
+        self.config_version += 1
+        self.ledger = Ledger(settings)
+        if "sandbox" in tables:
+            self.sandbox = Sandbox(settings.sandbox, self._hidden)
+        if "sandbox" in tables or "repos" in tables:
+            mirrors = settings.team.workspace / "mirrors"
+            self.repos = {name: Repo(name, repo, mirrors, self.sandbox) for name, repo in settings.repos.items()}
 
     def folder(self, task_id: int, created_at: float) -> Folder:
         return Folder(self.settings.team.workspace / "tasks" / folder_name(task_id, created_at))

@@ -10,12 +10,13 @@ from agents.board import cards, handover
 from agents.runtime.heartbeat import Heartbeat
 from agents.runtime.worker import Worker
 from agents.services import Services
-from agents.team import conversations
+from agents.team import conversations, reloads
 from agents.upkeep import retention
 from bot.config.schema import Config
 from bot.inbound.chat_commands import SLOW_COMMANDS
 from bot.inbound.message_router import MessageRouter
 from bot.platforms import adapters
+from bot.reloading import Reloader
 from bot.web.server import serve_dashboard
 from bot.webhooks.server import serve_webhooks
 from router.failures import Misconfigured, StoreError, log
@@ -36,7 +37,6 @@ RELEASE_SECONDS = 5.0
 class Service:
     def __init__(self, db: Database, config: Config, config_path: Path | None) -> None:
         self.db, self.config = db, config
-        db.signals.heartbeat = config.team.heartbeat_seconds
         database = sqlite_path(config.store.url)
         hidden = [config_path, *(Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm") if database)]
         self.services = Services(db, config.access(), config, [path for path in hidden if path])
@@ -48,6 +48,7 @@ class Service:
         self._router = MessageRouter(db, config, self.services.access)
         self._heartbeat = Heartbeat(self.services, self.node)
         self._worker = Worker(self.services, self.node.name)
+        self.reloader = Reloader(self.services, config, config_path, self.node.name, self._follow_config)
         self.gateways: list[Gateway] = []
         self._stopping = asyncio.Event()
         self._drain_seconds = config.node.drain_seconds
@@ -81,6 +82,11 @@ class Service:
             await self._close()
 
     async def _prepare(self) -> None:
+        await self.reloader.start()
+        await self._follow_config()
+
+    async def _follow_config(self) -> None:
+        self.db.signals.heartbeat = self.config.team.heartbeat_seconds
         await self._heartbeat.start()
         if self.config.node.worker:
             async with self.db.transaction() as tx:
@@ -91,6 +97,7 @@ class Service:
         yield from (gateway.run(node) for gateway in self.gateways)
         yield db.watch()
         yield db.signals.repeat(self._heartbeat.beat)
+        yield db.signals.repeat(self.reloader.attend, reloads.TOPIC)
         yield db.signals.repeat(self._router.answer_slow_commands, SLOW_COMMANDS)
         if database := sqlite_path(config.store.url):
             yield reserve.keep(database)
@@ -98,7 +105,7 @@ class Service:
             yield self._give_up_if_every_token_is_rejected()
         if config.web:
             yield serve_dashboard(self.services, config)
-        if config.webhooks and config.node.gateway:
+        if config.node.gateway:
             yield serve_webhooks(self.services, config)
         if config.node.worker:
             yield self._worker.run()

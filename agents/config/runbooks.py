@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
@@ -193,6 +194,7 @@ class RunbookSettings(CommandSettings):
                 )
 
 
+@cache
 def built_in_runbooks() -> dict[str, RunbookSettings]:
     """These have no command: crewline itself carries them out."""
     report = {

@@ -1,12 +1,11 @@
 """The config tables about the model, the team, money, approvals and schedules."""
 
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, StrictBool
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool
 
 from agents.config.connections import ConnectionSettings
 from agents.config.mcp import McpSettings
@@ -119,6 +118,10 @@ class ScheduleSettings(WorkSettings):
 
 
 class CrewSettings(Table):
+    """A reload replaces its tables, so read them when they are needed rather than keeping them."""
+
+    model_config = ConfigDict(frozen=False)
+
     model: ModelSettings = Field(default_factory=ModelSettings)
     team: TeamSettings = Field(default_factory=TeamSettings)
     models: dict[Name, ModelSettings] = Field({})
@@ -134,7 +137,7 @@ class CrewSettings(Table):
     connections: dict[Name, ConnectionSettings] = Field({})
     spaces: dict[Name, SpaceSettings] = Field({})
 
-    @cached_property
+    @property
     def all_runbooks(self) -> dict[str, RunbookSettings]:
         return built_in_runbooks() | self.runbooks
 

@@ -39,6 +39,8 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
             media_bytes += sum(len(block.get("source", {}).get("data", "")) for block in shown)
             if shown and media_bytes > MEDIA_BYTES:
                 shown, about = [], f"{about} It is not shown, because the files together are too large."
+            elif file.media_type.startswith(("audio/", "video/")):
+                about += " No agent can listen to or watch it. If it matters, ask the person to type what it says."
             elif not shown and (not folder or len(file.data) <= SMALL_TEXT_BYTES):
                 about += f"\n{await asyncio.to_thread(page_of, file.data)}"
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]

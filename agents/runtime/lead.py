@@ -44,7 +44,7 @@ class LeadRun(Run):
         self.caller = Caller(services, roster.LEAD, origin, message.actors, claimed.key, payer=payer, message=message)
         self.caller.hops, self.caller.root_id = message.details.hops, message.details.budget
         self.payer = Payer(origin.person, origin.space, roster.LEAD, payer)
-        self.caller.transcript = transcript
+        self.caller.transcript, self.config_version = transcript, services.config_version
         self._attached: list[Json] = []
         self._next_draft: float | None = None
 
@@ -78,6 +78,7 @@ class LeadRun(Run):
         return bool(others) and await self._services.access.lowest(tx, others) < Role.admin
 
     async def gather(self) -> None:
+        self.check_config()
         if self._is_new and self._message.details.files:
             db = self._services.db
             self._attached = await present_files(db, await files.of_message(db, self._message.id), None)

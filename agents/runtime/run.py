@@ -8,6 +8,7 @@ from agents.model.client import OnText
 from agents.model.ledger import Cap, Payer
 from agents.model.transcript import Prompt, Transcript
 from agents.team.pauses import WorkPause
+from agents.team.reloads import Reconfigured
 from agents.tools.tool import Caller, Tool
 from agents.tools.workplace import OUTPUT_CHARACTERS
 from router.access.access import SOME_MEMBER, Role
@@ -23,11 +24,17 @@ class Run(ABC):
     prompt: Prompt
     model: str
     payer: Payer
+    config_version: int
 
     @property
     def on_text(self) -> OnText | None:
         """Is told of an answer's text as it comes."""
         return None
+
+    def check_config(self) -> None:
+        """Call between steps, so that a right which a reload has withdrawn is not used again."""
+        if self.config_version != self.caller.services.config_version:
+            raise Reconfigured
 
     @abstractmethod
     async def fence(self, tx: Tx) -> None:

@@ -45,7 +45,7 @@ class TeammateRun(Run):
         self.caller.payer, self.caller.root_id = task.payer_id, task.budget_id
         self._opening: list[Json] = []
         self._attached: dict[int, list[Json]] = {}
-        self._failed_checks = 0
+        self._failed_checks, self.config_version = 0, services.config_version
 
     @property
     def _task(self) -> Task:
@@ -94,6 +94,7 @@ class TeammateRun(Run):
             self.withhold_admin_rights()
 
     async def gather(self) -> None:
+        self.check_config()
         db = self._services.db
         for message in await inbox.unread(db, "task", str(self._task.id)):
             if message.details.files and message.id not in self._attached:

@@ -38,6 +38,7 @@ class ToolUse:
     async def carry_out(self, call: Json, started: bool) -> bool:
         """True if the run has ended."""
         run, caller = self._run, self._run.caller
+        run.check_config()
         replied_at = len(run.transcript.steps) - len(run.transcript.since_reply())
         caller.key = f"{run.transcript.generation}:{replied_at}:{call['id']}"
         caller.reason = _reason_for(call, run.transcript.since_reply()[0])

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from agents.team import conversations, pauses
 from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
 from agents.team.conversations import Conversation
 from agents.team.interruptions import MAX_IN_A_ROW
+from agents.team.reloads import Reconfigured
 from agents.team.roster import Teammate
 from router.failures import LeaseLost, Refused, Unavailable, log
 from router.inbox import inbox
@@ -141,6 +143,7 @@ class Worker:
 
     async def _do_task(self, task: Task, teammate: Teammate | None) -> None:
         structlog.contextvars.bind_contextvars(trace=task.origin.trace, task=task.id)
+        config_version = self._services.config_version
 
         async def attempt() -> None:
             current = await held(self._db, task)
@@ -149,8 +152,12 @@ class Worker:
                 raise Refused(f"It was set aside, because {current.damage}.")
             if teammate is None:
                 return await StepRun(self._services, current).work()
+            # After a reload, the teammate may have other tools and instructions.
+            claim = Claim(current, teammate)
+            if config_version != self._services.config_version:
+                claim = replace(await claim_on(self._db, task.id), task=current)
             try:
-                return await Loop(await TeammateRun(self._services, Claim(current, teammate)).prepare()).work()
+                return await Loop(await TeammateRun(self._services, claim).prepare()).work()
             except (Unavailable, SetupFailed) as error:
                 async with self._db.transaction() as tx:
                     give_back = completion.postpone if isinstance(error, Unavailable) else completion.interrupt
@@ -207,7 +214,7 @@ class Worker:
         try:
             with suppress(LeaseLost):
                 try:
-                    await retry_on_store_error(attempt)
+                    await _until_done(attempt)
                 except LeaseLost:
                     raise
                 except Exception as error:
@@ -217,3 +224,9 @@ class Worker:
                     await retry_on_store_error(partial(record, reason))
         except Exception:
             log.exception("could not record a failure")
+
+
+async def _until_done(attempt: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        with suppress(Reconfigured):
+            return await retry_on_store_error(attempt)

@@ -43,6 +43,8 @@ async def serve(session: Session, *, terminal: bool) -> None:
             print(_wrapped(line) if terminal else line, file=sys.stderr, flush=True)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, _stop, service, number)
+        if not terminal:  # In a chat it means that the terminal has closed.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reloader.signal)
         await service.run()
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import board, service, upkeep
+from bot.cli import board, reloading, service, upkeep
 from bot.cli.shell import ConfigOption
 from bot.commands.in_shell import ONLY_IN_CHAT
 from bot.commands.table import COMMANDS
@@ -42,12 +42,12 @@ def show_help(context: typer.Context, words: board.Words = None, config: ConfigO
 
 def _register() -> None:
     first = (service.init, service.doctor, service.chat, service.run, upkeep.backup, upkeep.restore, upkeep.move)
-    for function in (*first, board.post, board.runbook, board.tasks, board.cost):
+    for function in (*first, reloading.reload, board.post, board.runbook, board.tasks, board.cost):
         app.command(context_settings={"allow_extra_args": function is service.run})(function)
     app.command("task", hidden=True)(board.post)
     app.command("show")(board.show_task)
     for name, command in COMMANDS.items():
-        if name not in (*ONLY_IN_CHAT, "task", "run", "tasks", "show", "cost", "help"):
+        if name not in (*ONLY_IN_CHAT, "task", "run", "tasks", "show", "cost", "help", "reload"):
             handler = board.mailbox_command(name) if name in ("inbox", "outbox") else board.chat_command(name)
             app.command(name, help=f"{command.summary}.\n\ncrewline {command.usage[1:]}")(handler)
     app.command("help")(show_help)

@@ -3,7 +3,20 @@
 from dataclasses import replace
 
 from agents.board import Principal
-from bot.commands import money, operations, parsing, people, requests, runbooks, running, schedules, tasks, team, web
+from bot.commands import (
+    money,
+    operations,
+    parsing,
+    people,
+    reloading,
+    requests,
+    runbooks,
+    running,
+    schedules,
+    tasks,
+    team,
+    web,
+)
 from bot.commands.call import Answer, Call, Command, command
 from router.failures import Refused
 from router.inbox import files, inbox
@@ -20,12 +33,17 @@ async def help(call: Call) -> Answer:
         if not (found := lookup(name)):
             raise Refused(f"There is no command {code(f'/{name[:40]}')}.{suggestion(name)}")
         return Answer(f"{code(found.usage)}\n{found.summary}.", "asker")
-    # Anyone may try to pair, but only an admin has a use for it.
-    usable = [each for each in LISTED if call.principal.may("manage_people" if each is people.pair else each.right)]
     opening = "Write to me, or use a command; `/help COMMAND` explains one."
     if call.origin.address.platform == "slack":
         opening += " In Slack, use `/task` and `/crew COMMAND`, or `!COMMAND` in a thread."
-    return Answer("\n".join([opening, *(f"`/{each.name}` {each.summary}" for each in usable)]), "asker")
+    sections = [opening]
+    for heading, group in GROUPS.items():
+        # Anyone may try to pair, but only an admin has a use for it.
+        if usable := [
+            each for each in group if call.principal.may("manage_people" if each is people.pair else each.right)
+        ]:
+            sections.append("\n".join([f"**{heading}**", *(f"`/{each.name}` {each.summary}" for each in usable)]))
+    return Answer("\n\n".join(sections), "asker")
 
 
 @command("N", "look")
@@ -45,15 +63,31 @@ async def confirm(call: Call) -> Answer:
     return await run(name, replace(call, principal=principal, text=text, files=attached))
 
 
-ALL: tuple[Command, ...] = (
-    *(tasks.task, tasks.tasks, tasks.show, tasks.cancel, tasks.retry, runbooks.run),
-    *(schedules.schedule, schedules.schedules, requests.answer, requests.approve, requests.deny, requests.inbox),
-    *(team.team, team.new, team.notes, money.cost, money.lift),
-    *(operations.pause, operations.resume, operations.status, operations.outbox, operations.audit),
-    *(people.people, people.pair, people.whoami, web.web, confirm, help),
-)
-COMMANDS = {each.name: each for each in ALL}
-LISTED: list[Command] = [each for each in ALL if each is not confirm]
+GROUPS: dict[str, tuple[Command, ...]] = {
+    "Get work done": (tasks.task, runbooks.run, schedules.schedule, tasks.cancel, tasks.retry, team.new),
+    "See what is going on": (
+        tasks.tasks,
+        tasks.show,
+        schedules.schedules,
+        team.team,
+        money.cost,
+        operations.status,
+        web.web,
+    ),
+    "Decide": (requests.inbox, requests.answer, requests.approve, requests.deny),
+    "Teach and find": (team.notes,),
+    "Manage people": (people.whoami, people.people, people.pair),
+    "Run the service": (
+        operations.pause,
+        operations.resume,
+        reloading.reload,
+        money.lift,
+        operations.outbox,
+        operations.audit,
+    ),
+}
+LISTED: list[Command] = [*(each for group in GROUPS.values() for each in group), help]
+COMMANDS = {each.name: each for each in (*LISTED, confirm)}
 MENU = [MenuEntry(each.name, each.summary, each.options) for each in LISTED]
 
 

@@ -136,6 +136,9 @@ def _check_work(config: Config, table: str, work: WorkSettings) -> Iterator[str]
     if platform != "terminal" and platform not in config.platforms:
         yield f"{table} chat: {platform} is not set up."
     yield from _check_exists(f"{table} repo", work.repo, config.repos, "repository")
+    here = Principal(config.access().configured_origin("", work.chat, work.thread), Role.viewer)
+    if work.repo in config.repos and not here.may_use(config.repos[work.repo].spaces):
+        yield f"{table} repo: {work.chat} is not among the `spaces` of [repos.{work.repo}]."
     yield from _check_assignee(config, f"{table} to", work.to)
 
 

@@ -23,15 +23,22 @@ BATCH = 100
 
 
 async def serve_webhooks(services: Services, config: Config) -> None:
-    """Listen, and gather the alerts that wait, until cancelled."""
+    """Listen, and gather the alerts that wait, until cancelled. The port is opened once the config has a use for it."""
+
+    async def is_needed() -> bool:
+        return bool(config.webhooks)
+
+    async def gather() -> None:
+        sources = {name: _source(services, name, hook) for name, hook in config.webhooks.items()}
+        await gathering.gather_due(services, sources)
+
+    await services.db.signals.until(is_needed)
     app = web.Application(client_max_size=MAX_BODY + 1)
-    sources = {name: _source(services, name, hook) for name, hook in config.webhooks.items()}
-    for name, hook in config.webhooks.items():
-        app.router.add_post(f"/webhooks/{name}", partial(_receive, services, sources[name], hook))
+    app.router.add_post("/webhooks/{name}", partial(_receive, services, config))
     host, port = config.webhook_listener.host, config.webhook_listener.port
     async with listening(app, host, port, "webhook_listener", shutdown_timeout=1, auto_decompress=False):
         log.info("listening for webhooks", host=host, port=port)
-        await services.db.signals.repeat(partial(gathering.gather_due, services, sources))
+        await services.db.signals.repeat(gather)
 
 
 def _source(services: Services, name: str, hook: WebhookSettings) -> Source:
@@ -39,8 +46,10 @@ def _source(services: Services, name: str, hook: WebhookSettings) -> Source:
     return Source(name, origin, hook, hook.task, hook.max_tasks_per_hour, hook.forget_hours * 3600)
 
 
-async def _receive(services: Services, source: Source, hook: WebhookSettings, request: web.Request) -> web.Response:
-    name = source.name
+async def _receive(services: Services, config: Config, request: web.Request) -> web.Response:
+    if (hook := config.webhooks.get(name := request.match_info["name"])) is None:
+        raise web.HTTPNotFound
+    source = _source(services, name, hook)
     body = await _authentic_body(name, hook, request)
     outcomes: Counter[str] = Counter()
     try:

@@ -52,6 +52,10 @@ class Access:
             self._allowed_chats |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
             self._allowed_chats |= {f"{platform}:group:{group}" for group in rules.allow_groups}
 
+    def take_over(self, newer: "Access") -> None:
+        """After a reload. Everything that holds this object then goes by the new rules."""
+        vars(self).update(vars(newer))
+
     def person(self, account: str) -> str:
         return self._person_of.get(account, account)
 

@@ -28,7 +28,7 @@ async def health(services: Services, task: Task, role: Role) -> Output:
 def _health(workspace: Path) -> str:
     disk, memory, gigabyte = psutil.disk_usage(str(workspace)), psutil.virtual_memory(), 1 << 30
     return (
-        f"**{literal(socket.gethostname())}**\n"
+        f"**Health of the host {literal(socket.gethostname())}**\n"
         f"Disk: {disk.percent:.0f}% used, {disk.free / gigabyte:.1f} GB free\n"
         f"Memory: {memory.percent:.0f}% used, {memory.available / gigabyte:.1f} GB free\n"
         f"Load: {', '.join(f'{load:.2f}' for load in os.getloadavg())} on {plural(os.cpu_count() or 1, 'core')}"

@@ -32,7 +32,17 @@ COMMAND_LINES = {
     ),
     Role.admin: (
         *("cancel 1", "retry 1", "schedules pause 1", "schedules resume 1", "schedules run 1", "schedules delete 1"),
-        *("team stop ada", "team start ada", "run wipe", "lift 5", "pause", "resume", "outbox", "outbox resend 1"),
+        *(
+            "team stop ada",
+            "team start ada",
+            "run wipe",
+            "lift 5",
+            "pause",
+            "resume",
+            "reload",
+            "outbox",
+            "outbox resend 1",
+        ),
         *("audit", "people", "people set slack:U9 admin", "people remove slack:U9", "pair ABCD2345"),
     ),
 }
