@@ -17,12 +17,12 @@ UNUSUAL = re.compile(r"[^\t\n -~]")
 
 def call_as_text(name: str, arguments: Json) -> str:
     if list(arguments) == ["command"] and isinstance(arguments["command"], str):
-        return f"Call {code(name)} with:\n{_in_full(arguments['command'])}"
-    return f"Call {code(name)} with:\n{_in_full(orjson.dumps(arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
+        return f"Call {code(name)} with:\n{in_full(arguments['command'])}"
+    return f"Call {code(name)} with:\n{in_full(orjson.dumps(arguments, option=orjson.OPT_INDENT_2).decode(), 'json')}"
 
 
 def host_command_request(caller: Caller, command: str, key: str = "") -> NewRequest:
-    text = f"Run this on the host, with **no sandbox**:\n{_in_full(command, 'bash')}"
+    text = f"Run this on the host, with **no sandbox**:\n{in_full(command, 'bash')}"
     named = caller.services.settings.approval_of_tool("bash")
     # A policy may require more admins, but may not let a lower role approve.
     policy = named if named and named.approvers == ("admin",) else ApprovalSettings()
@@ -36,7 +36,7 @@ def after_restore(restore: Restore, settings: CrewSettings) -> str:
     )
 
 
-def _in_full(text: str, language: str = "") -> str:
+def in_full(text: str, language: str = "") -> str:
     """Invisible characters are spelt out, since they can make text read as something that it is not."""
     return fenced(UNUSUAL.sub(_spelt_out, text), language)
 
