@@ -81,8 +81,9 @@ class Gateway:
         log.error("not listening", platform=self.channel.name, error=self._problem)
 
     async def _report(self) -> None:
-        contact = self._intake.last_contact
-        current = Status(contact, self._problem if self._problem_at > contact else "")
+        contact, sends = self._intake.last_contact, self.channel.sends
+        problem = self._problem if self._problem_at > contact else ""
+        current = Status(contact, problem, sends.last_sent, sends.failing_since, sends.problem)
         if current != self._reported:
             await self._intake.remember("status", dump(current))
             self._reported = current

@@ -13,6 +13,10 @@ SILENT_SECONDS = 360.0
 class Status:
     last_contact: float = 0.0
     problem: str = ""
+    last_sent: float = 0.0
+    failing_since: float = 0.0
+    """When the first send failed since the last one that worked, or 0."""
+    send_problem: str = ""
 
     def healthy(self, now: float) -> bool:
         return not self.problem and now - self.last_contact < SILENT_SECONDS

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from router.messages import Address
@@ -9,6 +10,22 @@ from router.outbox.holds import Holds
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Action, Edits, Platform
 from router.store import Database
+from router.text import redact
+
+
+@dataclass(slots=True)
+class Sends:
+    """How the latest sends went. A rate limit, or a refusal by one chat, says nothing of the platform."""
+
+    last_sent: float = 0.0
+    failing_since: float = 0.0
+    problem: str = ""
+
+    def worked(self, now: float) -> None:
+        self.last_sent, self.failing_since, self.problem = now, 0.0, ""
+
+    def failed(self, now: float, error: Exception) -> None:
+        self.failing_since, self.problem = self.failing_since or now, redact(str(error) or type(error).__name__)
 
 
 class Channel:
@@ -16,6 +33,7 @@ class Channel:
         self.name, self.platform, self.pacer = name, platform, pacer
         self.edits = platform if isinstance(platform, Edits) else None
         self.holds = Holds(db, name)
+        self.sends = Sends()
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     def editing(self, entry_id: int) -> asyncio.Lock:
@@ -24,16 +42,16 @@ class Channel:
 
     def has_spare(self, action: Action, address: Address) -> bool:
         """Whether a call that can be skipped may be made now, without costing an answer its turn."""
-        if self.holds.seconds_left(address.chat):
+        if self.holds.seconds_left(address.chat, address.key):
             return False
         return self.pacer.has_spare(self.platform.limits(action, address))
 
     async def room(self, action: Action, address: Address) -> None:
         """Return when the chat is not held and the call fits the rate limits."""
         while True:
-            await self.holds.wait(address.chat)
+            await self.holds.wait(address.chat, address.key)
             await self.pacer.room(self.platform.limits(action, address))
-            if not self.holds.seconds_left(address.chat):
+            if not self.holds.seconds_left(address.chat, address.key):
                 return
 
     def calling(self, action: Action, address: Address) -> AbstractContextManager[None]:

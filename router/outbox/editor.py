@@ -9,7 +9,7 @@ from router.failures import StoreError, log
 from router.messages import Address, Button, Card
 from router.outbox import outbox
 from router.outbox.channel import Channel
-from router.outbox.holds import EVERYWHERE
+from router.outbox.holds import held_by
 from router.outbox.parts import Parts
 from router.platforms.protocol import Forbidden, Gone, Receipt, Rejected, Throttled
 from router.store import Database, Reader, Row, RowReader
@@ -58,11 +58,11 @@ class Editor:
             try:
                 with self._channel.calling("edit", address) if editable else nullcontext():
                     async with self._channel.editing(row["id"]):
-                        await self._update(row["id"], editable)
+                        await self._update(row["id"], address, editable)
             except StoreError:
                 return
 
-    async def _update(self, entry_id: int, editable: bool) -> None:
+    async def _update(self, entry_id: int, address: Address, editable: bool) -> None:
         entry = await outbox.get(self._db, entry_id)
         if entry is None or not entry.stale:
             return
@@ -73,7 +73,7 @@ class Editor:
         except (Gone, Forbidden, Rejected) as error:
             log.info("a message can no longer be edited", outbox=entry.id, error=str(error))
         except Throttled as error:
-            shown, held = 0, EVERYWHERE if error.everywhere else entry.reply.address.chat
+            shown, held = 0, held_by(error, address)
             self._channel.holds.hold(held, error.seconds)
         except Exception as error:
             shown = 0

@@ -4,10 +4,19 @@ import asyncio
 import math
 import time
 
+from router.messages import Address
+from router.platforms.protocol import Throttled
 from router.store import Database, Tx
 
 EVERYWHERE = ""
 LOOK_AGAIN_SECONDS = 0.5
+
+
+def held_by(error: Exception, address: Address) -> str:
+    """What has to wait after this error: the whole platform, the chat, or only this address in it."""
+    if isinstance(error, Throttled) and (error.everywhere or error.only_here):
+        return EVERYWHERE if error.everywhere else address.key
+    return address.chat
 
 
 class Holds:
@@ -48,8 +57,9 @@ class Holds:
             self._until_written.discard(chat)
             self._ends.pop(chat, None)
 
-    def seconds_left(self, chat: str) -> float:
-        return max(self._left(chat), self._left(EVERYWHERE))
+    def seconds_left(self, *held: str) -> float:
+        """Of the longest hold on the platform, or on any of these chats and addresses."""
+        return max(map(self._left, (*held, EVERYWHERE)))
 
     def _left(self, chat: str) -> float:
         end, deadline = self._ends.get(chat, (0, 0))
@@ -58,6 +68,6 @@ class Holds:
         self._ends.pop(chat, None)
         return 0
 
-    async def wait(self, chat: str) -> None:
-        while left := self.seconds_left(chat):
+    async def wait(self, *held: str) -> None:
+        while left := self.seconds_left(*held):
             await asyncio.sleep(min(left, LOOK_AGAIN_SECONDS))

@@ -8,6 +8,7 @@ from router.failures import Refused
 from router.inbox import files, timestamp
 from router.messages import Address, File, Origin, Reply
 from router.messages.permalinks import link_to
+from router.messages.types import Audience
 from router.platforms.protocol import Receipt
 from router.store import Json, Reader, Row, RowReader, Tx, dump
 from router.text import redact
@@ -21,6 +22,17 @@ COPY = """
     SELECT platform, lane, space, trace, subject, root, draft, 'pending', sent_parts, :now, reply
     FROM outbox WHERE id = :id RETURNING id
 """
+
+
+@dataclass(frozen=True, slots=True)
+class FirstTry:
+    """Where a reply was meant to go before it fell back to another address, and why it had to."""
+
+    address: Address
+    audience: Audience
+    reply_to: str
+    root: int | None
+    error: str
 
 
 @dataclass(slots=True)
@@ -47,6 +59,7 @@ class Entry:
     receipt: Receipt | None
     """Of the last part that is not a file: the one that carries the buttons."""
     reply: Reply
+    first_try: FirstTry | None = None
     damage: str = ""
     """Why its row cannot be read, if it cannot."""
 
@@ -56,6 +69,10 @@ class Entry:
         entry = cls(**stored.columns)
         entry.reply = stored.read("reply", Reply, lambda: Reply(Address(entry.platform, "", "")))
         entry.receipt = stored.read("receipt", Receipt, lambda: Receipt("", "")) if row["receipt"] else None
+        if row["first_try"]:
+            entry.first_try = stored.read(
+                "first_try", FirstTry, lambda: FirstTry(entry.reply.address, "direct", "", None, "")
+            )
         entry.damage = stored.damage
         return entry
 
@@ -195,10 +212,18 @@ async def has_pending(db: Reader, platform: str) -> bool:
 
 async def send_again(tx: Tx, entry_id: int) -> int:
     """Queue what is left of a dead letter, behind whatever its address is waiting for."""
-    if not await tx.run(
-        "UPDATE outbox SET state = 'resent' WHERE id = :id AND state = 'dead' RETURNING id", id=entry_id
-    ):
-        raise Refused(f"There is no dead letter {entry_id}. `/outbox` lists them.")
+    await _close_dead_letter(tx, entry_id, "resent")
     tx.notify("outbox")
     copy: int = await tx.value(COPY, id=entry_id)
     return copy
+
+
+async def dismiss(tx: Tx, entry_id: int) -> None:
+    """Give up on a dead letter."""
+    await _close_dead_letter(tx, entry_id, "dismissed")
+
+
+async def _close_dead_letter(tx: Tx, entry_id: int, state: str) -> None:
+    sql = "UPDATE outbox SET state = :state WHERE id = :id AND state = 'dead' RETURNING id"
+    if not await tx.run(sql, id=entry_id, state=state):
+        raise Refused(f"There is no dead letter {entry_id}. `/outbox` lists them.")

@@ -12,7 +12,8 @@ from router.markdown.quoting import literal
 from router.messages import Address, Reply
 from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
-from router.outbox.holds import EVERYWHERE
+from router.outbox.fallbacks import fall_back
+from router.outbox.holds import held_by
 from router.outbox.outbox import Entry
 from router.outbox.parts import Parts
 from router.platforms.protocol import (
@@ -37,7 +38,6 @@ RETRY = Backoff(0.5, 15)
 HELD_SECONDS = 3600.0
 MAX_UNEXPLAINED_FAILURES = 5
 """A failure that is known to be temporary is retried without limit."""
-ELSEWHERE = "\n\nI may not post where you asked, so this comes to you directly."
 
 NEW = "SELECT id, lane FROM outbox WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id"
 BEGIN_TRY = "UPDATE outbox SET unsure_since = coalesce(unsure_since, :now) WHERE id = :id"
@@ -46,7 +46,6 @@ PART_SENT = """
         receipt = coalesce(:receipt, receipt)
     WHERE id = :id AND state = 'pending'
 """
-READDRESS = "UPDATE outbox SET reply = :reply, root = :root WHERE id = :id"
 TRY_FAILED = """
     UPDATE outbox SET attempts = attempts + :used, error = :error,
         unsure_since = CASE WHEN :unsure = 1 THEN unsure_since END
@@ -92,17 +91,19 @@ class Sender:
             async with self._db.transaction() as tx:
                 await dead_letters.set_aside(tx, self._access, entry, Rejected(entry.damage))
             return True
+        reply = await self._addressed(entry)
         try:
-            parts = await Parts.of(self._channel.platform, entry, await self._addressed(entry))
+            parts = await Parts.of(self._channel.platform, entry, reply)
             if entry.sent_parts >= len(parts) or (entry.draft and not self._channel.edits):
                 await self._record(entry, parts, len(parts), None)
             for index in range(entry.sent_parts, len(parts)):
                 receipt = await self._deliver(entry, await parts.build(self._db, index), index)
+                self._channel.sends.worked(self._db.now())
                 await retry_on_store_error(partial(self._record, entry, parts, index + 1, receipt))
         except (StoreError, LeaseLost):
             raise
         except Exception as error:
-            await asyncio.sleep(await retry_on_store_error(partial(self._failed, entry, error)))
+            await asyncio.sleep(await retry_on_store_error(partial(self._failed, entry, reply.address, error)))
             return False
         log.info("sent", trace=entry.trace, outbox=entry.id, platform=entry.platform)
         return True
@@ -170,13 +171,15 @@ class Sender:
         if receipt.opens:
             await links.visit(tx, landed)
 
-    async def _failed(self, entry: Entry, error: Exception) -> float:
+    async def _failed(self, entry: Entry, address: Address, error: Exception) -> float:
         """Record a failed try. Returns the seconds to wait before the next."""
         log.warning("send failed", trace=entry.trace, outbox=entry.id, platform=entry.platform, error=repr(error))
         told_to_wait = isinstance(error, Throttled | Held)
         refused = isinstance(error, Gone | Forbidden | Rejected)
         certain = told_to_wait or refused or isinstance(error, NotSent | Misconfigured)
-        chat = EVERYWHERE if isinstance(error, Throttled) and error.everywhere else entry.reply.address.chat
+        chat = held_by(error, address)
+        if not (told_to_wait or refused):
+            self._channel.sends.failed(self._db.now(), error)
         if told_to_wait:
             seconds = error.seconds if isinstance(error, Throttled) else HELD_SECONDS
             self._channel.holds.hold(chat, seconds, until_written=isinstance(error, Held))
@@ -187,21 +190,5 @@ class Sender:
             if told_to_wait:
                 await self._channel.holds.save(tx, chat)
             elif refused or (unexplained and entry.attempts + 1 >= MAX_UNEXPLAINED_FAILURES):
-                await self._divert(tx, entry, error)
+                await fall_back(tx, self._access, entry, error)
         return 0 if told_to_wait or refused else RETRY.delay(entry.attempts + 1)
-
-    async def _divert(self, tx: Tx, entry: Entry, error: Exception) -> None:
-        """Fall back from an edit to a new message, from a thread to its chat, or from a chat to a DM."""
-        reply, root = entry.reply, None
-        if entry.replaces:
-            await tx.run("UPDATE outbox SET replaces = NULL WHERE id = :id", id=entry.id)
-            return
-        if isinstance(error, Gone) and (entry.root or reply.address.thread or reply.reply_to):
-            reply = replace(reply, address=replace(reply.address, thread=""), reply_to="")
-        elif isinstance(error, Gone | Forbidden) and reply.user and reply.audience != "direct":
-            text = reply.text + ELSEWHERE if reply.text and not entry.sent_parts and not entry.draft else reply.text
-            reply = replace(reply, address=replace(reply.address, thread=""), reply_to="", audience="direct", text=text)
-        else:
-            await dead_letters.set_aside(tx, self._access, entry, error)
-            reply, root = replace(reply, text=reply.text.removesuffix(ELSEWHERE)), entry.root
-        await tx.run(READDRESS, id=entry.id, reply=dump(reply), root=root)

@@ -58,9 +58,10 @@ class SendError(Exception):
 
 
 class Throttled(SendError):
-    def __init__(self, seconds: float, *, everywhere: bool = False) -> None:
+    def __init__(self, seconds: float, *, everywhere: bool = False, only_here: bool = False) -> None:
+        """By default the whole chat waits. `only_here` spares the chat's other threads."""
         super().__init__(f"rate limited for {seconds:g} s")
-        self.seconds, self.everywhere = seconds, everywhere
+        self.seconds, self.everywhere, self.only_here = seconds, everywhere, only_here
 
 
 class NotSent(SendError):

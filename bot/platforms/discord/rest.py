@@ -14,6 +14,7 @@ import discord
 import orjson
 
 from bot.config.platforms import DiscordSettings
+from bot.platforms.discord.buckets import Buckets
 from router.failures import Misconfigured
 from router.http.client import fetch, json_payload, new_session
 from router.messages import File
@@ -67,6 +68,7 @@ class Rest:
     def __init__(self, settings: DiscordSettings, pacer: Pacer) -> None:
         self.session = new_session()
         self._base, self.pacer = settings.api_url.rstrip("/"), pacer
+        self._buckets = Buckets()
         self._headers = {"User-Agent": _USER_AGENT, "Authorization": f"Bot {settings.token.get_secret_value()}"}
 
     async def call(
@@ -74,7 +76,9 @@ class Rest:
     ) -> Any:
         """`ids` fill the `{}` in `path`. Raises a `SendError`, or `Misconfigured` for a rejected token."""
         url = self._base + path.format(*(quote(value, safe="") for value in ids))
-        request = partial(self._request, method, url, query, _encode(body, file))
+        bucket = f"{method} {path}", "/".join(ids[: 2 if path.startswith("/webhooks/") else 1])
+        request = partial(self._request, method, url, query, _encode(body, file), bucket)
+        await self._buckets.wait(*bucket)
         # Calls made with an interaction's token do not count against the overall limit.
         if path.startswith(("/interactions/", "/webhooks/")):
             return await request()
@@ -86,10 +90,11 @@ class Rest:
         with self.pacer.calling(limits):
             return await request()
 
-    async def _request(self, method: str, url: str, query: Json, payload: object) -> Any:
+    async def _request(self, method: str, url: str, query: Json, payload: object, bucket: tuple[str, str]) -> Any:
         response, data = await fetch(
             self.session, method, url, params=query, data=payload, headers=self._headers, allow_redirects=False
         )
+        self._buckets.note(*bucket, response.headers)
         try:
             body = orjson.loads(data) if data else {}
         except orjson.JSONDecodeError:
@@ -124,7 +129,7 @@ def _translate_error(response: aiohttp.ClientResponse, body: Json, api_error: Ap
     if status == 429:
         seconds = float(body.get("retry_after", response.headers.get("Retry-After", 5)))
         # A 429 without Discord's JSON comes from Cloudflare, and applies to every call.
-        return Throttled(seconds, everywhere=body.get("global", True))
+        return Throttled(seconds, everywhere=body.get("global", True), only_here=True)
     if status >= 500:
         return UnknownOutcome(text)
     if api_error.code in _GONE:
