@@ -10,6 +10,8 @@ from agents.knowledge import index, ranking, words
 from router.failures import Refused
 from router.messages import Origin
 from router.messages.origin import nowhere
+from router.messages.permalinks import link_to_origin
+from router.outbox import outbox
 from router.store import Reader, Row, RowReader, Tx
 from router.text import one_line
 
@@ -33,6 +35,8 @@ class Hit:
     at: float | None
     """When it was last answered. Notes from before the index have no time."""
     space: str
+    link: str = ""
+    """To its thread in the chat, where the platform has links."""
     origin: Origin | None = None
     task: Task | None = None
 
@@ -57,9 +61,16 @@ def _scope(principal: Principal) -> ranking.Scope:
 
 
 async def find(
-    db: Reader, principal: Principal, text: str, limit: int = 10, *, answers: bool = True, without_task: int = 0
+    db: Reader,
+    principal: Principal,
+    text: str,
+    limit: int = 10,
+    *,
+    answers: bool = True,
+    without_task: int = 0,
+    characters: int = 240,
 ) -> list[Hit]:
-    """The best matches of any of the words. Pass `db.slow`."""
+    """The best matches of any of the words. Pass `db.slow`. `characters` is the length of an excerpt."""
     if len(text) > MAX_QUERY_CHARACTERS:
         raise Refused(f"A search can be {MAX_QUERY_CHARACTERS} characters long. Use its few most telling words.")
     if not (wanted := words.of_query(text)):
@@ -74,18 +85,23 @@ async def find(
     rows = await db.all("SELECT * FROM search_entries WHERE id IN :ids", ids=ids)
     numbers = [row["source"] for row in rows if row["kind"] == "task"]
     tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=numbers)}
+    cards = await db.all("SELECT * FROM outbox WHERE id IN :ids", ids=[task.card_id or 0 for task in tasks.values()])
+    links = {card.id: card.link for card in map(outbox.Entry.of, cards)}
     in_order = sorted(rows, key=lambda row: ids.index(row["id"]))
-    return await asyncio.to_thread(lambda: [_hit(row, tasks, weights) for row in in_order])
+    excerpts = await asyncio.to_thread(lambda: [ranking.excerpt(row["text"], weights, characters) for row in in_order])
+    return [_hit(row, excerpt, tasks, links) for row, excerpt in zip(in_order, excerpts, strict=True)]
 
 
-def _hit(row: Row, tasks: dict[int, Task], weights: ranking.Weights) -> Hit:
-    hit = Hit(row["kind"], row["source"], "", ranking.excerpt(row["text"], weights), row["at"], row["space"])
+def _hit(row: Row, excerpt: str, tasks: dict[int, Task], links: dict[int, str]) -> Hit:
+    hit = Hit(row["kind"], row["source"], "", excerpt, row["at"], row["space"])
     if hit.kind == "task":
         task = tasks[hit.number]
-        return replace(hit, title=task.title, origin=task.origin, task=task)
+        link = links.get(task.card_id or 0) or link_to_origin(task.origin)
+        return replace(hit, title=task.title, link=link, origin=task.origin, task=task)
     if hit.kind == "answer":
         origin = RowReader(row).read("origin", Origin, lambda: nowhere(row["space"], row["requester"]))
-        return replace(hit, title=one_line(row["text"].partition(index.GAP)[0]), origin=origin)
+        question = one_line(row["text"].partition(index.GAP)[0])
+        return replace(hit, title=question, link=link_to_origin(origin), origin=origin)
     return hit
 
 

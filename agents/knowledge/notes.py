@@ -65,7 +65,3 @@ def told(notes: Sequence[Row], role: Role) -> list[str]:
         members and tag("untrusted", members, source=FROM_MEMBERS),
         found and tag("untrusted", found, source=FINDINGS),
     ]
-
-
-async def for_model(db: Reader, space: str) -> str:
-    return "\n".join(filter(None, told(await of_space(db, space), Role.admin)))

@@ -22,7 +22,6 @@ NEWEST, NEWEST_ROUTINE = 200, 20
 RANKED, UNINDEXED = 200, 100
 ROUTINE_WEIGHT, RUNS_OF_A_SCHEDULE = 0.5, 2
 SATURATION, LENGTH_EFFECT = 1.2, 0.5
-EXCERPT_CHARACTERS = 240
 PASSAGE = re.compile(r"\S.{0,200}?(?:[.!?](?=\s)|[。！？]|$)|\S.{0,160}(?=\s)|\S.{0,160}", re.MULTILINE)
 
 CANDIDATES = f"""
@@ -102,14 +101,14 @@ def _ranked(rows: Sequence[Row], weights: Weights) -> list[int]:
     return ids
 
 
-def excerpt(text: str, weights: Weights) -> str:
+def excerpt(text: str, weights: Weights, characters: int) -> str:
     """From the passage with the most of the words. A tie goes to the first after the request, which is the title."""
     start, most = 0, (0.0, False)
     request_ends = text.find(index.GAP)
-    for passage in PASSAGE.finditer(text) if len(text) > EXCERPT_CHARACTERS else ():
+    for passage in PASSAGE.finditer(text) if len(text) > characters else ():
         terms = set(words.terms(passage[0]))
         score = sum(weight for word, weight in weights.items() if terms.issuperset(word))
         if score and (score, passage.start() > request_ends) > most:
             start, most = passage.start(), (score, passage.start() > request_ends)
-    shown = " ".join(text[start : start + EXCERPT_CHARACTERS].split())
-    return f"{'…' * bool(start)}{shown}{'…' * bool(text[start + EXCERPT_CHARACTERS :].strip())}"
+    shown = " ".join(text[start : start + characters].split())
+    return f"{'…' * bool(start)}{shown}{'…' * bool(text[start + characters :].strip())}"

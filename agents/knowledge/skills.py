@@ -23,9 +23,8 @@ class Use:
 
 
 def of_row(row: Row) -> Skill:
-    kind, saved = ("space" if row["space"] else "team"), (row["author"], row["approver"], row["at"])
-    texts = (row["name"], row["description"], row["body"])
-    return Skill(*texts, kind, row["space"], row["version"], bool(row["in_use"]), *saved)  # type: ignore[arg-type]
+    columns = {**row, "in_use": bool(row["in_use"])}
+    return Skill(kind="space" if row["space"] else "team", place=columns.pop("space"), **columns)
 
 
 def by_name(*groups: Iterable[Skill]) -> dict[str, Skill]:
@@ -44,7 +43,7 @@ async def in_use(db: Reader, space: str, name: str) -> list[Skill]:
 async def latest(db: Reader, space: str | None) -> list[Skill]:
     """The version in use of each skill, or the last version of a deleted one. None stands for every space."""
     sql = f"""
-        SELECT * FROM (
+        SELECT space, name, version, in_use, description, author, approver, at, body FROM (
             SELECT *, row_number() OVER (PARTITION BY space, name ORDER BY in_use DESC, version DESC) AS position
             FROM skills {"" if space is None else "WHERE space IN ('', :space)"}
         ) AS ranked WHERE position = 1 ORDER BY name, space DESC
@@ -69,7 +68,9 @@ async def save(tx: Tx, space: str, name: str, **columns: str) -> int:
     """Add a version, put it in use, and return its number."""
     await check_room(tx, space, name)
     await put_in_use(tx, space, name, None)
-    version: int = await tx.value(f"SELECT coalesce(max(version), 0) + 1 FROM skills WHERE {NAMED}", space=space, name=name)
+    version: int = await tx.value(
+        f"SELECT coalesce(max(version), 0) + 1 FROM skills WHERE {NAMED}", space=space, name=name
+    )
     await tx.insert("skills", space=space, name=name, version=version, in_use=1, at=tx.now(), **columns)
     return version
 

@@ -8,16 +8,14 @@ import unicodedata
 from functools import lru_cache
 from itertools import pairwise
 
-from Stemmer import Stemmer
+from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 MAX_WORDS, MAX_WORD_CHARACTERS = 20, 64
 Word = tuple[str, ...]
 """The terms that an entry must all have, to match one word of a query."""
 
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, in which spaces do not set words apart.
-UNSPACED = (
-    "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
-)
+UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
 INDIC_VOWELS = "\u0900-\u0963\u0981-\u0df3"  # `\w` leaves them out.
 PART = rf"(?:[^\W_{UNSPACED}]|[{INDIC_VOWELS}])+"
 JOINT = r"[-_./\\:@]+"

@@ -73,7 +73,7 @@ LEAD_TRANSCRIPTS = Rule(
         WHERE key = substr(transcript, 6) AND conversations.generation = steps.generation AND NOT ({QUIET})
     )""",
     then="""
-        UPDATE conversations SET generation = generation + 1, notes_seen = '', heard_member = 0
+        UPDATE conversations SET generation = generation + 1, heard_member = 0
         WHERE key = :owner AND generation = :generation
     """,
     owner="substr(transcript, 6)",
@@ -140,6 +140,9 @@ RULES = (
     # An answer is stored twice, as a message and in a transcript. It can be found for as long as either is kept.
     Rule("search_entries", "kind, source", "kind = 'answer' AND at < :messages AND at < :transcripts"),
     Rule("alerts", "webhook, fingerprint", f"seen_at < :messages AND NOT {in_use('alerts.task_id', ':messages')}"),
+    Rule("traffic", "id", f"at < :transcripts AND NOT {in_use('traffic.task_id', ':transcripts')}"),
+    Rule("allowed_hosts", "id", f"task_id <> 0 AND NOT {in_use('allowed_hosts.task_id', ':transcripts')}"),
+    Rule("recorded", "place, message_id", "sent_at < :messages"),
     Rule("links", "place, key, subject", f"NOT {in_use('subject', ':threads')}"),
     Rule("places", "platform, chat, thread", "seen_at < :places"),
     # Strangers who were given a pairing code, and never let in.

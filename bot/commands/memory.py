@@ -5,13 +5,13 @@ import re
 from agents.board import search as past_work
 from agents.board import skills as visible_skills
 from agents.knowledge import index
-from agents.knowledge.skill_format import Skill, as_name
+from agents.knowledge.skill_format import MAX_DESCRIPTION, Skill, as_name
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from router.markdown.quoting import code, fenced, literal
 from router.platforms.protocol import Option
-from router.text import day, moment, one_line
+from router.text import moment, one_line
 
 NO_SKILLS = 'There are no skills. Teach one by writing to me: "Remember how we release: …".'
 SPACE = re.compile(r"(?:^|\s)space:(\S+)", re.IGNORECASE)
@@ -32,7 +32,7 @@ async def search(call: Call) -> Answer:
 
 
 def _as_markdown(call: Call, hit: past_work.Hit) -> str:
-    when = hit.at and day(hit.at, call.config.team.timezone)
+    when = hit.at and moment(hit.at, call.config.team.timezone)
     where = hit.space != call.origin.space and f"in {literal(hit.space)}"
     about = " · ".join(part for part in (literal(hit.title), when, where, hit.link and f"[open]({hit.link})") if part)
     return f"**{literal(hit.label)}** {about}\n> {literal(hit.excerpt)}"
@@ -72,9 +72,10 @@ def _whose(call: Call, skill: Skill) -> str:
     return "this space" if skill.place == call.origin.space else literal(skill.place) or "the whole team"
 
 
-def _line(call: Call, skill: Skill) -> str:
+def _line(call: Call, skill: Skill, length: int = 150) -> str:
     about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else skill.source
-    return f"{code(skill.name)} ({about}{'' if skill.in_use else ', deleted'}): {literal(one_line(skill.description, 150))}"
+    about += "" if skill.in_use else ", not in use"
+    return f"{code(skill.name)} ({about}): {literal(one_line(skill.description, length))}"
 
 
 async def _listing(call: Call, page: int) -> Answer:
@@ -106,6 +107,4 @@ async def _show(call: Call, name: str, version: int | None, space: str | None) -
 
 
 def _in_full(call: Call, skill: Skill) -> str:
-    about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else skill.source
-    about += "" if skill.in_use else ", not in use"
-    return f"{code(skill.name)} ({about}): {literal(skill.description)}\n{fenced(skill.body)}"
+    return f"{_line(call, skill, MAX_DESCRIPTION)}\n{fenced(skill.body)}"
