@@ -42,7 +42,7 @@ class PullRequest:
     from_fork: bool
     """Whether `branch` is in another repository. Its code is then a stranger's, and cannot be pushed to."""
     conflicts: bool | None
-    """None while the forge has not worked it out, and in lists that leave it out."""
+    """None while the forge has not worked it out, and in lists. Gitea's True may mean that it is slow to check."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +129,7 @@ class Forge(Protocol):
     async def rights(self) -> Rights: ...
 
     async def check_push(self, branch: str) -> None:
-        """Raise `Refused` if the token cannot push, or the branch is protected. The branch need not exist."""
+        """Raise `Refused` if the token cannot push, or the branch, new or not, is protected against it."""
 
     async def git_login(self) -> GitLogin:
         """For git over HTTPS. Ask before each use, since an App's token lasts an hour."""
@@ -166,8 +166,14 @@ class Forge(Protocol):
     async def review(self, number: int, commit: str, body: str, comments: Sequence[LineComment], key: str) -> None:
         """Post one review of `commit`, with no verdict. A comment on a line outside the diff joins the summary."""
 
+    def poll_wait(self) -> float:
+        """Ask before each poll of a watched pull request. Returns 0 and counts the poll, or the seconds to wait.
+
+        Polls that obey it leave a fifth of the token's rate limit for the work that people are waiting on.
+        """
+
     def event(self, headers: Mapping[str, str], body: bytes) -> Event:
-        """Read a webhook. Raises `Refused` unless it proves that it knows `webhook_secret`."""
+        """Read a webhook. Raises `Refused` unless it knows `webhook_secret`. One about another repository is empty."""
 
     async def close(self) -> None: ...
 

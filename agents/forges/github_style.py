@@ -1,0 +1,80 @@
+"""The part of GitHub's API that Gitea has copied."""
+
+from collections.abc import AsyncIterator, Mapping
+from urllib.parse import quote
+
+from agents.config.forges import ForgeSettings
+from agents.forges.backend import Backend, Post, segment
+from agents.forges.protocol import Check, CheckState, PullRequest, State, Verdict
+from router.http.client import Json
+
+VERDICTS: dict[str, Verdict] = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes_requested",
+    "REQUEST_CHANGES": "changes_requested",
+}
+STATUSES: dict[str, CheckState] = {"success": "passed", "warning": "passed", "failure": "failed", "error": "failed"}
+
+
+def login_of(item: Json) -> str:
+    return str((item.get("user") or {}).get("login", ""))
+
+
+def post_of(kind: str, item: Json) -> Post:
+    verdict = None if item.get("dismissed") else VERDICTS.get(item.get("state", ""))
+    created_at = item.get("submitted_at") or item["created_at"]
+    return Post(
+        f"{kind}-{item['id']}", item.get("user") or {}, login_of(item), item.get("body") or "", created_at, verdict
+    )
+
+
+class GitHubStyle(Backend):
+    def __init__(self, name: str, settings: ForgeSettings, headers: Mapping[str, str]) -> None:
+        super().__init__(name, settings, f"/repos/{quote(settings.project)}", headers)
+
+    def parse(self, item: Json) -> PullRequest:
+        head, base = item["head"], item["base"]
+        return PullRequest(
+            number=item["number"],
+            url=item["html_url"],
+            title=item["title"],
+            body=item["body"] or "",
+            author=login_of(item),
+            state="merged" if item["merged_at"] else "open" if item["state"] == "open" else "closed",
+            draft=bool(item.get("draft")),
+            branch=head["ref"],
+            commit=head["sha"],
+            base=base["ref"],
+            # A fork that has been deleted is null.
+            from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
+            conflicts=None,
+        )
+
+    async def pulls(self, state: State) -> AsyncIterator[PullRequest]:
+        async for item in self.api.items(f"{self.path}/pulls", state="open" if state == "open" else "closed"):
+            yield self.parse(item)
+
+    async def describe(self, number: int, body: str) -> None:
+        await self.api.send("PATCH", f"{self.path}/pulls/{number}", {"body": body})
+
+    async def comment(self, number: int, body: str) -> None:
+        await self.api.send("POST", f"{self.path}/issues/{number}/comments", {"body": body})
+
+    async def has_write_role(self, login: str) -> bool:
+        found = await self.api.get(f"{self.path}/collaborators/{segment(login)}/permission")
+        return found["permission"] in ("write", "admin", "owner")
+
+    async def statuses(self, commit: str) -> list[Check]:
+        listed = await self.api.all(f"{self.path}/commits/{commit}/status", "statuses")
+        states = ((item, item.get("state") or item["status"]) for item in listed)
+        return [
+            Check(
+                f"status-{commit}-{item['id']}",
+                item["context"],
+                STATUSES.get(state, "pending"),
+                item["target_url"] or "",
+                item["description"] or "",
+            )
+            for item, state in states
+            if state != "skipped"
+        ]

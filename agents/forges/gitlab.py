@@ -1,0 +1,187 @@
+"""GitLab, whose pull requests are called merge requests."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
+
+from agents.config.forges import ForgeSettings
+from agents.forges import texts
+from agents.forges.backend import Backend, Placed, Post, expiry_warning, segment
+from agents.forges.diffs import FileDiff
+from agents.forges.errors import Forbidden
+from agents.forges.protocol import Check, CheckState, NewPullRequest, NotFound, PullRequest, State, Verdict
+from router.http.client import Json
+
+DEVELOPER = 30
+STATES: dict[str, State] = {"merged": "merged", "closed": "closed"}
+JOB_STATES: dict[str, CheckState] = {"success": "passed", "failed": "failed", "canceled": "failed"}
+# GitLab records a verdict as a note of its own, which no user can write.
+VERDICTS: dict[str, Verdict] = {"approved this merge request": "approved", "requested changes": "changes_requested"}
+WITHDRAWALS = ("unapproved this merge request", "reset approvals")
+
+
+class GitLab(Backend):
+    TITLE = "GitLab"
+    RIGHTS = "It needs the scope `api`, and the role Developer or higher."
+    HEAD_REF = "refs/merge-requests/{}/head"
+    BRANCHES = "/repository/branches"
+    LOGIN = "username"
+
+    def __init__(self, name: str, settings: ForgeSettings) -> None:
+        super().__init__(name, settings, f"/projects/{segment(settings.project)}", {})
+        self._pulls = f"{self.path}/merge_requests"
+
+    async def warnings(self) -> list[str]:
+        warnings = []
+        if (await self.api.get(self.path)).get("merge_requests_access_level") == "disabled":
+            warnings.append("Merge requests are turned off. Turn them on in the project's settings.")
+        with suppress(Forbidden, NotFound):
+            token = await self.api.get("/personal_access_tokens/self")
+            warnings += expiry_warning(token["expires_at"] or "")
+            if "api" not in token["scopes"]:
+                warnings.append("The token cannot open merge requests or comment. Give it the scope `api`.")
+        return warnings
+
+    async def is_protected(self, branch: str) -> bool:
+        if found := await self.branch(branch):
+            return bool(found["protected"] and not found["can_push"])
+        with suppress(Forbidden):
+            rules = await self.api.all(f"{self.path}/protected_branches")
+            allowed = [each for rule in rules if _matches(rule["name"], branch) for each in rule["push_access_levels"]]
+            me = await self.api.get("/user")
+            role = await self._role(me["id"])
+            # The most permissive rule counts. A group's members are not looked up, so the push is then tried.
+            return bool(allowed) and not any(
+                each.get("group_id") or each.get("user_id") == me["id"] or 0 < (each["access_level"] or 0) <= role
+                for each in allowed
+            )
+        return False
+
+    async def can_write(self, post: Post) -> bool:
+        return await self._role(post.user["id"]) >= DEVELOPER
+
+    async def _role(self, user: int) -> int:
+        with suppress(Forbidden, NotFound):
+            member = await self.api.get(f"{self.path}/members/all/{user}")
+            if member["state"] == "active" and member.get("membership_state", "active") == "active":
+                return int(member["access_level"])
+        return 0
+
+    async def pulls(self, state: State) -> AsyncIterator[PullRequest]:
+        async for item in self.api.items(self._pulls, state="opened" if state == "open" else state):
+            yield _parse(item)
+
+    async def pulls_from(self, branch: str) -> list[PullRequest]:
+        return [_parse(item) for item in await self.api.all(self._pulls, state="all", source_branch=branch)]
+
+    async def pull(self, number: int) -> PullRequest:
+        item = await self.api.get(f"{self._pulls}/{number}")
+        checking = item["detailed_merge_status"] in ("checking", "unchecked", "preparing")
+        return replace(_parse(item), conflicts=None if checking or item["state"] != "opened" else item["has_conflicts"])
+
+    async def create(self, new: NewPullRequest) -> PullRequest:
+        # GitLab would open a merge request from a branch that does not exist.
+        if not await self.branch(new.branch):
+            raise NotFound(new.branch)
+        title = f"Draft: {new.title}" if new.draft else new.title
+        wanted = {"source_branch": new.branch, "target_branch": new.base, "title": title, "description": new.body}
+        return _parse(await self.api.send("POST", self._pulls, wanted))
+
+    async def describe(self, number: int, body: str) -> None:
+        await self.api.send("PUT", f"{self._pulls}/{number}", {"description": body})
+
+    async def diff(self, number: int) -> list[FileDiff]:
+        files = await self.api.all(f"{self._pulls}/{number}/diffs")
+        return [FileDiff(file["new_path"], file["old_path"], file["diff"]) for file in files]
+
+    async def posts(self, number: int) -> list[Post]:
+        posts: list[Post] = []
+        for discussion in await self.api.all(f"{self._pulls}/{number}/discussions"):
+            for note in discussion["notes"]:
+                user, place = note["author"], note.get("position") or {}
+                post = Post(f"note-{note['id']}", user, user["username"], "", note["created_at"])
+                if not note["system"]:
+                    # An internal note is hidden from most readers, and an answer to it might not be.
+                    body = "" if note.get("internal") else note["body"]
+                    path, line = place.get("new_path") or "", place.get("new_line")
+                    posts.append(replace(post, body=body, path=path, line=line, thread=discussion["id"]))
+                elif note["body"] in VERDICTS:
+                    posts.append(replace(post, verdict=VERDICTS[note["body"]]))
+                elif note["body"].startswith(WITHDRAWALS):
+                    everyone = note["body"].startswith("reset")
+                    posts = [p for p in posts if p.verdict != "approved" or not (everyone or p.author == post.author)]
+        return posts
+
+    async def reply(self, number: int, body: str, to: Post | None) -> None:
+        thread = f"/discussions/{segment(to.thread)}" if to else ""
+        await self.api.send("POST", f"{self._pulls}/{number}{thread}/notes", {"body": body})
+
+    async def review(self, pull: PullRequest, summary: str, comments: Placed) -> None:
+        """A review is drafts that are published together. A crash can leave some behind."""
+        path = f"{self._pulls}/{pull.number}"
+        drafts = await self.api.get(f"{path}/draft_notes")
+        if not all(texts.mark_in(draft["note"]) for draft in drafts):
+            raise self.draft_in_the_way(pull.number)
+        for draft in drafts:
+            await self.api.send("DELETE", f"{path}/draft_notes/{draft['id']}")
+        commits = (await self.api.get(path))["diff_refs"]
+        for comment, at in comments:
+            lines = {"new_line": comment.line} | ({"old_line": at.old_line} if at.old_line else {})
+            position = {"position_type": "text", "new_path": comment.path, "old_path": at.old_path} | lines | commits
+            await self.api.send("POST", f"{path}/draft_notes", {"note": comment.body, "position": position})
+        await self.api.send("POST", f"{path}/draft_notes", {"note": summary})
+        await self.api.send("POST", f"{path}/draft_notes/bulk_publish")
+
+    async def checks(self, commit: str) -> list[Check]:
+        jobs: list[Json] = []
+        for tested in (commit, *await self._merged_results(commit)):
+            jobs += await self.api.all(f"{self.path}/repository/commits/{tested}/statuses")
+        latest = {(job["ref"], job["name"]): job for job in sorted(jobs, key=lambda job: job["id"])}
+        return [
+            Check(
+                f"job-{job['id']}",
+                job["name"],
+                JOB_STATES.get(job["status"], "pending"),
+                job["target_url"] or "",
+                job["description"] or job["status"],
+            )
+            for job in latest.values()
+            if job["status"] != "skipped" and not (job["allow_failure"] and job["status"] != "success")
+        ]
+
+    async def _merged_results(self, commit: str) -> list[str]:
+        """A merged results pipeline runs on a merge of the commit, and reports there."""
+        merges = []
+        for item in await self.api.all(f"{self.path}/repository/commits/{commit}/merge_requests"):
+            if item["state"] == "opened" and item["sha"] == commit:
+                pipeline = (await self.api.get(f"{self._pulls}/{item['iid']}")).get("head_pipeline")
+                if pipeline and pipeline["ref"] == f"refs/merge-requests/{item['iid']}/merge":
+                    with suppress(NotFound):  # A fork's pipeline is in the fork.
+                        merge = await self.api.get(f"{self.path}/repository/commits/{segment(pipeline['sha'])}")
+                        merges += [segment(merge["id"])] if commit in merge["parent_ids"] else []
+        return merges
+
+    async def log(self, check: Check) -> bytes:
+        return await self.api.log_end(f"{self.path}/jobs/{int(check.id.removeprefix('job-'))}/trace")
+
+
+def _parse(item: Json) -> PullRequest:
+    return PullRequest(
+        number=item["iid"],
+        url=item["web_url"],
+        title=item["title"],
+        body=item["description"] or "",
+        author=(item["author"] or {}).get("username", ""),
+        state=STATES.get(item["state"], "open"),
+        draft=item["draft"],
+        branch=item["source_branch"],
+        commit=item["sha"] or "",
+        base=item["target_branch"],
+        from_fork=item["source_project_id"] != item["target_project_id"],
+        conflicts=None,
+    )
+
+
+def _matches(rule: str, branch: str) -> bool:
+    return bool(re.fullmatch(".*".join(map(re.escape, rule.split("*"))), branch))
