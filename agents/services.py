@@ -11,6 +11,7 @@ from agents.model.ledger import Ledger
 from agents.repos.checkout import Repo
 from agents.sandbox.folder import Folder
 from agents.sandbox.sandbox import Sandbox
+from agents.sandbox.workbench import Workbench
 from router.access import Access
 from router.store import Database
 
@@ -33,6 +34,7 @@ class Services:
         self.ledger = Ledger(settings)
         if "sandbox" in tables:
             self.sandbox = Sandbox(settings.sandbox, self._hidden)
+            self.workbench = Workbench(self.sandbox, settings.team.workspace / "workbench")
         if "sandbox" in tables or "repos" in tables:
             mirrors = settings.team.workspace / "mirrors"
             self.repos = {name: Repo(name, repo, mirrors, self.sandbox) for name, repo in settings.repos.items()}

@@ -6,7 +6,7 @@ DEFAULT = (
     *("send_message", "read_inbox", "broadcast", "list_teammates", "plan_approval"),
     *("search_code", "read_code", "checkout", "open_pull_request", "list_pull_requests", "read_pull_request"),
     *("review_pull_request", "fetch_url", "call_api", "search", "read_chat", "load_skill", "save_skill", "post_update"),
-    *("notify_people", "list_schedules", "remind"),
+    *("request_host", "notify_people", "list_schedules", "remind"),
 )
 PROTOCOL = ("idle", "give_back", "shutdown_response", "ask_person")
 """Every teammate has these, whatever its list says."""

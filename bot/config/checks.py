@@ -87,6 +87,8 @@ def _check_team(config: Config) -> Iterator[str]:
 
 
 def _check_approvals(config: Config) -> Iterator[str]:
+    for name, connection in config.connections.items():
+        yield from _check_exists(f"[connections.{name}] policy", connection.policy, config.approvals, "approval policy")
     for name, rule in config.approvals.items():
         table = f"[approvals.{name}]"
         yield from _check_tools(config, f"{table} tools", rule.tools)

@@ -27,10 +27,10 @@ def is_distinctive(secret: str) -> bool:
 
 def protect(secrets: Iterable[str]) -> None:
     """Mask the distinctive secrets everywhere from now on."""
-    _secrets[:] = sorted({*_secrets, *_spellings(filter(is_distinctive, secrets))}, key=len, reverse=True)
+    _secrets[:] = sorted({*_secrets, *spellings(filter(is_distinctive, secrets))}, key=len, reverse=True)
 
 
-def _spellings(secrets: Iterable[str]) -> set[str]:
+def spellings(secrets: Iterable[str]) -> set[str]:
     """Each secret as it is, and as it would be written inside JSON or a URL."""
     return {
         form
@@ -49,7 +49,7 @@ def redact(text: str) -> str:
 def redact_output(text: str, given: Iterable[str]) -> str:
     """Redact the output of a program or a service. The secrets that it was `given` are masked however short."""
     # This takes one pass, since otherwise a short secret could match inside a mask, or break up a longer secret.
-    forms = sorted({MASK, *_secrets, *_spellings(given)}, key=len, reverse=True)
+    forms = sorted({MASK, *_secrets, *spellings(given)}, key=len, reverse=True)
     return redact(re.sub("|".join(map(re.escape, forms)), MASK, text))
 
 

@@ -196,5 +196,5 @@ async def delete(tx: Tx, schedule: Schedule) -> None:
 def _check_not_configured(schedule: Schedule) -> None:
     if schedule.name:
         raise Refused(
-            f"Schedule {schedule.id} is `[schedules.{schedule.name}]` in the config. Pause it, or change it there."
+            f"Schedule {schedule.id} is `[schedules.{schedule.name}]` in the config. Pause it, or remove it there."
         )

@@ -11,6 +11,11 @@ pytestmark = on_both_stores
 SENTENCE = "Gather the data, then chart and summarise it, then write the report"
 
 
+def given(model, text):
+    """The requests of the task with this text. Its siblings' requests mention it too."""
+    return [request for request in model.requests if f'about="your task">\n{text}' in request.inputs[0]]
+
+
 def post_plan(**needs):
     tasks = [{"key": key, "text": f"step-{key}", "after": list(after)} for key, after in needs.items()]
     return Call("post_plan", title="The report", tasks=tasks)
@@ -38,11 +43,11 @@ async def test_one_sentence_becomes_a_plan_that_two_teammates_finish_with_the_mi
     assert [path.read_text() for path in (crew.folder / "workspace").glob("tasks/*/inputs/*/data.csv")] == ["x,42"] * 2
     b.open()
     await crew.task(3, "completed")
-    assert not model.asked("step-D", "teammate")
+    assert not given(model, "step-D")
     c.open()
     await chat.wait_for("The report is ready.")
     await crew.quiet()
-    (last,) = model.asked("step-D", "teammate")
+    (last,) = given(model, "step-D")
     assert "chart drawn" in last.text and "summary written" in last.text and "step-A" not in last.text
     card, _, _ = chat.shown
     assert {shown.thread for shown in chat.shown} == {said.thread}
@@ -68,10 +73,10 @@ async def test_a_failed_step_is_reported_once_holds_up_its_dependants_and_retry_
         await hurry(crew, 3, attempts)
     told = await chat.wait_for("Not started because of that: #5")
     assert "3 attempts" in told.text and "the disk is full" in told.text
-    first, second, third = model.asked("step-B", "teammate")
+    first, second, third = given(model, "step-B")
     assert who(first) != who(second)
     assert f"{who(first)}: the disk is full" in second.text and len(third.messages) == 1
-    assert not model.asked("step-D", "teammate")
+    assert not given(model, "step-D")
     assert "Retry that one" in (await crew.ask("/retry 5")).text
     script(model, B="chart drawn")
     chat.press(ANN, told, "Retry")
@@ -105,6 +110,7 @@ async def test_tasks_that_post_tasks_stop_at_a_stated_depth(crew, chat, model):
 
 async def test_a_task_posts_a_stated_number_of_others(crew, chat, model):
     model.on("fan out", [Call("post_task", text="leaf")] * (posting.MAX_DELEGATED + 1), echo)
+    model.on("leaf", "Done.")
     await crew.start()
     chat.command(ANN, "/task fan out")
     await chat.wait_for(f"A task can post {posting.MAX_DELEGATED} others")

@@ -35,7 +35,7 @@ async def test_each_request_extends_the_last_and_each_call_is_in_the_ledger(crew
     assert (await crew.task(1)).cost == pytest.approx(sum(call["usd"] for call in calls))
 
 
-async def test_a_conversation_keeps_its_prompt_across_a_change_of_config(crew, chat, model):
+async def test_a_conversation_follows_a_changed_prompt(crew, chat, model):
     await crew.start()
     chat.dm(ANN, "TOK1")
     await chat.wait_for("DONE1")
@@ -43,7 +43,7 @@ async def test_a_conversation_keeps_its_prompt_across_a_change_of_config(crew, c
     chat.dm(ANN, "TOK2")
     chat.dm(BEN, "TOK3")
     await chat.wait_for("DONE2"), await chat.wait_for("DONE3")
-    assert ["pirate" in model.asked(token)[-1].system for token in ("TOK2", "TOK3")] == [False, True]
+    assert ["pirate" in model.asked(token)[-1].system for token in ("TOK2", "TOK3")] == [True, True]
 
 
 @pytest.mark.parametrize(

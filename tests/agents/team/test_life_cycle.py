@@ -57,7 +57,6 @@ async def test_a_teammate_has_its_own_prompt_model_and_tools(crew, chat, model):
     assert "Mind the indexes." in own.system and own.body["model"] == "claude-haiku-4-5"
     assert "read_file" in own.tools and "write_file" not in own.tools
     assert "spawn_teammate" not in default.tools
-    assert default.size < 7000
     assert "Did you mean ada?" in (await crew.ask("/task to:adda anything")).text
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.marks import on_both_stores, on_every_platform
@@ -73,7 +74,9 @@ async def test_the_leads_review_of_a_plan_is_no_approval(crew, chat, model):
 async def test_it_gains_no_rights_by_handing_work_on(crew, chat, model, reassign):
     model.on("wipe now", Call("runbook_wipe"), echo, agent="teammate")
     await crew.start(teammates={"ada": {}}, **ADMINS_ONLY)
-    await attempts(crew, "lead", ANN, [reassign])
+    model.on("overstep", reassign, "Tried it.", agent="lead")
+    chat.mention(ANN, "overstep")
+    await until(lambda: crew.db.all("SELECT 1 FROM steps WHERE kind = 'result'"))
     crew.advance(hours=3 * (reassign.name == "schedule_task"))
     assert "needs the rights of an admin" in (await chat.wait_for("Heard:")).text
 
