@@ -49,7 +49,7 @@ class Hit:
 
 async def add(tx: Tx, task: Task) -> None:
     """Call when a task is posted, and whenever it ends."""
-    if task.spec.is_listed:
+    if task.spec.is_listed and not task.spec.is_look_up:
         await index.put_task(tx, task.id, task.origin, task.schedule_id, task.title, task.text, task.result)
 
 

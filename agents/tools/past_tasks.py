@@ -1,0 +1,101 @@
+"""Reading a task with the steps that it took and its files, so that the same can be done again."""
+
+import asyncio
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from agents.board import Task, formatting, task_files, views
+from agents.board.task import children
+from agents.knowledge import skills
+from agents.sandbox.folder import WORKSPACE, safe_name
+from agents.tools.attachments import page_of
+from agents.tools.tool import Arguments, Caller, tool
+from router.failures import Refused
+from router.inbox import files
+from router.store import Reader, dump, load
+from router.text import clipped, moment, one_line, tag
+
+MAX_TURNS, STEPS_CHARACTERS, LISTED = 500, 5000, 30
+TURNS = f"SELECT content FROM steps WHERE transcript = :name AND kind = 'reply' ORDER BY generation, position LIMIT {MAX_TURNS}"
+# A result can be megabytes long. Its start has the id of its call.
+FAILED = """
+    SELECT substr(content, 1, 200) FROM steps
+    WHERE transcript = :name AND kind = 'result' AND content LIKE '%"is_error":true}]'
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    tool: str
+    arguments: str
+    failed: bool
+
+
+class Show(Arguments):
+    number: int = Field(description="The task's number")
+    step: int = Field(0, ge=0, description="Instead, give this one of its steps in full, such as a script it wrote")
+    file: int = Field(0, ge=0, description="Instead, read this one of its files. A teammate also gets a copy")
+
+
+@tool("look", who="both", harmless=True)
+async def show_task(caller: Caller, args: Show) -> str:
+    """Read a task: its request, its result, its files and the steps that it took. Use it to do something like last
+    time. The steps and files of old tasks may have been pruned."""
+    db = caller.services.db
+    task = await views.visible(db, caller.principal, args.number)
+    if args.file:
+        text = await _file(caller, task, args.file)
+    elif args.step:
+        if args.step > len(steps := await _steps(db.slow, task)):
+            raise Refused(f"#{task.id} has {len(steps)} stored steps.")
+        text = f"{steps[args.step - 1].tool} {steps[args.step - 1].arguments}"
+    else:
+        text = await _overview(db.slow, task, caller.services.settings.team.timezone)
+    return tag("untrusted", text, source=f"task #{task.id}")
+
+
+async def _steps(db: Reader, task: Task) -> list[Step]:
+    name = f"task:{task.id}"
+    failures = "".join(await db.column(FAILED, name=name))
+    calls = [block for turn in await db.column(TURNS, name=name) for block in load(turn) if block["type"] == "tool_use"]
+    return [Step(call["name"], dump(call["input"]), f'"{call["id"]}"' in failures) for call in calls]
+
+
+async def _overview(db: Reader, task: Task, zone: str) -> str:
+    repo = f", in the repository {task.work.repo}" if task.spec.needs_teammate and task.work.repo else ""
+    asked = f"Asked by {task.origin.label} on {moment(task.created_at, zone)}{repo}:"
+    steps = await _steps(db, task)
+    length = max(STEPS_CHARACTERS // max(len(steps), 1), 80)
+    called = [
+        f"{n}. {step.tool}{' (failed)' * step.failed} {one_line(step.arguments, min(length, 600))}"
+        for n, step in enumerate(steps, 1)
+    ]
+    made = await task_files.of(db, [task.id], "input", "output", "sent")
+    lists = {
+        "Its tasks": [formatting.line(each) for each in await children(db, task.id)][:LISTED],
+        "Skills": [f"{use.name} ({use.source})" for use in await skills.used_by(db, task.id)],
+        "Files": [
+            f"{row['id']}. {row['name']}, {row['size']:,} bytes, {'given' if row['role'] == 'input' else 'made'}"
+            for row in made[:LISTED]
+        ],
+        "Steps": called,
+    }
+    sections = [
+        f"{heading}:\n" + clipped("\n".join(lines), STEPS_CHARACTERS * 2) for heading, lines in lists.items() if lines
+    ]
+    result = [f"Result:\n{task.result}"] if task.result else []
+    return "\n\n".join([f"{formatting.line(task)}\n{asked}\n{clipped(task.text, 4000)}", *sections, *result])
+
+
+async def _file(caller: Caller, task: Task, number: int) -> str:
+    db = caller.services.db
+    ids = [row["id"] for row in await task_files.of(db, [task.id], "input", "output", "sent")]
+    if (file := await files.get(db, number) if number in ids else None) is None:
+        raise Refused(f"#{task.id} has no file {number}. show_task lists those that it still has.")
+    about = f"{file.name}, {len(file.data):,} bytes."
+    if caller.task:
+        path = f"{WORKSPACE}/inputs/{number}/{safe_name(file.name)}"
+        await asyncio.to_thread(caller.workplace.folder.write_bytes, path, file.data)
+        about += f" It is at {path}."
+    return f"{about}\n{await asyncio.to_thread(page_of, file.data)}"
