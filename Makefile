@@ -9,7 +9,7 @@ run: .venv/runtime
 	@$(BIN)/crewline chat
 
 test: .venv/development
-	$(BIN)/pytest --quiet --numprocesses=4 $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses=4 --dist=loadgroup $(ARGS)
 
 lint: .venv/development
 	$(BIN)/ruff check

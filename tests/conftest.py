@@ -26,7 +26,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.job_fixtures"]
+pytest_plugins = ["tests.support.job_fixtures", "tests.support.gitea"]
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from agents.automation.runbooks import compiling
 from agents.automation.runbooks.built_in import BUILT_IN
@@ -13,6 +14,7 @@ from agents.board.requests import NewRequest, Terms, Waiting
 from agents.board.task import Task, fetch, held
 from agents.config.runbooks import CommandSettings, RunbookSettings
 from agents.model.transcript import Transcript, used_tools
+from agents.reports import live_output
 from agents.sandbox.process import run_process
 from agents.services import Services
 from agents.tools.approvals import after_restore
@@ -97,9 +99,9 @@ class StepRun:
             await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
         whole = await fetch(self._db, task.top_id)
         folder = command.cwd or self._services.folder(whole.id, whole.created_at).ensure()
-        outcome = await run_process(
-            argv, cwd=folder, env=environment, timeout=command.timeout_seconds, max_output=files.MAX_BYTES
-        )
+        limits: dict[str, Any] = {"timeout": command.timeout_seconds, "max_output": files.MAX_BYTES}
+        async with live_output.shown(self._db, task, self._services.settings.program_secrets) as on_output:
+            outcome = await run_process(argv, cwd=folder, env=environment, on_output=on_output, **limits)
         output = outcome.output if outcome.ok else outcome.describe()
         output = redact_output(output, self._services.settings.program_secrets).strip()
         logs = []

@@ -43,6 +43,7 @@ async def cost_report(services: Services, task: Task, role: Role) -> Output:
         raise Refused("Only an admin can report on every space.")
     since = services.ledger.midnight(services.db.now(), -days)
     report = await costs.report(services.db.slow, None if everything else Principal(task.origin, role), since)
+    report = await report.with_names(services.db, services.access)
     period = f"since {services.ledger.day(since)}"
     chart = await asyncio.to_thread(bar_chart, f"Model spend by person {period}", report.by("person")[:15])
     files = [File("cost.csv", "text/csv", report.csv().encode()), File("cost.png", "image/png", chart)]
