@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from agents.config.settings import CrewSettings
+from agents.knowledge.skill_folders import SkillFolders
 from agents.mcp.servers import McpServers
 from agents.model.client import Model
 from agents.model.health import ModelHealth
@@ -32,6 +33,8 @@ class Services:
         settings = self.settings
         self.config_version += 1
         self.ledger = Ledger(settings)
+        if "team" in tables:
+            self.skills = SkillFolders(settings.team.skills)
         if "sandbox" in tables:
             self.sandbox = Sandbox(settings.sandbox, self._hidden)
             self.workbench = Workbench(self.sandbox, settings.team.workspace / "workbench")

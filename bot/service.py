@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.board import cards, handover
+from agents.knowledge import index, skill_folders
 from agents.runtime.heartbeat import Heartbeat
 from agents.runtime.worker import Worker
 from agents.services import Services
@@ -110,6 +111,8 @@ class Service:
         if config.node.worker:
             yield self._worker.run()
             yield self.services.mcp.run()
+            yield index.run(db)
+            yield db.signals.repeat(lambda: self.services.skills.refresh(), every=skill_folders.REFRESH_SECONDS)
             yield retention.run(db, config.retention, config.team.workspace, node)
             yield leases.hold(db, f"{presence.WORKER}{node}", node, lambda _: self._warm_up())
 

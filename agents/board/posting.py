@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
-from agents.board import asking, handover, notices, reopening, task_files, transitions
+from agents.board import asking, handover, notices, reopening, search, task_files, transitions
 from agents.board.kinds import AgentSpec, Spec
 from agents.board.task import NORMAL, Task
 from router.access import Access, audit
@@ -130,6 +130,7 @@ async def _insert(
     )
     task = Task.of(row)
     await task_files.attach(tx, task.id, draft.files, "input")
+    await search.add(tx, task)
     await handover.offer(tx, task)
     tx.notify(transitions.BOARD)
     return task

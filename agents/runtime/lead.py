@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Self
 
 from agents.board import NewRequest
+from agents.knowledge import index
 from agents.model.client import OnText, text_of
 from agents.model.ledger import Cap, Payer
 from agents.model.transcript import Transcript, text_block
@@ -154,6 +155,11 @@ class LeadRun(Run):
         return all_done and await self.finish(tx, text_of(blocks))
 
     async def finish(self, tx: Tx, answer: str) -> bool:
+        if answer and (message := self._message).kind == "person":
+            await index.add_answer(tx, message.id, message.origin, message.content, answer)
+        return await self._reply(tx, answer)
+
+    async def _reply(self, tx: Tx, answer: str) -> bool:
         message = self._message
         if message.kind == "review":
             await settle_review(tx, message, False, f"It gave no verdict, but said: {answer}")
@@ -175,13 +181,13 @@ class LeadRun(Run):
         if spoiled:
             await self._start_afresh(tx)
             reason += " This conversation starts afresh."
-        await self.finish(tx, literal(reason))
+        await self._reply(tx, literal(reason))
 
     async def capped(self, tx: Tx, cap: Cap) -> None:
         how = f"An admin can raise it with `/lift {cap.lift}`, or on the host with `crewline lift {cap.lift}`."
         # PDFs left in the transcript would make every later message here too costly as well.
         again = "Then send the PDFs again." if await self.transcript.drop_unread_documents(tx) else "Then ask me again."
-        await self.finish(tx, f"{cap.text} {how} {again}" if cap.lift else cap.text)
+        await self._reply(tx, f"{cap.text} {how} {again}" if cap.lift else cap.text)
 
     @property
     def interruptions(self) -> int:

@@ -20,7 +20,7 @@ from router.inbox import files, inbox
 from router.markdown.quoting import fenced
 from router.messages import File
 from router.store import Tx
-from router.text import clipped, one_line, redact, tag
+from router.text import one_line, redact, tag
 
 
 class Route(Arguments):
@@ -132,13 +132,6 @@ async def list_tasks(caller: Caller, tx: Tx, args: Arguments) -> str:
 
 class Numbered(Arguments):
     number: int = Field(description="The task's number")
-
-
-@tool("look", who="both")
-async def show_task(caller: Caller, tx: Tx, args: Numbered) -> str:
-    """Read a task and its result."""
-    task = await views.visible(tx, caller.principal, args.number)
-    return tag("untrusted", f"{formatting.line(task)}\n{clipped(task.text, 4000)}\n\n{task.result}", source="the board")
 
 
 @tool("ask_for_work", who="lead")

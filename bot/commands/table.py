@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agents.board import Principal
 from bot.commands import (
+    memory,
     money,
     operations,
     parsing,
@@ -75,7 +76,7 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         web.web,
     ),
     "Decide": (requests.inbox, requests.answer, requests.approve, requests.deny),
-    "Teach and find": (team.notes,),
+    "Teach and find": (memory.search, team.notes, memory.skills),
     "Manage people": (people.whoami, people.people, people.pair),
     "Run the service": (
         operations.pause,

@@ -45,14 +45,18 @@ async def new(call: Call) -> Answer:
     return Answer("This conversation starts afresh. Tasks and notes stay.")
 
 
-@command("[add TEXT|delete N]", "look", Option("change", "add TEXT, or delete N"))
+@command("[add TEXT|confirm N|delete N]", "look", Option("change", "add TEXT, confirm N, or delete N"))
 async def notes(call: Call) -> Answer:
     """List or change this space's notes."""
-    space = call.origin.space
+    space, role = call.origin.space, call.principal.role
     action, rest = parsing.first_word(call.text)
     if action.lower() == "add" and rest:
         call.principal.require("change_things", "add a note")
-        return Answer(f"Saved as note {await stored_notes.add(call.tx, space, call.origin.label, rest)}.")
+        return Answer(f"Saved as note {await stored_notes.add(call.tx, space, call.origin.label, rest, role)}.")
+    if action.lower() == "confirm":
+        call.principal.require("change_things", "confirm a note")
+        await stored_notes.confirm(call.tx, space, number := parsing.number(rest), role)
+        return Answer(f"Agents now follow note {number}.")
     if action.lower() in ("delete", "remove"):
         call.principal.require("change_things", "delete a note")
         await stored_notes.delete(call.tx, space, number := parsing.number(rest))
@@ -61,7 +65,7 @@ async def notes(call: Call) -> Answer:
     if rest:
         raise Usage()
     lines = [
-        f"**{row['id']}** {literal(row['text'])} ({literal(row['author'])})"
+        f"**{row['id']}** {literal(row['text'])} ({literal(row['author'])}{', unconfirmed' * (not row['role'])})"
         for row in await stored_notes.of_space(call.db, space)
     ]
     return paged("/notes", page, lines[page * PAGE :], "There are no notes. Add one with `/notes add TEXT`.")

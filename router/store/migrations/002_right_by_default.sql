@@ -87,3 +87,6 @@ ALTER TABLE tasks ADD COLUMN progress TEXT NOT NULL DEFAULT '';  -- Its teammate
 -- `cost` includes the estimate for a call in flight, which may turn out lower. This leaves that out.
 ALTER TABLE tasks ADD COLUMN settled_cost DOUBLE PRECISION NOT NULL DEFAULT 0;
 UPDATE tasks SET settled_cost = cost WHERE cost > 0 AND ended_at IS NULL;
+
+-- A transcript itself now shows which facts its agent was told.
+ALTER TABLE conversations DROP COLUMN notes_seen;

@@ -49,7 +49,7 @@ async def test_one_sentence_becomes_a_plan_that_two_teammates_finish_with_the_mi
     await crew.quiet()
     (last,) = given(model, "step-D")
     assert "chart drawn" in last.text and "summary written" in last.text and "gathered" not in last.text
-    card, _, _ = chat.shown
+    card, _ = chat.shown
     assert {shown.thread for shown in chat.shown} == {said.thread}
     await until(lambda: "4 of 4" in card.text)
     assert len([request for request in model.requests if request.agent == "lead"]) == 2

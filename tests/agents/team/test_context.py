@@ -65,7 +65,9 @@ async def test_notes_last_reach_every_agent_of_their_space_and_can_be_deleted(cr
     assert "Only a member" in (await crew.ask("/notes delete 1", VIEWER)).text
     assert "Deleted note 1" in (await crew.ask("/notes delete 1", BEN)).text
     assert "eu-west" not in (await exchange(chat, model, chat.mention(BEN, "TOK4"), 4)).text
-    assert "all been deleted" in (await exchange(chat, model, chat.reply(ANN, "TOK5", thread, mention=True), 5)).text
+    assert (
+        "The facts have changed" in (await exchange(chat, model, chat.reply(ANN, "TOK5", thread, mention=True), 5)).text
+    )
 
 
 async def test_notes_are_short_and_few(crew):
