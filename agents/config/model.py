@@ -1,16 +1,37 @@
 """The config tables of models and their prices."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from router.config.settings import Secret, Table, Url
+
+Provider = Literal["anthropic", "bedrock", "vertex", "foundry"]
+CONNECTION_KEYS = ("provider", "api_key", "base_url", "region", "project", "workspace_id", "headers")
+"""The keys that say where a model is, and whose account pays."""
 
 
 class ModelSettings(Table):
     name: str = Field("claude-sonnet-5-6", min_length=1, description="The model of the lead, and teammates' default.")
-    api_key: Secret | None = Field(None, description="Or `ANTHROPIC_API_KEY`.")
-    base_url: Url | None = Field(None, description="A proxy or a local server; or `ANTHROPIC_BASE_URL`.")
+    provider: Provider = Field("anthropic", description="Who serves it. `anthropic` also covers gateways.")
+    api_key: Secret | None = Field(
+        None,
+        description="Or, in `[model]`, `ANTHROPIC_API_KEY`. Bedrock and Vertex can use the host's own credentials.",
+    )
+    base_url: Url | None = Field(
+        None, description="A gateway, a local server or a Foundry resource; or, in `[model]`, `ANTHROPIC_BASE_URL`."
+    )
+    region: str = Field("", pattern=r"^[a-z0-9-]*$", description="Unset: `AWS_REGION` on Bedrock, `global` on Vertex.")
+    project: str = Field("", pattern=r"^[a-z0-9.:-]*$", description="The Google Cloud project, for Vertex.")
+    workspace_id: str = Field("", pattern=r"^[\w-]*$", description="For an Anthropic key that spans workspaces.")
+    headers: dict[str, Secret] = Field({}, description="More headers for each call, such as a gateway's own key.")
+    fallback: str = Field("", description="A name from `[models]`, or another model here, that answers in an outage.")
+    web_search: bool = Field(False, description="Let the model search the web, in members' and admins' work.")
+    context_tokens: int | None = Field(
+        None, ge=2000, description="The size of a small context. Three quarters of it are input, and the rest output."
+    )
+    pictures: bool = Field(True, description="Whether it takes pictures. If not, it gets a note in their place.")
+    pdfs: bool | None = Field(None, description="The same, for PDFs. Unset: only Claude does.")
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(None, description="How hard it thinks.")
     max_tokens: int = Field(
         64_000, ge=1, description="The output limit. A lower one is lifted for an answer that reaches it."
@@ -23,7 +44,24 @@ class ModelSettings(Table):
 
     @property
     def configured(self) -> bool:
-        return bool(self.api_key or self.base_url)
+        return bool(self.api_key or self.base_url or self.provider != "anthropic")
+
+    @property
+    def is_claude(self) -> bool:
+        """A local server or a gateway may serve any model."""
+        return self.provider != "anthropic" or not self.base_url or "claude" in self.name.lower()
+
+    @model_validator(mode="after")
+    def _check_provider(self) -> Self:
+        if self.provider == "foundry" and not (self.api_key and self.base_url):
+            raise ValueError("Foundry needs `api_key`, and `base_url` as https://NAME.services.ai.azure.com/anthropic")
+        if self.provider == "vertex" and not self.project:
+            raise ValueError("Vertex needs `project`")
+        if self.provider == "bedrock" and "name" not in self.model_fields_set:
+            raise ValueError('Bedrock needs `name`, as its own model id, such as "anthropic.claude-sonnet-5-6"')
+        if self.provider == "bedrock" and self.web_search:
+            raise ValueError("Bedrock has no web search, so remove `web_search`")
+        return self
 
 
 class PriceSettings(Table):

@@ -2,20 +2,18 @@
 
 import asyncio
 import importlib
-import json
-import os
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack, suppress
+from typing import TYPE_CHECKING, Any
 
 from agents.config.mcp import McpSettings
+from agents.mcp.link import Link
+from agents.mcp.results import McpResult, result_of
 from agents.mcp.tools import McpTool, full_name, input_schema
 from router.failures import Backoff, Refused, log
-from router.text.redaction import redact_output
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult
 
 WAIT_SECONDS = 10.0
 """How long a caller waits for a server that is not connected."""
@@ -23,22 +21,37 @@ START_SECONDS = 120
 RELIST_SECONDS = 60
 RETRY = Backoff(0.25, 60)
 MAX_TOOLS = MAX_PAGES = 1000
+CONNECTION_KEYS = ("command", "args", "env", "url", "headers", "timeout_seconds")
 MAX_DESCRIPTION = 8000
-LONGEST_LOG_LINE = 1 << 17
 
 
 class McpServers:
     def __init__(self, settings: Mapping[str, McpSettings], other_secrets: Collection[str] = ()) -> None:
-        self._servers = {name: _Server(name, table, settings.keys(), other_secrets) for name, table in settings.items()}
+        self._servers: dict[str, _Server] = {}
+        self._changed = asyncio.Event()
+        self.configure(settings, other_secrets)
+
+    def configure(self, settings: Mapping[str, McpSettings], other_secrets: Collection[str]) -> None:
+        """A server that is reached as before stays connected."""
+        kept = {name: server for name, server in self._servers.items() if server.is_reached_by(settings.get(name))}
+        self._servers = {name: kept.get(name) or _Server(name, table) for name, table in settings.items()}
+        for server in self._servers.values():
+            server.all_names = list(settings)
+            server.link.secrets.update(other_secrets)
+        self._changed.set()
 
     async def run(self) -> None:
         """Keep every server connected, until cancelled."""
-        if self._servers:
-            await asyncio.to_thread(importlib.import_module, "mcp")  # This import is slow enough to stall the loop.
+        owners: dict[_Server, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
-            for server in self._servers.values():
-                group.create_task(server.keep_connected())
-            await asyncio.Future()
+            while await self._changed.wait():
+                self._changed.clear()
+                if self._servers:  # This import is slow enough to stall the loop.
+                    await asyncio.to_thread(importlib.import_module, "mcp")
+                for server in owners.keys() - self._servers.values():
+                    owners.pop(server).cancel()
+                for server in set(self._servers.values()) - owners.keys():
+                    owners[server] = group.create_task(server.keep_connected())
 
     async def tools(self) -> list[McpTool]:
         """The last known tools of every server, whether or not it is up."""
@@ -50,21 +63,24 @@ class McpServers:
             server.startup_over.set()
         return list({tool.full_name: tool for server in self._servers.values() for tool in server.tools}.values())
 
-    async def call(self, tool: McpTool, arguments: Mapping[str, Any]) -> tuple[str, bool]:
-        """The result's text, and whether it is an error. A server's failure is such a result."""
+    async def call(self, tool: McpTool, arguments: Mapping[str, Any]) -> McpResult:
+        """A server's failure is a result that is an error."""
         if tool.server not in self._servers:
-            return f"The MCP server {tool.server} is no longer configured.", True
+            return McpResult(f"The MCP server {tool.server} is no longer configured.", True)
         return await self._servers[tool.server].call(tool.name, dict(arguments))
 
 
+async def try_server(name: str, settings: McpSettings, other_secrets: Collection[str]) -> list[McpTool]:
+    """Connect once, and list its tools. Raises `Refused` with the cause."""
+    server = _Server(name, settings)
+    server.link.secrets.update(other_secrets)
+    return await server.try_once()
+
+
 class _Server:
-    def __init__(
-        self, name: str, settings: McpSettings, all_names: Collection[str], other_secrets: Collection[str]
-    ) -> None:
-        self._name, self._settings, self._all_names = name, settings, all_names
-        self._env = {key: value.get_secret_value() for key, value in settings.env.items()}
-        self._headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
-        self._secrets = {*settings.secrets, *other_secrets}
+    def __init__(self, name: str, settings: McpSettings) -> None:
+        self._name, self._settings, self.all_names = name, settings, [name]
+        self.link = Link(name, settings)
         self.tools: list[McpTool] = []
         self.startup_over = asyncio.Event()
         """Set once the first connection has succeeded, failed, or been waited for long enough."""
@@ -74,15 +90,18 @@ class _Server:
         self._failure = "it is still starting"
         self._failures = 0
 
+    def is_reached_by(self, settings: McpSettings | None) -> bool:
+        return all(getattr(settings, key, None) == getattr(self._settings, key) for key in CONNECTION_KEYS)
+
     async def keep_connected(self) -> None:
         while True:
             try:
                 async with AsyncExitStack() as stack:
                     async with asyncio.timeout(START_SECONDS):
-                        client = await self._connect(stack)
+                        client = await self.link.open(stack)
                     await self._serve(client)
             except Exception as error:
-                self._failure = self._explain(error)
+                self._failure = self.link.explain(error)
                 log.warning("MCP server is down", server=self._name, cause=self._failure, check=f"[mcp.{self._name}]")
             # An error while the SDK shuts down can take the place of our cancellation.
             if (task := asyncio.current_task()) and task.cancelling():
@@ -93,13 +112,22 @@ class _Server:
             await asyncio.sleep(RETRY.first)
             await self._wait_for_next_check(RETRY.delay(self._failures) - RETRY.first)
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    async def try_once(self) -> list[McpTool]:
+        try:
+            async with asyncio.timeout(START_SECONDS), AsyncExitStack() as stack:
+                return await self._list_tools(await self.link.open(stack))
+        except Exception as error:
+            raise Refused(self.link.explain(error)) from None
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> McpResult:
         if not self._healthy.is_set():
             self._check_now.set()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._healthy.wait(), WAIT_SECONDS)
         if (client := self._client) is None:
-            return f"The MCP server {self._name} is not connected ({self._failure}). The call was not made.", True
+            return McpResult(
+                f"The MCP server {self._name} is not connected ({self._failure}). The call was not made.", True
+            )
         try:
             async with asyncio.timeout(self._settings.timeout_seconds):
                 # Use the session's `call_tool`, because the client's may send the call again.
@@ -108,26 +136,11 @@ class _Server:
             if client is self._client:
                 self._healthy.clear()
                 self._check_now.set()
-            cause = self._explain(error)
-            return f"The call to {self._name} failed ({cause}). It may have taken effect: check before repeating.", True
-        return redact_output(_text(result), self._secrets), result.is_error
-
-    async def _connect(self, stack: AsyncExitStack) -> "Client":
-        import httpx2
-        from mcp import Client, StdioServerParameters, stdio_client
-        from mcp.client.streamable_http import streamable_http_client
-
-        settings = self._settings
-        if settings.url:
-            timeout = httpx2.Timeout(30, read=None)
-            # Loading the CA certificates blocks.
-            http = await asyncio.to_thread(httpx2.AsyncClient, headers=self._headers, timeout=timeout)
-            transport = streamable_http_client(settings.url, http_client=await stack.enter_async_context(http))
-        else:
-            # The SDK adds only HOME, PATH and a few more of our variables.
-            program = StdioServerParameters(command=settings.command, args=list(settings.args), env=self._env)
-            transport = stdio_client(program, await stack.enter_async_context(self._logged_stderr()))
-        return await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
+            cause = self.link.explain(error)
+            return McpResult(
+                f"The call to {self._name} failed ({cause}). It may have taken effect: check before repeating.", True
+            )
+        return result_of(result, self.link.secrets)
 
     async def _serve(self, client: "Client") -> None:
         """Listing the tools doubles as the health check, so one slow call does not cut off the others."""
@@ -155,7 +168,7 @@ class _Server:
             async with asyncio.timeout(self._settings.timeout_seconds):
                 page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
-                name = full_name(self._name, tool.name, self._all_names)
+                name = full_name(self._name, tool.name, self.all_names)
                 description = (tool.description or tool.name)[:MAX_DESCRIPTION]
                 try:
                     tools.append(McpTool(self._name, tool.name, name, description, input_schema(tool.input_schema)))
@@ -166,53 +179,3 @@ class _Server:
             if not (cursor := page.next_cursor):
                 return tools
         raise Refused(f"it lists more than {MAX_TOOLS} tools or pages")
-
-    @asynccontextmanager
-    async def _logged_stderr(self) -> AsyncIterator[TextIO]:
-        reader, writer = os.pipe()
-        os.set_blocking(reader, False)
-        unfinished = b""
-
-        def forward(last: bool = False) -> None:
-            nonlocal unfinished
-            with suppress(BlockingIOError):
-                unfinished += os.read(reader, 1 << 16)
-            if last or len(unfinished) > LONGEST_LOG_LINE:
-                unfinished += b"\n"
-            text, _, unfinished = unfinished.rpartition(b"\n")
-            if text.strip():
-                redacted = redact_output(text.decode(errors="replace"), self._secrets)
-                log.info("MCP server said", server=self._name, text=redacted)
-
-        loop = asyncio.get_running_loop()
-        loop.add_reader(reader, forward)
-        try:
-            with open(writer, "w") as stderr:
-                yield stderr
-        finally:
-            loop.remove_reader(reader)
-            forward(last=True)
-            os.close(reader)
-
-    def _explain(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, TimeoutError):
-            return "no answer in time"
-        return redact_output(str(error) or type(error).__name__, [*self._secrets, self._settings.url])[:2000]
-
-
-def _text(result: "CallToolResult") -> str:
-    parts = []
-    for block in result.content:
-        if block.type == "text":
-            parts.append(block.text)
-        elif block.type == "resource":
-            parts.append(getattr(block.resource, "text", f"[A binary resource is not shown: {block.resource.uri}]"))
-        elif block.type == "resource_link":
-            parts.append(f"[{block.name}: {block.uri}]")
-        else:
-            parts.append(f"[Content of type {block.mime_type} is not shown.]")
-    if not parts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(parts)

@@ -1,15 +1,19 @@
-"""One streamed call to the Messages API, and what its failures mean."""
+"""One streamed call to the Messages API, on any route."""
 
 import asyncio
-import importlib
-import re
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import TYPE_CHECKING
 
-from agents.config.model import ModelSettings
+from agents.config.model import CONNECTION_KEYS, ModelSettings
+from agents.model import providers
+from agents.model.errors import Content, Cut, ModelError, Outage, meaning_of
 from agents.model.meter import Meter
 from agents.model.prices import Usage
+from agents.model.routes import Route
+from router.failures.network import network_cause
 from router.store import Json
 from router.text import redact
 
@@ -18,50 +22,15 @@ if TYPE_CHECKING:
 
 OnText = Callable[[list[str]], Awaitable[None]]
 """Is given all the pieces of text so far, each time that one more has come."""
-LONGEST_RETRY_AFTER = 600.0
 LONGEST_CALL = 3600.0
 """Pings keep a stalled stream from ever timing out by silence."""
+PATIENCE_WITH_FALLBACK = 40.0
+"""How long an answer may take to begin, where another route could give it."""
 GARBLED = (EOFError, TimeoutError, ValueError, LookupError, RuntimeError, AssertionError)
 """What the SDK raises when the events do not add up to a message."""
-# The API answers 400 to all of these. It gives some a code, and tells the others apart only in words.
-ACCOUNT_CODES = re.compile(r"spend_limit_reached|billing|organization_on_hold|inference_geo_required|^cmek_")
-ACCOUNT_WORDS = re.compile(r"credit balance|specified.*usage limits|organization has been disabled")
-TOO_LARGE = re.compile(
-    r"prompt is too long|context (size|window|limit)|too much media|too many images|maximum of \d+ pdf pages"
-)
-OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")
-
-
-class ModelError(Exception):
-    pass
-
-
-class Cut(ModelError):
-    """The answer broke off after it had begun. It is paid for, and says nothing about other requests."""
-
-
-class Outage(ModelError):
-    """No fault of the request: the service is down or busy, or the key or account needs the operator."""
-
-    def __init__(self, text: str, *, passing: bool, retry_after: float = 0) -> None:
-        super().__init__(text)
-        self.passing, self.retry_after = passing, retry_after
-
-
-class Overflow(ModelError):
-    """The request is too large for the model."""
-
-
-class Invalid(ModelError):
-    """The API will never take this request."""
-
-
-class OutputLimit(Invalid):
-    """`max_tokens` is above the model's own limit."""
-
-    def __init__(self, text: str, most: int) -> None:
-        super().__init__(text)
-        self.most = most
+SMALL_REQUEST: Json = {"messages": [{"role": "user", "content": "Say OK."}]}
+"""Shows whether a route answers at all."""
+SMALL_ANSWER_TOKENS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,93 +46,106 @@ class Response:
 
 
 def text_of(content: list[Json]) -> str:
-    return "".join(block["text"] for block in content if block["type"] == "text").strip()
+    """Citations cut a sentence into several blocks, while a web search lies between two paragraphs."""
+    runs = groupby(content, lambda block: block["type"] == "server_tool_use")
+    texts = ("".join(block["text"] for block in run if block["type"] == "text").strip() for _, run in runs)
+    return "\n\n".join(filter(None, texts))
+
+
+@dataclass(slots=True)
+class Learned:
+    """What a route's refusals have shown of its limits."""
+
+    output_tokens: int | None = None
+    context_tokens: int | None = None
+    refuses: set[Content] = field(default_factory=set)
 
 
 class Model:
     def __init__(self, settings: ModelSettings) -> None:
-        self.settings = settings
-        self.output_limits: dict[str, int] = {}
-        """Of the models that have refused a higher `max_tokens`."""
-        self._client: asyncio.Task[anthropic.AsyncAnthropic] | None = None
+        self._default = settings
+        self._clients: dict[object, asyncio.Task[providers.Client]] = {}
+        self._learned: dict[object, Learned] = defaultdict(Learned)
 
-    async def load(self) -> "anthropic.AsyncAnthropic":
-        """Importing the SDK takes over a second, so it is done in a thread while messages are already being stored."""
-        if self._client is None:
-            self._client = asyncio.create_task(asyncio.to_thread(self._connect))
-        return self._client.result() if self._client.done() else await asyncio.shield(self._client)
+    def configure(self, settings: ModelSettings) -> None:
+        """A client that is no longer needed ends its calls, and its connections then expire."""
+        self._default = settings
+        self._learned.clear()
 
-    def _connect(self) -> "anthropic.AsyncAnthropic":
-        import anthropic
+    def learned(self, route: Route) -> Learned:
+        return self._learned[route.model, route.settings.provider, route.settings.base_url]
 
-        importlib.import_module("genai_prices")
-        key = self.settings.api_key
-        return anthropic.AsyncAnthropic(
-            api_key=key.get_secret_value() if key else "none",
-            base_url=self.settings.base_url,
-            max_retries=0,  # The loop retries, so that each try is checked against the budget.
-            timeout=anthropic.Timeout(self.settings.timeout_seconds, connect=10),
-            http_client=anthropic.DefaultAioHttpClient(),
+    async def load(self, settings: ModelSettings | None = None) -> None:
+        """Have the SDK imported, in a thread. If the client cannot be made, its calls will say why."""
+        if not (making := self._client(settings or self._default)).done():
+            await asyncio.wait([making])
+
+    def _client(self, settings: ModelSettings) -> "asyncio.Task[providers.Client]":
+        key = tuple(
+            tuple(settings.headers.items()) if k == "headers" else getattr(settings, k) for k in CONNECTION_KEYS
         )
+        if key not in self._clients:
+            self._clients[key] = asyncio.create_task(asyncio.to_thread(providers.connect, settings))
+        return self._clients[key]
 
     async def close(self) -> None:
-        if self._client is not None:
-            await (await self._client).close()
+        for client in await asyncio.gather(*self._clients.values(), return_exceptions=True):
+            if not isinstance(client, BaseException):
+                await client.close()
 
-    async def call(self, request: Json, meter: Meter, on_text: OnText | None = None) -> Response:
-        """`request` holds the arguments of `messages.stream`."""
-        client = await self.load()
+    async def call(self, route: Route, request: Json, meter: Meter, on_text: OnText | None = None) -> Response:
+        """`request` holds the arguments of `messages.stream`, except for the model's name."""
+        settings = route.settings
+        await self.load(settings)
         import anthropic
 
-        effort: Json = {"output_config": {"effort": self.settings.effort}} if self.settings.effort else {}
+        options: Json = {"model": route.model, "timeout": anthropic.Timeout(settings.timeout_seconds, connect=10)}
+        options |= {"output_config": {"effort": settings.effort}} if settings.effort else {}
+        impatient = settings.fallback and "timeout_seconds" not in settings.model_fields_set
+        deadline = asyncio.timeout(PATIENCE_WITH_FALLBACK if impatient else LONGEST_CALL)
         try:
-            async with asyncio.timeout(LONGEST_CALL), client.messages.stream(**request, **effort) as stream:
-                return await _read(stream, meter, on_text)
+            client = self._client(settings).result()
+            async with deadline, client.messages.stream(**request, **options) as stream:
+                return await _read(stream, meter, on_text, deadline)
         except anthropic.APIStatusError as error:
-            failure = self._meaning_of(error)
+            failure = meaning_of(error, route)
             if not meter.has_output:  # The API itself said what is wrong.
                 raise failure from None
         except anthropic.APIConnectionError as error:
-            failure = Outage(f"The model cannot be reached: {error.message}", passing=True)
-        except GARBLED as error:
-            failure = Outage(f"The model's answer was cut short or garbled ({repr(error)[:200]}).", passing=True)
+            cause = network_cause(error) or error.message.rstrip(".")
+            failure = Outage(f"The model cannot be reached: {cause}.", passing=True)
+        except Exception as error:
+            if deadline.expired() and not meter.has_output:
+                raise Outage("The model did not begin its answer in time.") from None
+            failure = _other_failure(error, route, meter)
         if meter.began and isinstance(failure, Outage) and failure.passing:
             raise Cut(f"The model's answer broke off. {failure}")
         raise failure
 
-    def _meaning_of(self, error: "anthropic.APIStatusError") -> ModelError:
-        body = error.body if isinstance(error.body, dict) else {}
-        detail = body.get("error") if isinstance(body.get("error"), dict) else None
-        said = redact(str((detail or {}).get("message") or error.message))[:300]
-        status, lower, code = error.status_code, said.lower(), error.error_code or ""
-        if status == 200 and error.type == "invalid_request_error":  # In mid-stream, as when a filter blocks output.
-            status = 400
-        if status == 401:
-            return Outage("The model's key was rejected. Check ANTHROPIC_API_KEY or [model] api_key.", passing=False)
-        if status == 407:
-            return Outage("The proxy wants a login. Check HTTP_PROXY and HTTPS_PROXY.", passing=False)
-        if status in (402, 403) or ACCOUNT_CODES.search(code) or ACCOUNT_WORDS.search(lower):
-            return Outage(f"The model's account needs attention: {said}", passing=False)
-        if status == 404 and (self.settings.name in said or "model" not in lower):
-            return Outage(f"The model was not found ({said}). Check [model] name and base_url.", passing=False)
-        if limit := OUTPUT_LIMIT.match(lower):
-            return OutputLimit(f"The model's API refused the request: {said}", int(limit[1]))
-        if status == 413 or code == "request_json_values_limit_exceeded" or TOO_LARGE.search(lower):
-            return Overflow(said)
-        if 400 <= status < 500 and status not in (408, 409, 429):
-            return Invalid(f"The model's API refused the request: {said}")
-        wait = error.response.headers.get("retry-after", "")
-        retry_after = min(float(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
-        return Outage(f"The model is unavailable: {said}", passing=True, retry_after=retry_after)
+
+def _other_failure(error: Exception, route: Route, meter: Meter) -> ModelError:
+    provider, said = route.settings.provider, redact(str(error))[:300]
+    if isinstance(error, ModuleNotFoundError):
+        return Outage(f"A library is missing ({said}).", f'In crewline\'s folder: pip install ".[{provider}]"')
+    if provider in providers.CREDENTIAL_LIBRARIES and not meter.began:  # Those libraries raise errors of their own.
+        return Outage(f"The call cannot be signed ({said}).", f"Check the host's credentials, and {route.table}.")
+    if isinstance(error, GARBLED):
+        return Outage(f"The model's answer was cut short or garbled ({repr(error)[:200]}).", passing=True)
+    raise error
 
 
-async def _read(stream: "anthropic.AsyncMessageStream", meter: Meter, on_text: OnText | None) -> Response:
+async def _read(
+    stream: "anthropic.AsyncMessageStream", meter: Meter, on_text: OnText | None, deadline: asyncio.Timeout
+) -> Response:
     pieces: list[str] = []
     async for event in stream:
         if event.type in ("message_start", "message_delta"):
             meter.report(stream.current_message_snapshot.usage)
         elif event.type == "content_block_start":
+            if not meter.has_output and not deadline.expired():
+                deadline.reschedule(asyncio.get_running_loop().time() + LONGEST_CALL)
             meter.add_output()
+            meter.searches += event.content_block.type == "web_search_tool_result"
         elif event.type == "thinking":
             meter.add_output(event.thinking)
         elif event.type == "input_json":

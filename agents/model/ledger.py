@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from agents.config.settings import CrewSettings
-from agents.model.prices import Prices, Usage
+from agents.model.prices import Prices, Tariff, Usage
 from router.store import Reader, Tx
 from router.text import dollars
 
@@ -50,7 +50,7 @@ class Payer:
 class Booking:
     id: int
     payer: Payer
-    model: str
+    tariff: Tariff
     day: str
     input_tokens: int
     usd: float
@@ -90,13 +90,13 @@ class Ledger:
         date = datetime.fromtimestamp(now, self._zone).date() + timedelta(days=days_ahead)
         return datetime.combine(date, time(), self._zone).timestamp()
 
-    async def book(self, tx: Tx, payer: Payer, model: str, context_tokens: int) -> Booking | Cap:
-        usd, day = self.prices.estimate(model, context_tokens), self.day(tx.now())
+    async def book(self, tx: Tx, payer: Payer, tariff: Tariff, context_tokens: int) -> Booking | Cap:
+        usd, day = self.prices.estimate(tariff, context_tokens), self.day(tx.now())
         if cap := await self._cap_in_the_way(tx, payer, day, usd):
             return cap
-        row = await tx.insert("ledger", "id", at=tx.now(), model=model, basis="estimate", usd=usd, **vars(payer))
+        row = await tx.insert("ledger", "id", at=tx.now(), model=tariff.model, basis="estimate", usd=usd, **vars(payer))
         await self._spend(tx, payer, day, usd)
-        return Booking(row["id"], payer, model, day, context_tokens, usd)
+        return Booking(row["id"], payer, tariff, day, context_tokens, usd)
 
     async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
         budget, root_id = self._budget, None
@@ -135,7 +135,7 @@ class Ledger:
 
     async def settle(self, tx: Tx, booking: Booking, usage: Usage, *, estimated: bool = False) -> None:
         """Replace the booked cost. If it is still `estimated`, as for a cut call, it can be settled again."""
-        usd, basis = self.prices.cost(booking.model, usage)
+        usd, basis = self.prices.cost(booking.tariff, usage)
         settled = {"id": booking.id, "basis": "estimate" if estimated else basis, "usd": usd, **vars(usage)}
         if not await tx.run(SETTLE, booked=(booked := booking.usd), **settled):  # It was raised while it streamed.
             if (booked := await tx.value(BOOKED, id=booking.id)) is None:

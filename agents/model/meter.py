@@ -16,11 +16,13 @@ class Meter:
         self._max_tokens, self._input_tokens = max_tokens, input_tokens
         self.began, self.reported = False, Usage()
         self._writing_since: float | None = None
-        self._characters = 0
+        self._characters = self.searches = 0
 
     def report(self, usage: object) -> None:
         """Take the API's own counts."""
-        self.began, self.reported = True, Usage(*(getattr(usage, name, 0) or 0 for name in COUNTS))
+        counts = [getattr(usage, name, 0) for name in COUNTS]
+        counts.append(getattr(getattr(usage, "server_tool_use", None), "web_search_requests", 0))
+        self.began, self.reported = True, Usage(*(count or 0 for count in counts))
 
     def add_output(self, text: str = "") -> None:
         self._writing_since = self._writing_since or time.monotonic()
@@ -37,4 +39,5 @@ class Meter:
         # Some gateways count the input only at the end, too.
         counted = replace(self.reported, output_tokens=0) != Usage()
         usage = self.reported if counted else Usage(self._input_tokens)
-        return replace(usage, output_tokens=max(output, self.reported.output_tokens))
+        output, searches = max(output, self.reported.output_tokens), max(self.searches, self.reported.web_searches)
+        return replace(usage, output_tokens=output, web_searches=searches)

@@ -3,10 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from agents.model.client import ModelError, OnText, Response
-from agents.model.ledger import Booking
+from agents.model import fitting
+from agents.model.client import SMALL_ANSWER_TOKENS, SMALL_REQUEST, OnText, Response
+from agents.model.errors import ModelError
+from agents.model.ledger import Booking, Payer
 from agents.model.meter import Meter
 from agents.model.prices import EXPECTED_OUTPUT_TOKENS
+from agents.model.routes import Route
 from agents.services import Services
 from router.failures import StoreError, log
 from router.store import Json, Tx
@@ -15,17 +18,23 @@ LOOK_SECONDS = 1.0
 
 
 class PaidCall:
-    def __init__(self, services: Services, booking: Booking, max_tokens: int) -> None:
-        self._request = {"model": booking.model, "max_tokens": max_tokens}
+    def __init__(self, services: Services, route: Route, booking: Booking, max_tokens: int) -> None:
+        self._route, self._max_tokens = route, max_tokens
+        self._answered = False
         self._services, self._booking, self._meter = services, booking, Meter(max_tokens, booking.input_tokens)
         self._booked_output = EXPECTED_OUTPUT_TOKENS
 
     async def make(self, fields: Json, on_text: OnText | None = None) -> Response | ModelError:
         following = asyncio.create_task(self._follow())
         try:
-            return await self._services.model.call(self._request | fields, self._meter, on_text)
+            request = fields | {"max_tokens": self._max_tokens}
+            response = await self._services.model.call(self._route, request, self._meter, on_text)
+            self._answered = True
+            if not self._route.settings.is_claude and (cut := fitting.cut_prompt(fields, response.usage)):
+                raise cut
+            return response
         except ModelError as error:
-            log.warning("the model call failed", error=str(error))
+            log.warning("the model call failed", model=self._route.model, error=str(error))
             return error
         except BaseException:  # Such as a cancel or a pause.
             with suppress(TimeoutError):
@@ -47,11 +56,26 @@ class PaidCall:
                     await self._services.ledger.settle(tx, self._booking, usage, estimated=True)
                 self._booked_output = usage.output_tokens + EXPECTED_OUTPUT_TOKENS // 3
 
-    async def settle(self, tx: Tx, outcome: Response | ModelError) -> None:
+    async def settle(self, tx: Tx) -> None:
         ledger = self._services.ledger
-        if isinstance(outcome, Response):
-            await ledger.settle(tx, self._booking, outcome.usage)
+        if self._answered:
+            await ledger.settle(tx, self._booking, self._meter.reported)
         elif self._meter.began:
             await ledger.settle(tx, self._booking, self._meter.estimate, estimated=True)
         else:
             await ledger.refund(tx, self._booking)
+
+
+async def answers(services: Services, payer: Payer, route: Route) -> bool:
+    """Whether the route answers a small request. It is booked like any other."""
+    async with services.db.transaction() as tx:
+        booking = await services.ledger.book(tx, payer, route.tariff, 0)
+    if not isinstance(booking, Booking):
+        return False
+    call = PaidCall(services, route, booking, SMALL_ANSWER_TOKENS)
+    answered = isinstance(await call.make(SMALL_REQUEST), Response)
+    async with services.db.transaction() as tx:
+        await call.settle(tx)
+        if answered:
+            await services.health.worked(tx, services.settings, route)
+    return answered

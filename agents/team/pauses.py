@@ -7,10 +7,9 @@ from router.outbox import outbox
 from router.store import Reader, RowReader, Tx, dump, key_values
 
 PAUSE, MODEL = "paused", "model_problem"
-NO_MODEL = (
-    "No model is set up. Set ANTHROPIC_API_KEY, or api_key or base_url under [model] in the config, "
-    "and start crewline again."
-)
+NO_MODEL = "No model is set up (ANTHROPIC_API_KEY)."
+"""Short, since it is on every card. `SET_UP_A_MODEL` is said once."""
+SET_UP_A_MODEL = "Set that variable, or api_key or base_url under [model] in the config, and start crewline again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +20,9 @@ class WorkPause:
 
     async def announce(self, tx: Tx, origin: Origin, root: int | None = None) -> None:
         """Tell a space once, however much of its work is waiting."""
-        reply = origin.reply(f"{self.text} Your request is kept, and will go on by itself.")
+        # The terminal has said how when it opened.
+        how = f" {SET_UP_A_MODEL}" if self.text == NO_MODEL and origin.address.platform != "terminal" else ""
+        reply = origin.reply(f"{self.text}{how} Your request is kept, and will go on by itself.")
         await outbox.add(tx, origin, reply, root=root, once=f"{self.kind}:{self.since}:{origin.space}")
 
 

@@ -4,6 +4,7 @@ from agents.board import NewRequest, Terms
 from agents.config.mcp import McpSettings
 from agents.config.settings import ApprovalSettings, matches
 from agents.mcp.tools import McpTool
+from agents.model.media import blocks_for
 from agents.team import roster
 from agents.tools.approvals import call_as_text
 from agents.tools.tool import Caller, Result, Tool
@@ -25,7 +26,9 @@ def mcp_tool(found: McpTool, server: McpSettings) -> Tool:
         return NewRequest("", "approval", call_as_text(found.full_name, args), terms)
 
     async def act(caller: Caller, args: Json) -> Result:
-        return Result(*await caller.services.mcp.call(found, args))
+        result = await caller.services.mcp.call(found, args)
+        blocks = [block for picture in result.pictures for block in await blocks_for(picture)]
+        return Result(result.text, result.is_error, blocks)
 
     return Tool(
         found.full_name,

@@ -11,6 +11,7 @@ from platformdirs import user_config_path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from agents.model import routes
 from bot.config.checks import cross_check
 from bot.config.errors import Location, explain, key_name, likely_secrets, refusal
 from bot.config.schema import Config
@@ -24,6 +25,7 @@ MISSING = "it is missing."
 MAX_DEPTH = 12
 VARIABLES = {
     "ANTHROPIC_API_KEY": ("model", "api_key"),
+    "ANTHROPIC_AUTH_TOKEN": ("model", "api_key"),
     "ANTHROPIC_BASE_URL": ("model", "base_url"),
     "SLACK_BOT_TOKEN": ("slack", "bot_token"),
     "SLACK_APP_TOKEN": ("slack", "app_token"),
@@ -71,7 +73,7 @@ def parse(tables: Json, path: Path | None, environment: Mapping[str, str]) -> Co
             faults = [_explain(fault) for fault in sorted(error.errors(), key=lambda f: f["type"] != "extra_forbidden")]
         else:
             redaction.protect(config.secrets())
-            faults = list(cross_check(config))
+            faults = [*cross_check(config), *routes.faults(config)]
             if not faults:
                 return config
     redaction.protect(likely_secrets(tables))
@@ -84,10 +86,17 @@ def _fill_from_variables(tables: Json, environment: Mapping[str, str]) -> None:
         given = environment.get(variable, "").strip()
         values = tables.setdefault(table, {}) if given else tables.get(table)
         if isinstance(values, dict):
+            if not applies(table, values):
+                given = ""
             if not str(values.get(key, "")).strip():
                 values.pop(key, None)
             if given:
                 values.setdefault(key, given)
+
+
+def applies(table: str, values: Json) -> bool:
+    """Whether the table takes its variables. Anthropic's key must not be sent to another provider."""
+    return table != "model" or str(values.get("provider", "anthropic")).strip().lower() == "anthropic"
 
 
 def _read(path: Path) -> Json:

@@ -9,7 +9,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationInfo
 
 from agents.config.retention import RetentionSettings
-from agents.config.secret_values import passwords_in
+from agents.config.secret_values import passwords_in, secrets_among
 from agents.config.settings import CrewSettings
 from bot.config.platforms import DiscordSettings, SlackSettings, TelegramSettings, WhatsAppSettings
 from bot.config.web import WebSettings
@@ -90,8 +90,12 @@ class Config(CrewSettings):
         return Access(self.platforms, self.people, self.spaces, machines)
 
     def secrets(self) -> Iterator[str]:
-        yield from _secrets_in(dict(self) | {"mcp": {}})
+        yield from _secrets_in(dict(self) | {"connections": {}, "mcp": {}, "model": {}, "models": {}})
         yield from self.program_secrets
+        yield from (secret for connection in self.connections.values() for secret in connection.secrets)
+        for model in (self.model, *self.models.values()):  # A header may hold an ordinary word, such as a team's name.
+            yield from _secrets_in(dict(model) | {"headers": {}})
+            yield from secrets_among({name: value.get_secret_value() for name, value in model.headers.items()})
 
 
 def _secrets_in(value: Any) -> Iterator[str]:

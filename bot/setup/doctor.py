@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from bot.config import loading
-from bot.config.schema import Config
-from bot.setup import host, report, services
+from bot.setup import host, models, report, services
 from router.failures import Misconfigured
 from router.platforms.protocol import Finding
 from router.text import plural
@@ -34,21 +33,13 @@ async def _findings(path: Path | None) -> AsyncIterator[Finding]:
     yield host.workspace(config)
     if config.node.worker:
         yield await host.sandbox(config)
-        for finding in (*host.programs(config), *await _models(config)):
+        for finding in (*host.programs(config), *await models.check(config)):
             yield finding
+        for name in config.mcp:
+            yield await services.check_mcp(name, config)
     if not config.platforms:
         fix = "Run `crewline init`, or add a platform's table to the config."
         yield Finding("Platforms", "warning", "None is set up, so work can come only from this host.", fix)
     for name, settings in config.platforms.items():
         for finding in await services.check_platform(name, settings):
             yield finding
-
-
-async def _models(config: Config) -> list[Finding]:
-    if not config.model.configured:
-        fix = "Set ANTHROPIC_API_KEY, or api_key or base_url under [model]."
-        return [Finding("Model", "warning", "None is set up, so only runbooks work.", fix)]
-    findings = []
-    for name in dict.fromkeys(filter(None, (config.model.name, *(mate.model for mate in config.teammates.values())))):
-        findings += [await services.check_model(config.model, name), host.price(config, name)]
-    return findings

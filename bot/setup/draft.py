@@ -7,9 +7,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from agents.model import routes
 from bot.config import loading
 from bot.config.schema import Config
-from bot.setup import services
+from bot.setup import models, services
 from router.failures import Misconfigured, Refused
 from router.platforms.protocol import Finding
 from router.store import Json
@@ -24,13 +25,13 @@ class ConfigDraft:
             raise Refused(f"{path} exists already, and was left as it is. Edit it, or name another with --config.")
         self.path, self.check_tokens = path, check_tokens
         self.tables: dict[str, Json] = {}
-        for variable, (table, key) in loading.VARIABLES.items():
-            if os.environ.get(variable, "").strip():
-                self.tables.setdefault(table, {})[key] = f"env:{variable}"
         for setting in settings:
             if not (found := re.fullmatch(r"\s*(\w+)\.(\w+)\s*=(.*)", setting, re.DOTALL)):
                 raise Refused("--set takes TABLE.KEY=VALUE, such as --set slack.admins=U0123.")
             self.tables.setdefault(found[1], {})[found[2]] = found[3].strip()
+        for variable, (table, key) in loading.VARIABLES.items():
+            if os.environ.get(variable, "").strip() and loading.applies(table, self.tables.get(table, {})):
+                self.tables.setdefault(table, {}).setdefault(key, f"env:{variable}")
 
     def config(self, tables: Json | None = None) -> Config:
         tables = self.tables if tables is None else tables
@@ -49,16 +50,11 @@ class ConfigDraft:
             return []
         if table != "model":
             return asyncio.run(services.check_platform(table, config.platforms[table]))
-        return [asyncio.run(services.check_model(config.model, config.model.name))] if config.model.configured else []
+        return [asyncio.run(models.try_route(routes.chain(config)[0]))] if config.model.configured else []
 
     def write(self) -> Config:
         config = self.config()
-        text = HEADING
-        for name, keys in self.tables.items():
-            if keys:
-                text += f"\n[{name}]\n"
-                # A JSON string or list of strings is valid TOML.
-                text += "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
+        text = HEADING + "".join(_as_toml(name, keys) for name, keys in self.tables.items())
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with open(self.path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -66,3 +62,11 @@ class ConfigDraft:
         except OSError as error:
             raise Refused(f"Cannot write {self.path}: {error.strerror}.") from None
         return config
+
+
+def _as_toml(name: str, keys: Json) -> str:
+    inner = {key: value for key, value in keys.items() if isinstance(value, dict)}
+    # A JSON string, switch or list of strings is valid TOML.
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items() if key not in inner]
+    own = f"\n[{name}]\n{''.join(lines)}" if lines else ""
+    return own + "".join(_as_toml(f"{name}.{key}", value) for key, value in inner.items())

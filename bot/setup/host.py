@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from agents.model.prices import Prices, Usage
 from agents.sandbox.sandbox import Sandbox
 from bot.config.schema import Config
 from router.failures import Refused, StoreError
@@ -69,16 +68,8 @@ async def sandbox(config: Config) -> Finding:
     return Finding("Sandbox", "failed", "None works, so bash is off.", problem)
 
 
-def price(config: Config, model: str) -> Finding:
-    rate = config.budget.unpriced_tokens_per_usd
-    if Prices(config.prices, rate).cost(model, Usage(input_tokens=1))[1] == "priced":
-        return Finding(f"Price of {model}", "ok", "It is known.")
-    detail = f"It is unknown, so budgets count {rate:,} tokens as a dollar."
-    return Finding(f"Price of {model}", "warning", detail, f'Set input and output under [prices."{model}"].')
-
-
 def programs(config: Config) -> Iterator[Finding]:
-    """Check the programs that runbooks, repositories and MCP servers need, and runbooks' secrets."""
+    """Check the programs that runbooks and repositories need, and runbooks' secrets."""
     for name, runbook in config.runbooks.items():
         subject, faults = f"Runbook {name}", []
         for command in filter(None, map(runbook.command_of, ("", *(step.name for step in runbook.steps)))):
@@ -93,10 +84,6 @@ def programs(config: Config) -> Iterator[Finding]:
         yield from dict.fromkeys(faults) or [Finding(subject, "ok", "Its programs and secrets are here.")]
     if config.repos:
         yield from _missing("Repositories", "git") or [Finding("Repositories", "ok", "git is here.")]
-    for name, server in config.mcp.items():
-        if server.command:
-            subject = f"MCP server {name}"
-            yield from _missing(subject, server.command) or [Finding(subject, "ok", "Its program is here.")]
 
 
 def _missing(subject: str, program: str, cwd: Path | None = None, path: str | None = None) -> list[Finding]:

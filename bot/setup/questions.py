@@ -80,7 +80,7 @@ def _should_ask_again(findings: list[Finding]) -> bool:
 
 def _model(draft: ConfigDraft) -> None:
     values = draft.tables.setdefault("model", {})
-    asking = "api_key" not in values
+    asking = "api_key" not in values and "provider" not in values
     while True:
         if asking:
             values.pop("api_key", None)
@@ -89,8 +89,12 @@ def _model(draft: ConfigDraft) -> None:
         report.show(findings := draft.check("model"))
         if not (asking := _should_ask_again(findings)):
             break
-    if not ("api_key" in values or "base_url" in values):
+    if values.keys().isdisjoint(("api_key", "base_url", "provider")):
         typer.echo("Runbooks work without a model. For a local one, set base_url under [model] later.")
+    elif "api_key" in values and "web_search" not in values and values.get("provider") != "bedrock":
+        typer.echo("The model can search the web, for 1 cent a search. Its queries then go to a search engine.")
+        if typer.confirm("Let it search the web?", default=False):
+            values["web_search"] = True
 
 
 def _choose_platforms(known: list[str]) -> list[str]:

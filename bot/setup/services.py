@@ -1,13 +1,15 @@
-"""Asking the model's API and the chat platforms whether they take our settings. Nothing is posted or spent."""
+"""Asking the chat platforms and MCP servers whether they take our settings. Nothing is posted or changed."""
 
 import asyncio
+import fnmatch
 
-from agents.config.model import ModelSettings
-from agents.model.client import Model
+from agents.mcp.servers import try_server
+from bot.config.schema import Config
 from bot.platforms import adapters
 from router.config.settings import PlatformAccess
-from router.failures import Misconfigured
+from router.failures import Misconfigured, Refused
 from router.platforms.protocol import Diagnoses, Finding
+from router.text import did_you_mean, plural
 
 TIMEOUT_SECONDS = 30
 
@@ -29,25 +31,15 @@ async def check_platform(name: str, settings: PlatformAccess) -> list[Finding]:
         return [Finding(title, "failed", detail, f"Check the network, any proxy, and [{name}] api_url.")]
 
 
-async def check_model(settings: ModelSettings, name: str) -> Finding:
-    import anthropic
-
-    model, subject = Model(settings), f"Model {name}"
-    network_fix = "Check the network, any proxy, and [model] base_url."
+async def check_mcp(name: str, config: Config) -> Finding:
+    subject, server = f"MCP server {name}", config.mcp[name]
     try:
-        await (await model.load()).models.retrieve(name, timeout=TIMEOUT_SECONDS)
-    except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
-        fix = "Make a key in the Claude Console, and put it in [model] api_key or ANTHROPIC_API_KEY."
-        return Finding(subject, "failed", "The key was rejected.", fix)
-    except anthropic.APIStatusError as error:
-        if error.status_code == 404 and error.type == "not_found_error" and name in error.message:
-            return Finding(subject, "failed", "There is no such model.", "Correct its name in the config.")
-        if settings.base_url and error.status_code in (404, 405, 501):
-            detail = "The server answers, but does not describe its models."
-            return Finding(subject, "warning", detail, "Try it with `crewline chat`. [model] base_url takes no /v1.")
-        return Finding(subject, "failed", f"The API answered with status {error.status_code}.", network_fix)
-    except anthropic.APIError:
-        return Finding(subject, "failed", "The API cannot be reached.", network_fix)
-    finally:
-        await model.close()
-    return Finding(subject, "ok", "The API knows it, and takes the key.")
+        tools = await try_server(name, server, config.program_secrets)
+    except Refused as refusal:
+        fix = f"Correct [mcp.{name}], or {'the server' if server.url else 'install its program'}."
+        return Finding(subject, "failed", f"It does not work: {refusal}", fix)
+    names = [tool.name for tool in tools]
+    if unknown := [glob for glob in (*server.read_only, *server.no_approval) if not fnmatch.filter(names, glob)]:
+        detail = f"It has no tool {unknown[0]}.{did_you_mean(unknown[0], names)}"
+        return Finding(subject, "warning", detail, f"Correct read_only or no_approval in [mcp.{name}].")
+    return Finding(subject, "ok" if tools else "warning", f"It answers, and lists {plural(len(tools), 'tool')}.")

@@ -66,8 +66,9 @@ async def running(**tables):
             await owner
 
 
-def call(servers, name, /, **arguments):
-    return servers.call(McpTool("desk", name, "", "", {}), arguments)
+async def call(servers, name, /, **arguments):
+    result = await servers.call(McpTool("desk", name, "", "", {}), arguments)
+    return result.text, result.is_error
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
@@ -81,7 +82,7 @@ async def test_tools_work_and_a_crash_fails_one_call_only(transport, env, http, 
         add = tools[0]
         assert (add.full_name, add.description) == ("mcp_desk_add", "Add two numbers.")
         assert add.schema["required"] == ["a", "b"]
-        assert await servers.call(add, {"a": 1, "b": 2}) == ("3", False)
+        assert await call(servers, "add", a=1, b=2) == ("3", False)
         text, failed = await call(servers, "fail")
         assert failed and "no such ticket" in text
 
@@ -90,7 +91,7 @@ async def test_tools_work_and_a_crash_fails_one_call_only(transport, env, http, 
         assert await servers.tools() == tools
         if transport == "http":
             http()
-        assert await servers.call(add, {"a": 2, "b": 2}) == ("4", False)
+        assert await call(servers, "add", a=2, b=2) == ("4", False)
     assert (tmp_path / "calls").read_text() == "crash\n"
 
 
@@ -129,7 +130,19 @@ async def test_servers_that_never_start_are_explained_and_spare_the_others(env, 
             monkeypatch.setattr("agents.mcp.servers.WAIT_SECONDS", 0.01)
             text, failed = await call(servers, "add")
     assert failed and "/no/such" in text and "was not made" in text
-    assert "wrong-token" not in str(logs)
+    assert "401 Unauthorized; check [mcp.locked] headers" in str(logs) and "wrong-token" not in str(logs)
+
+
+async def test_a_reload_restarts_only_the_servers_that_are_reached_differently(env):
+    async with running(desk=stdio(env)) as servers:
+        first, _ = await call(servers, "pid")
+        servers.configure({"desk": stdio(env, read_only=["pid"])}, ())
+        assert await call(servers, "pid") == (first, False)
+        servers.configure({"desk": stdio(env | {"TEAM": "new"})}, ())
+        assert await call(servers, "env.get", name="TEAM") == ("new", False)
+        await until(lambda: not psutil.pid_exists(int(first)))
+        servers.configure({}, ())
+        assert await servers.tools() == []
 
 
 def test_without_servers_the_sdk_is_not_imported():

@@ -71,7 +71,7 @@ async def test_a_plan_at_the_daily_cap_asks_once(crew, chat, model, verdict):
     await crew.start(teammates={"ada": {}})
     await crew.operator("/team stop ada")
     chat.mention(ANN, "plan it")
-    await chat.wait_for("Planned.")
+    await crew.task(31)
     await crew.operator("/team start ada")
     await crew.restart(budget={"daily_usd": 0}, teammates=None)
     await until(lambda: requests_in(chat))

@@ -8,7 +8,7 @@ import pytest
 
 from agents.config.model import ModelSettings, PriceSettings
 from agents.config.settings import BudgetSettings
-from agents.model.prices import Prices, Usage
+from agents.model.prices import Prices, Tariff, Usage
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN
@@ -30,10 +30,13 @@ def test_the_caps_are_on_by_default():
 
 def test_calls_are_priced_by_the_library_or_the_config_and_never_free():
     prices, million = Prices({"mine": PriceSettings(input=2, output=10)}, 100_000), 1_000_000
-    assert prices.cost("claude-haiku-4-5", Usage(*[million] * 4)) == (pytest.approx(1 + 1.25 + 0.1 + 5), "priced")
-    assert prices.cost("mine", Usage(*[million] * 4)) == (pytest.approx(2 + 2.5 + 0.2 + 10), "priced")
-    assert prices.cost("unheard-of", Usage(input_tokens=million)) == (10, "unpriced")
-    assert prices.cost(ModelSettings().name, Usage(1000))[1] == "priced"
+    assert prices.cost(Tariff("claude-haiku-4-5"), Usage(*[million] * 4)) == (
+        pytest.approx(1 + 1.25 + 0.1 + 5),
+        "priced",
+    )
+    assert prices.cost(Tariff("mine"), Usage(*[million] * 4)) == (pytest.approx(2 + 2.5 + 0.2 + 10), "priced")
+    assert prices.cost(Tariff("unheard-of"), Usage(input_tokens=million)) == (10, "unpriced")
+    assert prices.cost(Tariff(ModelSettings().name), Usage(1000))[1] == "priced"
 
 
 async def test_an_unknown_model_is_flagged_and_capped_by_tokens(crew, model):
@@ -110,7 +113,7 @@ async def test_cost_breaks_spend_down_and_the_command_line_exports_it(real, chat
     await chat.wait_for("DONE1")
     report = (await says(real, ADMIN, "/cost week", "in 4 model calls", room=None)).text
     for line in (
-        f"By person: {person_id(chat, ANN)} $3.00, {person_id(chat, BEN)} $1.00",
+        f"By person: Person {ANN} $3.00, Person {BEN} $1.00",
         f"By space: slack:{chat.room(0)} $3.00, slack:{chat.room(1)} $1.00",
         "By teammate: ada $3.00, lead $1.00",
         "By schedule: 1 $3.00",

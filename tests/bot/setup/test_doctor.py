@@ -8,6 +8,7 @@ import pytest
 
 from bot.setup import doctor, host
 from router.store.opening import FORMAT
+from tests.standins.model import Error
 from tests.support.crew import ROOT, as_toml, merged
 from tests.support.marks import on_both_stores
 
@@ -34,7 +35,7 @@ def examine(crew, capsys, monkeypatch):
 async def test_a_sound_set_up_passes_without_a_trace(examine, crew, chat, model, bubblewrap):
     assert await examine() == []
     assert [path.name for path in crew.folder.iterdir()] == ["crewline.toml"]
-    assert (chat.shown, model.calls) == ([], 0)
+    assert (chat.shown, model.calls) == ([], 1)
 
 
 @on_all_four
@@ -51,7 +52,6 @@ async def test_a_rejected_token_and_a_platform_that_is_down_fail_with_a_fix(exam
     ("changes", "said"),
     [
         ({"model": {"api_key": "sk-ant-mistyped"}}, "key was rejected"),
-        ({"teammates": {"ada": {"model": "sonet"}}}, "Model sonet: There is no such model"),
         ({"team": {"workspace": "crewline.toml/work"}}, "[team] workspace"),
         ({"sandbox": {"min_free_disk_mb": 1 << 40}}, "Free some space"),
         ({"store": {"url": "sqlite:///crewline.toml"}}, "not a database"),
@@ -79,9 +79,17 @@ async def test_an_unknown_price_and_a_readable_config_are_warnings(examine, crew
     assert "prices" not in warnings and "chmod" not in warnings
 
 
-async def test_a_server_that_does_not_describe_its_models_is_only_a_warning(examine, model):
-    warnings = await examine("warning", model={"base_url": f"{model.url}/elsewhere"})
-    assert any("does not describe its models" in line for line in warnings)
+async def test_every_route_is_tried_and_a_failure_has_the_services_own_words(examine, model, bubblewrap):
+    errors = {
+        "sonet": Error(404, "model: sonet", "not_found_error"),
+        "spanning": Error(400, "The request must include the anthropic-workspace-id header", "invalid_request_error"),
+    }
+    model.everything = lambda request: errors.get(request.body["model"], "OK")
+    models = {"local": model.settings() | {"name": "qwen", "fallback": "spanning"}}
+    missing, spanning = await examine(teammates={"ada": {"model": "sonet"}}, models=models)
+    assert "sonet was not found (model: sonet)" in missing
+    assert "must include the anthropic-workspace-id" in spanning and "Fix: Set [models.local] workspace_id" in spanning
+    assert any("qwen: It answered" in line and "context_tokens" in line for line in await examine("warning"))
 
 
 @on_both_stores

@@ -69,6 +69,7 @@ async def test_each_token_is_checked_as_it_is_entered_and_never_shown(real, at_a
             ("Anthropic API key", "sk-ant-mistyped"),
             ("Enter it again?", ""),
             ("Anthropic API key", f" {KEY} "),
+            ("Let it search the web?", "y"),
             ("Which of", "slak"),
             ("Which of", "Slack, telegram discord and whatsapp"),
             ("Bot token", "xoxb-mistyped"),
@@ -95,7 +96,7 @@ async def test_each_token_is_checked_as_it_is_entered_and_never_shown(real, at_a
         assert await real.process.wait() == 0
     config, screen = loading.load(real.path, {}), person.screen
     assert real.path.stat().st_mode & 0o777 == 0o600
-    assert config.model.api_key.get_secret_value() == KEY
+    assert config.model.api_key.get_secret_value() == KEY and config.model.web_search
     assert config.slack.app_token.get_secret_value() == right["slack"]["app_token"]
     assert (config.slack.admins, config.telegram.admins, config.whatsapp.admins) == (
         ("U01", "U02"),

@@ -1,0 +1,74 @@
+"""A model's reply as it is stored, and the answer that it amounts to."""
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+from agents.model import web_search
+from agents.model.client import text_of
+from agents.model.fitting import THINKING
+from agents.model.transcript import Entry, Transcript, text_block
+from agents.tools.tool import Tool
+from router.store import Json, dump, load
+from router.text import tag
+
+INPUTS = ("input", "check")
+NOTHING_SAID = text_block("(no answer)")
+GO_ON = [
+    text_block(tag("crewline", "You have sent no answer yet. Go on with the work, and end with your whole answer."))
+]
+
+
+def without_blanks(blocks: list[Json], keep_thinking: bool) -> list[Json]:
+    """The API refuses empty text. Before a thought it becomes a space, since thinking is signed for its place."""
+    blocks = [block for block in blocks if keep_thinking or block["type"] not in THINKING]
+    last_thought = max((index for index, block in enumerate(blocks) if block["type"] in THINKING), default=0)
+    return [
+        block | {"text": " "} if block.get("text") == "" else block
+        for index, block in enumerate(blocks)
+        if index < last_thought or block["type"] != "text" or block["text"].strip()
+    ]
+
+
+def without_calls(blocks: list[Json]) -> list[Json]:
+    """The API refuses a call that has no result, and a message that ends in thinking."""
+    blocks = [block for block in blocks if block["type"] != "tool_use"]
+    while blocks and (blocks[-1]["type"] in THINKING or blocks[-1].get("text", "").isspace()):
+        blocks = blocks[:-1]
+    return blocks
+
+
+def was_asked_to_go_on(transcript: Transcript) -> bool:
+    """True only if it has done nothing since."""
+    return any(map(_asks_to_go_on, transcript.since_reply()))
+
+
+def as_answer(words: list[Json], transcript: Transcript, tools: Mapping[str, Tool]) -> list[Json]:
+    """A final reply with the sources that were cited on the way to it. Empty if the model has yet to answer."""
+    if not text_of(words):
+        if not (said := _said_beside_calls(transcript, tools)):
+            return []
+        words = [*words, text_block(said)]
+    earlier = [block for blocks in reversed(_replies_to_last_input(transcript)) for block in blocks]
+    sources = web_search.sources([*earlier, *words])
+    return [*words, text_block(sources)] if sources else words
+
+
+def _said_beside_calls(transcript: Transcript, tools: Mapping[str, Tool]) -> str:
+    """Models often answer beside a last call, such as saving a note, and then have nothing to add."""
+    for blocks in _replies_to_last_input(transcript):
+        if NOTHING_SAID not in blocks and (said := text_of(blocks)):
+            called = [tools.get(block["name"]) for block in blocks if block["type"] == "tool_use"]
+            # Words beside a call that finds something out only announce it, so they are a last resort.
+            announces = any(tool is None or tool.harmless or tool.name == "bash" for tool in called)
+            return said if not announces or was_asked_to_go_on(transcript) else ""
+    return ""
+
+
+def _replies_to_last_input(transcript: Transcript) -> list[list[Json]]:
+    """The latest first."""
+    steps = takewhile(lambda step: step.kind not in INPUTS or _asks_to_go_on(step), reversed(transcript.steps))
+    return [load(step.content) for step in steps if step.kind in ("reply", "paused")]
+
+
+def _asks_to_go_on(step: Entry) -> bool:
+    return step.kind == "input" and step.content == dump(GO_ON)

@@ -1,0 +1,56 @@
+"""Trying each route to a model with one small call, which costs a small fraction of a cent."""
+
+import asyncio
+
+from agents.model import routes
+from agents.model.client import SMALL_ANSWER_TOKENS, SMALL_REQUEST, Model
+from agents.model.errors import ModelError, Outage
+from agents.model.meter import Meter
+from agents.model.prices import Prices, Usage
+from agents.model.routes import Route
+from agents.team.pauses import NO_MODEL, SET_UP_A_MODEL
+from bot.config.schema import Config
+from router.platforms.protocol import Finding
+
+TIMEOUT_SECONDS = 60
+"""A local server may have to load its model first."""
+
+
+async def check(config: Config) -> list[Finding]:
+    usable = [route for route in routes.every(config) if route.settings.configured]
+    findings = []
+    if not config.model.configured:
+        findings.append(Finding("Model", "warning", f"{NO_MODEL} Only runbooks work.", SET_UP_A_MODEL))
+    for route, finding in zip(usable, await asyncio.gather(*map(try_route, usable)), strict=True):
+        findings += [finding, _price(config, route)]
+    return findings
+
+
+async def try_route(route: Route) -> Finding:
+    model, subject = Model(route.settings), f"Model {route.model}"
+    fix = f"Check the network, any proxy, and {route.table}."
+    request = SMALL_REQUEST | {"max_tokens": SMALL_ANSWER_TOKENS}
+    try:
+        await model.load()
+        await asyncio.wait_for(model.call(route, request, Meter(SMALL_ANSWER_TOKENS, 0)), TIMEOUT_SECONDS)
+    except Outage as outage:
+        return Finding(subject, "failed", outage.text, outage.fix or fix)
+    except (ModelError, TimeoutError) as error:
+        return Finding(subject, "failed", str(error) or "It did not answer.", fix)
+    finally:
+        await model.close()
+    if not route.settings.is_claude and not route.settings.context_tokens:
+        detail = "It answered a small request, but the size of its context is not known."
+        return Finding(subject, "warning", detail, "Set context_tokens beside its name.")
+    return Finding(subject, "ok", "It answered a small request.")
+
+
+def _price(config: Config, route: Route) -> Finding:
+    rate, subject = config.budget.unpriced_tokens_per_usd, f"Price of {route.model}"
+    prices = Prices(config.prices, rate)
+    # A thousand tokens, since some prices rise for a long prompt.
+    (inward, basis), (outward, _) = (prices.cost(route.tariff, use) for use in (Usage(1000), Usage(output_tokens=1000)))
+    if basis == "priced":
+        return Finding(subject, "ok", f"${inward * 1000:.2f} in and ${outward * 1000:.2f} out, for a million tokens.")
+    detail = f"It is unknown, so budgets count {rate:,} tokens as a dollar."
+    return Finding(subject, "warning", detail, f'Set input and output under [prices."{route.model}"].')

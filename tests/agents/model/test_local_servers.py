@@ -1,0 +1,51 @@
+"""Models other than Claude, on servers that speak the Messages API."""
+
+import io
+
+import pytest
+from PIL import Image
+
+from tests.standins.model import Call
+from tests.standins.providers import LocalStandIn
+from tests.support.crew import ANN
+
+
+def picture(kind):
+    Image.new("RGB", (8, 8)).save(data := io.BytesIO(), kind)
+    return data.getvalue()
+
+
+@pytest.fixture
+async def local(serve):
+    return await serve(LocalStandIn())
+
+
+async def test_pictures_and_pdfs_give_way_to_a_note_and_the_conversation_goes_on(crew, chat, local):
+    await crew.start(model=local.settings())
+    chat.dm(ANN, "TOK1", files={"a.png": picture("PNG"), "b.pdf": picture("PDF")})
+    await chat.wait_for("DONE1")
+    chat.dm(ANN, "TOK2")
+    await chat.wait_for("DONE2")
+    assert all(f"{what} was left out" in local.requests[-1].text for what in ("A picture", "A PDF"))
+    assert len(local.headers) == 3 and not chat.showing("is kept")
+
+
+@pytest.mark.parametrize("context_tokens", [32_000, None], ids=["set", "learned"])
+async def test_a_small_context_limits_the_output_and_is_summarised_in_time(crew, chat, local, context_tokens):
+    local.context, local.usage = 32_000, {"output_tokens": 4000}
+    more = Call("write_file", path="a", content="x" * 15_000)
+    local.on("job", lambda request: "Done." if "A summary." in request.text else more)
+    await crew.start(model=local.settings() | {"context_tokens": context_tokens})
+    chat.command(ANN, "/task job")
+    assert (await crew.task(1, "completed")).attempts == 0
+    assert {request.body["max_tokens"] for request in local.requests} == {8000}
+    assert len(local.headers) - local.calls == (0 if context_tokens else 1)
+
+
+async def test_an_answer_to_a_prompt_that_the_server_cut_is_not_passed_on(crew, chat, local):
+    local.usage = {"input_tokens": 4096}
+    await crew.start(model=local.settings())
+    chat.dm(ANN, "TOK1", files={"log.txt": b"a b " * 4500})
+    said = await chat.wait_for("the server cut a prompt")
+    assert "to 4,096" in said.text and "OLLAMA_CONTEXT_LENGTH" in said.text and not chat.showing("DONE1")
+    assert await crew.db.column("SELECT input_tokens FROM ledger") == [4096]

@@ -1,0 +1,71 @@
+"""The provider's web search."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from agents.config.model import ModelSettings
+from agents.model import fitting, web_search
+from agents.model.transcript import Prompt, Transcript
+from agents.runtime.model_choice import ModelChoice
+from agents.tools.tool import Caller
+from bot.config import loading
+from router.access import Role
+from router.messages.origin import nowhere
+from tests.standins.model import Error
+from tests.standins.providers import ProviderStandIn, Searches
+from tests.support.crew import ANN
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "vertex"])
+async def test_an_answer_lists_its_sources_and_the_search_is_paid_for(crew, chat, serve, provider):
+    server = await serve(ProviderStandIn(provider))
+    server.on("what is new", Searches("2.0 drops Python 3.9."))
+    await crew.start(
+        model=server.settings() | {"web_search": True}, prices={"claude-sonnet-5-6": {"input": 0, "output": 0}}
+    )
+    chat.command(ANN, "/task what is new")
+    answer, task = await chat.wait_for("drops Python"), await crew.task(1, "completed")
+    source = r"- [Release \*notes\*](https://example.com/notes_%282.0%29)"
+    assert (task.result, task.cost) == (f"Looking.\n\n2.0 drops Python 3.9.\n\nSources:\n{source}", pytest.approx(0.01))
+    chat.reply(ANN, "and TOK2", answer, mention=True)
+    assert "Sources" not in (await chat.wait_for("DONE2")).text
+    assert "sealed" in server.requests[-1].text and "untrusted" in web_search.CAUTION in server.requests[-1].system
+
+
+async def test_a_fallback_without_search_gets_earlier_results_as_untrusted_text(crew, chat, serve):
+    usual, spare = await serve(ProviderStandIn()), await serve(ProviderStandIn("bedrock"))
+    usual.on("what is new", Searches("Much."))
+    await crew.start(model=usual.settings() | {"web_search": True, "fallback": "aws"}, models={"aws": spare.settings()})
+    chat.dm(ANN, "what is new")
+    await chat.wait_for("Sources")
+    usual.everything = Error(402, "Payment required", "billing_error")
+    chat.dm(ANN, "TOK2")
+    await chat.wait_for("DONE2")
+    assert "an earlier web search" in spare.requests[0].text and "sealed" not in spare.requests[0].text
+
+
+@pytest.mark.parametrize(
+    ("enabled", "role", "actors", "offered"),
+    [
+        (True, Role.member, ["slack:U1"], True),
+        (False, Role.admin, ["slack:U1"], False),
+        (True, Role.viewer, ["slack:U1"], False),
+        (True, Role.member, ["webhook:alerts", "slack:U1"], False),
+    ],
+)
+def test_it_is_offered_only_in_a_members_work(enabled, role, actors, offered):
+    services = SimpleNamespace(settings=loading.parse({"model": {"web_search": enabled}}, None, {}))
+    run = SimpleNamespace(caller=Caller(services, "ada", nowhere(), actors, "", role), model="", prompt=Prompt("", []))
+    choice = ModelChoice(run)
+    run.transcript = Transcript("lead", 0, [], run.prompt.body)
+    assert bool(choice.request_fields().get("tools")) == offered
+
+
+@pytest.mark.parametrize(("following", "kept"), [([], True), ([{"type": "text", "text": "Stop"}], False)])
+def test_a_search_that_waits_is_forgotten_if_a_person_speaks_first(following, kept):
+    calls = [{"type": "server_tool_use", "id": "a"}, {"type": "tool_use", "id": "b"}]
+    results = [{"type": "tool_result", "tool_use_id": "b", "content": "ok"}, *following]
+    messages = [{"role": "assistant", "content": calls}, {"role": "user", "content": results}]
+    fields = fitting.fitted({"tools": [{"name": "web_search"}], "messages": messages}, ModelSettings(), ())
+    assert fields["messages"][0]["content"] == calls[0 if kept else 1 :]
