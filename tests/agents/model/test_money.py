@@ -13,7 +13,7 @@ from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.marks import on_both_stores
-from tests.support.scenes import Held, person_id, says, with_button
+from tests.support.scenes import Held, says, with_button
 
 
 async def at_a_dollar_a_call(crew, **changes):
