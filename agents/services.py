@@ -33,6 +33,10 @@ class Services:
         settings = self.settings
         self.config_version += 1
         self.ledger = Ledger(settings)
+        self.mcp.configure(settings.mcp, settings.program_secrets)
+        if "model" in tables or "models" in tables:
+            self.model.configure(settings.model)
+            self.health.configure(settings.model.configured)
         if "team" in tables:
             self.skills = SkillFolders(settings.team.skills)
         if "sandbox" in tables:

@@ -28,7 +28,8 @@ CONFIGURATION = f"""\
 {GENERATED}
 
 The config is one TOML file in UTF-8. `crewline init` writes it, `crewline doctor` checks it, and
-[config.example.toml](../config.example.toml) shows the common tables. `crewline reload` [applies a change](operations.md#reloading).
+[config.example.toml](../config.example.toml) shows the common tables.
+`crewline reload` [applies a change](operations.md#reloading).
 
 crewline reads the first of: `--config FILE`, `CREWLINE_CONFIG`, `{loading.FILE_NAME}` in the current folder, and
 `crewline/{loading.FILE_NAME}` in your config folder (`~/.config` on Linux). With no file, the defaults apply.

@@ -1,5 +1,6 @@
 """Messages between agents, and how an idle teammate comes to read its own."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from agents.board import handover, posting
@@ -28,7 +29,7 @@ INTERRUPTED = f"SELECT 1 FROM tasks WHERE {handover.KEPT_FOR} AND blockers = 0 L
 """A task that a restart took out of the teammate's hands, which it finishes before it shuts down."""
 
 
-async def claim_turns(tx: Tx, access: Access, node: str, room: int, model_works: bool) -> list[Claim]:
+async def claim_turns(tx: Tx, access: Access, node: str, room: int, can_try: Callable[[str], bool]) -> list[Claim]:
     """Give each free teammate its oldest message. A turn is a hidden task, so it is leased and can be resumed."""
     claims: list[Claim] = []
     for teammate in map(Teammate.of, await tx.all(WITH_MAIL)):
@@ -40,7 +41,7 @@ async def claim_turns(tx: Tx, access: Access, node: str, room: int, model_works:
                 if message.kind == "shutdown":
                     if not await tx.all(INTERRUPTED, owner=teammate.name):
                         await answer_shutdown(tx, teammate.name, message, True, "It was idle.")
-                elif model_works and len(claims) < room:
+                elif len(claims) < room and can_try(teammate.settings.model):
                     turn = await _turn_for(tx, access, message)
                     claims.append(Claim(await handover.take(tx, turn, teammate.name, node), teammate))
         except Refused as refusal:

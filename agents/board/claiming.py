@@ -5,6 +5,7 @@ first three are keys of a queue and the last two of a task within it, so a claim
 large the board is.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -91,14 +92,19 @@ class _Choice(NamedTuple):
 class Claimer:
     """One round of claiming, inside one transaction."""
 
-    def __init__(self, tx: Tx, settings: CrewSettings, node: str) -> None:
-        self._tx, self._settings, self._node = tx, settings, node
+    def __init__(
+        self, tx: Tx, settings: CrewSettings, node: str, can_try: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        """`can_try` says whether a teammate's model is worth calling now. Otherwise that teammate takes nothing."""
+        self._tx, self._settings, self._node, self._can_try = tx, settings, node, can_try
+        self._has_generalists = settings.has_generalists and can_try("")
         self._free: dict[Teammate, list[str]] = {}
         """The lasting teammates who hold no task, with their routes."""
 
     async def claim(self, room: int) -> list[Claim]:
         """Claim up to `room` tasks, which may be negative, and urgent ones beyond that."""
-        self._free = {mate: mate.routes for mate in map(Teammate.of, await self._tx.all(FREE))}
+        free = map(Teammate.of, await self._tx.all(FREE))
+        self._free = {mate: mate.routes for mate in free if self._can_try(mate.settings.model)}
         claims: list[Claim] = []
         while len(claims) < room + URGENT_RESERVE:
             lowest = len(PRIORITIES) if len(claims) < room else URGENT
@@ -112,7 +118,7 @@ class Claimer:
     async def _choose(self, lowest: int) -> _Choice | None:
         """The queue to serve next, among those of priority `lowest` or better."""
         spaces = {mate.space for mate in self._free}
-        if self._settings.has_generalists:
+        if self._has_generalists:
             spaces.add("")  # Generalists serve every space.
         # At the same priority a match goes first, and for the same queue, the teammates of its own space do.
         ranked = []
@@ -124,9 +130,7 @@ class Claimer:
                 matching = [mate for mate in pool if queue["route"] in self._free[mate]]
                 ranked.append(((queue["priority"], 0, queue["served_at"], not space), _Choice(queue, matching)))
             pool = [mate for mate in pool if not mate.settings.reserved]
-            if (pool or (self._settings.has_generalists and not space)) and (
-                queue := await self._tx.one(UNPINNED, **limits)
-            ):
+            if (pool or (self._has_generalists and not space)) and (queue := await self._tx.one(UNPINNED, **limits)):
                 ranked.append(((queue["priority"], 1, queue["served_at"], not space), _Choice(queue, pool)))
         return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
 
@@ -140,7 +144,7 @@ class Claimer:
         if len(busy) >= URGENT_RESERVE:
             return None
         for queue in queues:
-            if original := _best_suited(team, queue):
+            if (original := _best_suited(team, queue)) and self._can_try(original.settings.model):
                 names = [roster.relief_name(original.name, number + 1) for number in range(URGENT_RESERVE)]
                 name = next(name for name in names if name not in busy)
                 relief = await roster.register(self._tx, name, "relief", original.settings, original.space)
@@ -156,7 +160,7 @@ class Claimer:
         if avoided and not queue["pinned"]:
             # Anyone who has not failed at it yet is better than a match who has.
             fresh += [mate for mate in self._free if mate.takes_any_work(queue["space"]) and mate.name not in avoided]
-        if fresh or queue["pinned"] or not self._settings.has_generalists:
+        if fresh or queue["pinned"] or not self._has_generalists:
             teammate = (fresh or takers)[0]
             self._free.pop(teammate, None)
         else:

@@ -73,18 +73,18 @@ class Worker:
 
     async def _claim(self) -> None:
         services, most = self._services, self._services.settings.team.max_active
-        model_works = services.health.worth_trying
+        can_try = partial(services.health.can_try, services.settings)
         async with self._claiming:
             async with self._db.transaction() as tx:
                 if self._draining or await pauses.current(tx, needs_model=False):
                     return
                 room = min(most - len(self._turns), BATCH)
-                turns = await conversations.claim(tx, self._node, room) if model_works and room > 0 else []
+                turns = await conversations.claim(tx, self._node, room) if room > 0 and can_try() else []
                 room = min(most - len(self._tasks), BATCH)
-                claims = await agent_messages.claim_turns(tx, services.access, self._node, room, model_works)
+                claims = await agent_messages.claim_turns(tx, services.access, self._node, room, can_try)
                 queued = await what_is_queued(tx)
-                if model_works and queued.tasks:
-                    claims += await Claimer(tx, services.settings, self._node).claim(room - len(claims))
+                if queued.tasks:
+                    claims += await Claimer(tx, services.settings, self._node, can_try).claim(room - len(claims))
                 room = min(most - len(self._steps), BATCH)
                 steps = await claim_steps(tx, self._node, room) if queued.steps else []
                 if max(len(turns), len(claims), len(steps)) >= BATCH:

@@ -90,7 +90,7 @@ async def _startup_notices(service: Service, terminal: bool) -> list[str]:
     if terminal and sys.stdin.isatty():
         lines.append("Write to the lead, or try /run health, /task TEXT or /help. Ctrl-D leaves.")
     if not config.model.configured and config.node.worker:
-        lines.append(f"{pauses.NO_MODEL} Runbooks work without one.")
+        lines.append(f"{pauses.NO_MODEL} {pauses.SET_UP_A_MODEL} Runbooks work without one.")
     if terminal and not config.sandbox.allow_unsandboxed and (problem := await services.sandbox.problem()):
         lines.append(f"bash is off. {problem}")
     if not (terminal or config.platforms):

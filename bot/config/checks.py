@@ -44,7 +44,8 @@ def cross_check(config: Config) -> Iterator[str]:
 
 def _check_pasted(config: Config) -> Iterator[str]:
     """Catch stray characters copied with a token or id, which would otherwise cause an obscure error later."""
-    for name, table in {"model": config.model, **config.platforms}.items():
+    models = {f"models.{name}": model for name, model in config.models.items()}
+    for name, table in {"model": config.model, **models, **config.platforms}.items():
         for key, value in table:
             is_token = isinstance(value, SecretStr) and key != "verify_token"
             if is_token and not re.fullmatch(r"[!#-&(-~]+", value.get_secret_value()):

@@ -76,7 +76,6 @@ async def test_a_spoilt_answer_is_discarded_and_asked_for_again(crew, chat, mode
         ([Stop("pause_turn", "Thinking on."), "Finished."], "Finished."),
         ([in_turn(Stop("pause_turn", ""), "Only thought at first.")], "Only thought at first."),
         ([Stop("stop_sequence", "Up to here.")], "Up to here."),
-        ([Stop("end_turn", "")], "(no answer)"),
         ([Stop("end_turn", "Said so.", Call("write_file", path="never", content="x"))], "Said so."),
     ],
 )
@@ -142,7 +141,7 @@ async def test_thoughts_keep_their_places_around_an_empty_text(crew, chat, model
     model.on("job", Call("list_tasks"), last)
     await crew.start()
     chat.dm(ANN, "job")
-    await chat.wait_for(last or "(no answer)")
+    await chat.wait_for(last or "gave no answer")
     chat.dm(ANN, "TOK1")
     await chat.wait_for("DONE1")
     called = model.requests[-1].messages[1]["content"]
