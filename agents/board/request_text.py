@@ -6,6 +6,7 @@ from agents.config.settings import APPROVING_ROLES
 from router.access import Role
 from router.markdown.quoting import literal
 from router.messages import Origin
+from router.text import one_line
 
 NOT_CHATS = {
     "cli": "on the command line",
@@ -31,6 +32,7 @@ def asked_by(task: Task) -> str:
 def where(origin: Origin) -> str:
     address = origin.address
     chat = f"in a DM on {address.platform}" if origin.private else f"in {address.place}"
+    chat += f' ("{one_line(origin.chat_name)}")' if origin.chat_name and not origin.private else ""
     return NOT_CHATS.get(address.platform, chat)
 
 

@@ -151,6 +151,10 @@ class CrewSettings(Table):
         of_runbooks = [value for runbook in self.runbooks.values() for value in runbook.secret_values.values()]
         return of_runbooks + [value for server in self.mcp.values() for value in server.secrets]
 
+    def commands_on(self, platform: str) -> str:
+        """How commands are typed there."""
+        return "`crewline post TEXT` and `crewline help`" if platform == "cli" else "`/task TEXT` and `/help`"
+
     def approval_of_tool(self, name: str) -> ApprovalSettings | None:
         return next((rule for rule in self.approvals.values() if matches(name, rule.tools)), None)
 

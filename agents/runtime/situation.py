@@ -12,12 +12,6 @@ from agents.tools.tool import Caller
 from router.messages import Origin
 from router.text import dollars, one_line, tag
 
-COMMANDS = {
-    "slack": "People type `/task TEXT`, and other commands as `/crew help`. In a thread they type `!help`.",
-    "cli": "People type commands as `crewline show 12`.",
-}
-ANY_COMMANDS = "People type commands as `/task TEXT` and `/help`."
-
 
 def local_time(settings: CrewSettings, now: float) -> str:
     return f"{datetime.fromtimestamp(now, ZoneInfo(settings.team.timezone)):%A %d %B %Y, %H:%M}"
@@ -90,9 +84,13 @@ def _place(caller: Caller) -> list[str]:
     space = settings.spaces.get(origin.space)
     if space and space.merge_context and caller.task is None:
         chats = f"This conversation joins the chats {', '.join(space.chats)}. Each answer goes where it was asked."
-        return [chats, zone, f"{ANY_COMMANDS} On Slack it is `/crew help`, or `!help` in a thread."]
+        return [chats, zone, *(_commands(settings, chat.partition(":")[0]) for chat in space.chats)]
     readers = "Only they can read it." if origin.private else "Everyone there can read what you write."
-    return [f"People asked {where(origin)}. {readers}", zone, COMMANDS.get(origin.address.platform, ANY_COMMANDS)]
+    return [f"People asked {where(origin)}. {readers}", zone, _commands(settings, origin.address.platform)]
+
+
+def _commands(settings: CrewSettings, platform: str) -> str:
+    return f"On {platform}, people type commands as {settings.commands_on(platform)}."
 
 
 def _instructions(caller: Caller) -> list[str]:

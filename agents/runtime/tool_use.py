@@ -67,7 +67,8 @@ class ToolUse:
             return True
         except Refused as refusal:
             result = Result(str(refusal), is_error=True)
-        result = replace(result, text=await run.shortened(result.text, call["id"]))
+        if not result.paged:
+            result = replace(result, text=await run.shortened(result.text, call["id"]))
         async with self._db.transaction() as tx:
             await run.fence(tx)
             return await self._save(tx, call, result) or (not interrupted and await run.made_progress(tx))

@@ -93,6 +93,8 @@ class Result:
     then: Callable[[Tx], Awaitable[object]] | None = None
     """Runs in the transaction that saves the result."""
     ends_run: bool = False
+    paged: bool = False
+    """The tool has kept its text to a size and says how to get the rest, so the text is not shortened."""
     waits_for: NewRequest | None = None
     """Set instead of a result. The tool's changes commit, and it is called again once the request is decided."""
 

@@ -36,7 +36,7 @@ async def help(call: Call) -> Answer:
         return Answer(f"{code(found.usage)}\n{found.summary}.", "asker")
     opening = "Write to me, or use a command; `/help COMMAND` explains one."
     if call.origin.address.platform == "slack":
-        opening += " In Slack, use `/task` and `/crew COMMAND`, or `!COMMAND` in a thread."
+        opening += f" In Slack, type them as {call.config.commands_on('slack')}."
     sections = [opening]
     for heading, group in GROUPS.items():
         # Anyone may try to pair, but only an admin has a use for it.
