@@ -86,7 +86,7 @@ BESIDE_PENDING_TASKS = (
 )
 
 
-async def seed(db: Database, finished: int, pending: int = 0) -> None:
+async def seed(db: Database, finished: int, pending: int = 0, *, only_tasks: bool = False) -> None:
     """Add tasks over the last 90 days, on Slack, with their messages, answers, costs and audit records.
 
     The pending ones are the newest, and half of them are blocked.
@@ -107,7 +107,7 @@ async def seed(db: Database, finished: int, pending: int = 0) -> None:
         after = await _last_task(db)
         async with db.transaction() as tx:
             await tx.run(TASKS, first=first, last=min(first + BATCH, total) - 1, **values)
-            await _run(tx, BESIDE_EACH_TASK, after=after, **values)
+            await _run(tx, () if only_tasks else BESIDE_EACH_TASK, after=after, **values)
     async with db.transaction() as tx:
         await _run(tx, BESIDE_PENDING_TASKS, after=before)
         if "pg_tables" in db.driver.tables_query:

@@ -107,5 +107,5 @@ def _hit(row: Row, excerpt: str, tasks: dict[int, Task], links: dict[int, str]) 
 
 async def tasks_with(db: Reader, principal: Principal, terms: Sequence[str], most: int) -> tuple[list[int], bool]:
     """The tasks among the newest `most` entries that have all the terms, and whether there may be older ones."""
-    rows = await db.all(MATCHING_TASKS, query=_scope(principal).query(terms, False, True), most=most) if terms else []
+    rows = await db.all(MATCHING_TASKS, query=_scope(principal).query(terms), most=most) if terms else []
     return [row["source"] for row in rows if row["kind"] == "task"], len(rows) == most

@@ -12,7 +12,7 @@ from agents.knowledge import words
 from router.failures import Refused
 from router.store import Reader, Row, is_id
 
-LATEST_READ, FIRST_MATCHES = 2000, 300
+LATEST_READ, FIRST_MATCHES = 500, 200
 # `|| ''` makes SQLite use the index of unread messages, not the index of all the space's messages.
 BUSY = """
     SELECT 1 FROM tasks

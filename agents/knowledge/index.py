@@ -56,12 +56,12 @@ OLD_ANSWERS = """
         AND mailbox = 'lead' AND kind = 'person' AND outbox.space = inbox.space
     ORDER BY outbox.id DESC
 """
-GAP = "\n\n"
+GAP, ROUTINE = "\n\n", "_routine"
 
 
-def audience(kind: Literal["all", "space", "person"], name: str, *, routine: bool) -> str:
+def audience(kind: Literal["space", "person"], name: str) -> str:
     """A term that marks the entries of one space or person, so that the index itself leaves out everyone else's."""
-    return "_" + hashlib.blake2s(f"{kind} {routine} {name}".encode(), digest_size=6).hexdigest()
+    return "_" + hashlib.blake2s(f"{kind} {name}".encode(), digest_size=6).hexdigest()
 
 
 async def put_task(
@@ -90,10 +90,8 @@ async def remove(tx: Tx, kind: Kind, source: int) -> None:
 
 def terms_of(entry: Row) -> str:
     """The marks of its audiences come first and last, so that every word has a space on both sides."""
-    routine = entry["schedule_id"] is not None
-    space, person = audience("space", entry["space"], routine=routine), entry["requester"]
-    marks = [space, audience("person", person, routine=routine)]
-    return " ".join([*marks, *words.terms(entry["text"]), audience("all", "", routine=routine)])
+    space, person = audience("space", entry["space"]), audience("person", entry["requester"])
+    return " ".join([space, *words.terms(entry["text"]), *[ROUTINE] * bool(entry["schedule_id"]), person])
 
 
 async def run(db: Database) -> NoReturn:
@@ -116,7 +114,7 @@ async def catch_up_on_history(db: Database) -> None:
     while await has_history_left(db):
         started = time.monotonic()
         async with db.transaction() as tx:
-            await _add_history(tx)
+            await add_history(tx, BATCH)
         await catch_up(db)
         await asyncio.sleep(time.monotonic() - started)
 
@@ -131,13 +129,13 @@ async def _index(db: Database, entries: Sequence[Row]) -> None:
         await tx.run(SET_TERMS, rows=rows)
 
 
-async def _add_history(tx: Tx) -> None:
+async def add_history(tx: Tx, count: int) -> None:
     """The next batch, newest first. Answers go before tasks, because only the recent ones are still stored."""
     for key in (UNINDEXED_ANSWERS, UNINDEXED_TASKS):
         if last := await key_values.read(tx, key, int):
             table = "tasks" if key == UNINDEXED_TASKS else "outbox"
-            sql = f"SELECT id FROM {table} WHERE id <= :last ORDER BY id DESC LIMIT 1 OFFSET {BATCH}"
-            rest = await tx.value(sql, last=last) or 0
+            sql = f"SELECT id FROM {table} WHERE id <= :last ORDER BY id DESC LIMIT 1 OFFSET :count"
+            rest = await tx.value(sql, last=last, count=count) or 0
             if key == UNINDEXED_TASKS:
                 await tx.run(ADD_OLD_TASKS, first=rest + 1, last=last, gap=GAP)
             else:

@@ -8,7 +8,7 @@ so would let one space learn which words another uses.
 import asyncio
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,7 @@ from router.store import Reader, Row
 
 NEWEST, NEWEST_ROUTINE = 200, 20
 """How many matches of each word are considered, from what people asked for and from scheduled runs."""
-RANKED, UNINDEXED = 200, 100
+NEWEST_TOGETHER, RANKED, UNINDEXED = 30, 200, 100
 ROUTINE_WEIGHT, RUNS_OF_A_SCHEDULE = 0.5, 2
 SATURATION, LENGTH_EFFECT = 1.2, 0.5
 PASSAGE = re.compile(r"\S.{0,200}?(?:[.!?](?=\s)|[。！？]|$)|\S.{0,160}(?=\s)|\S.{0,160}", re.MULTILINE)
@@ -47,37 +47,42 @@ class Scope:
     """The rule itself, as SQL. The marks in the index only narrow the search."""
     params: Mapping[str, Any]
 
-    def query(self, terms: Sequence[str], *routines: bool) -> str:
-        """For `newest_matches`: the entries that have all these terms."""
-        marks = []
-        for routine in routines:
-            marks.append(index.audience("all" if self.space is None else "space", self.space or "", routine=routine))
-            if self.person:
-                marks.append(index.audience("person", self.person, routine=routine))
-        return " AND ".join([f"({' OR '.join(marks)})", *terms])
+    def query(self, terms: Sequence[str], *, routine: bool | None = None) -> str:
+        """For `newest_matches`: the entries that have all these terms. `routine` picks or drops scheduled runs."""
+        marks = [index.audience("space", self.space)] if self.space is not None else []
+        marks += [index.audience("person", self.person)] if self.person else []
+        query = " AND ".join([*terms, f"({' OR '.join(marks)})"] if marks else terms)
+        return query if routine is None else f"({query}) {'AND' if routine else 'NOT'} {index.ROUTINE}"
 
 
 async def best(db: Reader, scope: Scope, wanted: Sequence[Word], limit: int) -> tuple[list[int], Weights]:
     """The ids of the best entries, and how much each word counted."""
-    # Asking for all the words together finds an old entry of which each word alone is common.
-    asked = list(dict.fromkeys([*wanted, tuple(dict.fromkeys(term for word in wanted for term in word))]))
-    queries = {f"q{n}": scope.query(word, False) for n, word in enumerate(asked)}
-    queries |= {f"r{n}": scope.query(word, True) for n, word in enumerate(asked)}
-    sql = " UNION ALL ".join(
-        f"SELECT {name[1:]}, {int(name[0] == 'r')}, id "
-        f"FROM newest_matches(:{name}, {NEWEST_ROUTINE if name[0] == 'r' else NEWEST}) AS matches"
-        for name in queries
-    )
-    matches = [(asked[n], routine, entry) for n, routine, entry in await db.all(sql, **queries)]
-    counts = Counter(word for word, _, _ in matches)
-    weights = {word: math.log(1 + NEWEST / max(counts[word], 1)) for word in asked}
-    rough: dict[int, float] = {}
-    for word, routine, entry in matches:
-        rough[entry] = rough.get(entry, 0) + weights[word] * (ROUTINE_WEIGHT if routine else 1)
+    lookups = [(scope.query(word, routine=False), NEWEST) for word in wanted]
+    lookups += [(scope.query(word, routine=True), NEWEST_ROUTINE) for word in wanted]
+    found = await _newest(db, lookups)
+    asked, routine = dict(zip(wanted, found, strict=False)), dict(zip(wanted, found[len(wanted) :], strict=True))
+    weights = {word: math.log(1 + NEWEST / max(len(asked[word]) + len(routine[word]), 1)) for word in wanted}
+    rough: dict[int, float] = defaultdict(float)
+    for matches, share in ((asked, 1), (routine, ROUTINE_WEIGHT)):
+        for word, entries in matches.items():
+            for entry in entries:
+                rough[entry] += weights[word] * share
     ids = sorted(rough, key=lambda entry: (rough[entry], entry), reverse=True)[:RANKED]
+    # The older matches of a common word were cut off. Asking for such words together finds the best of those.
+    if len(common := [word for word in wanted if len(asked[word]) == NEWEST]) > 1:
+        together = scope.query([term for word in common for term in word], routine=False)
+        ids += (await _newest(db, [(together, NEWEST_TOGETHER)]))[0]
     rows = await db.all(CANDIDATES.format(visible=scope.condition), ids=ids, **scope.params)
-    weights = {word: weights[word] for word in wanted}
     return (await asyncio.to_thread(_ranked, rows, weights))[:limit], weights
+
+
+async def _newest(db: Reader, lookups: Sequence[tuple[str, int]]) -> list[list[int]]:
+    """For each query, that many of its newest matches."""
+    selects = (f"SELECT {n}, id FROM newest_matches(:q{n}, {most}) AS found" for n, (_, most) in enumerate(lookups))
+    found: list[list[int]] = [[] for _ in lookups]
+    for n, entry in await db.all(" UNION ALL ".join(selects), **{f"q{n}": each[0] for n, each in enumerate(lookups)}):
+        found[n].append(entry)
+    return found
 
 
 def _ranked(rows: Sequence[Row], weights: Weights) -> list[int]:
@@ -90,7 +95,8 @@ def _ranked(rows: Sequence[Row], weights: Weights) -> list[int]:
     scored = []
     for row, times, length in found:
         damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * length / usual_length)
-        score = sum(weights[word] * count / (count + damping) for word, count in times.items())
+        # As in BM25+, a word counts for something however long the entry is. Thorough answers would lose otherwise.
+        score = sum(weights[word] * (0.5 + count / (count + damping)) for word, count in times.items() if count)
         scored.append((score * (ROUTINE_WEIGHT if row["schedule_id"] else 1), row["id"], row["schedule_id"]))
     runs: Counter[int] = Counter()
     ids = []

@@ -17,7 +17,10 @@ from router.store import Reader, dump, load
 from router.text import clipped, moment, one_line, tag
 
 MAX_TURNS, STEPS_CHARACTERS, LISTED = 500, 5000, 30
-TURNS = f"SELECT content FROM steps WHERE transcript = :name AND kind = 'reply' ORDER BY generation, position LIMIT {MAX_TURNS}"
+TURNS = f"""
+    SELECT content FROM steps WHERE transcript = :name AND kind = 'reply'
+    ORDER BY generation, position LIMIT {MAX_TURNS}
+"""
 # A result can be megabytes long. Its start has the id of its call.
 FAILED = """
     SELECT substr(content, 1, 200) FROM steps

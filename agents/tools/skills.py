@@ -26,7 +26,7 @@ HEADING = (
 
 
 def _on_file(caller: Caller) -> list[Skill]:
-    return []
+    return [*caller.services.skills.found.skills]
 
 
 def listing(caller: Caller, taught: Sequence[Skill]) -> str:

@@ -19,7 +19,7 @@ class Driver(Protocol):
 
     `IN :name` takes a list, and `FROM EACH :name AS rows` makes a table of one, with its texts in `rows.value`.
     `FROM newest_matches(:query, N) AS rows` has the highest N ids of the search entries that match, in `rows.id`. The
-    query joins terms with `AND`, `OR` and brackets.
+    query joins terms with `AND`, `OR`, `NOT` and brackets.
     """
 
     words: Mapping[str, str]
