@@ -91,4 +91,6 @@ class ForgeSettings(Table):
                 )
         elif not split_remote(self.url).hostname or "/" not in self.project:
             raise ValueError("with a forge, write `url` like https://git.example.com/team/api.git")
+        elif self.token and not re.fullmatch(r"[!-~]+", self.token.get_secret_value()):
+            raise ValueError("a forge's `token` has no spaces or unusual characters; copy it again")
         return self

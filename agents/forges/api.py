@@ -52,9 +52,10 @@ class Api:
     async def get(self, path: str, **query: str | int) -> Any:
         return orjson.loads((await self.read(path, query)).body)
 
-    async def read(self, path: str, query: Query | None = None) -> Answer:
+    async def read(self, path: str, query: Query | None = None, fresh: bool = False) -> Answer:
+        """Ask for a `fresh` answer to get its headers, which a 304 may leave out."""
         url = self._url(path, query)
-        kept = self._cache.get(str(url))
+        kept = None if fresh else self._cache.get(str(url))
         async with self._call("GET", url, {"If-None-Match": kept.etag} if kept else {}) as response:
             if kept and response.status == 304:
                 return Answer(response.headers, kept.body)

@@ -40,7 +40,7 @@ class GitHub(GitHubStyle):
     async def warnings(self) -> list[str]:
         if self._app:
             return [f"The App lacks the permission {lacking}. Add it on GitHub." for lacking in self._app.lacks]
-        expires = (await self.api.read("/user")).headers.get("GitHub-Authentication-Token-Expiration", "")
+        expires = (await self.api.read("/user", fresh=True)).headers.get("GitHub-Authentication-Token-Expiration", "")
         warnings, branch = expiry_warning(expires[:10]), segment((await self.repository())[0])
         needed = {"Pull requests": "pulls", "Actions": "actions/runs", "Commit statuses": f"commits/{branch}/status"}
         for permission, path in needed.items():
@@ -62,7 +62,7 @@ class GitHub(GitHubStyle):
     async def is_protected(self, branch: str) -> bool:
         """`protected` is also true under a ruleset that only forbids a forced push, so the rules are read."""
         found = await self.branch(branch)
-        if found and found["protected"] and found["protection"].get("enabled"):
+        if found and found["protected"] and found["protection"].get("enabled", True):
             return True
         with suppress(Forbidden, NotFound):  # Some plans and older servers have no rulesets.
             rules = {rule["type"] for rule in await self.api.all(f"{self.path}/rules/branches/{segment(branch)}")}

@@ -34,7 +34,7 @@ class GitLab(Backend):
 
     async def warnings(self) -> list[str]:
         warnings = []
-        if (await self.api.get(self.path)).get("merge_requests_access_level") == "disabled":
+        if (await self.api.get(self.path)).get("merge_requests_enabled") is False:
             warnings.append("Merge requests are turned off. Turn them on in the project's settings.")
         with suppress(Forbidden, NotFound):
             token = await self.api.get("/personal_access_tokens/self")
@@ -77,7 +77,12 @@ class GitLab(Backend):
 
     async def pull(self, number: int) -> PullRequest:
         item = await self.api.get(f"{self._pulls}/{number}")
-        checking = item["detailed_merge_status"] in ("checking", "unchecked", "preparing")
+        # The detailed status names only the first obstacle, and the plain one is deprecated.
+        checking = {item.get("merge_status"), item.get("detailed_merge_status")} & {
+            "checking",
+            "unchecked",
+            "preparing",
+        }
         return replace(_parse(item), conflicts=None if checking or item["state"] != "opened" else item["has_conflicts"])
 
     async def create(self, new: NewPullRequest) -> PullRequest:
@@ -103,7 +108,7 @@ class GitLab(Backend):
                 post = Post(f"note-{note['id']}", user, user["username"], "", note["created_at"])
                 if not note["system"]:
                     # An internal note is hidden from most readers, and an answer to it might not be.
-                    body = "" if note.get("internal") else note["body"]
+                    body = "" if note.get("internal") or note.get("confidential") else note["body"]
                     path, line = place.get("new_path") or "", place.get("new_line")
                     posts.append(replace(post, body=body, path=path, line=line, thread=discussion["id"]))
                 elif note["body"] in VERDICTS:

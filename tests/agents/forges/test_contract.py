@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from aiohttp import web
 
 from agents.forges.protocol import Event, LineComment, NewPullRequest, NotFound, overall
 from router.failures import Refused, Unavailable
-from tests.agents.forges.conftest import APP
-from tests.standins.base import StandIn, until
+from tests.agents.forges.conftest import APP, Server
+from tests.standins.base import until
 from tests.support.gitea import BOT, REVIEWER, STRANGER, WEBHOOK_SECRET
 
 BRANCH = "crewline/fix-the-rate#1"
@@ -16,7 +15,9 @@ NEW = NewPullRequest(BRANCH, "main", "Fix the rate", "It was off by one.")
 CHANGE = {"app.py": APP.replace("line 10\n", "ten\nand a half\n"), "naïve name.py": "new\n"}
 
 
-@pytest.fixture(params=["gitea"])
+@pytest.fixture(
+    params=[pytest.param("gitea", marks=pytest.mark.xdist_group("gitea-test_contract")), "github", "gitlab"]
+)
 def hosted(request):
     return request.getfixturevalue(f"on_{request.param}")
 
@@ -200,31 +201,16 @@ async def test_bad_input_gets_the_cause_and_the_next_step(hosted, forge, connect
         await connect(hosted.expired()).pull_requests()
 
 
-class Receiver(StandIn):
-    def __init__(self):
-        super().__init__()
-        self.deliveries = []
-
-    def settings(self): ...
-
-    def mount(self, app):
-        async def receive(request):
-            self.deliveries.append((request.headers, await request.read()))
-            return web.Response()
-
-        app.router.add_post("/", receive)
-
-
 async def test_a_webhook_says_what_it_is_about_only_if_it_knows_the_secret(hosted, forge, pull, connect):
-    async with Receiver() as receiver:
+    async with Server() as receiver:
         await hosted.send_webhooks(f"{receiver.url}/")
         await hosted.comment(pull.number, "A comment")
         await hosted.status(pull.commit, "failed", "lint")
         await hosted.commit("main", {"other.py": "x\n"})
         expected = {Event((pull.number,)), Event(commit=pull.commit), Event(branch="main")}
-        await until(lambda: expected <= {forge.event(*delivery) for delivery in receiver.deliveries})
+        await until(lambda: expected <= {forge.event(*delivery) for delivery in receiver.requests})
 
-    delivery = receiver.deliveries[0]
+    delivery = receiver.requests[0]
     for secret in ({"webhook_secret": "another-secret"}, {}):
         with pytest.raises(Refused, match="webhook_secret"):
             connect(hosted.settings(**secret)).event(*delivery)

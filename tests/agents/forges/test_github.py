@@ -1,0 +1,161 @@
+"""What only GitHub has: Apps, rulesets, check runs and fine-grained tokens."""
+
+import asyncio
+import hmac
+import json
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
+
+import pytest
+
+from agents.forges.protocol import Check, Event, NewPullRequest, overall
+from router.failures import Refused, Unavailable
+from tests.standins.base import SPECS, json_response
+from tests.standins.forge_specs import resolved, spec
+from tests.standins.github import APP_LOGIN
+from tests.support.gitea import WEBHOOK_SECRET
+
+with_specs = pytest.mark.skipif(not SPECS, reason="CREWLINE_SPECS is not set")
+
+
+async def test_an_app_gets_a_narrow_token_and_renews_it(on_github, connect, advance):
+    forge = connect(on_github.app_settings())
+    (login,) = set(await asyncio.gather(forge.git_login(), forge.git_login()))
+    issued = on_github.issued[login.token]
+    assert issued["repositories"] == ["api"] and "workflows" not in issued["permissions"]
+    assert [name for name, level in issued["permissions"].items() if level == "write"] == ["contents", "pull_requests"]
+    assert login.token not in repr(login)
+
+    await on_github.commit("work", {"new.py": "one\n"})
+    await forge.reply((await forge.open(NewPullRequest("work", "main", "Title", ""), "open")).number, "Hello", "reply")
+    assert [(comment.author, comment.ours) for comment in await forge.comments(1)] == [(APP_LOGIN, True)]
+
+    advance(45 * 60)
+    assert await forge.git_login() == login
+    advance(6 * 60)
+    renewed = await forge.git_login()
+    assert renewed != login
+
+    del on_github.tokens[renewed.token]
+    with pytest.raises(Unavailable, match="`app_id` and `app_key`"):
+        await forge.pull_request(1)
+    assert (await forge.pull_request(1)).author == APP_LOGIN
+
+
+async def test_an_app_that_is_set_up_wrongly_says_how(on_github, connect):
+    one_line = on_github.app_settings()["app_key"].replace("\n", "\\n")
+    on_github.granted = {"contents": "read", "pull_requests": "write", "checks": "read", "statuses": "read"}
+    rights = await connect(on_github.app_settings(app_key=one_line)).rights()
+    assert "may not push" in rights.cannot_push
+    assert [warning.split("permission ")[1].split(".")[0] for warning in rights.warnings] == [
+        "contents: write",
+        "actions: read",
+    ]
+    for wrong, words in (
+        ({"app_key": "app.private-key.pem"}, "not an RSA private key"),
+        ({"app_id": "12"}, "replace `app_id` and `app_key`"),
+        ({"url": on_github.url.replace("api.git", "web.git")}, "not installed on acme/web"),
+    ):
+        with pytest.raises(Refused, match=words):
+            await connect(on_github.app_settings(**wrong)).rights()
+
+
+@pytest.mark.parametrize(
+    ("rule", "refused"),
+    [
+        ("non_fast_forward", []),
+        ("creation", ["bot/new"]),
+        ("pull_request", ["bot/old"]),
+        ("required_signatures", ["bot/new", "bot/old"]),
+    ],
+)
+async def test_a_ruleset_refuses_only_the_pushes_that_it_would_stop(on_github, connect, rule, refused):
+    forge, on_github.rules = connect(on_github.settings()), {"bot/*": [rule]}
+    await on_github.commit("bot/old", {"new.py": "one\n"})
+    for branch in ("bot/new", "bot/old"):
+        if branch in refused:
+            with pytest.raises(Refused, match="protected"):
+                await forge.check_push(branch)
+        else:
+            await forge.check_push(branch)
+
+
+@pytest.mark.parametrize("fine_grained", [False, True])
+async def test_only_the_latest_run_of_a_workflow_counts(on_github, connect, fine_grained):
+    forge, on_github.fine_grained = connect(on_github.settings()), fine_grained
+    commit = await on_github.head("main")
+    await on_github.run_job(commit, "timed_out", "Stuck")
+    (stuck,) = await forge.checks(commit)
+    assert (stuck.state, stuck.summary, await forge.log(stuck)) == ("failed", "timed out", "Stuck")
+
+    await on_github.run_job(commit, "passed", run=2)
+    await on_github.run_job(commit, "skipped", name="deploy", run=2)
+    assert [(check.name, check.state) for check in await forge.checks(commit)] == [("tests", "passed")]
+    await on_github.run_job(commit, "action_required", name="preview", run=2)
+    assert overall(await forge.checks(commit)) == "pending"
+    assert await forge.log(Check("job-1", "expired", "failed")) == ""
+
+
+async def test_a_tokens_limits_and_near_expiry_are_reported(on_github, connect):
+    tomorrow = f"{datetime.now(UTC) + timedelta(days=1):%Y-%m-%d}"
+    on_github.fine_grained, on_github.token_expires = True, f"{tomorrow} 12:00:00 UTC"
+    expiry, check_runs = (await connect(on_github.settings()).rights()).warnings
+    assert tomorrow in expiry and "only Actions" in check_runs
+
+
+def signed(body):
+    return {"X-Hub-Signature-256": "sha256=" + hmac.new(WEBHOOK_SECRET.encode(), body, "sha256").hexdigest()}, body
+
+
+async def test_a_webhook_may_be_a_form_but_not_altered_or_malformed(on_github, connect):
+    forge = connect(on_github.settings(webhook_secret=WEBHOOK_SECRET))
+    event = json.dumps({"repository": {"full_name": "Acme/API"}, "pull_request": {"number": 3}})
+    assert forge.event(*signed(urlencode({"payload": event}).encode())) == Event((3,))
+    for headers in (signed(event.encode())[0], {"X-Hub-Signature-256": "naïve\udcff"}):
+        with pytest.raises(Refused, match="secret"):
+            forge.event(headers, event.replace("3", "4").encode())
+    for body in (b"", b"[]", b"payload=", b'{"pull_request": {"number": []}}', b"\xff"):
+        with pytest.raises(Refused, match="not an event"):
+            forge.event(*signed(body))
+
+
+@with_specs
+async def test_githubs_own_examples_of_webhooks_are_understood(on_github, connect):
+    for name, examples in spec("github-webhooks.json").items():
+        for example in examples:
+            project = example.get("repository", {}).get("full_name", "acme/api")
+            forge = connect(on_github.settings(url=f"{on_github.origin}/{project}", webhook_secret=WEBHOOK_SECRET))
+            event = forge.event(*signed(json.dumps(example).encode()))
+            if name.startswith("pull_request"):
+                assert event == Event((example["pull_request"]["number"],))
+            elif name.startswith(("check", "workflow", "status")):
+                assert event.commit == example.get(name, example).get("head_sha", example.get("sha")) != ""
+            elif name == "push":
+                assert bool(event.branch) == example["ref"].startswith("refs/heads/")
+
+
+@with_specs
+async def test_githubs_own_examples_of_answers_are_understood(on_github, connect):
+    def example(path):
+        answer = resolved(spec("github-openapi.json")["paths"][path]["get"]["responses"]["200"])
+        first = resolved(next(iter(answer["content"]["application/json"]["examples"].values())))
+        return lambda *_: json_response(first["value"])
+
+    on_github.check = lambda *_: []
+    on_github.routes = [
+        (method, path, pattern, example(path))
+        for method, path, pattern, _ in on_github.routes
+        if method == "GET" and not path.endswith("/logs")
+    ]
+    forge = connect(on_github.settings())
+    pull = await forge.pull_request(1347)
+    assert (pull.number, pull.branch, pull.from_fork) == (1347, "new-topic", False)
+    assert [each.number for each in await forge.pull_requests("merged")] == [1347]
+    assert {(c.author, c.can_write, c.verdict, c.path) for c in await forge.comments(1347)} == {
+        ("octocat", True, None, ""),
+        ("octocat", True, "approved", ""),
+        ("octocat", True, None, "file1.txt"),
+    }
+    assert [check.state for check in await forge.checks(pull.commit)] == ["passed"] * 3
+    assert (await forge.rights()).default_branch == "master"
+    await forge.check_push("master")
