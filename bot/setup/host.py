@@ -7,9 +7,10 @@ from pathlib import Path
 
 from agents.sandbox.sandbox import Sandbox
 from bot.config.schema import Config
-from router.failures import Refused, StoreError
+from router.failures import Misconfigured, Refused, StoreError
 from router.platforms.protocol import Finding
 from router.store import bulk, copying
+from router.store.postgres import Postgres
 from router.store.opening import FORMAT, sqlite_path
 
 
@@ -40,13 +41,29 @@ async def database(url: str) -> Finding:
         async with bulk.opened(url) as tables:
             version = await copying.format_of(tables)
             moved = version and await copying.was_moved(tables)
+        pooled = not path and await _try_writing(url, must_create=version < FORMAT)
+    except Misconfigured as error:
+        return Finding("Database", "failed", "It cannot be used.", str(error))
     except (StoreError, Refused) as error:
         return Finding("Database", "failed", str(error), f"{fix}, or {'restore a backup' if path else 'the server'}.")
     if moved:
         return Finding("Database", "failed", f"{path} was moved to PostgreSQL.", f"{fix} to name the new one.")
     if 0 < version < FORMAT:
         return Finding("Database", "warning", "The next start upgrades its format.", "Run `crewline backup` first.")
-    return Finding("Database", "ok", f"{path or 'PostgreSQL'}, {f'format {version}' if version else 'still empty'}")
+    name = path or f"PostgreSQL{' through a pooler' if pooled else ''}"
+    return Finding("Database", "ok", f"{name}, {f'format {version}' if version else 'still empty'}")
+
+
+async def _try_writing(url: str, *, must_create: bool) -> bool:
+    """Write as the service would, and undo it. Returns whether a pooler is in between."""
+    driver = await Postgres.connect(url)
+    try:
+        await driver.begin()
+        await driver.control("CREATE TABLE doctor_was_here (id int)" if must_create else "DELETE FROM facts WHERE false")
+        await driver.control("ROLLBACK")
+    finally:
+        await driver.close()
+    return driver.pooled
 
 
 def workspace(config: Config) -> Finding:

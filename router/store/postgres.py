@@ -16,6 +16,7 @@ from typing import Any, Self, TypeVar
 import asyncpg
 
 from router.failures import Backoff, Misconfigured, StoreError
+from router.store import postgres_url
 from router.store.driver import WAIT_SECONDS, Params, Row
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ PARAMETER = re.compile(r"(NOT IN |\bIN |\bEACH )?(?<![\w:']):([a-z_]\w*)")
 FORMS = {None: "{}", "IN ": "= ANY({})", "NOT IN ": "<> ALL({})", "EACH ": "(SELECT unnest({}::text[]) AS value)"}
 WRITER_LOCK = 0x637265776C696E65
 CHANNEL = "crewline"
-OPTIONS: dict[str, Any] = {"timeout": 5, "command_timeout": 60, "statement_cache_size": 512}
+COMMAND_SECONDS = 60
 # A node that freezes while it holds the writers' lock is cut off by the server after this long.
 BEGIN = f"""
     BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -35,6 +36,7 @@ CLOCK = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision),
         CAST(extract(epoch FROM pg_postmaster_start_time()) AS double precision)
 """
+POLL_SECONDS = 2.0
 CLOCK_CHECK_SECONDS = 1.0
 RECONNECT = Backoff(0.1, 0.5)
 TEMPORARY_FAULTS = (
@@ -67,6 +69,9 @@ async def _guarded(call: Awaitable[T]) -> T:
         return await call
     except TEMPORARY_FAULTS as error:
         raise StoreError(f"PostgreSQL: {error or type(error).__name__}") from error
+    except (asyncpg.InsufficientPrivilegeError, asyncpg.InvalidSchemaNameError) as error:
+        fix = "Make its user the owner of the database and of crewline's tables"
+        raise Misconfigured(f"[store] url: PostgreSQL refused: {error.args[0]}. {fix}.") from None
 
 
 async def _query(target: "asyncpg.Connection | asyncpg.Pool", sql: str, params: Params) -> Sequence[Row]:
@@ -88,8 +93,9 @@ class Postgres:
     }
     tables_query = "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()"
 
-    def __init__(self, url: str, writer: asyncpg.Connection, readers: asyncpg.Pool) -> None:
-        self.url, self._writer, self._readers = url, writer, readers
+    def __init__(self, options: dict[str, Any], writer: asyncpg.Connection, readers: asyncpg.Pool) -> None:
+        self._options, self._writer, self._readers = options, writer, readers
+        self.pooled = postgres_url.through_a_pooler(options)
         self.skew = self.started_at = 0.0
         self._clock_checked = 0.0
         self._name = uuid.uuid4().hex
@@ -97,12 +103,10 @@ class Postgres:
     @classmethod
     async def connect(cls, url: str) -> Self:
         try:
-            writer = await asyncpg.connect(url, **OPTIONS)
-        except (ValueError, asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError) as error:
-            raise Misconfigured(f"[store] url: PostgreSQL refused it: {error}.") from None
+            writer, options = await postgres_url.connect(url, command_timeout=COMMAND_SECONDS)
         except TEMPORARY_FAULTS as error:
             raise StoreError(f"cannot reach the PostgreSQL server in [store] url: {error or 'timed out'}") from None
-        driver = cls(url, writer, await asyncpg.create_pool(url, min_size=0, max_size=4, reset=_keep_as_is, **OPTIONS))
+        driver = cls(options, writer, await asyncpg.create_pool(min_size=0, max_size=4, reset=_keep_as_is, **options))
         await driver._check_clock()
         return driver
 
@@ -119,7 +123,7 @@ class Postgres:
         while True:
             try:
                 if self._writer.is_closed():
-                    self._writer = await _guarded(asyncpg.connect(self.url, **OPTIONS))
+                    self._writer = await _guarded(asyncpg.connect(**self._options))
                     await self._check_clock()
                 elif time.monotonic() - self._clock_checked > CLOCK_CHECK_SECONDS:
                     await self._check_clock()
@@ -158,14 +162,17 @@ class Postgres:
             if name != self._name:
                 changed(topics)
 
+        while self.pooled:
+            await asyncio.sleep(POLL_SECONDS)
+            changed(None)
         while True:
             with suppress(asyncpg.PostgresError, *TEMPORARY_FAULTS):
-                listener = await asyncpg.connect(self.url, **OPTIONS)
+                listener = await asyncpg.connect(**self._options)
                 try:
                     await listener.add_listener(CHANNEL, heard)
                     changed(None)
                     while True:
-                        await asyncio.sleep(2)
+                        await asyncio.sleep(POLL_SECONDS)
                         await listener.execute("SELECT 1", timeout=10)
                 finally:
                     listener.terminate()
