@@ -63,9 +63,11 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
             "Tasks": "/tasks",
             "Tasks, search": "/tasks?q=deploy",
             "Tasks, search with no match": "/tasks?q=nowhere",
-            "Tasks, the same over all history": "/tasks?q=nowhere&all=1",
+            "Tasks, a teammate with no match": "/tasks?teammate=nobody",
             **await long_task_and_plan(crew.db),
-            **{name.capitalize(): f"/{name}" for name in ("inbox", "team", "schedules", "outbox", "audit")},
+            **{name.capitalize(): f"/{name}" for name in ("inbox", "team", "schedules", "skills", "hosts")},
+            **{name.capitalize(): f"/{name}" for name in ("outbox", "audit")},
+            "Audit, filters with no match": "/audit?q=nowhere&action=asked&from=2000-01-01",
             "Charts, 30 days": "/charts?days=30",
             "`/api/tasks`": "/api/tasks",
             "`/metrics`": "/metrics",
@@ -82,7 +84,7 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
             (await client.post("/login", data=fields)).release()
             timings: Timings = dict.fromkeys(pages)
             for name, path in pages.items():
-                if "token" in fields or path not in FOR_ADMINS:
+                if "token" in fields or not path.startswith(FOR_ADMINS):
                     timings[name] = await typical(runs, partial(fetch, client, path))
             found.append(timings)
         return found, start_up

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from agents.board import Principal
-from agents.board.task import UNFINISHED, State, Task, select
+from agents.board.task import NORMAL, UNFINISHED, State, Task
 from agents.board.views import Filter
+from agents.reports.waits import by_number
 from router.store import Reader
 
 MAX_COUNTED = 1000
@@ -21,8 +22,14 @@ ENDED = """
     SELECT id FROM tasks WHERE ended_at > :horizon AND state || '' IN :states AND {conditions}
     ORDER BY ended_at DESC LIMIT :most
 """
-OPEN = """
-    SELECT * FROM (SELECT id FROM tasks WHERE state = '{state}' AND {conditions} ORDER BY id LIMIT :most) AS branch
+# The second half finds urgent tasks however many older ones there are. Its condition is that of its index.
+OPEN = f"""
+    SELECT * FROM (
+        SELECT priority, id FROM tasks WHERE state = '{{state}}' AND {{conditions}} ORDER BY id LIMIT :most
+    ) AS oldest UNION SELECT * FROM (
+        SELECT priority, id FROM tasks WHERE state = '{{state}}' AND priority < {NORMAL} AND ended_at IS NULL
+            AND ({{conditions}}) = (1 = 1) ORDER BY priority, id LIMIT :most
+    ) AS pressing
 """
 IN_USE = """
     SELECT DISTINCT space, platform, owner, route FROM (
@@ -42,7 +49,7 @@ class Column:
 
 
 async def column(db: Reader, principal: Principal, wanted: Filter, states: Sequence[State], shown: int) -> Column:
-    """Unfinished tasks oldest first, and finished ones by when they ended, latest first."""
+    """Unfinished tasks by priority and then oldest first, and finished ones by when they ended, latest first."""
     conditions, params = wanted.conditions()
     params |= principal.params | {"most": MAX_COUNTED}
     horizon = None
@@ -52,13 +59,14 @@ async def column(db: Reader, principal: Principal, wanted: Filter, states: Seque
             for state in states
             for scope in principal.scopes
         ]
-        ids = sorted(await db.column(" UNION ALL ".join(branches), **params))[:MAX_COUNTED]
+        rows = await db.all(" UNION ".join(branches), **params)
+        ids = [number for _, number in sorted(map(tuple, rows))[:MAX_COUNTED]]
     else:
         horizon = await db.value(HORIZON, skipped=RECENT_ENDS)
         # Wrapping the condition in a comparison keeps the planner off its columns' indexes too.
         sql = ENDED.format(conditions=f"({principal.condition} AND {conditions}) = (1 = 1)")
         ids = await db.column(sql, horizon=horizon or 0.0, states=list(states), **params)
-    found = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids[:shown])}
+    found = await by_number(db, ids[:shown])
     tasks = [found[number] for number in ids[:shown] if number in found]
     return Column(tasks, len(ids), len(ids) == MAX_COUNTED or horizon is not None)
 
@@ -74,7 +82,7 @@ class Recent(Filter):
 
 async def bounded(db: Reader, wanted: Filter) -> Filter:
     """Limit a filter that no index serves to the latest tasks, if there are many."""
-    if wanted.words or wanted.platform or wanted.owner:
+    if not wanted.words and (wanted.platform or wanted.owner):
         after = await db.value("SELECT id FROM tasks ORDER BY id DESC LIMIT 1 OFFSET :skipped", skipped=SEARCHED_FIRST)
         return Recent(**asdict(wanted), after=after) if after else wanted
     return wanted

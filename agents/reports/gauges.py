@@ -8,9 +8,8 @@ from agents.board.kinds import LISTED
 from agents.board.task import FINISHED, UNFINISHED
 from agents.model.ledger import EVERYONE, Ledger
 from agents.reports import messages
-from agents.reports.trends import ONLY_QUEUED, PATTERNS
-from agents.team import pauses
-from router.gateway import presence
+from agents.reports.health import Health
+from agents.reports.trends import NEVER_REOPENED, ONLY_QUEUED, PATTERNS
 from router.store import Reader
 
 WINDOW_SECONDS, SAMPLE = 600, 2000
@@ -28,7 +27,8 @@ ENDED = f"""
     SELECT state || '' AS state, count(*) AS count FROM tasks WHERE ended_at >= :since AND {LISTED} GROUP BY 1
 """
 TIMES = f"""
-    SELECT CASE WHEN {ONLY_QUEUED} THEN started_at - created_at END AS waited, ended_at - started_at AS ran FROM tasks
+    SELECT CASE WHEN {ONLY_QUEUED} AND {NEVER_REOPENED} THEN started_at - created_at END AS waited,
+        ended_at - started_at AS ran FROM tasks
     WHERE ended_at >= :since AND {LISTED} ORDER BY ended_at DESC LIMIT :sample
 """
 UNSENT = """
@@ -60,19 +60,19 @@ class Reading:
         return "summary" if self.label == "quantile" else "counter" if self.name.endswith("_total") else "gauge"
 
 
-async def read(db: Reader, ledger: Ledger, platforms: Sequence[str]) -> list[Reading]:
+async def read(db: Reader, ledger: Ledger, health: Health) -> list[Reading]:
     today, cap = (await ledger.today(db, EVERYONE, ledger.day(db.now())))[EVERYONE]
-    pause = await pauses.current(db)
-    paused = bool(pause and pause.kind == pauses.PAUSE)
+    up = {part.name: float(not part.failing) for part in health.platforms}
     return [
         *await _tasks(db),
-        *await _messages(db, platforms),
+        *await _messages(db, list(up)),
+        Reading("platform_up", "1 while the platform is connected and takes what is sent.", up, "platform"),
         Reading("spend_usd_all_time", "Model spend since the database was made.", await db.value(SPENT)),
         Reading("spend_usd_today", "Model spend today, with calls in flight.", today),
         Reading("spend_cap_usd_today", "Today's cap for the team.", cap),
-        Reading("workers", "Worker nodes that are running.", len(await presence.workers(db))),
-        Reading("paused", "1 while work is paused.", paused),
-        Reading("model_problem", "1 while the model is missing or failing.", bool(pause) and not paused),
+        Reading("workers", "Worker nodes that are running.", health.worker_count),
+        Reading("paused", "1 while work is paused.", health.pause is not None),
+        Reading("model_problem", "1 while a model is missing or failing.", health.model_failing),
     ]
 
 
@@ -101,7 +101,6 @@ async def _messages(db: Reader, platforms: Sequence[str]) -> list[Reading]:
     def of_unsent(name: str, text: str, key: str) -> Reading:
         return Reading(name, text, {platform: sums[key] for platform, sums in unsent.items()}, "platform")
 
-    up = {name: float((await presence.status(db, name)).healthy(now)) for name in platforms}
     deliveries = await db.column(DELIVERIES, since=now - WINDOW_SECONDS, sample=SAMPLE)
     return [
         *_queue(db, "inbox_unread", "messages that no agent has read", **(await db.all(UNREAD))[0]),
@@ -110,7 +109,6 @@ async def _messages(db: Reader, platforms: Sequence[str]) -> list[Reading]:
         of_unsent("outbox_pending_retries", "The failed tries that they have had.", "tries"),
         _quantiles("delivery_seconds", "From queueing a reply to its delivery", deliveries),
         Reading("dead_letters", "Replies that were set aside.", await messages.dead_letter_count(db)),
-        Reading("platform_up", "1 while the platform's last good contact is recent.", up, "platform"),
     ]
 
 

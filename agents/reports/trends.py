@@ -1,33 +1,47 @@
 """Daily totals for the charts.
 
 Totals are kept by space and person, so one set serves everyone, and each row of the database is added up once.
+A request counts on the day that it first ended, as it stood at the end of that day, so no retry changes a past day.
 """
 
 import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 
 from agents.board import Principal
-from agents.board.kinds import LISTED, WITHOUT_STEPS
+from agents.board.kinds import LISTED
 from agents.model.ledger import Ledger
 from router.store import Reader
 
 MOST_DAYS = 30
 Totals = dict[tuple[str, str], Counter[str]]
 
-# A task that was scheduled, had to follow others or was started again did not spend its wait in the queue.
-ONLY_QUEUED = f"""
-    started_at IS NOT NULL AND {WITHOUT_STEPS} AND parent_id IS NULL AND generation = 0
-    AND spec LIKE :unscheduled AND spec NOT LIKE :following
-"""
+# A task that was scheduled or had to follow others did not spend its wait in the queue.
+ONLY_QUEUED = "kind = 'agent' AND parent_id IS NULL AND spec LIKE :unscheduled AND spec NOT LIKE :following"
 PATTERNS = {"unscheduled": '%"starts":""%', "following": '%"follows":true%'}
+NEVER_REOPENED = "NOT EXISTS (SELECT 1 FROM earlier_ends WHERE task_id = tasks.id)"
+# A plan's steps, and the work that a teammate posts, belong to the request that led to them.
+IS_REQUEST = f"root_id IS NULL AND parent_id IS NULL AND {LISTED}"
 ENDS = f"""
     SELECT space, requester, state, count(*) AS tasks, count(wait) AS queued, coalesce(sum(wait), 0) AS waited FROM (
         SELECT space, requester, state, CASE WHEN {ONLY_QUEUED} THEN started_at - created_at END AS wait
-        FROM tasks WHERE ended_at >= :since AND ended_at < :until AND {LISTED}
+        FROM tasks WHERE ended_at >= :since AND ended_at < :until AND {IS_REQUEST} AND {NEVER_REOPENED}
+        UNION ALL
+        SELECT space, requester, CASE WHEN tasks.ended_at < :until THEN tasks.state ELSE (
+                SELECT state FROM earlier_ends WHERE task_id = tasks.id AND ended_at < :until
+                ORDER BY epoch DESC LIMIT 1
+            ) END, CASE WHEN {ONLY_QUEUED} THEN earliest.started_at - created_at END
+        FROM earlier_ends earliest JOIN tasks ON tasks.id = earliest.task_id
+        WHERE earliest.ended_at >= :since AND earliest.ended_at < :until AND {IS_REQUEST}
+            AND earliest.epoch = (SELECT min(epoch) FROM earlier_ends WHERE task_id = tasks.id)
     ) AS ended GROUP BY space, requester, state
+"""
+MERGES = """
+    SELECT space, requester, count(*) AS merged FROM pull_requests JOIN tasks ON tasks.id = task_id
+    WHERE merged_at >= :since AND merged_at < :until GROUP BY space, requester
 """
 SPEND = """
     SELECT space, person, model, sum(usd) AS usd FROM ledger WHERE at >= :since AND at < :until
@@ -38,7 +52,7 @@ SPEND = """
 @dataclass(slots=True)
 class Trend:
     days: dict[str, Counter[str]]
-    """By date: `usd`, the tasks that ended in each state, and the seconds `waited` by those that were `queued`."""
+    """By date: `usd`, `merged`, the requests that ended in each state, and the seconds `waited` by those `queued`."""
     spend: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """Dollars by person, by space and by model."""
 
@@ -49,13 +63,26 @@ async def _add_ends(db: Reader, totals: Totals, since: float, until: float) -> N
         totals[row["space"], row["requester"]].update(counts)
 
 
+async def _add_merges(db: Reader, totals: Totals, since: float, until: float) -> None:
+    for row in await db.all(MERGES, since=since, until=until):
+        totals[row["space"], row["requester"]]["merged"] += row["merged"]
+
+
 async def _add_spend(db: Reader, totals: Totals, since: float, until: float) -> None:
     for row in await db.all(SPEND, since=since, until=until):
         totals[row["space"], row["person"]].update({"usd": row["usd"], f"model:{row['model']}": row["usd"]})
 
 
-SOURCES = ((_add_ends, 60), (_add_spend, 3600))
-"""Each source, with the seconds after which its rows are final. A model call is booked at an estimate until it ends."""
+@dataclass(frozen=True, slots=True)
+class Source:
+    add: Callable[[Reader, Totals, float, float], Awaitable[None]]
+    lag: float
+    """The seconds after which its rows are final. A model call is booked at an estimate until it ends."""
+    by_whole_days: bool = False
+    """Its rows can change until their day is over."""
+
+
+SOURCES = (Source(_add_ends, 60, by_whole_days=True), Source(_add_merges, 60), Source(_add_spend, 3600))
 
 
 class Trends:
@@ -71,15 +98,15 @@ class Trends:
             now, fresh = self._db.now(), []
             midnights = [self._ledger.midnight(now, ahead) for ahead in range(1 - MOST_DAYS, 2)]
             self._kept = {start: self._kept.get(start) or defaultdict(Counter) for start in midnights[:-1]}
-            for n, (add, lag) in enumerate(SOURCES):
+            for n, source in enumerate(SOURCES):
                 for start, end in pairwise(midnights):
-                    since, settled = max(start, self._kept_until[n]), min(end, now - lag)
-                    if since < settled:
-                        await add(self._db, self._kept[start], since, settled)
+                    since, settled = max(start, self._kept_until[n]), min(end, now - source.lag)
+                    if since < settled and (settled == end or not source.by_whole_days):
+                        await source.add(self._db, self._kept[start], since, settled)
                         since = self._kept_until[n] = settled
                     if since < end:
                         fresh.append((start, defaultdict[tuple[str, str], Counter[str]](Counter)))
-                        await add(self._db, fresh[-1][1], since, end)
+                        await source.add(self._db, fresh[-1][1], since, end)
             return [*self._kept.items(), *fresh]
 
     async def seen_by(self, principal: Principal, days: int) -> Trend:

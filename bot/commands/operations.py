@@ -1,6 +1,7 @@
 """Pausing, health, dead letters and the audit log."""
 
-from agents.board import handover
+from agents.board import handover, resending
+from agents.reports import health
 from agents.team import conversations, pauses
 from agents.team.claims import WORK
 from agents.team.pauses import WorkPause
@@ -8,13 +9,13 @@ from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
 from router.access import audit as audit_log
+from router.access import names
 from router.failures import Refused
-from router.gateway import presence
 from router.markdown.quoting import literal
 from router.outbox import outbox as replies
 from router.platforms.protocol import Option
 from router.store import key_values
-from router.text import duration, moment, one_line, plural
+from router.text import moment, one_line
 
 
 @command("", "operate")
@@ -50,25 +51,20 @@ async def resume(call: Call) -> Answer:
 @command("", "look")
 async def status(call: Call) -> Answer:
     """Show the health of platforms and the model."""
-    now, workers = call.db.now(), await presence.workers(call.db)
-    running = f"{plural(len(workers), 'worker node')} running."
-    lines = [running if workers else "No worker is running. Start `crewline run`."]
-    for platform in call.config.platforms:
-        state = await presence.status(call.db, platform)
-        contact = f"last contact {duration(now - state.last_contact)} ago" if state.last_contact else "no contact yet"
-        lines.append(literal(f"{platform}: {contact}. {state.problem}".strip()))
-    pause = await pauses.current(call.db)
-    lines.append(literal(pause.text if pause else f"Model: {call.config.model.name}, no known problem."))
+    found = await health.read(call.db, call.config, call.config.platforms)
+    lines = [literal(found.workers.detail)]
+    lines += [literal(f"{part.name}: {part.state}. {part.detail}") for part in found.platforms]
+    lines += [literal(f"Model {part.name}: {part.state}. {part.detail}") for part in found.models]
     return Answer("\n".join(lines), "asker")
 
 
-@command("[resend N]", "operate", Option("action", "resend N"))
+@command("[resend|dismiss N]", "operate", Option("action", "resend N, or dismiss N"))
 async def outbox(call: Call) -> Answer:
-    """List dead letters, or send one again."""
+    """List dead letters, or resend or dismiss one."""
     page, text = parsing.page_of(call.text)
     action, rest = parsing.first_word(text.lower())
-    if action == "resend":
-        return await resend(call, parsing.number(rest))
+    if action in ON_DEAD_LETTERS:
+        return await ON_DEAD_LETTERS[action](call, parsing.number(rest))
     if action:
         raise Usage()
     lines = [
@@ -80,18 +76,29 @@ async def outbox(call: Call) -> Answer:
 
 
 async def resend(call: Call, number: int) -> Answer:
-    await replies.send_again(call.tx, number)
+    await resending.send_again(call.tx, number)
     await audit_log.record(call.tx, call.origin.person, "resent", call.origin.space, f"dead letter {number}")
     return Answer(f"Dead letter {number} is queued again.", "asker")
+
+
+async def dismiss(call: Call, number: int) -> Answer:
+    await replies.dismiss(call.tx, number)
+    await audit_log.record(call.tx, call.origin.person, "dismissed", call.origin.space, f"dead letter {number}")
+    return Answer(f"Dead letter {number} will not be sent.", "asker")
+
+
+ON_DEAD_LETTERS = {"resend": resend, "dismiss": dismiss}
 
 
 @command("[page:2]", "operate")
 async def audit(call: Call) -> Answer:
     """Show who asked, approved, ran and cancelled what."""
     page, _ = parsing.page_of(call.text)
-    lines = []
-    for row in await audit_log.latest(call.db, PAGE + 1, page * PAGE):
+    lines, rows = [], await audit_log.latest(call.db, PAGE + 1, page * PAGE)
+    called = await names.of(call.db, call.access, {row["person"] for row in rows})
+    for row in rows:
         about = f"#{row['task_id']} " if row["task_id"] else ""
         at = moment(row["at"], call.config.team.timezone)
-        lines.append(literal(f"{at}: {row['person']} {row['action']} {about}{one_line(row['detail'])}"))
+        detail = one_line(audit_log.plain_detail(row))
+        lines.append(literal(f"{at}: {called[row['person']]} {row['action']} {about}{detail}"))
     return paged("/audit", page, lines, "Nothing has been recorded yet.", private_audience(call))

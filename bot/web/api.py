@@ -1,31 +1,27 @@
 """The JSON API, for CI jobs and scripts. It acts as the operator."""
 
 import asyncio
-import hashlib
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agents.board import formatting, requests, views
-from agents.board.task import Task, fetch
+from agents.board.task import Task
 from agents.board.validation import TaskInput
-from agents.reports import messages, timeline
+from agents.reports import timeline
 from bot.commands import tasks
-from bot.commands.call import Answer
-from bot.commands.running import run_directly, run_recorded
-from bot.web.actions import as_record
+from bot.commands.running import run_directly
+from bot.web import posting
 from bot.web.board import filter_of
 from bot.web.site import PAGE, TASK, context, page_number, requested_task, whole_number, window
-from router.inbox import Details, inbox
+from router.failures import Refused
 from router.store import dump
 from router.text import redact
 
 routes = web.RouteTableDef()
-IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,200}")
 MAX_WAIT_SECONDS = 300
 MARKDOWN_ESCAPE = re.compile(r"\\([^\w\s]|_)")
 
@@ -46,9 +42,8 @@ class NewTask(BaseModel):
         return TaskInput(after=self.after, **{key: redact(value) for key, value in self if key != "after"})
 
 
-def _raise_if_refused(answer: Answer) -> None:
-    if answer.refused:
-        raise web.HTTPUnprocessableEntity(text=MARKDOWN_ESCAPE.sub(r"\1", answer.text))
+def _refusal(markdown: str) -> web.HTTPError:
+    return web.HTTPUnprocessableEntity(text=MARKDOWN_ESCAPE.sub(r"\1", markdown))
 
 
 async def _task_response(request: web.Request, task: Task, status: int = 200) -> web.Response:
@@ -75,24 +70,16 @@ async def post(request: web.Request) -> web.Response:
         faults = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}." for fault in error.errors()[:5])
         raise web.HTTPBadRequest(text=" ".join(faults)) from None
     key = request.headers.get("Idempotency-Key")
-    if key is not None and not IDEMPOTENCY_KEY.fullmatch(key):
+    if key is not None and not posting.KEY.fullmatch(key):
         raise web.HTTPBadRequest(text="An Idempotency-Key is 1 to 200 printable ASCII characters.")
-    dedupe, digest = key and f"api:{key}", hashlib.sha256(as_record(given).encode()).hexdigest()
-    # A refusal raises, which rolls the transaction back and leaves the key unused.
-    async with site.db.transaction() as tx:
-        if dedupe and (earlier := await messages.by_key(tx, dedupe)):
-            if earlier.details.digest != digest:
-                raise web.HTTPConflict(text=f"This Idempotency-Key posted #{earlier.details.task}, with another body.")
-            task, status = await fetch(tx, earlier.details.task or 0), 200
-        else:
-            call = replace(site.call(principal, as_record(given)), db=tx)
-            answer = await run_recorded(tasks.task, call, partial(tasks.post_task, given=given), dedupe)
-            _raise_if_refused(answer)
-            assert answer.posted
-            task, status = answer.posted, 201
-            if dedupe and (message := await messages.by_key(tx, dedupe)):
-                await inbox.set_details(tx, message.id, Details(task=task.id, digest=digest))
-    return await _task_response(request, task, status)
+    try:
+        answer, is_new = await posting.post_once(site, principal, given, key and f"api:{key}")
+    except posting.KeyUsed as used:
+        raise web.HTTPConflict(text=f"This Idempotency-Key posted #{used.task_id}, with another body.") from None
+    except Refused as refusal:
+        raise _refusal(str(refusal)) from None
+    assert answer.posted
+    return await _task_response(request, answer.posted, 201 if is_new else 200)
 
 
 @routes.get("/api/tasks")
@@ -124,5 +111,6 @@ async def change(request: web.Request) -> web.Response:
     number, cancels = (await requested_task(request)).id, request.match_info["command"] == "cancel"
     operation = partial(tasks.change_task, number=number, action="cancel" if cancels else "retry")
     command = tasks.cancel if cancels else tasks.retry
-    _raise_if_refused(await run_directly(site.db, command, site.call(principal, str(number)), operation))
+    if (answer := await run_directly(site.db, command, site.call(principal, str(number)), operation)).refused:
+        raise _refusal(answer.text)
     return await _task_response(request, await requested_task(request))

@@ -1,6 +1,7 @@
 """The board, and the list of all tasks."""
 
 from dataclasses import replace
+from typing import Any
 
 from aiohttp import web
 
@@ -33,7 +34,7 @@ def filter_of(request: web.Request) -> Filter:
     return Filter(states or STATES, space=space, platform=platform, owner=owner, tag=roster.as_tag(tag), words=words)
 
 
-async def _search_form(request: web.Request) -> dict[str, object]:
+async def _search_form(request: web.Request) -> dict[str, Any]:
     site, principal = context(request)
     used = await columns.in_use(site.db.slow, principal)
     used["teammate"] |= set(site.config.teammates)
@@ -42,7 +43,7 @@ async def _search_form(request: web.Request) -> dict[str, object]:
         used["platform"] |= set(site.config.platforms)
     chosen = {name: parameter(request, name) for name in (*FILTERS, "q", "state")}
     choices = {name: sorted((used[name] | {chosen[name]}) - {""}) for name in FILTERS}
-    return {"chosen": chosen, "choices": choices, "filtered": any(chosen.values())}
+    return {"chosen": chosen, "choices": choices, "filtered": any(chosen.values()), "people": choices["space"]}
 
 
 @routes.get("/")

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from agents.reports import live_output
 from bot.web import guard
 from bot.web.site import SITE
 from router.failures import StoreError
@@ -21,9 +22,10 @@ async def events(request: web.Request) -> web.StreamResponse:
     if site.streams >= MAX_STREAMS:
         raise web.HTTPServiceUnavailable(text=f"{MAX_STREAMS} live pages are open already.")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+    topics = (*TOPICS, live_output.TOPIC) if "output" in request.query else TOPICS
     site.streams += 1
     try:
-        with site.db.signals.listening(*TOPICS) as wakeup, suppress(ConnectionError, StoreError):
+        with site.db.signals.listening(*topics) as wakeup, suppress(ConnectionError, StoreError):
             await response.prepare(request)
             while await guard.current_principal(request):
                 await response.write(b"data: changed\n\n")

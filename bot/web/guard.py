@@ -10,12 +10,16 @@ from aiohttp.typedefs import Handler
 from pydantic import SecretStr
 
 from agents.board import Principal
-from bot.web.site import PRINCIPAL, SITE
+from bot.web.site import PRINCIPAL, SITE, WRONG_TOKENS_A_MINUTE
 from router.access import Role, logins
+from router.inbox import files
 from router.messages.origin import operator_at
 from router.text import redact
 
 PROBES = ("/healthz", "/readyz")
+TAKES_FILES = "/do/task"
+MAX_UPLOAD_BYTES = files.MAX_BYTES + (1 << 20)
+"""With room for the task's text."""
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -49,18 +53,26 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         request[PRINCIPAL] = Principal(operator_at("api"), Role.admin)
     elif request.path != "/login" and not request.path.startswith("/static/"):
         request[PRINCIPAL] = await _signed_in(request)
+        if request.path == TAKES_FILES and request[PRINCIPAL].may("ask_for_work"):
+            request = request.clone(client_max_size=MAX_UPLOAD_BYTES)
         if changes and not _secrets_equal((await form_of(request)).get("csrf", ""), csrf_token(request)):
             raise web.HTTPForbidden(text="This form is from an earlier session. Reload the page and try again.")
     return await handler(request)
 
 
 async def form_of(request: web.Request) -> dict[str, str]:
-    if request.content_type != "application/x-www-form-urlencoded":
+    """The fields that are text."""
+    with_files = request.path == TAKES_FILES and request.content_type == "multipart/form-data"
+    if request.content_type != "application/x-www-form-urlencoded" and not with_files:
         raise web.HTTPUnsupportedMediaType(text="Send a URL-encoded form.")
     try:
-        return {name: str(value) for name, value in (await request.post()).items()}
+        return {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
     except (ValueError, LookupError):
         raise web.HTTPBadRequest(text="The form is not UTF-8 text.") from None
+    except web.HTTPRequestEntityTooLarge as error:
+        if with_files:
+            error.text = f"The files can be {files.MAX_BYTES >> 20} MB together. Compress them, or leave some out."
+        raise
 
 
 def _check_host(request: web.Request) -> None:
@@ -92,7 +104,7 @@ def _check_bearer(request: web.Request) -> None:
 
 def is_token(request: web.Request, offered: str, *tokens: SecretStr) -> bool:
     limit, client = request.app[SITE].wrong_token_limit, _client(request)
-    limit.check(client, "wrong tokens")
+    limit.check(client, WRONG_TOKENS_A_MINUTE, "wrong tokens")
     if not (right := any(_secrets_equal(offered.strip(), token.get_secret_value()) for token in tokens)):
         limit.count(client)
     return right

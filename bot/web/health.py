@@ -9,10 +9,10 @@ from aiohttp import web
 from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 
-from agents.reports import gauges
+from agents.model.ledger import Ledger
+from agents.reports import gauges, health
 from bot.web.site import SITE
 from router.failures import StoreError
-from router.gateway import presence
 
 routes = web.RouteTableDef()
 PROBE_SECONDS, TROUBLE_SECONDS = 3.0, 5.0
@@ -25,20 +25,21 @@ async def alive(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def ready(request: web.Request) -> web.Response:
-    site, platforms = request.app[SITE], {}
+    """A model's outage is reported, but leaves the service ready: messages are still taken, and wait."""
+    site, platforms, model = request.app[SITE], {}, None
     try:
         async with asyncio.timeout(PROBE_SECONDS):
-            await presence.workers(site.db)
-            for name in site.config.platforms:
-                status, now = await presence.status(site.db, name), site.db.now()
-                silence = max(round(now - status.last_contact), 0) if status.last_contact else None
-                platforms[name] = {"ready": status.healthy(now), "seconds_since_contact": silence}
+            found = await health.read(site.db, site.config, site.config.platforms)
+        for part in found.platforms:
+            silence = max(round(site.db.now() - part.last_contact), 0) if part.last_contact else None
+            platforms[part.name] = {"ready": not part.failing, "seconds_since_contact": silence}
+        model = not found.model_failing
         # The heartbeat writes regularly, so this also detects a database that has become read-only.
         database = time.monotonic() - site.db.troubled_at > TROUBLE_SECONDS
     except (StoreError, TimeoutError):
         database = False
     is_ready = database and all(platform["ready"] for platform in platforms.values())
-    body = {"ready": is_ready, "database": database, "platforms": platforms}
+    body = {"ready": is_ready, "database": database, "platforms": platforms, "model": model}
     return web.json_response(body, status=200 if is_ready else 503)
 
 
@@ -58,5 +59,6 @@ class Scrape:
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
     site = request.app[SITE]
-    scrape = Scrape(await gauges.read(site.db.slow, site.ledger, list(site.config.platforms)))
+    found = await health.read(site.db, site.config, site.config.platforms)
+    scrape = Scrape(await gauges.read(site.db.slow, Ledger(site.config), found))
     return web.Response(body=generate_latest(scrape), headers={"Content-Type": "text/plain; version=0.0.4"})

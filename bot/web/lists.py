@@ -1,24 +1,19 @@
-"""The team, the inbox, the outbox, schedules and the audit log."""
+"""The team, the inbox, the outbox, schedules and allowed hosts."""
 
 from aiohttp import web
 
 from agents.automation.schedules import storage, ticks
 from agents.board import decisions, views
 from agents.board.task import get
-from agents.reports import messages
+from agents.egress import allowed
+from agents.reports import health, messages
 from agents.team import roster
+from bot.web import asks
 from bot.web.rendering import page
-from bot.web.site import context, parameter, window
-from router.access import audit
-from router.gateway import presence
+from bot.web.site import context, parameter, require_admin, window
 from router.outbox import outbox
 
 routes = web.RouteTableDef()
-
-
-def _require_admin(request: web.Request) -> None:
-    if not context(request)[1].may("operate"):
-        raise web.HTTPForbidden(text="Only an admin can see this page.")
 
 
 @routes.get("/team")
@@ -29,9 +24,7 @@ async def team(request: web.Request) -> web.Response:
         "team",
         team=await roster.serving(site.db, None if principal.sees_all else principal.origin.space),
         working=await views.being_worked_on(site.db),
-        workers=await presence.workers(site.db),
-        platforms={name: await presence.status(site.db, name) for name in site.config.platforms},
-        model=site.config.model.name,
+        health=await health.read(site.db, site.config, site.config.platforms),
     )
 
 
@@ -40,15 +33,18 @@ async def inbox(request: web.Request) -> web.Response:
     site, principal = context(request)
     waiting = await decisions.waiting_for(site.db, site.access, principal)
     latest = await messages.latest(site.db.slow, principal, *window(request))
-    return await page(request, "inbox", waiting=waiting, messages=latest)
+    return await page(
+        request, "inbox", waiting=waiting, asks=await asks.shown(site, principal, waiting), messages=latest
+    )
 
 
 @routes.get("/outbox")
 async def outbox_page(request: web.Request) -> web.Response:
-    _require_admin(request)
+    require_admin(request)
     dead = parameter(request, "state") == "dead"
     entries = await outbox.latest(context(request)[0].db.slow, *window(request), dead=dead)
-    return await page(request, "outbox", entries=entries, dead=dead)
+    people = [f"{entry.platform}:{entry.reply.user}" for entry in entries if entry.reply.audience == "direct"]
+    return await page(request, "outbox", people=people, entries=entries, dead=dead)
 
 
 @routes.get("/schedules")
@@ -58,10 +54,14 @@ async def schedules(request: web.Request) -> web.Response:
     for schedule in await storage.listing(site.db, principal, *window(request)):
         tick = await ticks.last_tick(site.db, schedule.id)
         rows.append((schedule, tick, await get(site.db, tick["task_id"]) if tick and tick["task_id"] else None))
-    return await page(request, "schedules", rows=rows)
+    return await page(request, "schedules", people=[schedule.space for schedule, _, _ in rows], rows=rows)
 
 
-@routes.get("/audit")
-async def audit_log(request: web.Request) -> web.Response:
-    _require_admin(request)
-    return await page(request, "audit", rows=await audit.latest(context(request)[0].db.slow, *window(request)))
+@routes.get("/hosts")
+async def hosts(request: web.Request) -> web.Response:
+    site, principal = context(request)
+    limit, offset = window(request)
+    found = (await allowed.visible(site.db, principal))[offset : offset + limit]
+    people = [key for entry in found for key in (entry.person, entry.space)]
+    configured = allowed.from_the_config(site.config, principal)
+    return await page(request, "hosts", people=people, hosts=found, configured=configured)

@@ -1,5 +1,6 @@
 """Turning templates into pages. Everything is escaped, and Markdown gives emphasis and layout but no links or HTML."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -11,12 +12,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from agents.board import request_text
+from agents.board import Request, Task, decisions, request_text
+from agents.board.permissions import right_to_stop
 from agents.board.task import PRIORITIES
 from agents.reports import messages
 from agents.team import pauses
+from bot.web import asks as ask_cards
 from bot.web.guard import csrf_token
-from bot.web.site import PAGE, SITE, context, page_number
+from bot.web.site import PAGE, SITE, context, in_their_own_space, page_number
+from router.access import names
 from router.access.logins import without_links
 from router.messages.types import stamp_of
 from router.text import wording
@@ -52,6 +56,7 @@ for helper in (wording.dollars, wording.duration, wording.plural, wording.one_li
     TEMPLATES.filters[helper.__name__] = helper
 TEMPLATES.filters |= {"markdown": markdown, "size": size}
 TEMPLATES.globals |= {"PRIORITIES": PRIORITIES, "PAGE": PAGE, "request_text": request_text, "stamp_of": stamp_of}
+TEMPLATES.globals |= {"right_to_stop": right_to_stop, "MAX_COUNTED": ask_cards.MAX_COUNTED}
 
 
 def render(request: web.Request, template: str, status: int = 200, **values: Any) -> web.Response:
@@ -74,18 +79,43 @@ def render(request: web.Request, template: str, status: int = 200, **values: Any
     return web.Response(text=html, status=status, content_type="text/html")
 
 
-async def page(request: web.Request, name: str, **values: Any) -> web.Response:
-    """A page inside the frame that signed-in people see."""
+async def page(
+    request: web.Request,
+    name: str,
+    *,
+    people: Iterable[str] = (),
+    asks: Sequence[ask_cards.Ask] = (),
+    waiting: Sequence[tuple[Task, Request]] | None = None,
+    **values: Any,
+) -> web.Response:
+    """A page inside the frame that signed-in people see.
+
+    `people` are the people and spaces that it shows by name. `waiting` is given by a page that has read it already.
+    """
     site, principal = context(request)
+    if waiting is None:
+        waiting = await decisions.waiting_for(site.db, site.access, principal) if principal.may("decide") else []
+    called = await names.of(site.db, site.access, {*people, *(who for ask in asks for who in ask.request.approvers)})
+
+    def space_name(space: str) -> str:
+        """A DM's space has its person's id."""
+        own = {"web": "dashboard", "terminal": "terminal"}.get(space.partition(":")[0])
+        return own or (f"DM with {called[space]}" if called.get(space, space) != space else space)
+
     return render(
         request,
         f"{name}.html",
+        called=called,
+        space_name=space_name,
+        asks=asks,
+        waiting=waiting,
+        for_you=await ask_cards.count(site, principal, waiting),
         principal=principal,
         csrf=csrf_token(request),
         page=page_number(request) + 1,
         pause=await pauses.current(site.db),
         dead_count=await messages.dead_letter_count(site.db) if principal.may("operate") else 0,
         teammates=list(site.config.teammates),
-        repos=list(site.config.repos),
+        repos=[name for name, repo in site.config.repos.items() if in_their_own_space(principal).may_use(repo.spaces)],
         **values,
     )

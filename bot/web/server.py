@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 from agents.services import Services
 from bot.config.schema import Config
 from bot.http.server import listening
-from bot.web import actions, api, board, charts, events, guard, health, lists, signin, task
+from bot.web import actions, api, audit, board, charts, events, files, guard, health, lists, signin, skills, task
 from bot.web.rendering import HERE, render
 from bot.web.site import SITE, Site
 from router.access import logins
@@ -45,7 +45,7 @@ def application(site: Site) -> web.Application:
     app = web.Application(middlewares=[render_errors, guard.guard], client_max_size=MAX_BODY_BYTES)
     app[SITE] = site
     app.on_response_prepare.append(guard.add_headers)
-    for module in (signin, board, task, lists, charts, actions, events, api, health):
+    for module in (signin, board, task, files, lists, skills, audit, charts, actions, events, api, health):
         app.add_routes(module.routes)
     app.router.add_static("/static", HERE / "static")
     return app
@@ -58,7 +58,7 @@ async def serve_dashboard(services: Services, config: Config) -> None:
     async with listening(application(site), host, port, "web", handler_cancellation=True, shutdown_timeout=0.1):
         print(await retry_on_store_error(lambda: _greeting(site)), file=sys.stderr, flush=True)
         # Total the history in the background, so that no visitor of the charts waits for it.
-        await services.db.signals.repeat(site.trends.catch_up, every=TREND_SECONDS)
+        await services.db.signals.repeat(lambda: site.trends.catch_up(), every=TREND_SECONDS)
 
 
 async def _greeting(site: Site) -> str:

@@ -7,7 +7,7 @@ from aiohttp import web
 from agents.board.permissions import allows
 from bot.web import guard
 from bot.web.rendering import render
-from bot.web.site import SITE
+from bot.web.site import PRINCIPAL, SITE
 from router.access import audit, logins
 from router.failures import log
 from router.messages.origin import operator_at
@@ -50,6 +50,12 @@ async def sign_in(request: web.Request) -> web.Response:
         site.cookie, secret, max_age=logins.SECONDS["session"], httponly=True, samesite="Lax", secure=secure
     )
     return response
+
+
+@routes.get("/session")
+async def session(request: web.Request) -> web.Response:
+    """A page asks before it sends a form, since the browser may have signed in again after the page was opened."""
+    return web.json_response({"person": request[PRINCIPAL].origin.person, "csrf": guard.csrf_token(request)})
 
 
 @routes.post("/logout")

@@ -1,9 +1,50 @@
 """The append-only record of who asked, approved, ran and cancelled what."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
 
+from router.markdown.document import text_of
+from router.markdown.parse import parse
 from router.store import Reader, Row, Tx
-from router.text import redact
+from router.text import clipped, redact
+
+IN_MARKDOWN = ("approved", "denied")
+"""The detail of these actions quotes a request, which is Markdown. All others are plain text."""
+MAX_WORDS, SHOWN_CHARACTERS, RECENT = 8, 6000, 2000
+CONDITIONS = {
+    "person": "person = :person",
+    "action": "action = :action",
+    "task_id": "task_id = :task_id",
+    "since": "at >= :since",
+    "until": "at < :until",
+    "before_id": "id < :before_id",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    words: str = ""
+    person: str = ""
+    action: str = ""
+    task_id: int | None = None
+    since: float | None = None
+    until: float | None = None
+    before_id: int | None = None
+
+    def conditions(self) -> tuple[str, dict[str, Any]]:
+        params = {name: value for name, value in asdict(self).items() if name in CONDITIONS and value}
+        found = ["1 = 1", *(CONDITIONS[name] for name in params)]
+        for n, word in enumerate(self.words.split()[:MAX_WORDS]):
+            # SQLite changes the case of ASCII letters only, so other words are tried in each of their usual forms.
+            forms = [word] if word.isascii() else [word, word.lower(), word.capitalize(), word.upper()]
+            patterns = {f"word_{n}_{i}": re.sub("[!%_]", r"!\g<0>", form) for i, form in enumerate(forms)}
+            either = " OR ".join(f"lower(detail) LIKE (SELECT lower(:{name})) ESCAPE '!'" for name in patterns)
+            found.append(f"({either})")
+            params |= {name: f"%{pattern}%" for name, pattern in patterns.items()}
+        return " AND ".join(found), params
 
 
 async def record(tx: Tx, person: str, action: str, space: str, detail: str = "", task_id: int | None = None) -> None:
@@ -11,8 +52,27 @@ async def record(tx: Tx, person: str, action: str, space: str, detail: str = "",
     await tx.insert("audit", at=tx.now(), person=person, action=action, task_id=task_id, space=space, detail=detail)
 
 
-async def latest(db: Reader, limit: int, offset: int = 0) -> Sequence[Row]:
-    return await db.all("SELECT * FROM audit ORDER BY id DESC LIMIT :limit OFFSET :offset", limit=limit, offset=offset)
+async def latest(db: Reader, limit: int, offset: int = 0, wanted: Filter = Filter()) -> Sequence[Row]:
+    conditions, params = wanted.conditions()
+    sql = f"SELECT * FROM audit WHERE {conditions} ORDER BY id DESC LIMIT :limit OFFSET :offset"
+    return await db.all(sql, limit=limit, offset=offset, **params)
+
+
+async def in_use(db: Reader) -> tuple[set[str], set[str]]:
+    """The people and the actions of the latest records."""
+    sql = "SELECT DISTINCT person, action FROM (SELECT person, action FROM audit ORDER BY id DESC LIMIT :n) AS recent"
+    rows = await db.all(sql, n=RECENT)
+    return {row["person"] for row in rows}, {row["action"] for row in rows}
+
+
+def plain_detail(row: Row) -> str:
+    detail = clipped(row["detail"], SHOWN_CHARACTERS)
+    return _without_markup(detail) if row["action"] in IN_MARKDOWN else detail
+
+
+@lru_cache(maxsize=256)
+def _without_markup(markdown: str) -> str:
+    return "\n".join(text_of(line) for block in parse(markdown, table_width=100) for line in block.lines)
 
 
 async def of_task(db: Reader, task_id: int) -> Sequence[Row]:

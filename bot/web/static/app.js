@@ -1,42 +1,10 @@
-// Forms, filters, keys and the theme.
+// Filters, keys and the theme, and where a page opens.
+import { act, signOut } from "./forms.js";
 import { refresh } from "./live.js";
+import { restoreDrafts } from "./session.js";
 
 const byId = (id) => document.getElementById(id);
 const compose = byId("compose");
-
-function toast(nodes, good) {
-  const note = Object.assign(document.createElement("div"), { className: good ? "toast" : "toast bad" });
-  note.append(...nodes);
-  byId("toasts").append(note);
-  setTimeout(() => note.remove(), good ? 5000 : 12000);
-}
-
-async function send(form) {
-  try {
-    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
-    const notice = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("notice");
-    return [response.ok, notice ? [...notice.childNodes] : [`The server answered ${response.status}.`]];
-  } catch {
-    return [false, ["No answer came from the server. Check the board before you try again."]];
-  }
-}
-
-const sending = new WeakSet();
-
-async function act(form) {
-  if (sending.has(form) || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  sending.add(form);
-  const [good, said] = await send(form);
-  sending.delete(form);
-  const problem = form.querySelector(".problem");
-  problem?.replaceChildren(...(good ? [] : said));
-  if (good || !problem) toast(said, good);
-  if (good) {
-    form.reset();
-    form.closest("dialog")?.close();
-  }
-  refresh();
-}
 
 function filter() {
   const chosen = [...new FormData(byId("filters"))].filter(([, value]) => value);
@@ -54,6 +22,9 @@ document.addEventListener("submit", (event) => {
   } else if (form.getAttribute("action").startsWith("/do/")) {
     event.preventDefault();
     act(form);
+  } else if (form.id === "sign-out") {
+    event.preventDefault();
+    signOut(form);
   }
 });
 
@@ -72,9 +43,9 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   const held = event.ctrlKey || event.metaKey;
-  if (event.key === "Enter" && held && compose?.open) compose.querySelector("form").requestSubmit();
+  if (event.key === "Enter" && held) event.target.closest("form:has(textarea)")?.requestSubmit();
   if (held || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
-  const target = byId({ "/": "search", n: "new-task" }[event.key]);
+  const target = byId({ "/": "search", n: "new-task", r: "reply-text" }[event.key]);
   if (target) {
     event.preventDefault();
     target.focus();
@@ -94,6 +65,14 @@ function offerLink() {
 
 addEventListener("hashchange", offerLink);
 offerLink();
+restoreDrafts();
+
+const canvas = document.querySelector("[data-opens-on]");
+const step = canvas && byId(canvas.dataset.opensOn);
+if (step) {
+  const [x, y, width, height] = ["x", "y", "width", "height"].map((name) => step[name].baseVal.value);
+  canvas.scrollTo(x - (canvas.clientWidth - width) / 2, y - (canvas.clientHeight - height) / 2);
+}
 
 // On a phone the navigation scrolls sideways.
 const current = document.querySelector("#nav [aria-current]");

@@ -1,8 +1,8 @@
 // Keeps the page current: at each event it fetches itself and changes only what differs.
+import { isOurs, isTyped, leave, onOtherSession } from "./session.js";
 import { keepSteady, pointer } from "./steady.js";
 
 const root = document.documentElement;
-const isTyped = (field) => field.value !== field.defaultValue;
 const holdsTyping = (node) => [...(node.querySelectorAll?.("input[type=text], textarea") ?? [])].some(isTyped);
 const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
 // The browser's and this page's own state, which the server does not know.
@@ -55,10 +55,11 @@ function morph(old, fresh) {
 async function redraw() {
   const address = location.href;
   const response = await fetch(address);
-  if (response.status === 401 && !holdsTyping(document.body)) location.reload();
+  if (response.status === 401) leave();
   if (!response.ok) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (address !== location.href) return;
+  if (!isOurs(fresh)) return leave();
   const focused = document.activeElement;
   keepSteady(() => {
     for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id));
@@ -93,7 +94,8 @@ function listen() {
   stream?.close();
   clearTimeout(retry);
   if (document.hidden) return; // A browser allows few connections to one host.
-  stream = new EventSource("/events");
+  // Only a task's page shows a running command's output, which changes every second.
+  stream = new EventSource(document.getElementById("timeline") ? "/events?output" : "/events");
   stream.onmessage = () => {
     root.dataset.stream = "on";
     refresh();
@@ -106,6 +108,7 @@ function listen() {
   };
 }
 
+onOtherSession(refresh);
 if (document.querySelector("[data-live]")) {
   document.addEventListener("visibilitychange", listen);
   root.addEventListener("pointerleave", () => document.querySelector(".settled") && refresh());

@@ -6,14 +6,22 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bot.web.visitors import Dashboard, chromium, type_token
+from playwright.async_api import expect
+
+from agents.board import NewRequest, asking
+from agents.egress import allowed
+from agents.knowledge import skills
+from agents.reports.chart import bar_chart
+from agents.tools.folder import keep_output
+from router.messages import File
+from tests.bot.web.visitors import Dashboard, chromium, chromium_process, type_token
 from tests.standins.model import Call, ModelStandIn, Stop
 from tests.support.clock import Clock
 from tests.support.crew import ADMIN, ANN, BEN, Crew, stand_in
 
 LOOKS = {
-    "light": {"viewport": {"width": 1440, "height": 860}},
-    "dark": {"viewport": {"width": 1440, "height": 860}, "color_scheme": "dark"},
+    "light": {"viewport": {"width": 1280, "height": 800}},
+    "dark": {"viewport": {"width": 1280, "height": 800}, "color_scheme": "dark"},
     "phone": {"viewport": {"width": 390, "height": 844}, "is_mobile": True},
 }
 TEAM = {
@@ -38,6 +46,17 @@ PLAN = [
     {"key": "notes", "text": "Write the release notes", "tag": "docs", "after": ["changes"]},
     {"key": "tag", "text": "Tag and announce 2.4", "tag": "ops", "after": ["suite", "notes", "licences"]},
 ]
+PATCH = """diff --git a/api/rates.py b/api/rates.py
+--- a/api/rates.py
++++ b/api/rates.py
+@@ -12,5 +12,6 @@ def parse_rate(text):
+     amount, _, unit = text.partition("/")
+-    return int(amount) / SECONDS[unit]
++    # A rate with no unit is per second.
++    return float(amount) / SECONDS[unit or "s"]
+"""
+PAGES = ("tasks", "inbox", "team", "schedules", "skills", "hosts", "charts", "outbox", "audit")
+WHOLE = ("task", "charts", "running")
 HISTORY = (
     "tag:reports Chart sign-ups by region",
     "tag:docs Summarise Tuesday's incident review",
@@ -48,9 +67,6 @@ HISTORY = (
 
 
 def write_scripts(model):
-    async def keeps_working(request):
-        await asyncio.Event().wait()
-
     migration = "CREATE INDEX CONCURRENTLY ON orders (customer_id);"
     model.on(
         "checkout got slow",
@@ -65,7 +81,26 @@ def write_scripts(model):
     model.on("December revenue", question)
     model.on("vendor's SFTP", Stop("refusal"))
     for words in ("upgrade suite on staging", "5xx spike", "Backfill the missing"):
-        model.on(words, Call("bash", command="ls"), keeps_working, agent="teammate")
+        model.on(words, Call("bash", command="seq -f 'checked host %g' 30; sleep 600"), agent="teammate")
+
+
+async def add_by_hand(crew, done, pending):
+    """What would otherwise need a forge, a network and a drawing program."""
+    task = await crew.task(done)
+    picture = bar_chart("Slowest queries", [("Orders by customer", 2140), ("Checkout summary", 880)], "ms")
+    async with crew.db.transaction() as tx:
+        await keep_output(done, File("queries.png", "image/png", picture), tx)
+        for n in range(9):
+            pull = {"repo": "api", "number": 210 + n, "title": "Index orders by customer", "state": "merged"}
+            pull |= {"url": "https://example.com", "branch": "b", "seen": "[]", "merged_at": tx.now() - n * n * 15_000}
+            await tx.insert("pull_requests", task_id=done - 3 * n, top_id=done - 3 * n, active_at=tx.now(), **pull)
+        for body in ("1. Tag the commit.\n2. Announce it.", "1. Run the upgrade suite.\n2. Tag the commit."):
+            about = {"description": "How we release the API", "author": "release", "approver": "oncall"}
+            await skills.save(tx, task.space, "release", body=body, **about)
+        await allowed.allow(tx, "oncall", "docs.example.com", task.space)
+        patch, why = File("fix.patch", "text/x-diff", PATCH.encode()), "The parser failed on a rate with no unit."
+        push = NewRequest("push", "approval", "Push to the branch `fix-rates` of api.", reason=why, file=patch)
+        await asking.wait(tx, crew.config.access(), await crew.task(pending), push)
 
 
 async def play(dashboard, slack, telegram):
@@ -97,6 +132,8 @@ async def play(dashboard, slack, telegram):
     await post(slack, ADMIN, "/task p:urgent to:sre Investigate the 5xx spike on the EU gateway", "in_progress", 3)
     await post(telegram, BEN, "/task to:analyst Backfill the missing invoice numbers", "in_progress", 12)
     await post(slack, BEN, "/task p:high to:sre Raise the disk alert threshold on the build hosts", "pending", 2)
+    await post(slack, ANN, "/task to:sre Fix the failing rate tests in api", "pending", 9)
+    await add_by_hand(crew, done, number)
     slack.mention(ANN, "Ship 2.4 this afternoon, with release notes")
     await crew.task(number + 5, "completed")
     telegram.forbidden |= {telegram.room(1), telegram.dm_chat(ANN)}
@@ -106,7 +143,10 @@ async def play(dashboard, slack, telegram):
     await crew.operator("/schedules run 1")
     await dashboard.start()  # The charts' totals are kept in memory, and the past has just been rewritten.
     await crew.task(number + 4, "in_progress")
-    return {"task": f"/tasks/{done}", "approval": f"/tasks/{done + 2}", "plan": f"/tasks/{number + 1}"}
+    await crew.operator("/run release")
+    await crew.task(number + 8, "failed")
+    tasks = {"task": done, "approval": number, "running": done + 4, "plan": number + 1, "failed": number + 8}
+    return {name: f"/tasks/{n}" for name, n in tasks.items()} | {"skill": "/skills/release?space=platform"}
 
 
 async def photograph(browser, url, folder, pages):
@@ -118,13 +158,14 @@ async def photograph(browser, url, folder, pages):
         for name, path in pages.items():
             await page.goto(url + path)
             await page.wait_for_selector("[data-stream=on]")
-            await page.screenshot(path=folder / f"{name}-{look}.png")
+            await expect(page.locator("[aria-disabled]")).to_have_count(0)
+            await page.screenshot(path=folder / f"{name}-{look}.png", full_page=name in WHOLE)
         await page.keyboard.press("n")
         await page.screenshot(path=folder / f"compose-{look}.png")
         await page.close()
 
 
-async def main(folder, scratch):
+async def main(folder, scratch, port_file):
     async with ModelStandIn() as model, stand_in("slack") as slack, stand_in("telegram") as telegram:
         crew = Crew(scratch, f"sqlite:///{scratch / 'demo.db'}", model, [slack, telegram], Clock())
         people = {
@@ -135,11 +176,14 @@ async def main(folder, scratch):
         deploy = {"command": ["echo", "deploy", "--env", "{env}"], "params": {"env": {}}, "approval": True}
         write_scripts(model)
         dashboard = Dashboard(crew)
-        await dashboard.start(teammates=TEAM, people=people, spaces=spaces, runbooks={"deploy": deploy})
+        steps = [{"name": f"region_{n}", "command": ["ls", "/" if n != 8 else "/eu-west"]} for n in range(12)]
+        runbooks = {"deploy": deploy, "release": {"steps": steps}}
+        await dashboard.start(teammates=TEAM, people=people, spaces=spaces, runbooks=runbooks)
         try:
-            pages = {name: f"/{name}" for name in ("tasks", "inbox", "team", "schedules", "charts", "outbox", "audit")}
-            pages |= {"board": "/", "empty": "/?q=nothing+like+it"} | await play(dashboard, slack, telegram)
-            async with chromium() as browser:
+            pages = {"board": "/"} | {name: f"/{name}" for name in PAGES}
+            async with chromium(port_file) as browser:
+                await photograph(browser, dashboard.url, folder / "empty", pages)
+                pages |= await play(dashboard, slack, telegram)
                 await photograph(browser, dashboard.url, folder, pages)
         finally:
             await dashboard.close()
@@ -147,5 +191,5 @@ async def main(folder, scratch):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(sys.argv[1]), Path(scratch)))
+    with tempfile.TemporaryDirectory() as scratch, chromium_process() as port_file:
+        asyncio.run(main(Path(sys.argv[1]), Path(scratch), port_file))

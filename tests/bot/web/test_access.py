@@ -16,7 +16,7 @@ from tests.support.crew import ADMIN, ANN, BEN, VIEWER
 from tests.support.marks import on_both_stores, on_every_platform
 
 OPEN = ("/login", "/healthz", "/readyz", "/static")
-PAGES = ("/", "/tasks", "/inbox", "/team", "/schedules", "/charts")
+PAGES = ("/", "/tasks", "/inbox", "/team", "/schedules", "/skills", "/hosts", "/charts")
 
 
 async def test_without_a_login_every_other_route_refuses(dashboard, crew):
@@ -92,11 +92,11 @@ async def test_a_person_sees_the_space_they_asked_in_and_their_own_work_and_noth
         assert {*re.findall(r'id="task-(\d+)"', await ann.page(path))} == {"1", "2"}
     for path in (*PAGES, "/tasks/1", "/tasks/2"):
         assert not re.search(r"hidden (job|chore|too|answer)|>hidden<", await ann.page(path)), path
-    assert f"slack:{chat.user(BEN)}" in await ann.page("/charts")
+    assert "Person 2 $" in await ann.reads("/charts")
     file = re.search(r"/tasks/3/files/(\d+)", await admin.page("/tasks/3"))
     for path in ("/tasks/3", file[0], f"/tasks/1/files/{file[1]}"):
         assert (await ann.get(path)).status == 404
-    for path in ("/outbox", "/audit"):
+    for path in ("/outbox", "/audit", "/audit.csv"):
         assert ((await ann.get(path)).status, (await admin.get(path)).status) == (403, 200)
 
 

@@ -137,7 +137,7 @@ async def test_readiness_follows_each_platforms_last_contact(dashboard, crew):
     visitor = dashboard.visitor()
     body = await becomes(visitor, 503)
     assert body["platforms"]["slack"].pop("seconds_since_contact") >= 400
-    assert body == {"ready": False, "database": True, "platforms": {"slack": {"ready": False}}}
+    assert body == {"ready": False, "database": True, "platforms": {"slack": {"ready": False}}, "model": True}
     assert (await visitor.get("/healthz")).status == 200
 
 

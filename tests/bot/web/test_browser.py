@@ -95,6 +95,6 @@ async def test_the_keyboard_posts_and_searches_and_the_page_outlives_a_restart(d
     await expect(page.locator(".card .title")).to_have_text(["feed the cat"])
 
     await page.set_viewport_size({"width": 360, "height": 740})
-    for path in ("", "tasks", "tasks/1", "inbox", "team", "schedules", "charts", "outbox", "audit"):
+    for path in ("", "tasks", "tasks/1", "inbox", "team", "schedules", "skills", "hosts", "charts", "outbox", "audit"):
         await page.goto(f"{dashboard.url}/{path}")
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, path

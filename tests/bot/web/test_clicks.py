@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.bot.web.visitors import type_token
+from tests.bot.web.visitors import open_link, type_token
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN
 
@@ -80,8 +80,7 @@ async def test_a_double_click_on_a_plans_page_approves_one_step(dashboard, page,
 
 async def test_a_colleagues_decision_moves_nothing_under_the_pointer(inbox, dashboard, page, crew):
     colleague = await page.context.browser.new_page()
-    await colleague.goto((await dashboard.link(ADMIN))[0])
-    await colleague.get_by_role("button", name="Continue").click()
+    await open_link(colleague, await dashboard.link(ADMIN))
     await colleague.get_by_role("link", name="Inbox").click()
     place = await aim(page, approve(page, 2))
     await approve(colleague, 1).click()

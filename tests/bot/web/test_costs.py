@@ -19,6 +19,7 @@ async def test_cost_and_its_csv_give_the_share_of_input_that_was_read_from_the_c
         await crew.task(number, "completed")
     said = (await crew.operator("/cost")).text
     assert "72% of the input tokens were read from the cache" in said
+    assert "By person: Person 1 $" in said
     rows = list(csv.DictReader(io.StringIO((await costs.report(crew.db, None, 0)).csv())))
     assert sum(int(row["cache_read_tokens"]) for row in rows) == 2900
     for row in rows:

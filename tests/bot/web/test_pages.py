@@ -7,15 +7,13 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.board import Principal
-from agents.model.ledger import Ledger
+from agents.egress import allowed
+from agents.knowledge import index, skills
 from agents.reports import columns, timeline
-from agents.reports.trends import Trends
 from bot.web import graph
 from bot.web.rendering import markdown
-from router.access import Role
-from router.messages.origin import operator_at
-from tests.standins.base import until
+from router.messages import OPERATOR
+from tests.bot.web.visitors import words
 from tests.standins.model import Call
 from tests.support.crew import ANN
 from tests.support.marks import on_both_stores
@@ -25,17 +23,13 @@ def numbers(page):
     return [int(number) for number in re.findall(r'id="task-(\d+)"', page)]
 
 
-def words(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2])).split())
-
-
 @on_both_stores
 async def test_every_empty_page_says_what_to_do_and_bad_queries_say_what_is_wrong(dashboard):
     await dashboard.start()
     operator = await dashboard.operator()
-    for path in ("/", "/tasks", "/inbox", "/team", "/schedules", "/charts", "/outbox", "/outbox?state=dead"):
+    for path in ("/", "/tasks", "/inbox", "/team", "/schedules", "/charts", "/outbox", "/skills", "/hosts"):
         assert 'class="empty"' in await operator.page(path), path
-    for path in ("/tasks?page=0", "/audit?page=²", "/tasks?state=odd", "/charts?days=999"):
+    for path in ("/tasks?page=0", "/audit?page=²", "/tasks?state=odd", "/charts?days=999", "/audit?from=soon"):
         response = await operator.get(path)
         assert (response.status, " takes " in response.body) == (400, True), path
     assert (await operator.get("/tasks/" + "9" * 30)).status == 404
@@ -52,7 +46,7 @@ async def test_the_board_and_the_list_filter_alike(dashboard, crew, chat):
     operator = await dashboard.operator()
     for query, found in {
         "": [2, 1],
-        "q=100%25": [1],
+        "q=vacu": [1],
         "q=WRITE": [2],
         "tag=db": [1],
         "teammate=writer": [2],
@@ -72,12 +66,42 @@ async def test_a_search_that_leaves_history_out_leads_to_all_of_it(dashboard, cr
         await crew.operator(f"/task {text}")
         await crew.task(number, "completed")
     operator = await dashboard.operator()
-    for path in ("/", "/tasks"):
-        assert numbers(await operator.page(f"{path}?q=new")) == [2]
-        page = await operator.page(f"{path}?q=old")
-        assert numbers(page) == []
+    assert numbers(await operator.page("/tasks?q=old")) == [1]
+    for path in ("/?q=old", "/tasks?platform=cli"):
+        page = await operator.page(path)
+        assert 1 not in numbers(page)
         further = re.search(r'href="([^"]*)">Search all history', page)[1]
-        assert numbers(await operator.page(html.unescape(further))) == [1]
+        assert 1 in numbers(await operator.page(html.unescape(further)))
+
+
+@on_both_stores
+async def test_search_finds_words_in_any_order_case_or_place(dashboard, crew):
+    await dashboard.start()
+    texts = (
+        "Renew the wildcard certificate for staging",
+        "Überprüfung der Rechnungen",
+        "Look. " * 20 + "Use kerberos.",
+    )
+    for number, text in enumerate(texts, 1):
+        await crew.operator(f"/task {text}")
+        await crew.task(number, "completed")
+    await index.catch_up(crew.db)
+    operator = await dashboard.operator()
+    for number, query in enumerate(("staging certificate", "überprüfung", "kerberos"), 1):
+        assert (
+            numbers(await operator.page(f"/?q={query}"))
+            == numbers(await operator.page(f"/tasks?q={query}"))
+            == [number]
+        )
+
+
+@on_both_stores
+async def test_an_urgent_task_has_a_card_however_many_older_ones_wait(dashboard, crew, monkeypatch):
+    monkeypatch.setattr(columns, "MAX_COUNTED", 3)
+    await dashboard.start(node={"worker": False})
+    for priority in ("low", "normal", "normal", "normal", "high", "urgent"):
+        await crew.operator(f"/task p:{priority} work")
+    assert numbers(await (await dashboard.operator()).page("/")) == [6, 5, 2]
 
 
 @on_both_stores
@@ -98,7 +122,7 @@ async def test_a_timeline_has_every_step_across_its_pages_and_files_are_download
     page = await operator.page("/tasks/1")
     order = (
         "posted it",
-        "took it",
+        "Started",
         "read_file",
         "Error",
         "write_file",
@@ -158,19 +182,6 @@ def test_markdown_never_yields_a_link_an_image_or_anyones_own_html(text):
     assert tags <= {"p", "br /", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
 
 
-async def test_a_dead_letter_is_shown_and_sent_again(dashboard, crew, chat):
-    await dashboard.start()
-    chat.forbidden |= {chat.room(0), chat.dm_chat(ANN)}
-    chat.mention(ANN, "hello TOK1")
-    number = await until(lambda: crew.db.value("SELECT id FROM outbox WHERE state = 'dead'"))
-    operator = await dashboard.operator()
-    assert f'value="resend {number}"' in await operator.page("/outbox?state=dead")
-    chat.forbidden.clear()
-    await operator.do("outbox", target=f"resend {number}")
-    await chat.wait_for("DONE1")
-    assert f"resent dead letter {number}" in words(await operator.page("/audit"))
-
-
 async def test_schedules_show_their_next_and_last_runs(dashboard, crew):
     await dashboard.start()
     await crew.ask("/schedule every monday 9am water the plants")
@@ -181,26 +192,41 @@ async def test_schedules_show_their_next_and_last_runs(dashboard, crew):
     assert "completed #1" in words(await operator.page("/schedules"))
 
 
-@on_both_stores
-async def test_the_charts_count_each_task_and_dollar_once_as_days_pass(dashboard, crew, chat):
-    await dashboard.start(team={"timezone": "Asia/Kolkata"})
-    trends, everyone = Trends(crew.db.slow, Ledger(crew.config)), Principal(operator_at("web"), Role.admin)
-    await crew.operator("/pause")
-    await crew.operator("/task queued for a while")
-    await crew.operator('/task at:"in 20 hours" meant to wait')
-    crew.advance(3000)
-    await crew.operator("/resume")
-    for number in (1, 2):
-        await crew.task(number, "completed")
-        for seconds in (0, 120, 86400):
-            crew.advance(seconds)
-            if (number, seconds) == (1, 86400):
-                break
-            days = (await trends.seen_by(everyone, 7)).days.values()
-            assert sum(day["completed"] for day in days) == number
-            spent = await crew.db.value("SELECT sum(usd) FROM ledger")
-            assert abs(sum(day["usd"] for day in days) - spent) < 1e-9 < spent
-    assert re.search(
-        "Tasks finished 2 Completed 100% Mean wait 5\\d min", words(await (await dashboard.operator()).page("/charts"))
-    )
-    assert "Nothing to chart" in await (await dashboard.person(ANN)).page("/charts")
+async def test_schedules_show_a_runbooks_parameters_and_ask_before_using_up_a_one_off(dashboard, crew):
+    await dashboard.start(runbooks={"deploy": {"command": ["echo", "{env}"], "params": {"env": {}}}})
+    await crew.operator("/schedule every monday 9am /run deploy env=staging")
+    await crew.operator('/schedule at:"in 3 hours" /run deploy env=production')
+    page = await (await dashboard.operator()).page("/schedules")
+    assert re.search("deploy env=production .* deploy env=staging", words(page))
+    assert re.findall(r'id="do-schedules-run-(\d)"[^>]* data-confirm', page) == ["2"]
+
+
+async def test_skills_show_their_versions_within_their_space_and_an_admin_restores_one(dashboard, crew, chat):
+    await dashboard.start()
+    here, elsewhere = (f"slack:{chat.room(n)}" for n in (0, 1))
+    async with crew.db.transaction() as tx:
+        for space, body in ((here, "Tag first."), (here, "<b>Test</b> first."), (elsewhere, "Hidden steps.")):
+            people = {"author": f"slack:{chat.user(ANN)}", "approver": OPERATOR}
+            await skills.save(tx, space, "release", description="How we release", body=body, **people)
+    ann, operator = await dashboard.person(ANN), await dashboard.operator()
+    (path,) = re.findall(r'href="(/skills/[^"]*)"', await ann.page("/skills"))
+    seen = await ann.reads(path)
+    assert re.search("Version 2 in use From Person 1, approved by operator.*<b>Test</b>.*Version 1.*Tag first", seen)
+    assert "Restore" not in seen and "Restore" in await operator.reads(path)
+    assert (await ann.get(f"/skills/release?space={elsewhere}")).status == 404
+    restore = re.search(r'value="(restore [^"]*)"', await operator.page(path))[1]
+    assert [(await visitor.do("skills", target=restore)).status for visitor in (ann, operator)] == [422, 200]
+    assert "Version 1 in use" in await ann.reads(path)
+
+
+async def test_allowed_hosts_show_within_their_space_and_an_admin_withdraws_one(dashboard, crew, chat):
+    await dashboard.start(sandbox={"allow_hosts": ["docs.example.com"]})
+    async with crew.db.transaction() as tx:
+        for room, host in enumerate(("here.example.com", "elsewhere.example.com")):
+            await allowed.allow(tx, OPERATOR, host, f"slack:{chat.room(room)}")
+    ann, operator = await dashboard.person(ANN), await dashboard.operator()
+    seen = await ann.reads("/hosts")
+    assert re.findall(r"\w+(?=.example.com)", seen) == ["here", "docs"] and "Withdraw" not in seen
+    withdraw = re.findall(r'value="(withdraw [^"]*)"', await operator.page("/hosts"))[-1]
+    assert [(await visitor.do("hosts", target=withdraw)).status for visitor in (ann, operator)] == [422, 200]
+    assert re.findall(r"\w+(?=.example.com)", await operator.reads("/hosts")) == ["elsewhere", "docs"]

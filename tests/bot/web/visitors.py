@@ -1,8 +1,15 @@
 """Reaching the dashboard as a browser and as a script do."""
 
+import html
+import json
+import os
 import re
 import shutil
-from contextlib import asynccontextmanager
+import signal
+import subprocess
+import tempfile
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
 import aiohttp
 from playwright.async_api import async_playwright
@@ -13,6 +20,16 @@ from tests.support.postgres import free_port
 
 TOKEN = "the-operators-token-0123"
 LINK = re.compile(r"(http\S+/login)#(\w+)")
+CHROMIUM_FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --no-startup-window --disable-background-networking "
+    "--disable-component-update --disable-sync --disable-extensions --disable-dev-shm-usage --hide-scrollbars "
+    "--disable-background-timer-throttling --disable-renderer-backgrounding --remote-debugging-port=0"
+)
+
+
+def words(page):
+    """The text of a page's main part."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2])).split())
 
 
 class Visitor:
@@ -35,11 +52,14 @@ class Visitor:
         assert response.status == 200, response.body
         return response.body
 
+    async def reads(self, path):
+        return words(await self.page(path))
+
     async def sign_in(self, **fields):
         return await self.request("POST", "/login", data=fields)
 
     async def csrf(self):
-        return re.search(r'name="csrf" value="(\w+)"', await self.page("/team"))[1]
+        return json.loads(await self.page("/session"))["csrf"]
 
     async def do(self, command, **fields):
         return await self.request("POST", f"/do/{command}", data={"csrf": await self.csrf(), **fields})
@@ -93,13 +113,40 @@ class Dashboard:
             await visitor.http.close()
 
 
-@asynccontextmanager
-async def chromium():
+@contextmanager
+def chromium_process():
+    """Yields the file with its port. Each test has its own event loop, so tests share it by connecting."""
     need(program := shutil.which("chromium"), "Chromium")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile, open(f"{profile}/log", "w+") as log:
+        command = [
+            program,
+            *CHROMIUM_FLAGS.split(),
+            f"--user-data-dir={profile}",
+            *["--no-sandbox"] * (not os.geteuid()),
+        ]
+        process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        try:
+            yield Path(profile, "DevToolsActivePort")
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@asynccontextmanager
+async def chromium(port_file):
+    port = await until(lambda: port_file.exists() and "\n" in (text := port_file.read_text()) and text.split()[0], 60)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program)
-        yield browser
-        await browser.close()
+        browser = await playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{port}")
+        try:
+            yield browser
+        finally:
+            await browser.close()
+
+
+async def open_link(page, link):
+    await page.goto(link[0])
+    await page.get_by_role("button", name="Continue").click()
+    await page.wait_for_selector("[data-stream=on]")
 
 
 async def type_token(page, url):
