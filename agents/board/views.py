@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from agents.board import search
 from agents.board.kinds import LISTED, SPECS
 from agents.board.permissions import ELSEWHERE, Principal
 from agents.board.task import STATES, UNFINISHED, Task, all_claimed, get, select
-from agents.board import search
 from agents.knowledge import words
 from router.failures import Refused
 from router.store import Reader, Row, is_id

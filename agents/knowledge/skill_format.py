@@ -15,6 +15,7 @@ MAX_NAME, MAX_DESCRIPTION = 64, 1024
 MAX_FILE_BYTES, MAX_FRONT_MATTER = 100_000, 20_000
 MAX_FILES, MAX_FILES_BYTES = 500, 20_000_000
 """For the scripts and other files beside one `SKILL.md`."""
+TOO_LARGE = f"it is over {MAX_FILE_BYTES:,} bytes. Move the details to other files beside it"
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 UNQUOTED_VALUE = re.compile(r"""^([\w-]+):[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
 
@@ -91,7 +92,7 @@ def check_size(name: str, sizes: list[int]) -> None:
 @lru_cache(maxsize=512)  # The folders are read again every few seconds.
 def _parse(data: bytes, folder_name: str) -> tuple[str, str, str]:
     if len(data) > MAX_FILE_BYTES:
-        raise Refused(f"it is over {MAX_FILE_BYTES:,} bytes. Move the details to other files beside it")
+        raise Refused(TOO_LARGE)
     try:
         text = re.sub(r"\r+\n?", "\n", data.decode("utf-8-sig")).lstrip()
     except UnicodeDecodeError:
