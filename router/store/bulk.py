@@ -10,6 +10,7 @@ import aiosqlite
 import asyncpg
 
 from router.failures import StoreError
+from router.store import postgres_url
 from router.store.driver import WAIT_SECONDS
 from router.store.opening import sqlite_path
 from router.store.postgres import TEMPORARY_FAULTS, WRITER_LOCK, Postgres
@@ -128,9 +129,10 @@ class PostgresTables:
 @asynccontextmanager
 async def _postgres(url: str, write: bool) -> AsyncIterator[Tables]:
     try:
-        connection = await asyncpg.connect(url, timeout=5)
+        connection, _ = await postgres_url.connect(url)
         try:
             async with connection.transaction(isolation=None if write else "repeatable_read", readonly=not write):
+                await connection.execute("DEALLOCATE ALL")  # A pooler's session may hold an earlier run's statements.
                 if write:
                     await connection.execute(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
                 yield PostgresTables(connection)
