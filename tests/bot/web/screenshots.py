@@ -80,8 +80,11 @@ def write_scripts(model):
     question = Call("ask_person", question="Should refunds count against revenue?", choices=["Yes", "List them apart"])
     model.on("December revenue", question)
     model.on("vendor's SFTP", Stop("refusal"))
-    for words in ("upgrade suite on staging", "5xx spike", "Backfill the missing"):
-        model.on(words, Call("bash", command="seq -f 'checked host %g' 30; sleep 600"), agent="teammate")
+    long_command = Call("bash", command="seq -f 'checked host %g' 30; sleep 600")
+    for words in ("5xx spike", "Backfill the missing"):
+        model.on(words, long_command, agent="teammate")
+    # The plan's other tasks are told of this one too, after its status in brackets.
+    model.on("upgrade suite on staging", lambda asked: "Done." if "): Run the up" in asked.text else long_command)
 
 
 async def add_by_hand(crew, done, pending):

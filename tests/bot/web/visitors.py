@@ -29,7 +29,7 @@ CHROMIUM_FLAGS = (
 
 def words(page):
     """The text of a page's main part."""
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2])).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page[page.index("<main") :])).split())
 
 
 class Visitor:
