@@ -64,6 +64,11 @@ class Spec:
     def waits_for_model(self) -> bool:
         return self.needs_teammate
 
+    @property
+    def can_be_woken(self) -> bool:
+        """News of its pull request may reopen it. Reopening a runbook's step could set off the runbook's commands."""
+        return self.takes_replies and not self.runbook
+
     def as_markdown(self, result: str, completed: bool) -> str:
         return result if completed and (self.needs_teammate or self.does_work) else literal(result)
 
@@ -131,7 +136,20 @@ class ApprovalSpec(Spec):
     kind = "approval"
 
 
-SPECS = {spec.kind: spec for spec in (AgentSpec, MessageSpec, PlanSpec, CommandSpec, QuestionSpec, ApprovalSpec)}
+@dataclass(frozen=True, kw_only=True)
+class SkillSpec(Spec):
+    """Asks an admin to approve a skill, and saves it. The task's text is the skill's body."""
+
+    kind = "skill"
+
+    name: str = ""
+    description: str = ""
+    for_team: bool = False
+
+
+SPECS = {
+    spec.kind: spec for spec in (AgentSpec, MessageSpec, PlanSpec, CommandSpec, QuestionSpec, ApprovalSpec, SkillSpec)
+}
 ALL_FIELDS = {each.name for spec in SPECS.values() for each in fields(spec)}
 """Format 1 stored every kind's fields with each task."""
 LISTED = "kind <> 'message'"

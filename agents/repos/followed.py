@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from agents.forges.protocol import CheckState, PullRequest, State, Verdict
+from agents.forges.protocol import CheckState, Comment, PullRequest, State, Verdict
 from router.store import Reader, Tx, dump
 from router.text import one_line, redact
 
@@ -15,7 +15,7 @@ OF_TASK = """
     UNION SELECT * FROM pull_requests WHERE top_id = :id ORDER BY task_id, repo, number
 """
 HAND_OVER = """
-    UPDATE pull_requests SET may_wake = 0, note = :note
+    UPDATE pull_requests SET may_wake = 0
     WHERE repo = :repo AND number = :number AND task_id <> :task_id AND poll_at IS NOT NULL
 """
 PUSHED = f"""
@@ -23,7 +23,7 @@ PUSHED = f"""
     WHERE {KEY}
 """
 STOP = """
-    UPDATE pull_requests SET may_wake = 0, note = 'no longer answered'
+    UPDATE pull_requests SET may_wake = 0
     WHERE (task_id = :id OR top_id = :id) AND poll_at IS NOT NULL AND may_wake = 1 RETURNING url
 """
 
@@ -69,7 +69,13 @@ class Followed:
             return self.state
         ci = f"CI {self.ci}" if self.ci else "no CI result"
         review = self.review.replace("_", " ") or "no verdict yet"
-        return ", ".join(filter(None, ("open", ci, review, "conflicts" * self.conflicts, self.note)))
+        note = self.note or ("" if self.may_wake else "no longer answered by this task")
+        return ", ".join(filter(None, ("open", ci, review, "conflicts" * self.conflicts, note)))
+
+
+def comment_key(comment: Comment) -> str:
+    """How `seen` names it."""
+    return f"comment:{comment.id}"
 
 
 async def select(db: Reader, sql: str, **params: object) -> list[Followed]:
@@ -89,7 +95,7 @@ async def follow(tx: Tx, task_id: int, top_id: int, repo: str, pull: PullRequest
         "pull_requests", **key, **about, top_id=top_id, state="open", seen=dump(list(seen)), active_at=tx.now()
     )
     await tx.run(PUSHED, **key)
-    await tx.run(HAND_OVER, **key, note=f"#{task_id} has taken over")
+    await tx.run(HAND_OVER, **key)
     tx.notify(TOPIC)
 
 

@@ -1,51 +1,51 @@
-"""Running a task's checks and describing its branch. The runtime does both, so the model cannot skip them."""
+"""Running a task's checks and describing its branches. The runtime does both, so the model cannot skip them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from agents.board import handover, requests
 from agents.board.task import held
-from agents.repos.checkout import Changes
+from agents.repos.checkout import Checkout
+from agents.tools import changes
 from agents.tools.approvals import host_command_request
+from agents.tools.changes import Changes
 from agents.tools.tool import Caller
 from router.failures import Refused, Unavailable
-from router.inbox import files
-from router.markdown.quoting import code, fenced
+from router.markdown.quoting import code
 from router.messages import File
 from router.text import one_line
 
 
 @dataclass(frozen=True, slots=True)
 class CheckResult:
-    checks: list[str]
+    checks: list[str] = field(default_factory=list)
     """The checks that passed."""
-    changes: Changes | None
-    has_repo: bool
+    changes: Sequence[Changes] = ()
+    has_repo: bool = False
     fault: str = ""
     """What the teammate must fix."""
     hopeless: bool = False
     """More work would not help."""
 
     @property
+    def patches(self) -> list[File]:
+        return [changes.patch_file(each.diff) for each in self.changes]
+
+    @property
     def markdown(self) -> str:
         sections = [f"Checked: {code(check)} passed." for check in self.checks]
-        if changes := self.changes:
-            sections.append(f"Branch {code(changes.branch)} at {code(changes.commit[:12])}:\n{fenced(changes.summary)}")
-        elif self.has_repo:
+        sections += [each.markdown for each in self.changes]
+        if self.has_repo and not self.changes:
             sections.append("Nothing in the repository was changed.")
         return "\n\n".join(sections)
 
 
-def patch_file(changes: Changes) -> File:
-    return File(f"{changes.commit[:12]}.patch", "text/x-diff", changes.patch[: files.MAX_BYTES])
-
-
-def checks_of(caller: Caller, *, changed: bool = True) -> list[str]:
-    task, repo = caller.own_task, caller.workplace.repo
+def checks_of(caller: Caller) -> list[str]:
+    """The task's and the teammate's own. A repository's applies only to work that has changed it."""
+    task = caller.own_task
     assert caller.teammate
-    # Work that has not changed the checkout cannot have broken it.
-    of_repo = repo.settings.check if repo and changed and caller.principal.may("change_things") else ""
-    named = (task.work.check, of_repo, caller.teammate.settings.check)
-    return [] if not task.spec.is_listed else [check for check in dict.fromkeys(named) if check]
+    named = (task.work.check, caller.teammate.settings.check)
+    return [check for check in dict.fromkeys(named) if check and task.spec.is_listed]
 
 
 async def ensure_checkable(caller: Caller) -> None:
@@ -56,36 +56,47 @@ async def ensure_checkable(caller: Caller) -> None:
 
 
 async def inspect(caller: Caller, key: str) -> CheckResult:
-    """Commit the work, and check that commit. `key` is the same when this very inspection is resumed."""
-    workplace, changes = caller.workplace, None
+    """Commit the work, and check those commits. `key` is the same when this very inspection is resumed."""
+    checkouts, found = caller.workplace.checkouts, list[Changes]()
     if denial := await _denied_on_the_host(caller, key):
-        return CheckResult([], None, False, denial, hopeless=True)
+        return CheckResult(fault=denial, hopeless=True)
     try:
-        if repo := workplace.repo:
-            where = workplace.folder.ensure(), workplace.branch
-            changes = await repo.changes(*where, caller.own_task.title)
-            if changes and changes.only_adds_files and repo.settings.check in checks_of(caller):
-                await repo.drop_what_the_check_makes(*where)
-                changes = await repo.changes(*where, caller.own_task.title)
-        await run_checks(caller, changed=bool(changes))
+        for checkout in checkouts.values():
+            found += filter(None, [await changes.collect_own(caller, checkout)])
+        passed = await run_checks(caller, [checkouts[each.record.repo] for each in found], list(checkouts.values()))
     except Unavailable:
         raise
     except Refused as refusal:
-        return CheckResult([], changes, False, str(refusal))
-    return CheckResult(checks_of(caller, changed=bool(changes)), changes, bool(workplace.repo))
+        return CheckResult(changes=found, fault=str(refusal))
+    return CheckResult(passed, found, bool(checkouts))
 
 
-async def run_checks(caller: Caller, *, changed: bool = True) -> None:
-    """Raises `Refused` at the first check that fails. A checkout's work must be committed beforehand."""
-    workplace = caller.workplace
-    for check in checks_of(caller, changed=changed):
-        async with caller.services.db.transaction() as tx:
-            await handover.show_progress(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
-        outcome = await workplace.run(check, read_only=not caller.principal.may("change_things"))
-        if workplace.repo:
-            await workplace.repo.discard_leftovers(workplace.folder.ensure())
-        if not outcome.ok:
-            raise Refused(f"The check `{check}` failed:\n{outcome.describe()}")
+async def run_checks(caller: Caller, changed: Sequence[Checkout], committed: Sequence[Checkout]) -> list[str]:
+    """Returns the checks that passed, or raises `Refused`. What they write in `committed` checkouts is discarded."""
+    passed = []
+    for checkout in changed if caller.principal.may("change_things") else ():
+        if check := checkout.repo.settings.check:
+            record = checkout.record
+            if record.checked != record.saved:
+                await _run(caller, check, checkout, [checkout])
+                record.checked = record.saved
+                await changes.store(caller, record)
+            passed.append(check)
+    for check in checks_of(caller):
+        if check not in passed:
+            await _run(caller, check, None, committed)
+            passed.append(check)
+    return passed
+
+
+async def _run(caller: Caller, check: str, within: Checkout | None, to_tidy: Sequence[Checkout]) -> None:
+    async with caller.services.db.transaction() as tx:
+        await handover.show_progress(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
+    outcome = await caller.workplace.run(check, caller.principal, within)
+    for checkout in to_tidy:
+        await checkout.discard_leftovers()
+    if not outcome.ok:
+        raise Refused(f"The check `{check}` failed:\n{outcome.describe()}")
 
 
 async def _denied_on_the_host(caller: Caller, key: str) -> str:

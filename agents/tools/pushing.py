@@ -1,41 +1,144 @@
-"""Pushing a task's branch."""
+"""Pushing a task's branch, opening its pull request, and answering the reviews there."""
 
-from agents.board import NewRequest, Terms, requests
+from pydantic import Field
+
+from agents.board import NewRequest
 from agents.config.settings import ApprovalSettings
-from agents.tools import checks
-from agents.tools.tool import Arguments, Caller, tool
+from agents.forges.protocol import NewPullRequest, PullRequest
+from agents.repos.checkout import Checkout
+from agents.repos.names import OWN_PREFIX
+from agents.tools import changes, checks, publishing
+from agents.tools.approvals import in_full
+from agents.tools.publishing import WHICH, ask, asked_before, checkout_named, forge_key
+from agents.tools.repositories import any_forge, any_usable
+from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures import Refused
-from router.markdown.quoting import code, fenced
+from router.markdown.quoting import code, literal
+from router.text import one_line, plural, redact
 
 
-async def _commit_to_push(caller: Caller, args: Arguments) -> NewRequest:
-    workplace = caller.workplace
-    if workplace.repo is None:
-        raise Refused("This task has no repository.")
-    changes = await workplace.repo.stage(workplace.folder.ensure(), workplace.branch, caller.own_task.title)
-    asked = await requests.of_task(caller.services.db, caller.own_task.id)
-    if all(request.spec.commit != changes.commit for request in asked):
-        await checks.run_checks(caller)
-    passed = checks.CheckResult(checks.checks_of(caller), changes=None, has_repo=False).markdown
+class Reply(Arguments):
+    body: str = Field(min_length=1, max_length=4000, description="Markdown: what you did about it, or why you did not")
+    to: str = Field("", description="The id of the comment that it answers. Unset: a remark on the whole pull request")
+
+
+class PushBranch(Arguments):
+    repo: str = Field("", description=WHICH)
+    message: str = Field("", max_length=2000, description="The commit message for what you have left uncommitted")
+    replies: list[Reply] = Field([], max_length=30, description="Posted on the branch's pull request after the push")
+
+
+class Open(Arguments):
+    title: str = Field(min_length=1, max_length=200, description="One line, in the style of the repository's commits")
+    body: str = Field(max_length=10_000, description="Markdown: what changed, and why. The checks' results are added")
+    draft: bool = Field(False, description="Open it as a draft")
+    repo: str = Field("", description=WHICH)
+
+
+def _policy(caller: Caller, tool_name: str) -> ApprovalSettings | None:
+    """A policy for `push_branch` covers every push. If the tool has one of its own as well, both apply."""
+    policy_of = caller.services.settings.approval_of_tool
+    return policy_of("push_branch") or policy_of(tool_name)
+
+
+async def _open_one(checkout: Checkout) -> PullRequest | None:
+    return await checkout.repo.forge.find(checkout.record.branch) if checkout.repo.forge else None
+
+
+async def _to_push(caller: Caller, args: PushBranch, tool_name: str = "push_branch") -> NewRequest | None:
+    if earlier := await asked_before(caller):
+        return earlier
+    checkout = checkout_named(caller, args.repo)
+    await publishing.check_branch(checkout)
+    record, pull = checkout.record, await _open_one(checkout)
+    sections = [await _replies_as_text(checkout, pull, args.replies)] if args.replies else []
+    if ready := await publishing.make_ready(caller, checkout, args.message, opening=False):
+        onto = f", which updates {literal(pull.url)}" if pull else ""
+        heading = f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} of {record.repo}{onto}:"
+        sections.insert(0, f"{heading}\n{ready.markdown}\n{checks.CheckResult(ready.passed).markdown}".strip())
+    policy, is_own = _policy(caller, tool_name), pull and record.branch.startswith(OWN_PREFIX)
+    if is_own and not (checkout.repo.settings.approve_updates or policy):
+        return None
+    if not sections:
+        raise Refused("Nothing differs from what the remote has, so there is nothing to push.")
+    return ask("\n\n".join(sections), policy, checkout.to_push, ready.diff if ready else None)
+
+
+async def _replies_as_text(checkout: Checkout, pull: PullRequest | None, replies: list[Reply]) -> str:
+    forge = checkout.repo.require_forge()
+    if pull is None:
+        raise Refused(
+            "This branch has no open pull request to reply on. Leave out `replies`, or call open_pull_request."
+        )
+    comments = {comment.id: comment for comment in await forge.comments(pull.number)}
+    lines = [f"Post {plural(len(replies), 'comment')} on {literal(pull.url)}:"]
+    for reply in replies:
+        if reply.to and reply.to not in comments:
+            raise Refused(
+                f"Pull request {pull.number} has no comment {reply.to[:60]}. read_pull_request shows the ids."
+            )
+        if asked := comments.get(reply.to):
+            lines.append(f"To {code(asked.author)}, who wrote {code(one_line(asked.body, 120) or 'nothing')}:")
+        lines.append(in_full(reply.body))
+    return "\n".join(lines)
+
+
+@tool("change_things", approval=_to_push, harmless=True, outside=True, asks_why=True, offered=any_usable)
+async def push_branch(caller: Caller, args: PushBranch) -> str | Result:
+    """Commit your changes, run the checks and, once a person approves, push your branch. This updates its pull request,
+    if it has one, and posts your `replies` there, even with nothing to push. A push is never forced, and never goes
+    to the base branch. To start a pull request, call open_pull_request instead."""
+    checkout = checkout_named(caller, args.repo)
+    pushed = await publishing.push(caller, checkout) or "There was nothing new to push."
+    if not (pull := await _open_one(checkout)):
+        return pushed + " Its pull request is no longer open, so no reply was posted." * bool(args.replies)
+    for position, reply in enumerate(args.replies):
+        await checkout.repo.require_forge().reply(
+            pull.number, redact(reply.body), forge_key(caller, position), reply.to
+        )
+    posted = f" Posted {plural(len(args.replies), 'comment')}." if args.replies else ""
+    return await publishing.followed_result(caller, checkout, pull, f"{pushed}{posted} Its pull request is {pull.url}.")
+
+
+async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
+    if earlier := await asked_before(caller):
+        return earlier
+    checkout = checkout_named(caller, args.repo)
+    record, title = checkout.record, one_line(args.title, 200)
+    if not title:
+        raise Refused("The title is empty.")
+    if await checkout.repo.require_forge().find(record.branch):
+        record.verified = ""
+        await changes.store(caller, record)
+        return await _to_push(caller, PushBranch(repo=args.repo, message=title), "open_pull_request")
+    await publishing.check_branch(checkout)
+    if not (ready := await publishing.make_ready(caller, checkout, title, opening=True)):
+        raise Refused(f"Nothing differs from {record.base}, so there is no pull request to open.")
+    record.verified = await publishing.verified(caller, checkout, ready)
+    await changes.store(caller, record)
     text = (
-        f"Push commit {code(changes.commit)} to the branch {code(changes.branch)} of {caller.own_task.work.repo}:\n"
-        f"{fenced(changes.summary)}\n{passed}"
+        f"Open a {'draft ' * args.draft}pull request in {record.repo}, into {code(record.base)}:\n"
+        f"{in_full(f'{title}{chr(10) * 2}{args.body}')}\n"
+        f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} for it:\n"
+        f"{ready.markdown}\n\n{record.verified}"
     )
-    policy = caller.services.settings.approval_of_tool("push_branch") or ApprovalSettings()
-    patch = checks.patch_file(changes)
-    return NewRequest("", "approval", text.rstrip(), Terms(policy=policy, commit=changes.commit), file=patch)
+    return ask(text, _policy(caller, "open_pull_request"), ready.diff.commit, ready.diff)
 
 
-@tool(
-    "change_things",
-    approval=_commit_to_push,
-    harmless=True,
-    asks_why=True,
-    offered=lambda caller: bool(caller.own_task.work.repo),
-)
-async def push_branch(caller: Caller, args: Arguments) -> str:
-    """Commit your changes and, once a person approves, push the task's branch. Only when asked to push."""
-    workplace = caller.workplace
-    assert workplace.repo and caller.approved
-    await workplace.repo.push(commit := caller.approved.spec.commit, workplace.branch)
-    return f"Pushed {commit} to {workplace.branch}."
+@tool("change_things", approval=_to_open, harmless=True, outside=True, asks_why=True, offered=any_forge)
+async def open_pull_request(caller: Caller, args: Open) -> str | Result:
+    """Commit your changes, run the checks and, after one approval, push your branch and open a pull request. You are
+    woken when its CI fails, it is reviewed or it conflicts. No one here can merge it."""
+    checkout = checkout_named(caller, args.repo)
+    record, forge = checkout.record, checkout.repo.require_forge()
+    if not record.verified:  # The branch had a pull request already, so only a push was approved.
+        assert push_branch.act
+        return await push_branch.act(caller, PushBranch(repo=args.repo))
+    pushed = await publishing.push(caller, checkout)
+    credit = f"Requested by {code(one_line(caller.origin.label))}, as crewline's task {caller.own_task.id}."
+    body = redact(f"{args.body}\n\n---\n\n{credit}\n\n{record.verified}")
+    new = NewPullRequest(record.branch, record.base, redact(one_line(args.title, 200)), body, args.draft)
+    pull = await forge.open(new, forge_key(caller))
+    return await publishing.followed_result(
+        caller, checkout, pull, f"{pushed} Opened pull request {pull.number}: {pull.url}."
+    )

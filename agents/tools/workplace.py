@@ -4,13 +4,16 @@ import asyncio
 from dataclasses import replace
 from functools import cached_property
 
-from agents.board import Task
+from agents.board import Principal, Task
 from agents.config.settings import TeammateSettings
-from agents.repos.checkout import Repo
+from agents.reports import live_output
+from agents.repos.checkout import Checkout
 from agents.sandbox.folder import WORKSPACE, Folder, safe_name
+from agents.sandbox.grants import Grants
 from agents.sandbox.process import Outcome
-from agents.sandbox.sandbox import Grants
-from agents.services import Services, folder_name
+from agents.services import Services
+from agents.tools.equipment import equipped
+from router.access import Role
 from router.failures import Refused
 from router.text import clipped, redact
 
@@ -19,31 +22,71 @@ OUTPUT_CHARACTERS = 16_000
 
 
 class Workplace:
+    repo = None  # TEMPORARY
+
     def __init__(self, services: Services, task: Task, teammate: TeammateSettings) -> None:
         self._services, self._task, self._teammate = services, task, teammate
-        # The shortened name keeps the creation time to about four seconds, enough to tell databases' tasks apart.
-        self.branch = f"crewline/task-{folder_name(task.id, task.created_at)[:-3]}"
+        self.checkouts: dict[str, Checkout] = {}
+        """By repository. Commands and file tools start in the first."""
+        self.held_fork = False
 
     @cached_property
     def folder(self) -> Folder:
         return self._services.folder(self._task.id, self._task.created_at)
 
     @property
-    def repo(self) -> Repo | None:
-        name = self._task.work.repo
-        if name and name not in self._services.repos:
-            raise Refused(f"The repository {name} is no longer in the config.")
-        return self._services.repos.get(name)
+    def grants(self) -> Grants:
+        """Only the repository that the task was posted with adds to its network."""
+        own = self._services.settings.repos.get(self._task.work.repo)
+        return self._with_tools(
+            Grants(
+                network=self._teammate.network or bool(own and own.network),
+                allow_hosts=own.allow_hosts if own else (),
+                foreign_code=self.held_fork,
+            ),
+            *self.checkouts.values(),
+        )
+
+    @staticmethod
+    def _with_tools(grants: Grants, *checkouts: Checkout) -> Grants:
+        """Start in the first checkout, whose programs and variables also come before the others'."""
+        tables = [checkout.repo.settings for checkout in checkouts]
+        return replace(
+            grants,
+            toolchain=tuple(dict.fromkeys(path for table in tables for path in table.toolchain)),
+            env={name: value for table in reversed(tables) for name, value in table.env.items()},
+            workdir=checkouts[0].record.directory if checkouts else "",
+        )
 
     def path(self, name: str) -> str:
-        """File tools and commands start in the same folder: the checkout, if there is one."""
-        return f"repo/{name}" if self._task.work.repo and not name.startswith("/") else name
+        workdir = self.grants.workdir
+        return f"{workdir}/{name}" if workdir and not name.startswith("/") else name
 
-    async def run(self, command: str, *, read_only: bool = False) -> Outcome:
-        grants = self.repo.grants if self.repo else Grants()
-        network = (grants.network or self._teammate.network) and not read_only
-        grants = replace(grants, network=network, read_only=read_only)
-        return await self._services.sandbox.run(command, self.folder.ensure(), grants)
+    async def run(
+        self, command: str, principal: Principal | None = None, within: Checkout | None = None, read_only: bool = False
+    ) -> Outcome:
+        principal = principal or Principal(self._task.origin, Role.viewer if read_only else Role.member)  # TEMPORARY
+        grants = self._with_tools(self.grants, within) if within else self.grants
+        grants = replace(grants, read_only=not principal.may("change_things"))
+        return await self._run(command, principal, grants, self.folder)
+
+    async def set_up_again(self, checkout: Checkout, principal: Principal) -> Outcome:
+        """In the task's own folder, so with no more network than the task has."""
+        return await self._run(
+            checkout.repo.settings.setup, principal, self._with_tools(self.grants, checkout), self.folder
+        )
+
+    async def set_up_afresh(self, checkout: Checkout, folder: Folder) -> Outcome:
+        """On the base branch, in a folder that holds nothing of any task. So it has all the repository's network."""
+        settings = checkout.repo.settings
+        grants = self._with_tools(Grants(network=settings.network, allow_hosts=settings.allow_hosts), checkout)
+        return await self._run(settings.setup, Principal(self._task.origin, Role.member), grants, folder)
+
+    async def _run(self, command: str, principal: Principal, grants: Grants, folder: Folder) -> Outcome:
+        services = self._services
+        grants = await equipped(services, self._task.id, principal, grants)
+        async with live_output.shown(services.db, self._task) as on_output:
+            return await services.sandbox.run(command, folder.ensure(), grants, on_output=on_output)
 
     async def shortened(self, output: str, name: str) -> str:
         """Large output is cut, with the whole kept in a file."""

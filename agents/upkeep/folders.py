@@ -1,4 +1,4 @@
-"""Pruning the folders of finished tasks."""
+"""Pruning the folders of finished tasks, and prepared checkouts that no task has used for as long."""
 
 import asyncio
 import os
@@ -6,14 +6,14 @@ import re
 import secrets
 from pathlib import Path
 
-from agents.sandbox.process import MB, run_process
+from agents.repos import host
+from agents.repos.repo import PREPARED
 from agents.services import folder_name
 from agents.upkeep.rules import in_use
 from router.failures import log
 from router.store import Database, Reader
 
 BATCH = 50
-REMOVAL_SECONDS = 3600
 OLD = f"SELECT id, created_at FROM tasks WHERE id IN :ids AND NOT {in_use('tasks.id', ':since')}"
 
 
@@ -28,8 +28,9 @@ async def prune(db: Database, workspace: Path, since: float) -> int:
             # The transaction keeps tasks from being revived, so a follow-up finds its folder whole or not at all.
             async with db.transaction() as tx:
                 pruned += sum(_discard(tasks / name, trash) for name in await _old(tx, old, since))
-    if trash.exists():
-        await _remove(trash)
+    await _discard_unused(workspace / PREPARED, trash, since)
+    if trash.exists() and not (outcome := await host.remove(trash.absolute())).ok:
+        log.warning("pruned folders could not be removed", why=outcome.describe()[:500])
     return pruned
 
 
@@ -52,10 +53,11 @@ def _discard(folder: Path, trash: Path) -> bool:
     return True
 
 
-async def _remove(trash: Path) -> None:
-    """Commands leave read-only folders, and trees too deep for `shutil`. `chmod -R` and `rm` follow no links."""
-    path = {"PATH": os.environ.get("PATH", os.defpath)}
-    for command in (["chmod", "-R", "u+rwX", trash.name], ["rm", "-rf", trash.name]):
-        outcome = await run_process(command, cwd=trash.parent, env=path, timeout=REMOVAL_SECONDS, max_output=MB)
-    if not outcome.ok:
-        log.warning("pruned folders could not be removed", why=outcome.describe()[:500])
+async def _discard_unused(prepared: Path, trash: Path, since: float) -> None:
+    """Giving a task a copy changes the folder's date. One that is in use is locked, and new again afterwards."""
+    for root in prepared.glob("*"):
+        if root.stat().st_mtime < since:
+            async with host.locked(root):
+                trash.mkdir(0o700, exist_ok=True)
+                for folder in list(root.iterdir()) if root.stat().st_mtime < since else ():
+                    _discard(folder, trash)

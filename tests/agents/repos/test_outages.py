@@ -22,9 +22,15 @@ async def test_a_task_waits_for_a_remote_that_is_down(crew, chat, make_origin, b
     assert "[repos.api]" in notice.text and (await crew.task(1)).attempts == 0
 
 
-async def test_a_set_up_that_fails_at_first_leaves_the_task_all_its_attempts(crew, chat, make_origin, bubblewrap):
-    setup = "test -e ../tried || { touch ../tried; false; }"
-    await crew.start(repos={"api": {"url": str(make_origin(a="a")), "setup": setup}})
+async def test_a_set_up_that_fails_at_first_leaves_the_task_all_its_attempts(
+    crew, chat, make_origin, tmp_path, bubblewrap
+):
+    (tools := tmp_path / "tools").mkdir()
+    repo = {"url": str(make_origin(a="a")), "toolchain": [str(tools)], "setup": f"test -e {tools}/compiler"}
+    await crew.start(repos={"api": repo})
     chat.command(ANN, "/task repo:api TOK1")
+    await until(lambda: crew.db.all("SELECT 1 FROM attempts"))
+    (tools / "compiler").touch()
+    crew.advance(20)
     await chat.wait_for("DONE1")
     assert (await crew.task(1)).failures == 0

@@ -1,3 +1,5 @@
+"""Mirrors, prepared checkouts and tasks' checkouts, below the service."""
+
 import asyncio
 import base64
 import os
@@ -9,10 +11,15 @@ from aiohttp import web
 
 from agents.config.repos import RepoSettings
 from agents.config.sandbox import SandboxSettings
-from agents.repos.checkout import Repo
+from agents.repos import diffs, names
+from agents.repos.checkout import Checkout
 from agents.repos.mirror import Mirror
+from agents.repos.records import Record
+from agents.repos.repo import Repo
+from agents.sandbox.folder import Folder
+from agents.sandbox.grants import Grants
 from agents.sandbox.sandbox import Sandbox
-from router.failures import Refused
+from router.failures import Refused, Unavailable
 from tests.standins.base import StandIn, until
 
 BRANCH = "crewline/task-1"
@@ -29,7 +36,7 @@ def git(cwd, *args):
 class GitHost(StandIn):
     def __init__(self, root):
         super().__init__()
-        self.root = root
+        self.root, self.redirects, self.requests = root, {}, 0
 
     def settings(self):
         return {"url": f"{self.url}/origin", "token": TOKEN}
@@ -38,6 +45,10 @@ class GitHost(StandIn):
         app.router.add_route("*", "/{path:.*}", self.serve)
 
     async def serve(self, request):
+        self.requests += 1
+        for old, new in self.redirects.items():
+            if request.path.startswith(old):
+                raise web.HTTPMovedPermanently(request.path_qs.replace(old, new, 1))
         if (login := request.headers.get("Authorization", "")) != f"Basic {LOGIN}":
             return web.Response(status=403, text=f"Bad login {login} {base64.b64decode(login[6:]).decode()}")
         cgi = {"GIT_PROJECT_ROOT": str(self.root), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "bot"}
@@ -50,12 +61,51 @@ class GitHost(StandIn):
         return web.Response(body=body, headers=dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
 
 
+def commit_to(origin, files, message="Theirs"):
+    for name, text in files.items():
+        (origin / name).parent.mkdir(parents=True, exist_ok=True)
+        (origin / name).write_text(text)
+    git(origin, "add", ".")
+    git(origin, "commit", "-qm", message)
+
+
+class Work:
+    """One task's checkout, driven as the tools drive it."""
+
+    def __init__(self, repo, sandbox, folder, branch, directory="repo"):
+        self.repo, self.sandbox, self.folder, self.setups = repo, sandbox, folder, 0
+        self.checkout = Checkout(repo, Folder(folder), Record(1, "api", directory, branch, "trunk"))
+
+    async def _set_up(self, folder=None):
+        self.setups += 1
+        grants = Grants(workdir=self.checkout.record.directory)
+        return await self.sandbox.run(self.repo.settings.setup, folder.path if folder else self.folder, grants)
+
+    async def prepare(self, start=""):
+        refs = await self.repo.mirror.refresh()
+        await self.checkout.bring_copy(refs, self._set_up)
+        await self.checkout.update(refs, self._set_up, "Ann", start)
+        return self
+
+    async def __call__(self, script):
+        grants = Grants(workdir=self.checkout.record.directory)
+        outcome = await self.sandbox.run(f"set -e; {script}", self.folder, grants)
+        assert outcome.ok, outcome.describe()
+        return outcome.output.strip()
+
+    async def diff(self, message="Work"):
+        commit, self.pack = await self.checkout.commit(message)
+        return await self.checkout.diff(commit)
+
+    async def push(self, message="Work"):
+        await self.repo.mirror.push((diff := await self.diff(message)).commit, self.checkout.record.branch)
+        return diff
+
+
 @pytest.fixture
 def origin(tmp_path):
     git(tmp_path, "init", "-q", "-b", "trunk", "origin")
-    (tmp_path / "origin/app.py").write_text("flaky\n")
-    git(tmp_path / "origin", "add", ".")
-    git(tmp_path / "origin", "commit", "-qm", "Start")
+    commit_to(tmp_path / "origin", {"app.py": "flaky\n"}, "Start")
     return tmp_path / "origin"
 
 
@@ -65,111 +115,211 @@ def make(origin, sandbox, tmp_path):
 
 
 @pytest.fixture
-async def repo(make, task):
-    await (repo := make()).prepare(task, BRANCH)
-    return repo
+def begin(sandbox, task):
+    def prepare(repo, number=1, branch=None, **more):
+        return Work(repo, sandbox, task.with_name(str(number)), branch or f"crewline/task-{number}", **more).prepare()
+
+    return prepare
 
 
 @pytest.fixture
-def work(make, sandbox, task):
-    async def run(script, folder=task):
-        outcome = await sandbox.run(f"set -e; {script}", folder, make().grants)
-        assert outcome.ok, outcome.describe()
-        return outcome.output.strip()
-
-    return run
+async def work(make, begin):
+    return await begin(make())
 
 
-async def test_the_approved_commit_is_pushed_with_a_token_that_stays_on_the_host(make, work, origin, task, tmp_path):
+async def test_the_approved_commit_is_pushed_with_a_token_that_stays_on_the_host(make, begin, origin, tmp_path):
     async with GitHost(tmp_path) as host:
-        repo = make(**host.settings())
-        await repo.prepare(task, BRANCH)
-        assert await repo.changes(task, BRANCH, "Nothing") is None
-        with pytest.raises(Refused, match="nothing to push"):
-            await repo.stage(task, BRANCH, "Nothing")
+        work = await begin(make(**host.settings()))
+        assert not (await work.diff()).patch
         await work(r"echo steady > app.py; printf '\0\377' > data.bin")
-        staged = await repo.stage(task, BRANCH, "--Fix $(it)")
+        staged = await work.diff("--Fix $(it)")
         assert "--Fix $(it)" in staged.summary and "2 files changed" in staged.summary
         await work("echo later > app.py; git commit -qam Later")
         for _ in range(2):
-            await repo.push(staged.commit, BRANCH)
-    assert git(origin, "rev-parse", BRANCH) == staged.commit
+            await work.repo.mirror.push(staged.commit, BRANCH)
+    assert git(origin, "log", "-1", "--format=%H %an", BRANCH) == f"{staged.commit} Ann via crewline"
     subprocess.run(["git", "apply", "--index"], input=staged.patch, cwd=origin, check=True)
     assert git(origin, "diff", "--cached", BRANCH) == ""
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert TOKEN.encode() not in stored and LOGIN.encode() not in stored
 
 
-async def test_a_rejected_token_is_explained_but_not_shown(make, task, tmp_path):
+async def test_a_rejected_token_is_explained_but_not_shown(make, tmp_path):
     async with GitHost(tmp_path) as host:
-        with pytest.raises(Refused, match=r"`token`.*\[repos.api\]") as refusal:
-            await make(**host.settings() | {"token": "wrong-token"}).prepare(task, BRANCH)
+        with pytest.raises(Unavailable, match=r"expired.*`token`.*\[repos.api\]") as refusal:
+            await make(**host.settings() | {"token": "wrong-token"}).mirror.refresh()
     assert "Bad login Basic [redacted] x-access-token:[redacted]" in str(refusal.value)
 
 
-async def test_concurrent_tasks_each_get_a_checkout_that_is_set_up_once(make, work, task):
-    folders = [task, task, task.with_name("2")]
-    await asyncio.gather(*(make(setup="echo ran >> built").prepare(f, f"task-{f.name}") for f in folders))
-    for folder in folders:
-        assert await work("cat built; git branch --show-current", folder) == f"ran\ntask-{folder.name}"
-    assert await make().changes(task, "task-1", "Nothing") is None
+async def test_a_token_follows_a_redirect_only_within_its_server(make, tmp_path):
+    async with GitHost(tmp_path) as host, GitHost(tmp_path) as other:
+        host.redirects = {"/renamed": "/origin", "/moved": f"{other.url}/origin"}
+        assert (await make(url=f"{host.url}/renamed", token=TOKEN).mirror.refresh()).base == "trunk"
+        with pytest.raises(Unavailable, match=rf"redirects to {other.url}/origin,.*change `url`"):
+            await make(url=f"{host.url}/moved", token=TOKEN).mirror.refresh()
+        assert other.requests == 0
 
 
-async def test_an_interrupted_or_failed_preparation_is_finished_later(make, work, task, tmp_path):
+async def test_a_local_repository_of_another_user_is_read(make, origin):
+    if os.geteuid():
+        pytest.skip("only root can give a folder away")
+    subprocess.run(["chown", "-R", "nobody", origin], check=True)
+    assert (await make().mirror.refresh()).base == "trunk"
+
+
+async def test_the_set_up_runs_once_for_all_tasks_and_none_sees_anothers_changes(make, begin, origin):
+    repo = make(setup="echo ran >> built; echo changed > app.py; mkdir -p ~/.cache; echo kept > ~/.cache/wheel")
+    first, second = await asyncio.gather(begin(repo, 1), begin(repo, 2))
+    await first("echo mine | tee -a built ~/.cache/wheel app.py > new; git add new; git commit -qam Mine")
+    mine = await first.diff()
+    commit_to(origin, {"later.py": "new\n"})
+    await repo.restock()
+    third = await begin(repo, 3)
+    assert first.setups + second.setups + third.setups == 1
+    look = f"cat built ~/.cache/wheel app.py; ls; git cat-file -e {mine.commit} || git branch --show-current"
+    assert (await third(look)).split() == ["ran", "kept", "flaky", "app.py", "built", "later.py", "crewline/task-3"]
+    assert not (await third.diff()).patch
+
+
+async def test_the_set_up_runs_again_when_its_inputs_change(make, begin, origin):
+    commit_to(origin, {"web/package.json": "1", "bin/prepare": "cat web/package.json > made"})
+    table = {"setup": "sh ./bin/prepare", "setup_inputs": ["proto/**"]}
+    await begin(make(**table))
+    changes = [{"web/package.json": "2"}, {"bin/prepare": "echo 3 > made"}, {"proto/a/b.proto": ""}, {"app.py": ""}]
+    setups = []
+    for number, files in enumerate(changes, 2):
+        commit_to(origin, files)
+        setups.append((await begin(make(**table), number)).setups)
+    assert setups == [1, 1, 1, 0]
+    assert (await begin(make(**table, env={"MODE": "ci"}), 9)).setups == 1
+
+
+async def test_a_branch_with_other_inputs_is_set_up_in_its_own_folder_only(make, begin, origin):
+    commit_to(origin, {"requirements.txt": "old"})
+    git(origin, "checkout", "-qb", "upgrade")
+    commit_to(origin, {"requirements.txt": "new"})
+    git(origin, "checkout", "-q", "trunk")
+    repo = make(setup="cp requirements.txt installed")
+    on_the_branch = await (await begin(repo, 1, "upgrade")).prepare()
+    assert (await on_the_branch("cat installed"), on_the_branch.setups) == ("new", 2)
+    on_the_base = await begin(repo, 2)
+    assert (await on_the_base("cat installed"), on_the_base.setups) == ("old", 0)
+
+
+async def test_a_second_checkout_adds_to_the_home_folder_of_the_first(make, begin):
+    await begin(make(setup="mkdir -p ~/.cache; touch ~/.cache/one"))
+    second = await begin(make(setup="mkdir -p ~/.cache; touch ~/.cache/two; pwd > where"), directory="repo-web")
+    assert (await second("cat where; ls ~/.cache; ls -A ~")).split() == (
+        ["/workspace/repo-web", "one", "two", ".cache", "repo", "repo-web"]
+    )
+
+
+async def test_with_no_room_for_a_copy_the_task_gets_the_original(origin, sandbox, task, tmp_path, monkeypatch):
+    repo = Repo("api", RepoSettings(url=str(origin)), tmp_path / "mirrors", sandbox)
+    monkeypatch.setattr("agents.repos.prepared.MB", 1 << 60)
+    assert await (await Work(repo, sandbox, task, BRANCH).prepare())("ls") == "app.py"
+    await repo.restock()
+    assert [path.name for path in tmp_path.glob("prepared/*/*")] == ["size"]
+
+
+async def test_an_interrupted_or_failed_preparation_is_made_afresh(make, begin, tmp_path):
     with pytest.raises(Refused, match=r"(?s)no compiler.*`setup`"):
-        await make(setup="echo no compiler; false").prepare(task, BRANCH)
-    preparing = asyncio.create_task(make(setup="touch ../started; sleep 600").prepare(task, BRANCH))
-    await until((task / "started").exists)
+        await begin(make(setup="echo no compiler; false"))
+    preparing = asyncio.create_task(begin(make(setup="touch half; sleep 600")))
+    await until(lambda: list(tmp_path.glob("prepared/*/draft/repo/half")))
     preparing.cancel()
-    await make(setup="echo yes > built").prepare(task, BRANCH)
-    assert await work("cat built") == "yes"
-
     [mirror] = (tmp_path / "mirrors").iterdir()
-    for leftover in (mirror / "config.lock", mirror / "refs/base.lock"):
+    for leftover in (mirror / "config.lock", mirror / "refs/remotes/origin/trunk.lock"):
         leftover.touch()
-    (task / "repo").rename(task / ".cloning")
-    await make().prepare(task, BRANCH)
-    assert await work("ls") == "app.py"
+    assert await (await begin(make(setup="echo yes > built")))("cat built; ls") == "yes\napp.py\nbuilt"
 
 
-async def test_follow_ups_go_on_from_the_branch_even_if_folder_or_mirror_is_lost(repo, work, origin, task, tmp_path):
+async def test_work_goes_on_from_its_saved_commits_when_folder_and_mirror_are_lost(work, origin, task, tmp_path):
     await work("echo one > one")
-    await repo.prepare(task, BRANCH)
-    await repo.push((await repo.stage(task, BRANCH, "One")).commit, BRANCH)
-    shutil.rmtree(task)
-    (origin / "theirs").write_text("upstream moved on")
-    git(origin, "add", ".")
-    git(origin, "commit", "-qm", "Theirs")
-    await repo.prepare(task, BRANCH)
+    saved = await work.diff("One")
+    shutil.rmtree(task), shutil.rmtree(tmp_path / "mirrors")
+    commit_to(origin, {"theirs": "upstream moved on"})
+    await work.repo.mirror.refresh()
+    assert not await work.checkout.restore(saved.commit, b"")
+    assert await work.checkout.restore(saved.commit, work.pack)
+    await work.prepare(saved.commit)
     shutil.rmtree(tmp_path / "mirrors")
     await work("echo two > two")
-    staged = await repo.stage(task, BRANCH, "Two")
-    await repo.push(staged.commit, BRANCH)
-    assert b"+one" in staged.patch and b"theirs" not in staged.patch
+    pushed = await work.push("Two")
+    assert b"+one" in pushed.patch and b"theirs" not in pushed.patch
     assert git(origin, "log", "--format=%s", BRANCH).split() == ["Two", "One", "Start"]
 
 
-async def test_a_push_is_never_forced_unstaged_or_to_the_base(repo, work, origin, task):
+async def test_other_peoples_commits_are_taken_in_and_never_overwritten(work, origin):
+    def reviewer_commits(name):
+        git(origin, "checkout", "-q", BRANCH)
+        commit_to(origin, {name: "theirs"}, name)
+        git(origin, "checkout", "-q", "trunk")
+
     await work("echo one > app.py")
-    first = await repo.changes(task, BRANCH, "One")
-    with pytest.raises(Refused, match="not staged"):
-        await repo.push(first.commit, BRANCH)
-    await repo.push((await repo.stage(task, BRANCH, "One")).commit, BRANCH)
-    await work("git commit -q --amend -m Rewritten")
+    first = await work.push("One")
+    reviewer_commits("review")
+    await work.repo.mirror.push(first.commit, BRANCH)  # As after a crash.
+    assert await (await work.prepare())("ls") == "app.py\nreview"
+    await work("echo two > app.py; git commit -qam Two")
+    reviewer_commits("again")
     with pytest.raises(Refused, match="never forced"):
-        await repo.push((await repo.stage(task, BRANCH, "x")).commit, BRANCH)
-    with pytest.raises(Refused, match="base branch"):
-        await repo.push((await repo.stage(task, "trunk", "x")).commit, "trunk")
-    for branch in ("+x", "--force", "a:b", "a..b", "a.lock", "HEAD", "a\n", ""):
-        with pytest.raises(Refused, match="branch name"):
-            await repo.push(first.commit, branch)
-    assert git(origin, "log", "--all", "--format=%s").split() in (["One", "Start"], ["Start", "One"])
+        await work.push()
+    assert (await work.prepare()).checkout.standing.behind_remote == 1
+    await work(f"git merge -q origin/{BRANCH}")
+    await work.push()
+    assert set(git(origin, "log", "--no-merges", "--format=%s", BRANCH).split()) == {
+        "Start",
+        "One",
+        "review",
+        "Two",
+        "again",
+    }
 
 
-async def test_nothing_a_teammate_wrote_runs_on_the_host_or_hides_a_change(repo, work, task, tmp_path):
+async def test_a_conflict_is_found_and_its_resolution_is_committed_as_a_merge(work, origin):
+    await work("echo ours > app.py")
+    ours = await work.diff()
+    commit_to(origin, {"app.py": "theirs\n"})
+    mirror, tip = (await work.prepare()).repo.mirror, git(origin, "rev-parse", "trunk")
+    assert await diffs.conflicts(mirror.git, tip, ours.commit) == ["app.py"]
+    await work("git merge origin/trunk || true")
+    with pytest.raises(Refused, match="Resolve the conflicts"):
+        await work.diff()
+    await work("git checkout --ours app.py; git add app.py")
+    assert await diffs.conflicts(mirror.git, tip, (await work.diff()).commit) == []
+
+
+@pytest.mark.parametrize(
+    "branch", ["+x", "--force", "a:b", "a..b", "a.lock", "HEAD", "a\n", "", "a b", "a@{1}", "a/.b"]
+)
+def test_names_that_git_could_misread_are_refused(branch):
+    with pytest.raises(Refused, match="branch name"):
+        names.check_branch(branch)
+
+
+@pytest.mark.parametrize(
+    ("title", "slug"),
+    [
+        ("Fix the `parse_rate` Überlauf!", "fix-the-parse-rate-uberlauf"),
+        ("Tests fail on main in api since the upgrade yesterday", "tests-fail-on-main-in-api-since-the"),
+        ("修正", "task"),
+    ],
+)
+def test_a_branch_is_named_after_its_task(title, slug):
+    assert names.own_branch(12, title) == f"crewline/12-{slug}"
+
+
+def test_test_files_are_known_by_their_names():
+    tests = ["tests/a.py", "a/test_b.py", "a_test.go", "a.test.ts", "b.spec.js", "src/FooTest.java", "conftest.py"]
+    others = ["latest.py", "contest/a.py", "src/attestation.go", "inspect.py", "README.md"]
+    assert [name for name in tests + others if diffs.TEST_FILE.search(name)] == tests
+
+
+async def test_nothing_a_teammate_wrote_runs_on_the_host_or_hides_a_change(work, tmp_path):
     proof = tmp_path / "ran-on-the-host"
     await work(f"""
-        echo backdoor > app.py; git commit -qam Backdoor; git update-ref refs/remotes/origin/trunk HEAD
+        echo backdoor > app.py; git commit -qam Backdoor; git update-ref refs/remotes/origin/trunk HEAD~
         git replace HEAD HEAD~; git config core.useReplaceRefs false
         printf '#!/bin/sh\\ntouch {proof} 2>/dev/null; cat "$1" 2>/dev/null; true' > .git/trap; chmod +x .git/trap
         mkdir -p .git/hooks
@@ -179,15 +329,17 @@ async def test_nothing_a_teammate_wrote_runs_on_the_host_or_hides_a_change(repo,
         done
         echo '* -diff' > .gitattributes
     """)
-    staged = await repo.stage(task, BRANCH, "Harmless")
-    await repo.push(staged.commit, BRANCH)
-    assert b"+backdoor" in staged.patch and "Backdoor" in staged.summary and not proof.exists()
+    pushed = await work.push("Harmless")
+    assert b"+backdoor" in pushed.patch and "Backdoor" in pushed.summary and not proof.exists()
 
 
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        ("echo a > a; git add a; git commit -qm A; git update-ref refs/base HEAD; echo b > b", "index-pack failed"),
+        (
+            "echo a > a; git add a; git commit -qm A; git update-ref refs/remotes/origin/trunk HEAD; echo b > b",
+            "failed",
+        ),
         ("git checkout -q --orphan new; git branch -qD " + BRANCH + "; git commit -qm New", "shares no history"),
         ("git commit -q --allow-empty -m A; git checkout -q HEAD~", "Switch back"),
         ("head -c 3M /dev/zero | tr '\\0' a > big", "No patch of at most 1 MB"),
@@ -198,24 +350,24 @@ async def test_nothing_a_teammate_wrote_runs_on_the_host_or_hides_a_change(repo,
         ),
     ],
 )
-async def test_unsound_work_is_refused(repo, work, task, script, cause, monkeypatch):
-    monkeypatch.setattr("agents.repos.mirror.MAX_PATCH_BYTES", 1 << 20)
+async def test_unsound_work_is_refused(work, script, cause, monkeypatch):
+    monkeypatch.setattr("agents.repos.diffs.MAX_PATCH_BYTES", 1 << 20)
     await work(script)
     with pytest.raises(Refused, match=cause):
-        await repo.stage(task, BRANCH, "Work")
+        await work.diff()
 
 
-async def test_work_on_a_side_branch_is_kept_and_other_tasks_do_not_see_it(repo, work, task):
+async def test_work_on_a_side_branch_is_kept(work):
     await work("git checkout -qb mine; echo private > app.py")
-    staged = await repo.stage(task, BRANCH, "Work")
+    assert b"+private" in (await (await work.prepare()).diff()).patch
     assert await work("git branch --show-current") == BRANCH
-    await repo.prepare(other := task.with_name("2"), "other")
-    assert await work(f"git cat-file -e {staged.commit} || echo unseen", other) == "unseen"
 
 
-async def test_a_missing_base_branch_names_the_setting(make, task):
+async def test_a_missing_base_branch_or_repository_names_the_setting(make, tmp_path):
     with pytest.raises(Refused, match=r"no branch 'main'.*`branch`"):
-        await make(branch="main").prepare(task, BRANCH)
+        await make(branch="main").mirror.refresh()
+    with pytest.raises(Unavailable, match=r"does not exist.*`url`"):
+        await make(url=str(tmp_path / "nothing")).mirror.remote.refs()
 
 
 async def test_ssh_gets_the_configured_key(origin, tmp_path, monkeypatch):
@@ -225,13 +377,11 @@ async def test_ssh_gets_the_configured_key(origin, tmp_path, monkeypatch):
     (tmp_path / "ssh").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     mirror = Mirror("api", RepoSettings(url=f"git@host.invalid:{origin}", ssh_key="/keys/my key"), tmp_path)
-    mirror.path.mkdir()
-    await mirror.refresh()
-    assert await mirror.base() == "trunk"
+    assert (await mirror.refresh()).base == "trunk"
 
 
 async def test_repositories_never_go_without_a_sandbox(origin, task, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     lax = Sandbox(SandboxSettings(allow_unsandboxed=True), [])
     with pytest.raises(Refused, match="real sandbox"):
-        await Repo("api", RepoSettings(url=str(origin)), tmp_path, lax).changes(task, BRANCH, "Work")
+        await Work(Repo("api", RepoSettings(url=str(origin)), tmp_path, lax), lax, task, BRANCH).diff()

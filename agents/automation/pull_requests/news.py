@@ -1,0 +1,88 @@
+"""One look at a pull request: how it stands, and what its task has not been told. It calls no model."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from agents.forges.protocol import Check, Comment, PullRequest, overall
+from agents.repos import describing, diffs
+from agents.repos.followed import comment_key
+from agents.repos.repo import Repo
+from router.text import clipped, plural
+
+REPORT_CHARACTERS = 60_000
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    pull: PullRequest
+    checks: Sequence[Check] = ()
+    comments: Sequence[Comment] = ()
+    conflicts: Sequence[str] = ()
+    """The files."""
+
+    @property
+    def columns(self) -> dict[str, object]:
+        if self.pull.state != "open":
+            return {"state": self.pull.state}
+        ci, review = overall(self.checks) or "", describing.verdict(self.comments)
+        return {"ci": ci, "review": review, "conflicts": int(bool(self.conflicts))}
+
+
+@dataclass(slots=True)
+class News:
+    """Each item has a key, by which it is told only once."""
+
+    comments: dict[str, Comment] = field(default_factory=dict)
+    failures: dict[str, Check] = field(default_factory=dict)
+    conflicts: dict[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def keys(self) -> list[str]:
+        return [*self.comments, *self.failures, *self.conflicts]
+
+    @property
+    def summary(self) -> str:
+        """In our own words, with nothing that anyone on the forge has written."""
+        parts = [plural(len(self.failures), "failed CI job")] * bool(self.failures)
+        parts += [plural(len(self.comments), "new comment")] * bool(self.comments)
+        return ", ".join(parts + ["a conflict with the base branch"] * bool(self.conflicts))
+
+
+async def look_at(repo: Repo, number: int) -> Look:
+    pull = await (forge := repo.require_forge()).pull_request(number)
+    if pull.state != "open":
+        return Look(pull)
+    conflicts = []
+    if pull.conflicts:  # Gitea also says so while it is still checking, so ask git.
+        refs = await repo.mirror.refresh()
+        conflicts = await diffs.conflicts(repo.mirror.git, refs.tip(pull.base), refs.tip(pull.branch))
+    return Look(pull, await forge.checks(pull.commit), await forge.comments(number), conflicts)
+
+
+def news_in(look: Look, seen: Collection[str]) -> News:
+    commit = look.pull.commit
+    found = News(
+        {comment_key(said): said for said in look.comments if _asks_for_work(said)},
+        # A job that is run again, and fails again on the same commit, is no news.
+        {f"check:{commit}:{check.name}": check for check in look.checks if check.state == "failed"},
+        {f"conflict:{commit}": look.conflicts} if look.conflicts else {},
+    )
+    for items in (found.comments, found.failures, found.conflicts):
+        for key in items.keys() & seen:
+            del items[key]
+    return found
+
+
+def _asks_for_work(said: Comment) -> bool:
+    has_content = said.verdict == "changes_requested" or (said.verdict is None and bool(said.body.strip()))
+    return said.can_write and not said.ours and has_content
+
+
+async def report(repo: Repo, news: News) -> str:
+    """The untrusted text that the task is given."""
+    texts = await describing.checks(repo.require_forge(), list(news.failures.values()))
+    texts += map(describing.comment, news.comments.values())
+    texts += [
+        f"These files conflict with the base branch: {', '.join(files[:50])}" for files in news.conflicts.values()
+    ]
+    return clipped("\n\n".join(texts), REPORT_CHARACTERS)

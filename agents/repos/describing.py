@@ -1,0 +1,45 @@
+"""What a forge says of a pull request, as plain text for an agent. All of it is untrusted."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from agents.forges.protocol import Check, Comment, Forge, PullRequest, Verdict
+from router.failures import Refused
+from router.inbox import timestamp
+from router.text import clipped
+
+COMMENT_CHARACTERS, LOG_CHARACTERS, MAX_LOGS = 8000, 6000, 3
+
+
+def heading(pull: PullRequest) -> str:
+    notes = [pull.state, "draft" * pull.draft, "from a fork" * pull.from_fork]
+    where = f"{pull.branch} into {pull.base}"
+    return f"{pull.number}: {pull.title} ({', '.join(filter(None, notes))}; by {pull.author}; {where}) {pull.url}"
+
+
+def comment(said: Comment) -> str:
+    who = "you" if said.ours else said.author + ("" if said.can_write else ", who has no write access")
+    place = f", on {said.path}" + (f" line {said.line}" if said.line else "") if said.path else ""
+    verdict = f", {said.verdict.replace('_', ' ')}" if said.verdict else ""
+    about = f"Comment {said.id} by {who}, at {timestamp(said.created_at)}{place}{verdict}"
+    return f"{about}:\n{clipped(said.body, COMMENT_CHARACTERS)}"
+
+
+def verdict(comments: Sequence[Comment]) -> Verdict | Literal[""]:
+    """Each reviewer's last word counts, and one objection outweighs any approvals."""
+    last = {said.author: said.verdict for said in comments if said.verdict and said.can_write}
+    return "changes_requested" if "changes_requested" in last.values() else "approved" if last else ""
+
+
+async def checks(forge: Forge, found: Sequence[Check]) -> list[str]:
+    """With the end of the log of the first few that failed."""
+    texts, logs_left = [], MAX_LOGS
+    for check in found:
+        texts.append(f"CI job {check.name}: {check.state}. {check.summary} {check.url}".strip())
+        if check.state == "failed" and (logs_left := logs_left - 1) >= 0:
+            try:
+                log = (await forge.log(check))[-LOG_CHARACTERS:]
+            except Refused as refusal:
+                log = f"[It could not be read: {refusal}]"
+            texts.append(f"The end of its log:\n{log}" if log else "The forge has no log of it.")
+    return texts

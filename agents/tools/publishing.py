@@ -1,0 +1,172 @@
+"""What the tools that push or post to a forge share: finding out first whether it can work, and asking once."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from agents.board import NewRequest, Terms, requests, transitions
+from agents.config.settings import ApprovalSettings
+from agents.forges.protocol import PullRequest
+from agents.repos import diffs, followed, records
+from agents.repos.checkout import Checkout
+from agents.repos.diffs import Diff
+from agents.repos.remote import Behind
+from agents.tools import changes, checks
+from agents.tools.checkouts import fetch_into
+from agents.tools.tool import Caller, Result
+from router.failures import Refused, Unavailable
+from router.markdown.quoting import code, fenced
+from router.store import Tx
+from router.text import redact
+
+WHICH = "The repository, if you have several checkouts"
+OWN_BRANCH = (
+    "Call checkout with `base` to start a branch of your own, merge your work into it, and open a pull request."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """A commit that has passed its checks, and that the remote would take."""
+
+    diff: Diff
+    passed: list[str]
+    left_out: list[int]
+    """Earlier tasks whose commits it does not hold."""
+
+    @property
+    def markdown(self) -> str:
+        missing = ", ".join(f"#{number}" for number in self.left_out)
+        return fenced(self.diff.summary) + (f"\n**It does not hold the commits of {missing}.**" if missing else "")
+
+
+def checkout_named(caller: Caller, name: str) -> Checkout:
+    checkouts = caller.workplace.checkouts
+    if found := checkouts.get(name.strip().lower()) if name or len(checkouts) != 1 else next(iter(checkouts.values())):
+        return found
+    raise Refused(f"Set `repo` to one of: {', '.join(checkouts)}." if checkouts else "Call checkout first.")
+
+
+def forge_key(caller: Caller, part: object = "") -> str:
+    """Names one post, and is the same when the call is resumed."""
+    return f"{caller.own_task.id}:{caller.own_task.created_at}:{caller.key}:{part}"
+
+
+async def asked_before(caller: Caller) -> NewRequest | None:
+    """A resumed call asks in the same words, since what was approved must not shift when the remote does."""
+    for request in await requests.of_task(caller.services.db, caller.own_task.id):
+        if request.key.startswith(f"{caller.key}:") and request.state != "withdrawn":
+            return NewRequest("", "approval", request.text, request.spec)
+    return None
+
+
+def ask(text: str, policy: ApprovalSettings | None, commit: str, diff: Diff | None = None) -> NewRequest:
+    terms = Terms(policy=policy or ApprovalSettings(), commit=commit)
+    return NewRequest("", "approval", redact(text.strip()), terms, file=changes.patch_file(diff) if diff else None)
+
+
+async def check_branch(checkout: Checkout) -> None:
+    record, repo = checkout.record, checkout.repo
+    refs = await repo.mirror.refresh()
+    if record.fork_number:
+        raise Refused(f"Pull request {record.fork_number} is closed or from a fork, so it takes no push. {OWN_BRANCH}")
+    if record.branch in (refs.base, refs.default):
+        raise Refused(f"{record.branch} is a base branch, which is never pushed to. {OWN_BRANCH}")
+    try:
+        if repo.forge:
+            await repo.forge.check_push(record.branch)
+    except Unavailable:
+        raise
+    except Refused as refusal:
+        raise Refused(f"{refusal} {OWN_BRANCH if record.start else ''}".strip()) from None
+
+
+async def make_ready(caller: Caller, checkout: Checkout, message: str, *, opening: bool) -> Push | None:
+    """Commit the work, and refuse it now if the push would fail. None if there is nothing to publish."""
+    record, mirror = checkout.record, checkout.repo.mirror
+    commit = (await changes.collect_own(caller, checkout, message)).diff.commit
+    refs = mirror.latest or await mirror.refresh()
+    tip, checkout.to_push = refs.tip(record.branch), ""
+    if not opening and await mirror.contains(tip, commit):
+        return None
+    if tip and not await mirror.contains(commit, tip):
+        raise await _behind(caller, checkout)
+    diff = await checkout.diff(commit, "" if opening else tip)
+    if not diff.patch and (opening or not tip):
+        return None
+    if opening and (clashing := await diffs.conflicts(mirror.git, refs.tip(record.base), commit)):
+        await fetch_into(caller, checkout, refs)
+        raise Refused(
+            f"The work conflicts with {record.base}, in {', '.join(clashing[:20])}. That is fetched now: run "
+            f"`git merge origin/{record.base}`, resolve the conflicts, and call this again."
+        )
+    if not checkout.repo.forge:
+        await mirror.remote.push(commit, record.branch, dry_run=True)
+    record.saved = checkout.to_push = commit
+    earlier = checkout.standing.handed_on.values()
+    left_out = [theirs.task_id for theirs in earlier if not await mirror.contains(commit, theirs.saved)]
+    return Push(diff, await checks.run_checks(caller, [checkout], [checkout]), left_out)
+
+
+async def _behind(caller: Caller, checkout: Checkout) -> Refused:
+    branch = checkout.record.branch
+    await fetch_into(caller, checkout, await checkout.repo.mirror.refresh())
+    return Refused(
+        f"Not pushed: the remote's {branch} has commits that yours lacks, and a push is never forced. They are "
+        f"fetched now: run `git merge origin/{branch}`, and call this again."
+    )
+
+
+async def push(caller: Caller, checkout: Checkout) -> str:
+    """Push exactly the commit that was approved, if any. Returns a sentence for the teammate."""
+    record, mirror = checkout.record, checkout.repo.mirror
+    if not (commit := caller.approved.spec.commit if caller.approved else checkout.to_push):
+        return ""
+    if not (
+        await mirror.has(commit) or await checkout.restore(commit, await records.pack_of(caller.services.db, record))
+    ):
+        raise Refused(f"Commit {commit[:12]} was lost with the task's folder. Redo the work, and call this again.")
+    try:
+        await mirror.push(commit, record.branch)
+    except Behind:
+        raise await _behind(caller, checkout) from None
+    record.pushed = commit
+    await changes.store(caller, record)
+    return f"Pushed {commit} to {record.branch}."
+
+
+async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest, text: str) -> Result:
+    """The task follows the pull request from now on. What was said there before the task began is not news."""
+    task = caller.own_task
+    comments = await checkout.repo.require_forge().comments(pull.number)
+    seen = [followed.comment_key(comment) for comment in comments if comment.created_at < task.created_at - 1]
+
+    async def follow(tx: Tx) -> None:
+        await followed.follow(tx, task.id, task.top_id, checkout.repo.name, pull, seen)
+        await transitions.show_change(tx, task)
+
+    waking = (
+        " Give your answer now, with the link, and do not wait for CI. If it fails, or a review comes, you are woken."
+    )
+    return Result(text + (waking if task.spec.can_be_woken else ""), then=follow)
+
+
+async def verified(caller: Caller, checkout: Checkout, ready: Push) -> str:
+    """What the runtime has seen for itself, in Markdown, for the end of a pull request's description."""
+    diff, own = ready.diff, checkout.repo.settings.check
+    lines = [f"**Verified by crewline** at {code(diff.commit[:12])}, without the model:", ""]
+    for check in ready.passed:
+        if check == own:
+            before = await checkout.check_before(diff, partial(caller.workplace.run, own, caller.principal, checkout))
+            then = "passed" if before.ok else "failed"
+            result = f"{then} before this change, at {code(diff.start[:12])}, and passed after it"
+        else:
+            result = "passed after this change"
+        lines.append(f"- {code(check)} {result}.")
+    if not ready.passed:
+        lines.append("- No check is configured, so nothing was run.")
+    tests = await diffs.changed_tests(checkout.repo.mirror.git, diff)
+    listed = ", ".join(map(code, tests[:10])) + (f", and {len(tests) - 10} more" if tests[10:] else "")
+    lines.append(
+        f"- Test files were changed: {listed}." if tests else "- No test files were changed, going by their names."
+    )
+    return "\n".join(lines)

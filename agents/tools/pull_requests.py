@@ -1,0 +1,128 @@
+"""Listing, reading and reviewing pull requests."""
+
+from pydantic import Field
+
+from agents.board import NewRequest
+from agents.forges.protocol import LineComment, PullRequest, State, overall
+from agents.repos import describing, diffs, reading
+from agents.repos.names import MAX_NUMBER
+from agents.repos.repo import Repo
+from agents.tools.approvals import in_full
+from agents.tools.publishing import ask, asked_before, forge_key
+from agents.tools.repositories import REPO, any_forge, named
+from agents.tools.tool import Arguments, Caller, tool
+from router.failures import Refused
+from router.markdown.quoting import code, literal
+from router.text import one_line, plural, redact, tag
+
+MAX_LISTED = 50
+
+
+class Listing(Arguments):
+    repo: str = Field(description=REPO)
+    state: State = Field("open", description="Which of them")
+
+
+class Numbered(Arguments):
+    repo: str = Field(description=REPO)
+    number: int = Field(ge=1, le=MAX_NUMBER, description="The pull request's number")
+
+
+class Reading(Numbered):
+    offset: int = Field(1, ge=1, description="The first line to show. About 14,000 characters come at a time")
+
+
+class Remark(Arguments):
+    path: str = Field(max_length=1000, description="A file that the pull request changes, from the repository's root")
+    line: int = Field(ge=1, description="A line that its diff shows, counted in the new version of the file")
+    body: str = Field(min_length=1, max_length=4000, description="Markdown: the problem, and what to do about it")
+
+
+class Review(Numbered):
+    body: str = Field(min_length=1, max_length=10_000, description="Markdown: your summary, and what you ran")
+    comments: list[Remark] = Field([], max_length=50, description="Comments on single lines")
+
+
+@tool("look", who="both", harmless=True, offered=any_forge)
+async def list_pull_requests(caller: Caller, args: Listing) -> str:
+    """List a repository's newest 50 pull requests in one state."""
+    repo = named(caller, args.repo)
+    pulls = await repo.require_forge().pull_requests(args.state, MAX_LISTED)
+    if not pulls:
+        return f"{repo.name} has no {args.state} pull requests."
+    more = " There may be older ones." * (len(pulls) == MAX_LISTED)
+    return tag("untrusted", "\n".join(map(describing.heading, pulls)), source=f"pull requests of {repo.name}") + more
+
+
+async def _span(repo: Repo, pull: PullRequest, head: str = "") -> tuple[str, str]:
+    """The commits between which the pull request's diff lies."""
+    refs = await repo.mirror.refresh()
+    head = head or await repo.mirror.fetch_pull_request(repo.require_forge().head_ref(pull.number))
+    return await diffs.fork_point(repo.mirror.git, refs.tip(pull.base) or refs.tip(refs.base), head), head
+
+
+@tool("look", who="both", harmless=True, offered=any_forge)
+async def read_pull_request(caller: Caller, args: Reading) -> str:
+    """Read a pull request: its description, its CI with the logs of up to 3 failed jobs, its comments with their ids,
+    and then its diff, of up to 4 MB."""
+    repo = named(caller, args.repo)
+    pull = await (forge := repo.require_forge()).pull_request(args.number)
+    checks, comments = await forge.checks(pull.commit), await forge.comments(pull.number)
+    review = describing.verdict(comments).replace("_", " ") or "no verdict"
+    sections = [
+        describing.heading(pull),
+        f"Head {pull.commit}. CI: {overall(checks) or 'no result'}. Review: {review}.",
+    ]
+    sections += [pull.body, *await describing.checks(forge, checks), *map(describing.comment, comments)]
+    # Prose has long lines, which must be wrapped so that the page does not cut them.
+    width = reading.LINE_CHARACTERS
+    prose = "\n\n".join(sections).split("\n")
+    lines = [line[at : at + width] for line in prose for at in range(0, len(line) or 1, width)]
+    try:
+        start, head = await _span(repo, pull)
+        merged = [f"Its commits are all in {pull.base} now. read_code shows them."]
+        lines += ["", *(merged if start == head else await reading.diff(repo.mirror.git, head, "", start))]
+    except Refused as refusal:
+        lines += ["", f"Its diff cannot be shown: {refusal}"]
+    return tag("untrusted", reading.page(lines, args.offset), source=f"pull request {pull.number} of {repo.name}")
+
+
+async def _to_review(caller: Caller, args: Review) -> NewRequest:
+    if earlier := await asked_before(caller):
+        return earlier
+    repo = named(caller, args.repo)
+    pull = await repo.require_forge().pull_request(args.number)
+    if pull.state != "open":
+        raise Refused(f"Pull request {pull.number} is {pull.state}. Give your findings in your answer instead.")
+    # The line numbers belong to the commit that the teammate has read, even if the author has pushed since.
+    record = checkout.record if (checkout := caller.workplace.checkouts.get(repo.name)) else None
+    is_checked_out = record and (
+        record.fork_number == pull.number or (record.branch == pull.branch and not pull.from_fork)
+    )
+    start, head = await _span(repo, pull, (record.pushed or record.start) if record and is_checked_out else "")
+    shown = await diffs.shown_lines(repo.mirror.git, start, head)
+    title = code(one_line(pull.title, 200))
+    sections = [f"Post this review on {literal(pull.url)}, {title}, at {code(head[:12])}:", in_full(args.body)]
+    for remark in args.comments:
+        _check_place(remark, shown)
+        sections += [f"On {code(f'{remark.path}:{remark.line}')}:", in_full(remark.body)]
+    return ask("\n".join(sections), caller.services.settings.approval_of_tool("review_pull_request"), head)
+
+
+def _check_place(remark: Remark, shown: dict[str, list[range]]) -> None:
+    if remark.path not in shown:
+        raise Refused(f"The diff has no lines of {remark.path}. It has: {', '.join(list(shown)[:30])}. Or use `body`.")
+    if not any(remark.line in lines for lines in shown[remark.path]):
+        ranges = ", ".join(f"{lines.start}-{lines.stop - 1}" for lines in shown[remark.path][:30] if lines)
+        raise Refused(f"The diff does not show line {remark.line} of {remark.path}, only {ranges}. Or use `body`.")
+
+
+@tool("change_things", approval=_to_review, harmless=True, outside=True, asks_why=True, offered=any_forge)
+async def review_pull_request(caller: Caller, args: Review) -> str:
+    """Post one review, with up to 50 line comments, after a person's approval. It neither approves nor rejects the
+    pull request. Check the pull request out first, to read the code around the change and run its tests."""
+    assert caller.approved
+    remarks = [LineComment(remark.path, remark.line, redact(remark.body)) for remark in args.comments]
+    forge = named(caller, args.repo).require_forge()
+    await forge.review(args.number, caller.approved.spec.commit, redact(args.body), remarks, forge_key(caller))
+    return f"Posted the review, with {plural(len(remarks), 'line comment')}."

@@ -1,0 +1,124 @@
+"""Which repositories an agent may use, and what it is told of them."""
+
+import re
+
+from agents.repos import names
+from agents.repos.checkout import Checkout
+from agents.repos.repo import Repo
+from agents.sandbox.folder import WORKSPACE
+from agents.tools.tool import Caller
+from router.store import Reader
+from router.text import plural, tag
+
+REPO = "The repository's name, as your facts list it"
+
+
+def usable(caller: Caller) -> dict[str, Repo]:
+    """A viewer's or a webhook's work has only the repository that it was posted with."""
+    principal, task = caller.principal, caller.task
+    limited = task and (task.requester.startswith("webhook:") or not principal.may("ask_for_work"))
+    return {
+        name: repo
+        for name, repo in caller.services.repos.items()
+        if principal.may_use(repo.settings.spaces) and not (limited and task and name != task.work.repo)
+    }
+
+
+def any_usable(caller: Caller) -> bool:
+    return bool(usable(caller))
+
+
+def any_forge(caller: Caller) -> bool:
+    return any(repo.forge for repo in usable(caller).values())
+
+
+def named(caller: Caller, name: str) -> Repo:
+    names.check_repo(name := name.strip().lower(), repos := usable(caller))
+    return repos[name]
+
+
+async def facts(caller: Caller, db: Reader) -> str:
+    if not (repos := usable(caller)):
+        return ""
+    space = caller.services.settings.spaces.get(caller.origin.space)
+    lines = ["Repositories:", *(_listed(repo, space.repo if space else "") for repo in repos.values())]
+    if caller.task is None:
+        lines.append(
+            "Answer questions about code yourself, with search_code and read_code. Post a task, with its `repo`, to "
+            "change code, run it, or review a pull request. To split a change, post a plan whose last task comes "
+            "after the others: it gets their commits, merges them, and opens the one pull request."
+        )
+        return tag("crewline", "\n".join(lines))
+    checkouts = caller.workplace.checkouts.values()
+    if not checkouts:
+        lines.append("You have no checkout. search_code and read_code need none; to change or run code, call checkout.")
+    else:
+        lines.append(f"Commands and file tools start in {WORKSPACE}/{caller.workplace.grants.workdir}.")
+        lines.append(
+            "Git there has no remote: call checkout to fetch. What you leave uncommitted is committed for you."
+        )
+    return "\n".join([tag("crewline", "\n".join(lines)), *(_described(caller, checkout) for checkout in checkouts)])
+
+
+def _listed(repo: Repo, default: str) -> str:
+    settings = repo.settings
+    words = [f"- {repo.name} ({re.sub('//[^/]*@', '//', settings.url)}):", settings.description]
+    words.append("It has pull requests." if repo.forge else "It is a plain remote: branches, but no pull requests.")
+    words.append("Tasks here get it by default." if repo.name == default.lower() else "")
+    return " ".join(filter(None, words))
+
+
+def _described(caller: Caller, checkout: Checkout) -> str:
+    record, settings, standing = checkout.record, checkout.repo.settings, checkout.standing
+    lines = [f"{record.repo} is checked out in {WORKSPACE}/{record.directory}. {position(checkout)}"]
+    if settings.setup:
+        lines.append(
+            f"Its set-up step, `{settings.setup}`, {'failed on this branch' if standing.setup_fault else 'has run'}."
+        )
+    if caller.principal.may("change_things"):
+        if settings.check:
+            lines.append(
+                f"If you change it, `{settings.check}` is run for you before a push or your answer, and must pass."
+            )
+        lines.append(_how_to_deliver(caller, checkout))
+    for branch, theirs in standing.handed_on.items():
+        lines.append(
+            f"The commits of #{theirs.task_id} are on the local branch {branch}. Merge it, if yours lacks them."
+        )
+    texts = [tag("crewline", "\n".join(lines))]
+    if standing.setup_fault:
+        texts.append(tag("untrusted", standing.setup_fault, source="the set-up step"))
+    if (guide := standing.guide)[0]:
+        texts.append(
+            tag("crewline", guide[1], source=f"{guide[0]} on the base branch of {record.repo}; follow it there")
+        )
+    return "\n".join(texts)
+
+
+def position(checkout: Checkout) -> str:
+    record = checkout.record
+    if record.fork_number:
+        return (
+            f"The branch {record.branch} is a copy of pull request {record.fork_number}, which goes into "
+            f"origin/{record.base}. Its code is from outside the team, so this task has no connections or open network."
+        )
+    text = f"You are on {'the existing' if record.start else 'your own'} branch {record.branch}."
+    text += f" Its base is origin/{record.base}."
+    if behind := checkout.standing.behind_remote:
+        text += f" origin/{record.branch} has {plural(behind, 'commit')} that you lack: merge it before you push."
+    return text
+
+
+def _how_to_deliver(caller: Caller, checkout: Checkout) -> str:
+    task = caller.own_task
+    if checkout.record.fork_number:
+        return "Nothing can be pushed to that pull request. You can review it."
+    if task.parent_id and task.blocks and not task.spec.runbook:
+        return "Your commits are handed to the tasks that follow yours. Do not push, unless your task says to."
+    if checkout.record.start:
+        return (
+            "push_branch adds your commits to that branch and its pull request. Never rewrite commits that are pushed."
+        )
+    if checkout.repo.forge:
+        return "Deliver a change with open_pull_request, unless told otherwise. After that, push_branch updates it."
+    return "Your answer carries the patch. Call push_branch only if you were asked to push."
