@@ -23,7 +23,10 @@ SCP_STYLE = re.compile(r"([^/:]+):(?!//)/?(.*)")
 def split_remote(url: str) -> SplitResult:
     """Like `urlsplit`, but it also reads `git@example.com:team/api.git`."""
     short = SCP_STYLE.fullmatch(url)
-    return urlsplit(f"ssh://{short[1]}/{short[2]}" if short else url)
+    try:
+        return urlsplit(f"ssh://{short[1]}/{short[2]}" if short else url)
+    except ValueError:
+        return urlsplit("")  # Git takes forms that are not URLs, and explains those that it cannot use.
 
 
 def known_forge(url: str) -> ForgeKind | None:

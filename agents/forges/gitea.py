@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import urljoin
 
 from yarl import URL
 
@@ -153,7 +154,9 @@ class Gitea(GitHubStyle):
         await self.api.send("POST", f"{self.path}/pulls/{number}/reviews", review | {"event": "COMMENT"})
 
     async def checks(self, commit: str) -> list[Check]:
-        return await self.statuses(commit)
+        # The link of an Actions job has no host.
+        checks = await self.statuses(commit)
+        return [replace(c, url=urljoin(self.api.root, c.url)) if c.url.startswith("/") else c for c in checks]
 
     async def log(self, check: Check) -> bytes:
         """The status of an Actions job links to its page, but does not give its id."""

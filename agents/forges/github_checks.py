@@ -1,5 +1,6 @@
 """The check runs of a commit on GitHub."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from agents.forges.api import Api
@@ -35,7 +36,7 @@ class CheckRuns:
         for run in current:
             jobs = await self._api.all(f"{self._path}/actions/runs/{run['id']}/jobs", "jobs")
             # A run has no jobs while it waits, or if its file is invalid.
-            checks += _checks("job", jobs) if jobs else _checks("run", [run])
+            checks += _checks([("job", job) for job in jobs] or [("run", run)])
         return checks
 
     async def _check_runs(self, commit: str) -> list[Check]:
@@ -44,8 +45,8 @@ class CheckRuns:
             with suppress(Forbidden, NotFound):
                 replaced = {run["check_suite_id"] for run in (await self._workflow_runs(commit))[1]}
                 runs = [run for run in runs if (run["check_suite"] or {}).get("id") not in replaced]
-        jobs = [run for run in runs if (run["app"] or {}).get("slug") == "github-actions"]
-        return _checks("job", jobs) + _checks("check", [run for run in runs if run not in jobs])
+        # The check run of an Actions job has the job's id.
+        return _checks(("job" if (run["app"] or {}).get("slug") == "github-actions" else "check", run) for run in runs)
 
     async def _workflow_runs(self, commit: str) -> tuple[list[Json], list[Json]]:
         """The current runs, and those that a later one has replaced, as when a pull request's title is edited."""
@@ -55,7 +56,7 @@ class CheckRuns:
         return [run for run in runs if run["id"] in current], [run for run in runs if run["id"] not in current]
 
 
-def _checks(kind: str, runs: list[Json]) -> list[Check]:
+def _checks(runs: Iterable[tuple[str, Json]]) -> list[Check]:
     return [
         Check(
             f"{kind}-{run['id']}",
@@ -64,7 +65,7 @@ def _checks(kind: str, runs: list[Json]) -> list[Check]:
             run["html_url"] or "",
             _summary(run),
         )
-        for run in runs
+        for kind, run in runs
         if run["conclusion"] != "skipped"
     ]
 

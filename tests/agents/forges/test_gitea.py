@@ -56,6 +56,7 @@ async def test_a_private_repositorys_logs_need_an_owners_token(on_gitea, connect
     await writer.open(NewPullRequest("work", "main", "Title", ""), "open")
     await on_gitea.run_job(commit, "failed", "Error 1")
     (job,) = await writer.checks(commit)
+    assert job.url.startswith(on_gitea.url.removesuffix(".git"))
     assert await writer.log(job) == ""
     assert "only for an owner" in (await writer.rights()).warnings[0]
 

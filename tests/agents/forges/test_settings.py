@@ -32,6 +32,7 @@ def test_the_forge_and_its_api_follow_from_the_url(url, more, kind, root, projec
     [
         {"url": "/srv/git/api.git"},
         {"url": "/srv/git/a:b.git", "token": "secret"},
+        {"url": "[git@git.example.com:2222]:acme/api.git", "token": "secret"},
         {"url": "https://github.com/acme/api"},
         {"url": "https://github.com/acme/api", "token": "secret", "forge": "none"},
         {"url": "https://github.com.example.com/acme/api", "token": "secret"},
