@@ -94,12 +94,12 @@ def _parse(data: bytes, folder_name: str) -> tuple[str, str, str]:
     if len(data) > MAX_FILE_BYTES:
         raise Refused(TOO_LARGE)
     try:
-        text = re.sub(r"\r+\n?", "\n", data.decode("utf-8-sig")).lstrip()
+        text = re.sub(r"\r\r?\n|\r", "\n", data.decode("utf-8-sig")).lstrip()
     except UnicodeDecodeError:
         raise Refused("it is not UTF-8. Save it as UTF-8") from None
     if not (found := FRONT_MATTER.match(text)):
         raise Refused("it must start with `name:` and `description:` between two lines of `---`, in UTF-8")
-    keys = _keys(found[1])
+    keys = _keys(found[1].replace("\xa0", " "))  # Pasting from a web page brings no-break spaces.
     name, description = keys.get("name"), keys.get("description")
     if not isinstance(description, str) or not description.strip():
         raise Refused("it has no `description:`, which tells agents when to use it")

@@ -24,7 +24,7 @@ TURNS = f"""
 # A result can be megabytes long. Its start has the id of its call.
 FAILED = """
     SELECT substr(content, 1, 200) FROM steps
-    WHERE transcript = :name AND kind = 'result' AND content LIKE '%"is_error":true}]'
+    WHERE transcript = :name AND kind = 'result' AND content LIKE :ending
 """
 
 
@@ -60,7 +60,7 @@ async def show_task(caller: Caller, args: Show) -> str:
 
 async def _steps(db: Reader, task: Task) -> list[Step]:
     name = f"task:{task.id}"
-    failures = "".join(await db.column(FAILED, name=name))
+    failures = "".join(await db.column(FAILED, name=name, ending='%"is_error":true}]'))
     calls = [block for turn in await db.column(TURNS, name=name) for block in load(turn) if block["type"] == "tool_use"]
     return [Step(call["name"], dump(call["input"]), f'"{call["id"]}"' in failures) for call in calls]
 
