@@ -9,7 +9,7 @@ from agents.mcp.servers import McpServers
 from agents.model.client import Model
 from agents.model.health import ModelHealth
 from agents.model.ledger import Ledger
-from agents.repos.checkout import Repo
+from agents.repos.repo import Repo
 from agents.sandbox.folder import Folder
 from agents.sandbox.sandbox import Sandbox
 from agents.sandbox.workbench import Workbench

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agents.automation.pull_requests import watching
 from agents.board import cards, handover
 from agents.knowledge import index, skill_folders
 from agents.runtime.heartbeat import Heartbeat
@@ -111,6 +112,7 @@ class Service:
         if config.node.worker:
             yield self._worker.run()
             yield self.services.mcp.run()
+            yield watching.run(self.services)
             yield index.run(db)
             yield db.signals.repeat(lambda: self.services.skills.refresh(), every=skill_folders.REFRESH_SECONDS)
             yield retention.run(db, config.retention, config.team.workspace, node)

@@ -14,7 +14,7 @@ from agents.runtime.run import Run
 from agents.services import Services
 from agents.team import pauses
 from agents.team.pauses import WorkPause
-from agents.tools import catalog, checks
+from agents.tools import catalog, checkouts, checks
 from agents.tools.folder import keep_output
 from agents.tools.tool import Caller
 from agents.tools.workplace import Workplace
@@ -27,8 +27,8 @@ LATE_SECONDS = 600
 UNCHECKED_CHARACTERS = 1500
 OUTAGE_DELAY_SECONDS = 0.5
 FOLDER_LOST = (
-    "Your folder was lost while this task was not running. Its inputs and checkout are back, but the files that you "
-    "wrote and the changes that you had not pushed are gone."
+    "Your folder was lost while this task was not running. Its inputs and checkouts are back, but the files that you "
+    "wrote may be gone. See `git log` for the commits that were kept."
 )
 
 
@@ -60,9 +60,8 @@ class TeammateRun(Run):
         self.prompt = prompts.for_teammate(services.settings, self._settings, self.tools)
         resumed = bool(self.transcript.steps)
         lost = resumed and not workplace.folder.exists()
-        lost = lost and bool(task.work.repo or await used_tools(db, self.transcript.name))
-        if workplace.repo:
-            await workplace.repo.prepare(workplace.folder.ensure(), workplace.branch)
+        lost = lost and (task.spec.has_checkouts or await used_tools(db, self.transcript.name))
+        await checkouts.prepare(self.caller)
         if not resumed or not workplace.folder.exists() or lost:
             given = await brief.file_ids(db, task)
             shown = await present_files(db, given, workplace.folder)
@@ -150,7 +149,7 @@ class TeammateRun(Run):
         return await self._workplace.shortened(output, call_id)
 
     async def finish(self, tx: Tx, answer: str) -> bool:
-        if checks.checks_of(self.caller) or self._task.work.repo:
+        if checks.checks_of(self.caller) or self._workplace.checkouts:
             return False  # It is left for `verify`.
         return await self._complete(tx, answer)
 
@@ -180,7 +179,8 @@ class TeammateRun(Run):
             if fault and not await self._gives_up(tx, fault, found.hopeless):
                 return False
             if found.changes and (fault or not await self._has_unread(tx)):
-                await keep_output(self._task.id, checks.patch_file(found.changes), tx)
+                for patch in found.patches:
+                    await keep_output(self._task.id, patch, tx)
             if not fault:
                 silent = notices.says_nothing(answer) and not found.changes
                 return await self._complete(tx, answer if silent else f"{answer}\n\n{found.markdown}".rstrip())

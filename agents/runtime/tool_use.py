@@ -15,7 +15,7 @@ from agents.tools.approvals import after_restore, call_as_text
 from agents.tools.review import plan_review
 from agents.tools.tool import Result, Tool
 from router.access import audit
-from router.failures import LeaseLost, Refused, StoreError, log
+from router.failures import LeaseLost, Refused, StoreError, Unavailable, log
 from router.store import Json, Tx, dump, load, restoring
 from router.text import clipped, redact
 
@@ -66,6 +66,8 @@ class ToolUse:
                 await run.wait(tx, waiting.new_request)
             return True
         except Refused as refusal:
+            if isinstance(refusal, Unavailable) and caller.approved and tool and tool.harmless:
+                raise  # The task waits out the outage and repeats the call, so that the approval is not wasted.
             result = Result(str(refusal), is_error=True)
         if not result.paged:
             result = replace(result, text=await run.shortened(result.text, call["id"]))
@@ -164,8 +166,9 @@ def _approvals_needed(own: NewRequest | None, policy: ApprovalSettings | None, c
     """The tool's own approval and the operator's policy both apply. One request serves if the approvers match."""
     if policy is None:
         return [own] if own else []
-    if own and own.terms.policy and own.terms.policy.approvers == policy.approvers:
-        return [replace(own, terms=replace(own.terms, policy=policy))]
+    if own and (mine := own.terms.policy) and mine.approvers == policy.approvers:
+        both = {"people": max(mine.people, policy.people), "not_requester": mine.not_requester or policy.not_requester}
+        return [replace(own, terms=replace(own.terms, policy=policy.model_copy(update=both)))]
     return [own, _by_policy(policy, call)] if own else [_by_policy(policy, call)]
 
 

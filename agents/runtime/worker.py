@@ -14,7 +14,7 @@ from agents.board import agent_messages, completion, transitions
 from agents.board.claiming import Claim, Claimer, claim_on, claim_steps, what_is_queued
 from agents.board.task import Task, fetch, held
 from agents.model.transcript import Transcript
-from agents.repos.checkout import SetupFailed
+from agents.repos.prepared import SetupFailed
 from agents.runtime.lead import LeadRun
 from agents.runtime.loop import Loop
 from agents.runtime.step import StepRun
@@ -26,6 +26,7 @@ from agents.team.conversations import Conversation
 from agents.team.interruptions import MAX_IN_A_ROW
 from agents.team.reloads import Reconfigured
 from agents.team.roster import Teammate
+from agents.tools.checkouts import CannotStart
 from router.failures import LeaseLost, Refused, Unavailable, log
 from router.inbox import inbox
 from router.markdown.quoting import literal
@@ -162,6 +163,9 @@ class Worker:
                 async with self._db.transaction() as tx:
                     give_back = completion.postpone if isinstance(error, Unavailable) else completion.interrupt
                     await give_back(tx, await held(tx, task), str(error))
+            except CannotStart as error:
+                async with self._db.transaction() as tx:
+                    await completion.fail_attempt(tx, await held(tx, task), str(error), final=True)
 
         async def fail(tx: Tx, reason: str) -> None:
             # A step's command may have run, so only a person may start it again.

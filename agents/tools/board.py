@@ -27,12 +27,14 @@ class Route(Arguments):
     tag: str = Field("", description="A role or tag. A teammate who has it is preferred, but anyone free may take it")
     to: str = Field("", description="A teammate's name or role, only if no one else can do it. The task waits for them")
     repo: str = Field(
-        "", description="The repository that it starts in. Without one it gets this space's default, or an empty folder"
+        "", description="The repository that it starts in. Unset: this space's default, if any. `none`: no checkout"
     )
 
 
 class Work(Route):
     text: str = Field(min_length=1, max_length=posting.MAX_TEXT, description="A short title line, then what to do")
+    branch: str = Field("", description="An existing branch of `repo` to work on")
+    pull_request: int = Field(0, description="Or the number of a pull request there, to review or to add to")
 
 
 PRIORITY = "`urgent` only for an outage, or when the person says so"
@@ -45,7 +47,9 @@ class Post(Work):
 
 
 async def _draft(caller: Caller, tx: Tx, work: Work, priority: Priority, after: list[int]) -> TaskDraft:
-    given = TaskInput(work.text, priority, work.tag, work.to, after, repo=work.repo)
+    given = TaskInput(
+        work.text, priority, work.tag, work.to, after, repo=work.repo, branch=work.branch, pr=work.pull_request
+    )
     draft = await validation.draft(tx, caller.services.settings, caller.principal, given)
     return replace(draft, title=work.text.partition("\n")[0], spec=replace(draft.spec, author=caller.name))
 

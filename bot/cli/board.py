@@ -102,7 +102,7 @@ async def _until_finished(session: Session, task: Task) -> Task:
 def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, config: ConfigOption = None) -> None:
     """Post a task.
 
-    crewline post [p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] TEXT
+    crewline post [p:high] [tag:db] [to:ada] [after:3,4] [at:"fri 9am"] [repo:api] [pr:12] [branch:NAME] TEXT
 
     With - as TEXT, it is read from standard input.
     """

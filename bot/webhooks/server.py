@@ -13,6 +13,7 @@ from agents.services import Services
 from bot.config.schema import Config
 from bot.config.webhooks import WebhookSettings
 from bot.http.server import listening
+from bot.webhooks import forges
 from bot.webhooks.payloads import read_delivery
 from router.failures import Refused, StoreError, log
 
@@ -26,7 +27,7 @@ async def serve_webhooks(services: Services, config: Config) -> None:
     """Listen, and gather the alerts that wait, until cancelled. The port is opened once the config has a use for it."""
 
     async def is_needed() -> bool:
-        return bool(config.webhooks)
+        return bool(config.webhooks) or any(repo.webhook_secret for repo in config.repos.values())
 
     async def gather() -> None:
         sources = {name: _source(services, name, hook) for name, hook in config.webhooks.items()}
@@ -35,6 +36,7 @@ async def serve_webhooks(services: Services, config: Config) -> None:
     await services.db.signals.until(is_needed)
     app = web.Application(client_max_size=MAX_BODY + 1)
     app.router.add_post("/webhooks/{name}", partial(_receive, services, config))
+    app.router.add_post("/forges", partial(forges.receive, services))
     host, port = config.webhook_listener.host, config.webhook_listener.port
     async with listening(app, host, port, "webhook_listener", shutdown_timeout=1, auto_decompress=False):
         log.info("listening for webhooks", host=host, port=port)
