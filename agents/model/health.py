@@ -65,17 +65,12 @@ class ModelHealth:
         self._troubled: set[str] = set()
         """The routes whose last call failed, on any node."""
         self._held_up = False
-        self._leads: Sequence[Route] = ()
 
     def configure(self, configured: bool) -> None:
         """A changed config may have mended a route, so each is tried again at once."""
         self._configured = configured
         for tries in self._tries.values():
             tries.retry_at = 0
-
-    @property
-    def worth_trying(self) -> bool:
-        return self._configured and (not self._leads or any(map(self._is_due, self._leads)))
 
     def can_try(self, settings: CrewSettings, model: str = "") -> bool:
         """Whether work for that model, or else the lead's, is worth claiming now."""
@@ -136,10 +131,10 @@ class ModelHealth:
         retry_at = tx.now() + tries.retry_at - now
         stored[route.key] = Failure(route.key, route.model, tries.since, tx.now(), retry_at, tries.why)
         await self._store(tx, list(stored.values()))
-        self._leads = routes.chain(settings)
-        if any(route.key == each.key for each in self._leads) and all(each.key in stored for each in self._leads):
+        leads = routes.chain(settings)
+        if any(route.key == each.key for each in leads) and all(each.key in stored for each in leads):
             self._held_up = True
-            await record(tx, self.outage_of(self._leads[0]))
+            await record(tx, self.outage_of(leads[0]))
 
     async def worked(self, tx: Tx, settings: CrewSettings, route: Route) -> None:
         if self.is_troubled(route):

@@ -10,8 +10,8 @@ from bot.config.schema import Config
 from router.failures import Misconfigured, Refused, StoreError
 from router.platforms.protocol import Finding
 from router.store import bulk, copying
-from router.store.postgres import Postgres
 from router.store.opening import FORMAT, sqlite_path
+from router.store.postgres import Postgres
 
 
 def config_file(config: Config, path: Path | None) -> Finding:
@@ -59,7 +59,9 @@ async def _try_writing(url: str, *, must_create: bool) -> bool:
     driver = await Postgres.connect(url)
     try:
         await driver.begin()
-        await driver.control("CREATE TABLE doctor_was_here (id int)" if must_create else "DELETE FROM facts WHERE false")
+        await driver.control(
+            "CREATE TABLE doctor_was_here (id int)" if must_create else "DELETE FROM facts WHERE false"
+        )
         await driver.control("ROLLBACK")
     finally:
         await driver.close()

@@ -6,7 +6,7 @@ import pytest
 
 from agents.config.model import ModelSettings
 from agents.model import fitting, web_search
-from agents.model.transcript import Prompt, Transcript
+from agents.model.transcript import Entry, Prompt, Transcript
 from agents.runtime.model_choice import ModelChoice
 from agents.tools.tool import Caller
 from bot.config import loading
@@ -58,7 +58,7 @@ def test_it_is_offered_only_in_a_members_work(enabled, role, actors, offered):
     services = SimpleNamespace(settings=loading.parse({"model": {"web_search": enabled}}, None, {}))
     run = SimpleNamespace(caller=Caller(services, "ada", nowhere(), actors, "", role), model="", prompt=Prompt("", []))
     choice = ModelChoice(run)
-    run.transcript = Transcript("lead", 0, [], run.prompt.body)
+    run.transcript = Transcript("lead", 0, [Entry("prompt", 0, "")], run.prompt.body)
     assert bool(choice.request_fields().get("tools")) == offered
 
 
