@@ -127,6 +127,12 @@ TICKS = Rule(
         )
     )""",
 )
+CHECKOUTS = Rule(
+    "checkouts",
+    "task_id, repo",
+    f"""NOT {in_use("checkouts.task_id", ":threads")} AND NOT {in_use("checkouts.task_id", ":folders")}
+    AND NOT EXISTS (SELECT 1 FROM pull_requests WHERE task_id = checkouts.task_id AND poll_at IS NOT NULL)""",
+)
 
 RULES = (
     TASK_TRANSCRIPTS,
@@ -143,6 +149,13 @@ RULES = (
     Rule("traffic", "id", f"at < :transcripts AND NOT {in_use('traffic.task_id', ':transcripts')}"),
     Rule("allowed_hosts", "id", f"task_id <> 0 AND NOT {in_use('allowed_hosts.task_id', ':transcripts')}"),
     Rule("recorded", "place, message_id", "sent_at < :messages"),
+    Rule("saved_commits", "task_id, repo", f"NOT {in_use('saved_commits.task_id', ':folders')}"),
+    Rule(
+        "pull_requests",
+        "task_id, repo, number",
+        f"active_at < :threads AND NOT {in_use('pull_requests.task_id', ':threads')}",
+    ),
+    CHECKOUTS,
     Rule("links", "place, key, subject", f"NOT {in_use('subject', ':threads')}"),
     Rule("places", "platform, chat, thread", "seen_at < :places"),
     # Strangers who were given a pairing code, and never let in.
