@@ -7,7 +7,7 @@ import sys
 
 import uvloop
 
-SUITES = ("peers", "board", "wide", "costs")
+SUITES = ("peers", "board", "wide", "costs", "memory")
 
 
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:

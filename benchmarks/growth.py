@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 
-from benchmarks import board, costs
+from benchmarks import board, costs, memory
 from benchmarks.harness import Timings
 from benchmarks.report import figure, print_table, progress, verdict
 from benchmarks.seed import seed
@@ -54,6 +54,11 @@ async def run(suites: Collection[str], stores: Sequence[str], parts: Collection[
             if "costs" in suites:
                 rows = await costs.measure(new, max(5, round(300 * scale)))
                 print_table(f"Costs on {STORES[store]}", costs.HEADER, rows)
+            if "memory" in suites:
+                rows = await memory.recall(await new(), round(2000 * scale))
+                print_table(f"Recall on {STORES[store]}", memory.RECALL_HEADER, rows)
+                rows = await memory.speed(await new(), finished, runs)
+                print_table(f"Searching {finished:,} tasks on {STORES[store]}, ms", memory.SPEED_HEADER, rows)
             if "inputs" in parts:
                 progress("inputs")
                 rows = await inputs.measure(new, runs, scale)

@@ -8,7 +8,7 @@ from typing import Any
 from agents.automation.runbooks import compiling
 from agents.automation.runbooks.built_in import BUILT_IN
 from agents.board import Principal, asking, completion, handover, notices, requests
-from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec
+from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec, SkillSpec
 from agents.board.permissions import may_run
 from agents.board.requests import NewRequest, Terms, Waiting
 from agents.board.task import Task, fetch, held
@@ -17,6 +17,7 @@ from agents.model.transcript import Transcript, used_tools
 from agents.reports import live_output
 from agents.sandbox.process import run_process
 from agents.services import Services
+from agents.tools import teaching
 from agents.tools.approvals import after_restore
 from agents.tools.folder import keep_output
 from router.access import Role, audit
@@ -45,7 +46,10 @@ class StepRun:
 
     async def work(self) -> None:
         try:
-            await (self._command(spec) if isinstance(spec := self._task.spec, CommandSpec) else self._ask())
+            if isinstance(spec := self._task.spec, SkillSpec):
+                await teaching.save_once_approved(self._services, self._task)
+            else:
+                await (self._command(spec) if isinstance(spec, CommandSpec) else self._ask())
         except Waiting as waiting:
             async with self._db.transaction() as tx:
                 await asking.wait(tx, self._services.access, await held(tx, self._task), waiting.new_request)
