@@ -1,14 +1,34 @@
 """The config tables of the chat platforms."""
 
-from pydantic import Field, field_validator
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from router.config.settings import PlatformAccess, Secret, Url, bare_number
+
+
+def _slash_command(typed: str) -> str:
+    if not re.fullmatch(r"/?[\w-]{1,31}", typed):
+        raise ValueError('write one word of at most 31 letters, digits and dashes, such as "/crew-staging"')
+    return f"/{typed.removeprefix('/').lower()}"
+
+
+SlashCommand = Annotated[str, AfterValidator(_slash_command)]
 
 
 class SlackSettings(PlatformAccess):
     bot_token: Secret = Field(description="The `xoxb-` token, or `SLACK_BOT_TOKEN`.")
     app_token: Secret = Field(description="The `xapp-` token, or `SLACK_APP_TOKEN`.")
     api_url: Url = Field("https://slack.com/api/", description="The Web API, or a proxy for it.")
+    command: SlashCommand = Field("/crew", description="The app's name for `/crew`, if you have renamed it in Slack.")
+    task_command: SlashCommand = Field("/task", description="The app's name for `/task`, likewise.")
+
+    @model_validator(mode="after")
+    def _check_commands(self) -> Self:
+        if self.command == self.task_command:
+            raise ValueError("`command` and `task_command` need different names")
+        return self
 
 
 class TelegramSettings(PlatformAccess):

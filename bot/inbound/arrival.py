@@ -14,6 +14,7 @@ from router.inbox.inbox import Details, InboxMessage, Mailbox, State
 from router.messages import Attachment, Message, Origin
 from router.outbox import outbox
 from router.store import Tx
+from router.text import clipped, redact
 
 
 @dataclass(slots=True)
@@ -33,7 +34,7 @@ class Arrival:
         self, mailbox: Mailbox, recipient: str = "", state: State = "unread", attachments: Sequence[Attachment] = ()
     ) -> int:
         message, origin = self.message, self.origin
-        details = Details(files=bool(attachments), quoted=message.quoted)
+        details = Details(files=bool(attachments), quoted=clipped(redact(message.quoted), MAX_TEXT))
         inbox_message = InboxMessage(
             mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, details
         )

@@ -1,14 +1,17 @@
 """Commands that come from a chat: recognising them, holding back late ones, and finishing slow ones."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from agents.board import Principal
+from agents.board import task as tasks
 from bot.commands import parsing, table
 from bot.commands.call import Answer, Call, Command, TakesLong
 from bot.config.schema import Config
+from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival, send_answer
-from router.access import Access, Role
+from router.access import Access, Role, names
 from router.failures import StoreError, log
 from router.gateway.intake import Routed
 from router.inbox import Details, files, inbox
@@ -41,7 +44,9 @@ class ChatCommands:
             return await arrival.refuse("Only a person can use that command.")
         attachments: Sequence[Attachment] = ()
         if command and command.name == "task":
-            attachments = message.attachments if message.respond else arrival.with_history()
+            attachments = arrival.with_history()
+        elif command and command.name == "run":
+            text = names.MENTION.sub(r"@\1", text)  # Its arguments are for a program, so they stay as typed.
         if command and _came_too_late(arrival, command, text):
             return await _ask_to_confirm(arrival, attachments)
         number = await arrival.file("command", state="read", attachments=attachments)
@@ -55,6 +60,8 @@ class ChatCommands:
             await inbox.mark(tx, [number], "unread")
             tx.notify(SLOW_COMMANDS)
             return Routed("asker")
+        if command and not answer.refused:
+            await _pass_on_the_rest(arrival, command.name, text)
         return await arrival.reply(answer)
 
     async def answer_slow_ones(self) -> None:
@@ -80,6 +87,17 @@ async def _answer(name: str, call: Call) -> Answer:
     except Exception:
         log.exception("a command broke", command=name, trace=call.origin.trace)
         return Answer(f"{code(f'/{name}')} broke. The log has the cause, under trace {call.origin.trace}.", "asker")
+
+
+async def _pass_on_the_rest(arrival: Arrival, name: str, text: str) -> None:
+    """Give an answer's files and quotes to the task that asked. A command that cannot take them says so."""
+    message = arrival.message
+    if name in ("answer", "deny") and message.shows_more and (number := re.search(r"\d{1,15}", text)):
+        if (task := await tasks.get(arrival.tx, int(number[0]))) and not task.finished:
+            await to_agents.file_answer(arrival, task)
+    elif name in ("schedule", "run") and text and message.shows_more:
+        note = f"`/{name}` takes only what you type, so the files and quoted messages were not used."
+        await send_answer(arrival.tx, arrival.origin, Answer(note, "asker"), "")
 
 
 def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:

@@ -9,13 +9,14 @@ from bot.commands import suggestions
 from bot.commands.call import Answer
 from bot.commands.table import MENU
 from bot.config.schema import Config
-from bot.inbound import to_agents
+from bot.inbound import quotes, to_agents
 from bot.inbound.arrival import Arrival
 from bot.inbound.chat_commands import ChatCommands, command_in
 from bot.inbound.rate_limiter import RateLimiter
 from router.access import Access, Role, names, people
 from router.failures import log
 from router.gateway.intake import Routed
+from router.history import recording
 from router.inbox import links
 from router.messages import Message
 from router.outbox import outbox
@@ -39,13 +40,29 @@ class MessageRouter:
         self._commands = ChatCommands(db, config, access)
         self.answer_slow_commands = self._commands.answer_slow_ones
 
+    def heeds(self, message: Message) -> bool:
+        return bool(message.addressed or message.in_thread or message.reply_to) or self._records(message)
+
+    def _records(self, message: Message) -> bool:
+        if message.address.platform not in recording.NEEDED_ON:
+            return False
+        space = self._config.spaces.get(self._access.space(message.address))
+        return bool(space and space.record) and message.source == "message" and not command_in(message)
+
     async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
         access = self._access
+        if self._records(message) and await access.role_in(tx, message) >= Role.member:
+            await recording.keep(tx, message)
+        if message.edited_at:
+            if not message.addressed:
+                return Routed()
+            message = replace(message, time=message.edited_at)
         if message.sender.bot and not (message.addressed and access.heeds_bot(message)):
             return Routed()
         subjects = await links.subjects(tx, message)
         if not (message.addressed or subjects):
             return Routed()
+        message = await quotes.with_quote(tx, message, of_a_task=bool(subjects))
         # A typed message may be fetched after an outage, so use the time it was sent. Commands and presses are live.
         asked_at = tx.now() if message.respond else message.time
         origin = replace(access.origin(message), asked_at=asked_at, chat_name=one_line(redact(message.chat_name)))

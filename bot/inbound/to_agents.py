@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from agents.board import Request, Task, decisions, handover, reopening, threads
+from agents.board import Request, Task, decisions, findings, handover, reopening, task_files, threads
 from agents.board.permissions import check_runbook
 from agents.board.threads import Effect
 from agents.config.settings import CrewSettings
@@ -13,7 +13,7 @@ from bot.inbound.arrival import Arrival
 from router.access import Access, audit
 from router.failures import Refused
 from router.gateway.intake import Routed
-from router.inbox import links
+from router.inbox import files, links
 from router.text import one_line
 
 VERDICT = re.compile(r"\W*(?:approved?|deny|denied|yes|no|lgtm|go ahead)\W*", re.IGNORECASE)
@@ -40,6 +40,8 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
         return await arrival.refuse(
             f"A reply cannot decide this. Use `/approve {request.number}` or `/deny {request.number}`."
         )
+    if message.addressed and (investigation := await findings.investigation_in(tx, access, effect)):
+        return await _follow_findings(arrival, access, settings, investigation)
     if effect.steers:
         return await _steer(arrival, effect.steers, settings)
     if not message.addressed:
@@ -54,6 +56,19 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
         # In a DM that it has spoken in before, the lead has seen every earlier message.
         knows_it_all = await conversations.wake_lead(tx, key) and message.direct
         await arrival.file("lead", key, attachments=message.attachments if knows_it_all else arrival.with_history())
+    if pause := await pauses.current(tx):
+        await pause.announce(tx, arrival.origin)
+    return Routed(awaited=arrival.origin.trace)
+
+
+async def _follow_findings(arrival: Arrival, access: Access, settings: CrewSettings, investigation: Task) -> Routed:
+    tx, message = arrival.tx, arrival.message
+    stored = await arrival.file("command", state="read", attachments=message.attachments)
+    try:
+        task = await findings.post_follow_up(tx, access, settings, arrival.principal, investigation, message.text)
+    except Refused as refusal:
+        return await _refuse(arrival, str(refusal))
+    await task_files.attach(tx, task.id, await files.of_message(tx, stored), "input")
     if pause := await pauses.current(tx):
         await pause.announce(tx, arrival.origin)
     return Routed(awaited=arrival.origin.trace)
@@ -78,17 +93,23 @@ async def _answer(arrival: Arrival, access: Access, task: Task, request: Request
     message = arrival.message
     try:
         await decisions.answer(
-            arrival.tx, access, arrival.principal, task, request, message.text or "See the attachment."
+            arrival.tx, access, arrival.principal, task, request, message.text or "See what came with this answer."
         )
     except Refused as refusal:
         return await _refuse(arrival, str(refusal))
-    # With files, the teammate also reads it as a message, which brings them into its folder.
-    attachments = message.attachments if task.spec.takes_replies else ()
-    await arrival.file("task", str(task.id), "unread" if attachments else "read", attachments)
+    await file_answer(arrival, task)
     await _join_chain(arrival, task)
     if message.direct and not message.reply_to and not message.in_thread:
         return await arrival.reply(Answer(f"I passed that to #{task.id} as your answer."))
     return Routed(awaited=arrival.origin.trace)
+
+
+async def file_answer(arrival: Arrival, task: Task) -> None:
+    """If the answer has files or quotes, the teammate also reads it as a message, which brings them along."""
+    if arrival.message.shows_more and task.spec.takes_replies:
+        await arrival.file("task", str(task.id), "unread", arrival.message.attachments)
+    else:
+        await arrival.file("task", str(task.id), "read")
 
 
 async def _refuse(arrival: Arrival, why: str) -> Routed:

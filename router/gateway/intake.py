@@ -9,6 +9,7 @@ from typing import Protocol
 
 from router.access import Access
 from router.failures import log
+from router.gateway.pieces import Joiner, join
 from router.inbox import InboxMessage, inbox, links
 from router.messages import Origin
 from router.messages.types import Address, Audience, Message
@@ -28,6 +29,19 @@ BACKLOG_SECONDS = 3.0
 """A platform hands over what it holds as soon as it is connected. What comes later is live, whatever its date."""
 DRIFT_SECONDS = 60
 """By how much two clocks may differ before it matters."""
+EDITABLE_SECONDS = 7 * 86400
+"""An older message may have been answered and then pruned, so an edit of it is ignored."""
+
+
+def dedupe_key(address: Address, message_id: str) -> str:
+    return redact(f"{address.platform}:{address.account}:{address.chat}:{message_id}")
+
+
+def _redacted(message: Message) -> Message:
+    text = redact(message.text)
+    if text == message.text:
+        return message
+    return replace(message, text=text, redacted=text.count(MASK) > message.text.count(MASK))
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +58,9 @@ class Routing(Protocol):
     @property
     def menu(self) -> Sequence[MenuEntry]: ...
 
+    def heeds(self, message: Message) -> bool:
+        """False for talk that `route` would ignore, which then costs no transaction."""
+
     async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
         """File the message in the inbox under `dedupe`, unless it is to be ignored."""
 
@@ -57,6 +74,7 @@ class Intake:
         self.last_contact = 0.0
         self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
         self._storing: dict[object, float] = {}
+        self._joiner = Joiner(self._store)
         self._watermark = self._first_start = 0.0
         self._lease: Lease | None = None
         self._backlog_until = math.inf
@@ -88,38 +106,59 @@ class Intake:
         return self._routing.menu
 
     async def accept(self, message: Message) -> Audience | None:
-        address = message.address
-        dedupe = redact(f"{address.platform}:{address.account}:{address.chat}:{message.id}")
-        if await self._is_old_history(message):
-            why = "It is dated before crewline first started. If it is new, this machine's clock is wrong."
-            log.warning("set a message aside", platform=address.platform, why=why)
-            await self._set_aside(dedupe, "", why)
+        if message.edited_at and (
+            message.edited_at < self._first_start - OLD_HISTORY_SECONDS
+            or message.time < self._db.now() - EDITABLE_SECONDS
+        ):
             return None
-        if message.source == "message":
-            self._lag = self._db.now() - message.time
-        if (text := redact(message.text)) != message.text or message.quoted:
-            masked = text.count(MASK) > message.text.count(MASK)
-            message = replace(message, text=text, quoted=redact(message.quoted), redacted=masked)
-
-        async def store() -> Routed:
-            async with self._db.transaction() as tx:
-                if await inbox.has(tx, dedupe):
-                    return Routed()
-                await self._channel.holds.written_to(tx, address.chat)
-                return await self._routing.route(tx, message, dedupe)
-
-        self._storing[marker := object()] = message.time
+        self._storing[marker := object()] = message.edited_at or message.time
         try:
-            routed = await retry_on_store_error(store)
-        except Exception as error:
-            log.exception("could not route a message", platform=address.platform)
-            await self._set_aside(dedupe, message.text, repr(error))
-            routed = Routed()
+            return await self._joiner.accept(_redacted(message))
         finally:
             del self._storing[marker]
+
+    async def _store(self, pieces: Sequence[Message]) -> Audience | None:
+        message = join(pieces)
+        if not self._routing.heeds(message):
+            return None
+        platform, dedupe = message.address.platform, dedupe_key(message.address, message.id)
+        if not message.edited_at and await self._is_old_history(message):
+            if message.addressed or message.in_thread or message.reply_to:
+                why = "It is dated before crewline first started. If it is new, this machine's clock is wrong."
+                log.warning("set a message aside", platform=platform, why=why)
+                await self._set_aside(dedupe, "", why)
+            return None
+        if message.source == "message" and not message.edited_at:
+            self._lag = self._db.now() - message.time
+        try:
+            routed = await retry_on_store_error(lambda: self._route(pieces))
+        except Exception as error:
+            log.exception("could not route a message", platform=platform)
+            await self._set_aside(dedupe, message.text, repr(error))
+            routed = Routed()
         if routed.awaited and not self.unanswered.full():
             self.unanswered.put_nowait((time.monotonic(), routed.awaited, message))
         return routed.audience
+
+    async def _route(self, pieces: Sequence[Message]) -> Routed:
+        async with self._db.transaction() as tx:
+            keys = {piece.id: dedupe_key(piece.address, piece.id) for piece in pieces}
+            if not (new := [piece for piece in pieces if not await inbox.has(tx, keys[piece.id])]):
+                return Routed()
+            message = join(new)
+            if len(new) < len(pieces):  # The rest were stored before a restart, perhaps with the mention.
+                message = replace(message, addressed=join(pieces).addressed)
+            await self._channel.holds.written_to(tx, message.address.chat)
+            routed = await self._routing.route(tx, message, keys[message.id])
+            if len(new) > 1 and (whole := await inbox.with_key(tx, keys[message.id])):
+                # Each piece needs a row, so that it is known if it comes again or is edited.
+                note = InboxMessage(
+                    "none", "", whole.origin, whole.sender, f"(part of {whole.id})", whole.sent_at, "note", "read"
+                )
+                for piece in new:
+                    if piece.id != message.id:
+                        await inbox.add(tx, note, keys[piece.id])
+            return routed
 
     async def set_aside(self, event_id: str, raw: str, why: str) -> None:
         log.warning("set an event aside", platform=self._channel.name, error=why)

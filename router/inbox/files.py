@@ -11,10 +11,16 @@ MAX_BYTES = 25 << 20
 MAX_ATTACHMENTS = 20
 THREAD_HISTORY = "application/x-crewline-thread"
 """The media type of a thread's earlier messages, which are fetched just as an attachment is."""
+STORED = "stored:"
+"""Begins the `ref` of an attachment that is a copy of the stored file with that id."""
 TO_FETCH, FETCHED = "fetch", "fetched"
 """The topics that wake the fetcher, and those who wait for its files."""
 
 DESCRIBE = "SELECT id, name, media_type, state, note, size FROM files WHERE id IN :ids ORDER BY id"
+WITH_THOSE_FOUND = """
+    SELECT id, name, media_type, state, note, size FROM files WHERE id IN :ids
+    UNION SELECT id, name, media_type, state, note, size FROM files WHERE found_in IN :ids ORDER BY id
+"""
 
 
 async def save(tx: Tx, file: File) -> int:
@@ -34,16 +40,20 @@ def thread_history(message: Message) -> Attachment:
     return Attachment("thread", THREAD_HISTORY, 0, dump([message.address, message.id]))
 
 
-async def expect(tx: Tx, inbox_id: int, platform: str, attachments: Sequence[Attachment]) -> None:
+async def expect(
+    tx: Tx, inbox_id: int | None, platform: str, attachments: Sequence[Attachment], found_in: int | None = None
+) -> list[int]:
     """Record a message's attachments, for the platform's gateway to fetch."""
+    ids = []
     for position, attachment in enumerate(attachments):
         note = ""
         if attachment.size > MAX_BYTES:
             note = f"it is over {MAX_BYTES >> 20} MB"
         elif position >= MAX_ATTACHMENTS:
             note = f"a message can carry {MAX_ATTACHMENTS} files"
-        await tx.insert(
+        row = await tx.insert(
             "files",
+            "id",
             created_at=tx.now(),
             inbox_id=inbox_id,
             name=redact(attachment.name)[:200],
@@ -53,12 +63,23 @@ async def expect(tx: Tx, inbox_id: int, platform: str, attachments: Sequence[Att
             ref=attachment.ref,
             note=note,
             size=attachment.size,
+            source=attachment.source or None,
+            found_in=found_in,
         )
+        ids.append(row["id"])
         tx.notify(TO_FETCH)
+    return ids
+
+
+async def again(db: Reader, inbox_id: int) -> tuple[Attachment, ...]:
+    """A stored message's files, as attachments for a later message that points at it."""
+    rows = await db.all("SELECT id, name, media_type, size FROM files WHERE inbox_id = :id ORDER BY id", id=inbox_id)
+    return tuple(Attachment(row["name"], row["media_type"], row["size"], f"{STORED}{row['id']}") for row in rows)
 
 
 async def of_message(db: Reader, inbox_id: int) -> list[int]:
-    return await db.column("SELECT id FROM files WHERE inbox_id = :id ORDER BY id", id=inbox_id)
+    """Those found in its thread are not listed, since `once_fetched` adds them."""
+    return await db.column("SELECT id FROM files WHERE inbox_id = :id AND found_in IS NULL ORDER BY id", id=inbox_id)
 
 
 async def in_space(db: Reader, ids: Collection[int], space: str) -> list[int]:
@@ -72,10 +93,10 @@ async def describe(db: Reader, ids: Collection[int]) -> Sequence[Row]:
 
 
 async def once_fetched(db: Database, ids: Collection[int]) -> Sequence[Row]:
-    """Describe the files when each has arrived or been given up on."""
+    """Describe the files, and those found in a thread's history among them, when each has come or been given up on."""
 
-    async def all_settled() -> bool:
-        return all(row["state"] != "pending" for row in await describe(db, ids))
+    async def settled() -> list[Sequence[Row]]:
+        rows = await db.all(WITH_THOSE_FOUND, ids=ids)
+        return [] if any(row["state"] == "pending" for row in rows) else [rows]
 
-    await db.signals.until(all_settled, FETCHED)
-    return await describe(db, ids)
+    return (await db.signals.until(settled, FETCHED))[0]

@@ -105,7 +105,9 @@ class InboxMessage:
             about["request_id"] = str(self.id)
         text = tag(f"channel:{self.channel}", self.content, **about)
         quoted = self.details.quoted
-        return f"{tag('untrusted', quoted, source='the quoted message')}\n{text}" if quoted else text
+        return (
+            f"{tag('untrusted', quoted, source='what the next message quotes or forwards')}\n{text}" if quoted else text
+        )
 
     def exported(self) -> Json:
         address = self.origin.address
@@ -153,6 +155,11 @@ async def has(db: Reader, dedupe: str) -> bool:
 
 async def get(db: Reader, inbox_id: int) -> InboxMessage | None:
     row = await db.one("SELECT * FROM inbox WHERE id = :id", id=inbox_id)
+    return InboxMessage.of(row) if row else None
+
+
+async def with_key(db: Reader, dedupe: str) -> InboxMessage | None:
+    row = await db.one("SELECT * FROM inbox WHERE dedupe = :dedupe", dedupe=dedupe)
     return InboxMessage.of(row) if row else None
 
 

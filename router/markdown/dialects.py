@@ -58,6 +58,8 @@ class _ChatDialect(Dialect):
 class _Telegram(_ChatDialect):
     max_entities = 94  # Telegram allows 100. The rest are for pings.
     _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?!\s)")
+    # Telegram silently drops a link whose host has no dot, such as http://grafana:3000.
+    _LINKABLE = re.compile(r"mailto:|https?://(?:[^/?#@]*@)?[^/?#@:]+\.[^/?#@]+(?:[/?#]|$)", re.IGNORECASE)
 
     def line(self, line: Line) -> str:
         return "".join(map(self._run, line))
@@ -83,7 +85,9 @@ class _Telegram(_ChatDialect):
         if run.code:
             return f"<code>{self.code_line(run.text)}</code>"
         markup = self._text(run.text)
-        if run.url:
+        if run.url and not self._LINKABLE.match(run.url):
+            markup = self._text(run.spelled_out)
+        elif run.url:
             markup = f'<a href="{self.code_line(run.url)}">{markup}</a>'
         for wanted, tag in ((run.struck, "s"), (run.italic, "i"), (run.bold, "b")):
             if wanted:

@@ -7,6 +7,8 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit, getLine  # Undocumented, but they count cells as it does.
 from markdown_it.rules_inline import StateInline
 
+from router.markdown import technical
+
 MAX_LEVEL = 20
 """Markers nested deeper than this show as text. A quote takes one level and a list two."""
 MAX_COLUMNS = 30
@@ -86,4 +88,8 @@ PARSER.enable(["table", "strikethrough"]).disable("reference")
 PARSER.block.ruler.at("table", _table, {"alt": ["paragraph"]})
 PARSER.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
 PARSER.block.ruler.before("table", "too_deep", _too_deep)
+PARSER.block.ruler.at("hr", technical.unless_cron(rules_block.hr), {"alt": ["paragraph", "blockquote", "list"]})
+PARSER.block.ruler.at("list", technical.unless_cron(rules_block.list_block), {"alt": ["paragraph", "blockquote"]})
+for rule in (technical.emphasis, technical.escape, technical.entity, technical.link):
+    PARSER.inline.ruler.at(rule.__name__, rule)
 PARSER.inline.ruler.after("text", "url", _url)

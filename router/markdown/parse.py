@@ -81,6 +81,8 @@ class _Flattener:
             # Numbers stay as typed, unless each item repeats the same one.
             current.number = current.number + 1 if token.info == current.typed else int(token.info)
             current.typed, current.marker = token.info, f"{current.number}{token.markup} "
+        elif token.markup == "+":  # More often an added line than a bullet.
+            current.marker = "+ "
         else:
             current.marker = _BULLETS[(len(self._lists) - 1) % len(_BULLETS)] + " "
         current.marker_shown = False

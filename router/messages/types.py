@@ -1,10 +1,16 @@
 """What comes in from a chat, and what goes back out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 Source = Literal["message", "command", "button"]
 """How a message was made: typed, by a native slash command or shortcut, or by pressing a button."""
+
+QuoteKind = Literal["reply", "forward", "preview"]
+
+More = Literal["", "text", "items"]
+"""What may follow a message at once and belong with it: the rest of a split paste, or further files and forwards."""
 
 Tone = Literal["queued", "working", "waiting", "good", "bad"]
 
@@ -50,6 +56,10 @@ class Sender:
     """The sender is anonymous or from another organisation, and is a stranger whatever the config allows."""
     bot: bool = False
 
+    def label(self, platform: str) -> str:
+        account = f"{platform}:{self.id}{', a bot' if self.bot else ''}"
+        return f"{' '.join(self.name.split())} ({account})".strip()
+
 
 def mention_of(name: str, platform: str, user: str) -> str:
     """How a person is written inside a message's text, so that an agent can both name and notify them."""
@@ -64,6 +74,28 @@ class Attachment:
     """In bytes; 0 when unknown."""
     ref: str
     """What the adapter needs to download it, perhaps after a restart."""
+    source: str = ""
+    """The same wherever this file appears, on platforms whose history can show it again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """Words that a message shows, but that its sender did not write in it."""
+
+    text: str
+    author: str = ""
+    kind: QuoteKind = "reply"
+    ours: bool = False
+
+    @classmethod
+    def of(cls, text: str, files: Iterable[Attachment], author: str, kind: QuoteKind = "reply") -> Self:
+        """The files are only named. They travel among the message's attachments."""
+        return cls("\n".join(filter(None, (text, *(f"[file: {file.name}]" for file in files)))), author, kind)
+
+    def __str__(self) -> str:
+        author = "the bot" if self.ours else self.author
+        heading = {"reply": "In reply to a message", "forward": "Forwarded", "preview": "A link's preview"}[self.kind]
+        return f"{heading}{f' from {author}' if author else ''}:\n{self.text}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +117,24 @@ class Message:
     """Posted inside an existing thread whose earlier messages the adapter can read."""
     reply_to: str = ""
     """The id of the message that this one quotes, or that holds the pressed button."""
-    quoted: str = ""
+    quotes: tuple[Quote, ...] = ()
     respond: str = ""
     """A short-lived secret with which the adapter answers a command or a press in place."""
     redacted: bool = False
     """A secret in its text was masked on arrival."""
     chat_name: str = ""
+    more: More = ""
+    edited_at: float = 0.0
+    """Set if this is a later version of a message. It counts only if it is addressed and was not stored before."""
+
+    @property
+    def quoted(self) -> str:
+        return "\n\n".join(map(str, self.quotes))
+
+    @property
+    def shows_more(self) -> bool:
+        """Whether it brings anything besides its text that an agent has not seen."""
+        return bool(self.attachments) or not all(quote.ours for quote in self.quotes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,10 @@ LONG_ANSWER, OPENING = 20_000, 3000
 READ_FROM_THE_BOARD = ("cli", "web", "api")
 """Channels with nowhere to send to. Their users look results up, so their replies count as delivered."""
 
+SEARCHED = 2000
+LATEST_IN_LANE = """
+    SELECT * FROM outbox WHERE id > (SELECT max(id) FROM outbox) - :limit AND lane = :lane AND receipt LIKE :receipt
+"""
 COPY = """
     INSERT INTO outbox (platform, lane, space, trace, subject, root, draft, state, sent_parts, created_at, reply)
     SELECT platform, lane, space, trace, subject, root, draft, 'pending', sent_parts, :now, reply
@@ -177,6 +181,14 @@ async def revise(tx: Tx, entry_id: int, text: str) -> None:
 async def get(db: Reader, entry_id: int) -> Entry | None:
     row = await db.one("SELECT * FROM outbox WHERE id = :id", id=entry_id)
     return Entry.of(row) if row else None
+
+
+async def shown_as(db: Reader, address: Address, message_id: str) -> Entry | None:
+    """The entry that became this message. Receipts have no index, so only the latest entries are searched."""
+    rows = await db.all(LATEST_IN_LANE, lane=address.key, receipt=f"%{dump(message_id)}%", limit=SEARCHED)
+    return next(
+        (entry for entry in map(Entry.of, rows) if entry.receipt and entry.receipt.message_id == message_id), None
+    )
 
 
 async def has(db: Reader, once: str) -> bool:

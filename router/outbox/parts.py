@@ -12,7 +12,8 @@ from router.platforms.protocol import Part, Platform, SpellsCommands
 from router.store import Reader
 from router.text.redaction import holds_secret
 
-SPLIT_IN_A_THREAD_FROM = 20_000
+SPLIT_IN_A_THREAD_FROM = 500
+"""The worst Markdown of this length takes some 20 ms to parse. Longer text must not hold up the event loop."""
 HINT = re.compile(r"(?<![\\`])`(/[a-z]+(?: [^`\n]*)?)`")
 
 

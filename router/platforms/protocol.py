@@ -1,7 +1,7 @@
 """The seam between the router and a chat platform's adapter."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
 from router.messages.types import MAX_MENTIONS, Address, Attachment, Audience, Button, Card, File, Message
@@ -51,6 +51,8 @@ class Receipt:
     """The thread that it is in."""
     opens: str = ""
     """For a top-level message, the id of the thread that a reply would start, on platforms that have threads."""
+    attachment: Attachment | None = field(default=None, compare=False)
+    """For a file, how to download it again."""
 
 
 class SendError(Exception):
@@ -86,6 +88,10 @@ class Held(SendError):
 
 class Rejected(SendError):
     """No try will ever work."""
+
+
+class Incomplete(Exception):
+    """All that can be read of a history has been given. The text says what is missing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +131,7 @@ class Inlet(Protocol):
         """The commands to register natively."""
 
     async def accept(self, message: Message) -> Audience | None:
-        """Store the message. Acknowledge it to the platform only after this returns.
+        """Store the message, or drop it if it is only talk. Acknowledge it to the platform only after this returns.
 
         Calls are stored in the order in which they start, and concurrent ones share a commit.
         Returns who will see the first reply to a command or a press, or None if there will be none.
@@ -183,6 +189,12 @@ class Edits(Protocol):
 
 
 @runtime_checkable
+class Deletes(Protocol):
+    async def delete(self, receipt: Receipt) -> None:
+        """Remove one of the bot's messages or files."""
+
+
+@runtime_checkable
 class Acknowledges(Protocol):
     async def acknowledge(self, message: Message) -> None:
         """Show, by a reaction or a typing indicator, that an answer is on its way."""
@@ -195,9 +207,14 @@ class Downloads(Protocol):
 
 
 @runtime_checkable
-class ReadsThreads(Protocol):
-    async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
-        """The author and text of the thread's last messages before that id, oldest first."""
+class ReadsHistory(Protocol):
+    """The bot's own messages are given too."""
+
+    async def recent(self, address: Address, before: str, count: int) -> list[Message]:
+        """The thread's first message, and its last `count` replies before that id, oldest first."""
+
+    def history(self, address: Address, since: float, until: float) -> AsyncGenerator[Message, None]:
+        """What was said in the chat and its public threads in that time, in any order. It may raise `Incomplete`."""
 
 
 @runtime_checkable

@@ -71,6 +71,12 @@ class DiscordStandIn(Api):
         data = {"component_type": 2, "custom_id": shown.buttons[label]}
         return self._interact(person, shown.thread or shown.chat, 3, data, message={"id": shown.id})
 
+    def edit(self, said, text, *, mention=False):
+        message = self._find(said)
+        later = self.new_message(message["channel_id"], message["author"], f"<@{BOT}> " * mention + text)
+        message |= {"content": later["content"], "mentions": later["mentions"], "edited_timestamp": later["timestamp"]}
+        self.announce(message, "MESSAGE_UPDATE")
+
     def interaction(self, said):
         return self.interactions[f"secret-{said.id}"]
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from tests.standins import discord_rules as rules
 from tests.standins.base import Faults, Shown, json_response
 from tests.standins.discord_rules import EPHEMERAL, LOADING, Malformed, Refuse, require
-from tests.standins.discord_world import BOT, DM, FORUM, GUILD, PERMISSIONS, TEXT, World
+from tests.standins.discord_world import BOT, DM, FORUM, GUILD, PERMISSIONS, PUBLIC_THREAD, TEXT, World
 
 _MESSAGES = "/channels/{channel_id}/messages"
 _WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
@@ -49,6 +49,8 @@ class Api(World):
         self.interaction_seconds, self.token_seconds, self.nonce_seconds = 3, 900, 120
         self.read_faults = Faults()
         """`faults` strikes sends and edits; this strikes reads of a channel or its history."""
+        self.limit_headers = {}
+        """Routes, with the rate-limit headers of their answers."""
         self.interactions = {}
         self.commands = []
         self.history_reads = []
@@ -67,6 +69,9 @@ class Api(World):
             ("GET", "/channels/{channel_id}", self._get_channel),
             ("PATCH", "/channels/{channel_id}", self._unarchive),
             ("POST", "/channels/{channel_id}/typing", self._typing),
+            ("GET", "/guilds/{guild_id}/threads/active", lambda call, guild_id: self._threads(archived=False)),
+            ("GET", "/channels/{channel_id}/threads/archived/public", self._archived),
+            ("DELETE", _MESSAGES + "/{message_id}", self._delete),
             ("GET", _MESSAGES, self._list),
             ("POST", _MESSAGES, self._post),
             ("GET", _MESSAGES + "/{message_id}", lambda call, **ids: self.as_read(self._message(**ids))),
@@ -104,9 +109,10 @@ class Api(World):
             if isinstance(refusal, Malformed):
                 self.violations.append(f"{request.method} {path}: {refusal.message}")
             return json_response({"message": refusal.message, "code": refusal.code}, refusal.status)
-        if isinstance(result, web.Response):
-            return result
-        return web.Response(status=204) if result is None else json_response(result)
+        if not isinstance(result, web.Response):
+            result = web.Response(status=204) if result is None else json_response(result)
+        result.headers.update(self.limit_headers.get(f"{request.method} {path}", {}))
+        return result
 
     async def _parse(self, request):
         if request.content_type != "multipart/form-data":
@@ -182,6 +188,18 @@ class Api(World):
         page = reversed(found[:limit] if "after" in query else found[-limit:])
         page = [self.as_read(message, content=self.message_content) for message in page]
         return self._unless_fault(call, channel_id, lambda: page, self.read_faults)
+
+    def _threads(self, archived):
+        threads = [channel for channel in self.channels.values() if "thread_metadata" in channel]
+        return {"threads": [each for each in threads if each["thread_metadata"]["archived"] == archived], "members": []}
+
+    def _archived(self, call, channel_id):
+        found = [each for each in self._threads(archived=True)["threads"] if each["parent_id"] == channel_id]
+        return {"threads": [each for each in found if each["type"] == PUBLIC_THREAD], "members": [], "has_more": False}
+
+    def _delete(self, call, channel_id, message_id):
+        del self.history[channel_id][message_id]
+        self.shown.remove(self._shown[message_id])
 
     def _start_thread(self, call, channel_id, message_id):
         require(0 < rules.units(call.body["name"]) <= 100, "a thread's name has 1 to 100 characters")

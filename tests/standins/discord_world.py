@@ -125,15 +125,13 @@ class World(ChatStandIn):
             state["archived"] = False
         self.announce(message)
 
-    def announce(self, message):
+    def announce(self, message, event="MESSAGE_CREATE"):
         channel = self.channels[message["channel_id"]]
         more = {"channel_type": channel["type"]}
         if channel["type"] != DM:
             more |= {"guild_id": GUILD}
             more |= {} if "webhook_id" in message else {"member": self.member(message["author"]["id"])}
-        self.gateway.dispatch(
-            "MESSAGE_CREATE", self.as_read(message) | more, self.as_read(message, content=False) | more
-        )
+        self.gateway.dispatch(event, self.as_read(message) | more, self.as_read(message, content=False) | more)
 
     def application(self):
         about = {"id": BOT, "name": "crewline", "description": "", "icon": None, "flags": self.message_content << 19}

@@ -86,7 +86,7 @@ class SlackStandIn(SlackApi):
             del message["team"]
             message["files"] = [self.new_file(name, data, user) | {"user_team": team} for name, data in files.items()]
             message["subtype"] = "file_share"
-        if team != TEAM:
+        if team == OTHER_TEAM:
             self.shared.add(chat)
         self._offered[ts] = self.publish(chat, message)
         return Said(chat, fields.get("thread_ts") or ("" if self.kind(chat) == "im" else ts), ts)
@@ -114,13 +114,21 @@ class SlackStandIn(SlackApi):
         payload |= {"message_ts": on.id, "message": copy.deepcopy(self.history[on.chat][on.id])} | self._by(person, on)
         return self._interact("interactive", person, on.chat, on.thread or on.id, payload, "MessageShortcutPayload")
 
+    def edit(self, said, text, *, mention=False):
+        message = self.history[said.chat][said.id]
+        message["text"] = f"<@{BOT_USER}> " * mention + markup.escape(text)
+        message["edited"] = {"user": message["user"], "ts": self.new_ts()}
+        self.changed(said.chat, message)
+        if mention:
+            self._event(message | {"type": "app_mention", "channel": said.chat})
+
     def delete(self, shown):
         messages = self.history[shown.chat]
         for ts in [ts for ts, message in messages.items() if shown.id in (ts, message.get("thread_ts"))]:
             del messages[ts]
 
     def _team(self, person):
-        return OTHER_TEAM if person in self.outsiders else TEAM
+        return OTHER_TEAM if person in self.outsiders else "T0NEXT" if self.user(person) in self.colleagues else TEAM
 
     def _by(self, person, where):
         user = {"id": self.user(person), "username": f"person{person}", "team_id": self._team(person)}
@@ -183,7 +191,7 @@ class SlackStandIn(SlackApi):
             shapes, sample = markup.spec("shapes"), dict(markup.spec("shapes")["MessageChangedPayload"]["event"])
             for name in SAMPLES:
                 sample |= shapes[name].get("event") or shapes[name]["message"]
-            ours = ("blocks", "metadata", "message")  # Checked when they were sent.
+            ours = ("blocks", "attachments", "metadata", "message")  # Checked when they were sent.
             self.violations += markup.departures({k: v for k, v in event.items() if k not in ours}, sample, "event")
         self.offer("events_api", payload := payload | {"event": event})
         return "events_api", payload

@@ -23,6 +23,7 @@ LIST_SCOPES = {"public_channel": "channels", "private_channel": "groups", "im": 
 METHODS = {
     "apps.connections.open": (None, None),  # Tier 1 allows bursts, and Slack does not say how large.
     "auth.test": (None, None),
+    "chat.delete": ("chat:write", 50),
     "chat.postEphemeral": ("chat:write", 100),
     "chat.postMessage": ("chat:write", None),
     "chat.update": ("chat:write", 50),
@@ -31,6 +32,7 @@ METHODS = {
     "conversations.open": ("im:write", 50),
     "conversations.replies": (None, 50),
     "files.completeUploadExternal": ("files:write", 100),
+    "files.delete": ("files:write", 50),
     "files.getUploadURLExternal": ("files:write", 100),
     "files.info": ("files:read", 100),
     "reactions.add": ("reactions:write", 50),
@@ -74,6 +76,8 @@ class SlackApi(ChatStandIn):
         self.shared = set()
         """Rooms shared with another organisation."""
         self.user_groups = {}
+        self.organisation, self.colleagues = "", set()
+        """The Enterprise Grid id, and the ids of the people in its other workspaces."""
         self.names = {}
         """Real names by user id, for those who are not `Person N`."""
         self.page_size = 100
@@ -177,6 +181,7 @@ class SlackApi(ChatStandIn):
 
     def _auth_test(self, chat, arguments):
         workspace = {"team": "Acme", "team_id": TEAM, "url": "https://acme.example.com/"}
+        workspace |= {"enterprise_id": self.organisation} if self.organisation else {}
         return workspace | {"user": "crewline", "user_id": BOT_USER, "bot_id": BOT_ID}
 
     def _users_info(self, chat, arguments):
@@ -184,14 +189,21 @@ class SlackApi(ChatStandIn):
         if user != BOT_USER and not user[1:].isdecimal():
             raise Refusal("user_not_found")
         name = "crewline" if user == BOT_USER else self.names.get(user, f"Person {int(user[1:])}")
-        return {"user": {"id": user, "name": user.lower(), "profile": {"display_name": "", "real_name": name}}}
+        found = {"id": user, "name": user.lower(), "profile": {"display_name": "", "real_name": name}}
+        grid = {"enterprise_user": {"enterprise_id": self.organisation}} if user in self.colleagues else {}
+        return {"user": found | grid}
 
     def _conversations_info(self, chat, arguments):
         if self.kind(chat) != "channel":
             self._enter(chat)
         self.need(f"{HISTORY_SCOPES[self.kind(chat)]}:read")
         return {
-            "channel": {"id": chat, "name": f"room-{chat[1:].lstrip('0') or 0}", "is_mpim": self.kind(chat) == "mpim"}
+            "channel": {
+                "id": chat,
+                "name": f"room-{chat[1:].lstrip('0') or 0}",
+                "is_ext_shared": chat in self.shared,
+                "is_mpim": self.kind(chat) == "mpim",
+            }
         }
 
     def _apps_connections_open(self, chat, arguments):
@@ -255,6 +267,16 @@ class SlackApi(ChatStandIn):
         self._show(shown, message | arguments)
         self.changed(chat, message)
         return {"channel": chat, "ts": message["ts"]}
+
+    def _chat_delete(self, chat, arguments):
+        del self.history[chat][arguments["ts"]]
+        self.shown.remove(self._ours[chat, arguments["ts"]])
+        return {}
+
+    def _files_delete(self, chat, arguments):
+        name = self.files.pop(arguments["file"])["name"]
+        self.shown[:] = [shown for shown in self.shown if name not in shown.files]
+        return {}
 
     def _reactions_add(self, chat, arguments):
         self._enter(arguments["channel"])
@@ -347,3 +369,4 @@ class SlackApi(ChatStandIn):
         self.history[chat][message["ts"]] = message
         if root := self.history[chat].get(message.get("thread_ts")):
             root |= {"thread_ts": root["ts"], "reply_count": root.get("reply_count", 0) + 1}
+            root["latest_reply"] = message["ts"]

@@ -113,6 +113,11 @@ class TelegramStandIn(ChatStandIn):
             said = self._offer(Said(chat, topic, str(message["message_id"])), {"message": message})
         return said
 
+    def edit(self, said, text, *, mention=False):
+        entities = [{"type": "mention", "offset": 0, "length": len(BOT["username"]) + 1}] * mention
+        changes = {"text": f"@{BOT['username']} " * mention + text, "entities": entities, "edit_date": int(self.now())}
+        self.offer({"edited_message": self._messages[said.chat, said.id] | changes})
+
     def keep_file(self, name, data):
         file_id = f"file-{len(self._files)}"
         self._files[file_id] = data
@@ -219,6 +224,9 @@ class TelegramStandIn(ChatStandIn):
                 return self.faults.apply(request, chat, lambda: write(chat, given), refuse)
             case "getMe":
                 return ok(BOT | {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode})
+            case "deleteMessage":
+                self.delete(self._bodies[str(given["chat_id"]), str(given["message_id"])][0])
+                return ok(True)
             case "getChatMember":
                 return ok({"status": "member", "user": self._person(given["user_id"] - int(self.user(0)))})
             case "getWebhookInfo":
@@ -281,6 +289,8 @@ class TelegramStandIn(ChatStandIn):
             reply_to = ""
         topic = str(given.get("message_thread_id", ""))
         message = self._new_message(chat, topic, BOT, {"caption" if document else "text": text})
+        if document:
+            message["document"] = self.keep_file(document.filename, files[document.filename])
         if reply_to:
             message["reply_to_message"] = self._quoted(chat, reply_to)
         shown = Shown(chat, topic, str(message["message_id"]), text, buttons, files, reply_to, pings)
@@ -311,7 +321,7 @@ class TelegramStandIn(ChatStandIn):
     async def _updates_for(self, request, given):
         if self.webhook:
             return error(409, "Conflict: can't use getUpdates method while webhook is active")
-        if not {"message", "callback_query"} <= set(given.get("allowed_updates", ())):
+        if not {"message", "edited_message", "callback_query"} <= set(given.get("allowed_updates", ())):
             raise BadRequest("allowed_updates is left to whatever it last was")
         self.unconfirmed = [update for update in self.unconfirmed if update["update_id"] >= given.get("offset", 0)]
         self._wake.set()  # An older poll wakes and finds itself replaced.

@@ -202,7 +202,7 @@ class WhatsAppStandIn(ChatStandIn):
         if found := list(problems(message)):
             self.violations += found
             return error(400, 100, "Invalid parameter")
-        chat = message.get("to") or self._chats.get(message["recipient"], "")
+        chat = message.get("to", "").removeprefix("+") or self._chats.get(message["recipient"], "")
         if self.over_limit("all", 80, 1):
             return refuse(429, 0)
         if self.over_limit(chat, 10, 60):

@@ -35,8 +35,8 @@ def problems(message):
     kind = message["type"]
     if unknown := message.keys() - COMMON - {kind}:
         yield f"unknown fields {unknown}"
-    if not message.get("to", "0").isdecimal() or not message.keys() & {"to", "recipient"}:
-        yield "a phone number goes in `to`, and a user id in `recipient`"
+    if not re.fullmatch(r"\+\d+", message.get("to", "+0")) or not message.keys() & {"to", "recipient"}:
+        yield "a phone number goes in `to` with its +, and a user id in `recipient`"
     if kind == "text" and not 1 <= len(message["text"]["body"]) <= 4096:
         yield "text.body must have 1 to 4,096 characters"
     if kind == "interactive":

@@ -1,17 +1,18 @@
 """The Discord adapter."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
 from bot.config.platforms import DiscordSettings
+from bot.platforms.discord.content import files_in
 from bot.platforms.discord.diagnose import diagnose
 from bot.platforms.discord.directory import Directory
-from bot.platforms.discord.incoming import files_in, name_of, text_of
+from bot.platforms.discord.history import History
 from bot.platforms.discord.interactions import InteractionRef, Interactions
 from bot.platforms.discord.listener import Listener
 from bot.platforms.discord.posting import MessagePoster
 from bot.platforms.discord.render import TEXT_LIMIT
-from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, TYPING, Rest, limits_of
+from bot.platforms.discord.rest import MESSAGE, TYPING, Rest, limits_of
 from bot.platforms.errors import before_sending
 from router.http.client import check_size, read_capped
 from router.markdown.dialects import DISCORD
@@ -20,8 +21,6 @@ from router.messages import Address, Attachment, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 
-_THREAD_STARTER = 21
-
 
 class Discord:
     def __init__(self, settings: DiscordSettings, pacer: Pacer) -> None:
@@ -29,6 +28,7 @@ class Discord:
         self._rest = Rest(settings, pacer)
         self._directory = Directory(self._rest)
         self._interactions = Interactions(self._rest, self._directory)
+        self._history = History(self._rest, self._directory)
         self._poster = MessagePoster(self._rest, self._directory)
 
     async def listen(self, inlet: Inlet) -> None:
@@ -78,6 +78,9 @@ class Discord:
     async def edit(self, receipt: Receipt, part: Part) -> None:
         await self._poster.edit(receipt, part)
 
+    async def delete(self, receipt: Receipt) -> None:
+        await self._rest.call("DELETE", MESSAGE, receipt.thread or receipt.chat, receipt.message_id)
+
     async def acknowledge(self, message: Message) -> None:
         # Unlike a reaction, the typing indicator needs no permission. A command already shows a placeholder.
         if not message.respond:
@@ -99,13 +102,11 @@ class Discord:
                 raise
         return await read_capped(self._rest.session, fresh, max_bytes)
 
-    async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
-        channel = address.thread or address.chat
-        page = await self._rest.call("GET", MESSAGES, channel, limit=min(count, PAGE), before=before)
-        # A thread's first message is empty, and refers to the message that the thread was started from.
-        messages = [(m.get("referenced_message") or m) if m["type"] == _THREAD_STARTER else m for m in page]
-        lines = [(name_of(data["author"]), text_of(data, self._directory)) for data in reversed(messages)]
-        return [(author, text) for author, text in lines if text]
+    async def recent(self, address: Address, before: str, count: int) -> list[Message]:
+        return await self._history.recent(address, before, count)
+
+    def history(self, address: Address, since: float, until: float) -> AsyncGenerator[Message, None]:
+        return self._history.between(address, since, until)
 
     async def diagnose(self) -> list[Finding]:
         return await diagnose(self._rest)

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from bot.platforms.cards import truncate
 from bot.platforms.discord.directory import Directory
-from bot.platforms.discord.incoming import address_of, attachments_of, replace_markup, sender_of, text_of
+from bot.platforms.discord.incoming import address_of, read_earlier, replace_markup, sender_of
 from bot.platforms.discord.interactions import InteractionRef
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
+from bot.platforms.incoming import task_from
 from router.messages import Message
 from router.platforms.protocol import MenuEntry, Option
 
@@ -72,8 +73,7 @@ def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory
         return replace(message, text=str(_focused(command)["value"]), respond="")
     if command["type"] == _ON_A_MESSAGE:
         target = command["resolved"]["messages"][command["target_id"]]
-        text = f"/task -- {text_of(target, directory)}".strip()
-        return replace(message, text=text, attachments=attachments_of(target, channel.id))
+        return task_from(message, read_earlier(target, channel, directory))
     users = command.get("resolved", {}).get("users", {}).values()
     return replace(message, text=replace_markup(_as_command_text(command, menu), users, directory))
 

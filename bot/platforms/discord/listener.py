@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Coroutine
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -68,6 +69,8 @@ class Listener:
             match name:
                 case "MESSAGE_CREATE":
                     self._on_message(data)
+                case "MESSAGE_UPDATE" if data.get("edited_timestamp"):  # A link's preview is an update too.
+                    self._on_message(data, datetime.fromisoformat(data["edited_timestamp"]).timestamp())
                 case "INTERACTION_CREATE":
                     self._on_interaction(data)
                 case "READY":
@@ -114,18 +117,18 @@ class Listener:
         event_id = str(event.get("id") or time.time_ns())
         await self._inlet.set_aside(event_id, orjson.dumps(event).decode(), f"{type(error).__name__}: {error}")
 
-    def _on_message(self, data: Json) -> None:
+    def _on_message(self, data: Json, edited_at: float = 0) -> None:
         if should_read(data, self._directory.me):
             if "guild_id" not in data:
                 self._directory.channels.put(data["channel_id"], Channel(data["channel_id"], DM))
-            self._store(self._accept_live(data))
+            self._store(self._accept_live(data, edited_at))
 
-    async def _accept_live(self, data: Json) -> None:
+    async def _accept_live(self, data: Json, edited_at: float) -> None:
         # The lock is first come, first served, so no message overtakes one whose channel has to be looked up.
         async with self._in_order:
             message = await self._read(data)
         if message:
-            await self._inlet.accept(message)
+            await self._inlet.accept(replace(message, edited_at=edited_at))
 
     async def _accept_history(self, page: list[Json]) -> None:
         messages: list[Message] = []

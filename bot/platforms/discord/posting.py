@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from bot.platforms.discord import rest
+from bot.platforms.discord.content import attachments_of
 from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.render import body_of, matches, thread_name
 from bot.platforms.discord.rest import MESSAGE, MESSAGES, PAGE, PERMANENT_ERRORS, Json, Rest, code_of
@@ -43,10 +44,11 @@ class MessagePoster:
             if address.thread and code_of(error) == rest.MISSING_PERMISSIONS:
                 raise Gone(str(error)) from None
             raise
+        file = next(iter(attachments_of(message, channel.id)), None)
         if not channel.takes_threads:
-            return Receipt(message["id"], address.chat, address.thread)
+            return Receipt(message["id"], address.chat, address.thread, attachment=file)
         self._directory.thread_names.put(message["id"], thread_name(part))
-        return Receipt(message["id"], address.chat, opens=message["id"])
+        return Receipt(message["id"], address.chat, opens=message["id"], attachment=file)
 
     async def edit(self, receipt: Receipt, part: Part) -> None:
         if not receipt.message_id:

@@ -1,19 +1,18 @@
 """The Slack adapter."""
 
 import contextlib
-import heapq
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 
 from yarl import URL
 
 from bot.config.platforms import SlackSettings
 from bot.platforms.slack import blocks, doctor, sending
-from bot.platforms.slack.api import Api, limit_of, messages, scope_fix
-from bot.platforms.slack.events import MESSAGE_SUBTYPES, EventParser, author_name, is_ts
+from bot.platforms.slack.api import Api, limit_of, scope_fix
+from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
+from bot.platforms.slack.history import History
 from bot.platforms.slack.listener import Listener
 from bot.platforms.slack.names import Names
-from bot.platforms.slack.text import markup_of, plain
 from router.http.client import Json, check_size, read_capped
 from router.markdown.dialects import SLACK
 from router.markdown.split import split
@@ -29,12 +28,14 @@ class Slack:
         self._settings = settings
         self._api = Api(settings, pacer)
         self._names = Names(self._api)
+        self._history = History(self._api, self._names)
+        self._commands = settings.task_command, settings.command
 
     async def listen(self, inlet: Inlet) -> None:
         me = await self._api.identity()
         groups = Groups(self._api, self._settings.allow_groups)
         await groups.refresh()  # Otherwise the first messages' senders would count as strangers.
-        parser = EventParser(me, groups.of_user if self._settings.allow_groups else None, self._names.of)
+        parser = EventParser(me, groups.of_user if self._settings.allow_groups else None, self._names, self._commands)
         await Listener(self._api, inlet, parser, groups, self._names).run()
 
     def split(self, markdown: str) -> list[str]:
@@ -43,7 +44,9 @@ class Slack:
     def spelled(self, command: str, in_task_thread: bool) -> str:
         if in_task_thread:  # Slack allows no slash command in a thread.
             return f"!{command[1:]}"
-        return command if command.partition(" ")[0] in ("/task", "/crew") else f"/crew {command[1:]}"
+        name, space, rest = command.partition(" ")
+        registered = dict(zip(("/task", "/crew"), self._commands, strict=True))
+        return f"{registered[name]}{space}{rest}" if name in registered else f"{registered['/crew']} {command[1:]}"
 
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         if action == "acknowledge":
@@ -59,6 +62,12 @@ class Slack:
         # Without `blocks` Slack may keep the old ones, and without `parse` it escapes links. Metadata is kept as it is.
         content: Json = {"blocks": [], **blocks.content(part)}
         await self._api.call("chat.update", channel=receipt.chat, ts=receipt.message_id, parse="none", **content)
+
+    async def delete(self, receipt: Receipt) -> None:
+        if receipt.attachment:
+            await self._api.paced("files.delete", file=receipt.attachment.ref)
+        else:
+            await self._api.paced("chat.delete", channel=receipt.chat, ts=receipt.message_id)
 
     async def acknowledge(self, message: Message) -> None:
         if message.source != "message":
@@ -89,16 +98,11 @@ class Slack:
         at_slack = url.scheme == "https" and str(url.host).endswith(FILE_HOSTS)
         return at_slack or url.origin() == URL(self._settings.api_url).origin()
 
-    async def recent(self, address: Address, before: str, count: int) -> list[tuple[str, str]]:
-        if not address.thread:
-            return []
-        # The id of a command or a button press is not a timestamp, so in that case the whole thread is read.
-        latest = before if is_ts(before) else None
-        read = messages(self._api.paced, address.chat, address.thread, latest=latest)
-        # Keyed by time, since Slack can repeat the root on every page.
-        by_time = {float(m["ts"]): m async for m in read if m.get("subtype") in MESSAGE_SUBTYPES and m["ts"] != before}
-        last = [by_time[time] for time in reversed(heapq.nlargest(count, by_time))]
-        return [(author_name(m) or m.get("user") or m.get("username", ""), plain(markup_of(m))) for m in last]
+    async def recent(self, address: Address, before: str, count: int) -> list[Message]:
+        return await self._history.recent(address, before, count)
+
+    def history(self, address: Address, since: float, until: float) -> AsyncGenerator[Message, None]:
+        return self._history.between(address.chat, since, until)
 
     async def diagnose(self) -> list[Finding]:
         return await doctor.diagnose(self._api, self._settings.allow_groups)

@@ -24,6 +24,7 @@ PAGE = 200
 SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
 PER_MINUTE = {
+    "chat.delete": 50,
     "chat.postEphemeral": 100,
     "chat.update": 50,
     "conversations.history": 50,
@@ -31,6 +32,7 @@ PER_MINUTE = {
     "conversations.open": 50,
     "conversations.replies": 50,
     "files.completeUploadExternal": 100,
+    "files.delete": 50,
     "files.getUploadURLExternal": 100,
     "files.info": 100,
     "reactions.add": 50,

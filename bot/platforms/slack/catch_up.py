@@ -1,5 +1,6 @@
 """Reading from history what was said while no connection was open."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -47,8 +48,8 @@ class CatchUp:
                 # Slack returns a thread's root even if it is older than the gap.
                 if (message := await self._parse(item, chat, shared)) and message.time >= self._gap.since:
                     found[message.id] = message
-        for message in sorted(found.values(), key=lambda message: message.time):
-            await self._inlet.accept(message)
+        # They are handed over together, so that the pieces of a paste can be joined.
+        await asyncio.gather(*map(self._inlet.accept, sorted(found.values(), key=lambda message: message.time)))
 
     async def _parse(self, item: Json, chat: str, shared: bool) -> Message | None:
         try:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import nullcontext
+from typing import NamedTuple, TypeVar
 
 from bot.platforms.caching import LruCache
 from bot.platforms.slack.api import Api, MissingScope, limit_of
@@ -16,41 +17,48 @@ T = TypeVar("T")
 WAIT_SECONDS = 1.0
 """Slack wants an acknowledgement within 3 s. After this long, a message goes on without the names that it lacks."""
 KEEP_SECONDS, RETRY_SECONDS = 6 * 3600, 300
-CACHED = 20_000
+CACHED, MAX_LOOKUPS = 20_000, 50
 
 
 def name_in(profile: Json) -> str:
     return str(profile.get("display_name") or profile.get("real_name") or profile.get("name") or "")
 
 
+class Known(NamedTuple):
+    name: str = ""
+    internal: bool = False
+    """A person of the bot's Enterprise Grid organisation, or a channel that no other organisation shares."""
+
+
 class Names:
-    """Parsing stays synchronous: an unknown name reads as empty, and `parsed` looks it up and parses again."""
+    """Parsing stays synchronous: an unknown id reads as nameless, and `parsed` looks it up and parses again."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._known: LruCache[tuple[str, float]] = LruCache(CACHED)
-        """Each id's name, and when to ask for it again."""
+        self._known: LruCache[tuple[Known, float]] = LruCache(CACHED)
+        """What is known of each id, and when to ask again."""
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._missed: set[asyncio.Task[None]] = set()
         self._no_scope_until: dict[str, float] = {}
         self._in_order = asyncio.Lock()
 
-    def of(self, slack_id: str) -> str:
-        """A person's or a channel's name."""
+    def of(self, slack_id: str) -> Known:
+        """A person or a channel."""
         known, method = self._known.get(slack_id), _method(slack_id)
         due = max(known[1] if known else 0, self._no_scope_until.get(method, 0)) <= time.monotonic()
-        if due and slack_id not in self._lookups and self._api.pacer.has_spare([limit_of(method)]):
+        room = len(self._lookups) < MAX_LOOKUPS and self._api.pacer.has_spare([limit_of(method)])
+        if due and room and slack_id not in self._lookups:
             self._lookups[slack_id] = asyncio.create_task(self._look_up(slack_id))
         if not known and slack_id in self._lookups:
             self._missed.add(self._lookups[slack_id])
-        return known[0] if known else ""
+        return known[0] if known else Known()
 
-    async def parsed(self, parse: Callable[[], T]) -> T:
+    async def parsed(self, parse: Callable[[], T], *, in_order: bool = True) -> T:
         """The result of `parse`, with the names that arrive in time. Calls return in the order in which they start."""
         self._missed = missed = set[asyncio.Task[None]]()
         result, deadline = parse(), time.monotonic() + WAIT_SECONDS
         self._missed = set()
-        async with self._in_order:
+        async with self._in_order if in_order else nullcontext():
             if not missed:
                 return result
             await asyncio.wait(missed, timeout=max(0, deadline - time.monotonic()))
@@ -69,16 +77,18 @@ class Names:
         except (SendError, Misconfigured, *PARSE_ERRORS) as error:
             log.info("slack did not give a name", id=slack_id, error=str(error))
             earlier = self._known.get(slack_id)
-            self._known.put(slack_id, (earlier[0] if earlier else "", time.monotonic() + RETRY_SECONDS))
+            self._known.put(slack_id, (earlier[0] if earlier else Known(), time.monotonic() + RETRY_SECONDS))
         finally:
             del self._lookups[slack_id]
 
-    async def _ask(self, slack_id: str) -> str:
+    async def _ask(self, slack_id: str) -> Known:
         if (method := _method(slack_id)) == "conversations.info":
             channel: Json = (await self._api.paced(method, channel=slack_id)).get("channel", Json())
-            return "" if channel.get("is_mpim") else name_in(channel)
+            return Known("" if channel.get("is_mpim") else name_in(channel), channel.get("is_ext_shared") is False)
         user: Json = (await self._api.paced(method, user=slack_id)).get("user", Json())
-        return name_in(user.get("profile", {})) or name_in(user)
+        organisation = user.get("enterprise_user", {}).get("enterprise_id")
+        colleague = bool(organisation) and organisation == (await self._api.identity()).organisation
+        return Known(name_in(user.get("profile", {})) or name_in(user), colleague)
 
 
 def _method(slack_id: str) -> str:

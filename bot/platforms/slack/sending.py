@@ -5,7 +5,7 @@ from bot.platforms.slack import blocks
 from bot.platforms.slack.api import PAGE, Api, messages
 from bot.platforms.slack.events import is_dm, is_ts
 from router.http.client import Json
-from router.messages import File
+from router.messages import Attachment, File
 from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Receipt, Rejected, UnknownOutcome
 
 EVENT_TYPE = "crewline_part"
@@ -43,8 +43,8 @@ async def _post(api: Api, part: Part, chat: str, thread: str) -> Receipt:
     if since is not None and (found := await _find_earlier_try(api, part.key, chat, thread, since)):
         return Receipt("", chat, thread) if part.file else _receipt(chat, found["ts"], found)
     if part.file:
-        await _upload(api, part, part.file, chat, thread)
-        return Receipt("", chat, thread)  # Slack shares the file a moment later, and does not say in which message.
+        # Slack shares the file a moment later, and does not say in which message.
+        return Receipt("", chat, thread, attachment=await _upload(api, part, part.file, chat, thread))
     posted = await api.call(
         "chat.postMessage",
         channel=chat,
@@ -88,7 +88,7 @@ def _keys(message: Json) -> list[str]:
     return [tagged, *(block.get("block_id") for block in message.get("blocks", ()))]
 
 
-async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> None:
+async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> Attachment:
     if not file.data:
         raise Rejected("Slack does not take an empty file")
     with before_sending():  # No one sees a file before the last step.
@@ -97,6 +97,7 @@ async def _upload(api: Api, part: Part, file: File, chat: str, thread: str) -> N
             raise NotSent(f"Slack answered the upload with HTTP {status}")
     files, caption = [{"id": ticket["file_id"], "title": file.name}], blocks.caption(part, file.name)
     await api.paced("files.completeUploadExternal", files=files, channel_id=chat, blocks=caption, **_in_thread(thread))
+    return Attachment(file.name, file.media_type, len(file.data), ticket["file_id"])
 
 
 async def _send_ephemeral(api: Api, part: Part) -> Receipt:

@@ -9,6 +9,7 @@ from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, Link
 from bot.config.platforms import TelegramSettings
 from bot.platforms.cards import card_text
 from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
+from bot.platforms.telegram.content import attachments_of
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People
 from bot.platforms.telegram.poller import Poller
@@ -55,6 +56,11 @@ class Telegram:
 
     async def edit(self, receipt: Receipt, part: Part) -> None:
         await self._following_migration(receipt.chat, lambda: self._edit(receipt, part))
+
+    async def delete(self, receipt: Receipt) -> None:
+        if number := self._migrations.telegram_message(receipt.chat, receipt.message_id):
+            with translate_errors():
+                await self._bot.delete_message(self._migrations.telegram_chat(receipt.chat), number)
 
     async def acknowledge(self, message: Message) -> None:
         chat, topic = self._migrations.telegram_chat(message.address.chat), _topic(message.address.thread)
@@ -134,7 +140,8 @@ class Telegram:
                 raise
             raise Forbidden(f"the General topic is closed ({error})") from None
         message_id = self._migrations.stored_message(target, sent.message_id)
-        return Receipt(message_id, self._migrations.stored_chat(target), thread)
+        file = next(iter(attachments_of(sent.to_dict())), None) if part.file else None
+        return Receipt(message_id, self._migrations.stored_chat(target), thread, attachment=file)
 
     async def _edit(self, receipt: Receipt, part: Part) -> None:
         number = self._migrations.telegram_message(receipt.chat, receipt.message_id)

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from telegram import Bot
@@ -14,7 +15,7 @@ from bot.platforms.errors import unwrap_exception_group
 from bot.platforms.telegram.api import translate_errors
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People
-from bot.platforms.telegram.updates import UpdateParser, album_of, merge_album
+from bot.platforms.telegram.updates import UpdateParser
 from router.failures import log
 from router.http.client import PARSE_ERRORS, Json
 from router.messages import Message
@@ -25,14 +26,15 @@ T = TypeVar("T")
 POLL_SECONDS = 25
 # A poll that is this much overdue has stalled.
 GRACE_SECONDS = 10.0
-# The pieces of an album arrive one by one. An album counts as complete once it has not grown for this long.
-ALBUM_SECONDS = 0.4
+# The pieces of an album or a paste arrive one by one. It counts as complete once it has not grown for this long.
+PIECE_SECONDS = 0.4
+UPDATES = ["message", "edited_message", "callback_query"]
 
 
 class Poller:
     def __init__(self, bot: Bot, migrations: Migrations, inlet: Inlet, people: People) -> None:
         self._bot, self._migrations, self._inlet, self._people = bot, migrations, inlet, people
-        self._albums: Counter[str] = Counter()
+        self._pieces: Counter[tuple[str, str]] = Counter()
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
@@ -57,54 +59,77 @@ class Poller:
                 log.info("telegram poll failed", why=str(error))
                 updates = await self._poll(offset)
             self._inlet.contact()
-            ready = self._before_growing_album(updates)
-            await self._store(parser, ready)
+            read = [_read(parser, update) for update in updates]
+            ready = self._count_ready([each if isinstance(each, Message) else None for each in read])
+            await self._store(updates[:ready], read[:ready])
             # Never reuse an offset: ids restart at random after an idle week, so it could confirm unread updates.
-            offset = ready[-1]["update_id"] + 1 if ready else None
-            if len(ready) < len(updates):
-                await asyncio.sleep(ALBUM_SECONDS)
+            offset = updates[ready - 1]["update_id"] + 1 if ready else None
+            if ready < len(updates):
+                await asyncio.sleep(PIECE_SECONDS)
 
     async def _poll(self, offset: int | None) -> list[Json]:
         """Returns plain JSON, because `Bot.get_updates` fails a whole batch if it cannot parse one update."""
         # Without `allowed_updates`, Telegram uses the last value that any program gave.
-        arguments = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": ["message", "callback_query"]}
+        arguments = {"offset": offset, "timeout": POLL_SECONDS, "allowed_updates": UPDATES}
         with translate_errors():
             updates: list[Json] = await self._bot.do_api_request(
                 "getUpdates", arguments, read_timeout=POLL_SECONDS + GRACE_SECONDS
             )
         return updates
 
-    def _before_growing_album(self, updates: list[Json]) -> list[Json]:
-        """The updates before the first album that is still arriving. Telegram sends the others again."""
-        albums = [album_of(update) for update in updates]
-        before, self._albums = self._albums, Counter(filter(None, albums))
-        for index, album in enumerate(albums):
-            if album and self._albums[album] > before[album]:
-                # Albums can interleave, so move the cut back until it splits none.
-                while (start := min(albums.index(later) for later in albums[index:] if later)) < index:
+    def _count_ready(self, messages: list[Message | None]) -> int:
+        """How many updates come before the first album or paste that is still arriving. The others are sent again."""
+        bundles = _bundles(messages)
+        before, self._pieces = self._pieces, Counter(filter(None, bundles))
+        for index, bundle in enumerate(bundles):
+            if bundle and self._pieces[bundle] > before[bundle]:
+                # Two people's pieces can interleave, so move the cut back until it splits neither's.
+                while (start := min(bundles.index(later) for later in bundles[index:] if later)) < index:
                     index = start
-                return updates[:index]
-        return updates
+                return index
+        self._pieces = Counter()
+        return len(messages)
 
-    async def _store(self, parser: UpdateParser, updates: list[Json]) -> None:
-        messages: dict[str | int, Message] = {}
-        presses = []
-        for update in updates:
-            try:
-                message = parser.parse(update)
-                if "callback_query" in update:
-                    presses.append(update["callback_query"]["id"])
-            except PARSE_ERRORS as error:
-                why = f"{type(error).__name__}: {error}"
+    async def _store(self, updates: list[Json], read: list[Message | Exception | None]) -> None:
+        messages, presses = [], []
+        for update, message in zip(updates, read, strict=True):
+            if isinstance(message, Exception):
+                why = f"{type(message).__name__}: {message}"
                 await self._inlet.set_aside(str(update["update_id"]), json.dumps(update), why)
                 continue
+            if "callback_query" in update:
+                presses.append(update["callback_query"].get("id", ""))
             if message:
-                key = album_of(update) or update["update_id"]
-                messages[key] = merge_album(messages[key], message) if key in messages else message
+                messages.append(message)
+        # No poll is made while the router waits for a further piece, so it must not wait after a sender's last.
+        for last in {_sender(each): index for index, each in enumerate(messages)}.values():
+            messages[last] = replace(messages[last], more="")
         await self._migrations.save(self._inlet)
-        await asyncio.gather(*map(self._inlet.accept, messages.values()))
+        await asyncio.gather(*map(self._inlet.accept, messages))
         for press in presses:
             self._tasks.create_task(_best_effort("answerCallbackQuery", self._bot.answer_callback_query, press))
+
+
+def _sender(message: Message) -> tuple[str, str]:
+    return message.address.key, message.sender.id
+
+
+def _bundles(messages: list[Message | None]) -> list[tuple[str, str] | None]:
+    """For each message that may be one of several pieces, its sender."""
+    bundles: list[tuple[str, str] | None] = []
+    goes_on: dict[tuple[str, str], str] = {}
+    for message in messages:
+        bundles.append(_sender(message) if message and (message.more or goes_on.get(_sender(message))) else None)
+        if message:
+            goes_on[_sender(message)] = message.more
+    return bundles
+
+
+def _read(parser: UpdateParser, update: Json) -> Message | Exception | None:
+    try:
+        return parser.parse(update)
+    except PARSE_ERRORS as error:
+        return error
 
 
 async def _best_effort(method: str, call: Callable[[T], Awaitable[bool]], argument: T) -> None:

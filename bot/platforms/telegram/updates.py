@@ -1,27 +1,19 @@
 """Parsing Telegram's updates into messages."""
 
-import mimetypes
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from bot.platforms.incoming import more_after
+from bot.platforms.telegram.content import attachments_of, described, link_buttons, rich_text
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People, name_of
 from router.http.client import Json
-from router.messages import Address, Attachment, Message
-from router.messages.types import mention_of
+from router.messages import Address, Message
+from router.messages.types import More, Quote, mention_of
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
-# Animations need no entry, because Telegram also lists each one as a document.
-MEDIA = {
-    "document": "application/octet-stream",
-    "photo": "image/jpeg",
-    "video": "video/mp4",
-    "video_note": "video/mp4",
-    "audio": "audio/mpeg",
-    "voice": "audio/ogg",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +31,9 @@ class UpdateParser:
             message = self._press(update["callback_query"])
         elif "message" in update:
             message = self._message(update["message"])
+        elif edited := update.get("edited_message"):
+            message = self._message(edited)
+            message = message and replace(message, edited_at=float(edited["edit_date"]), more="")
         else:
             return None
         if message:
@@ -68,15 +63,15 @@ class UpdateParser:
             self.migrations.add(str(raw["chat"]["id"]), str(raw["migrate_to_chat_id"]))
         elif "migrate_from_chat_id" in raw:
             self.migrations.add(str(raw["migrate_from_chat_id"]), str(raw["chat"]["id"]))
-        text, mentioned = self._text(raw)
-        attachments = tuple(_attachments(raw))
-        if "rich_message" in raw and not text:
-            raise ValueError("a rich message has no plain text")
+        (text, mentioned), attachments = self._text(raw), attachments_of(raw)
         if not (text or mentioned or attachments) or self._is_ours(raw):
             return None
-        if "forward_origin" in raw:
+        more: More = "items" if "media_group_id" in raw else more_after(raw.get("text", ""))
+        quotes: tuple[Quote, ...] = ()
+        if origin := raw.get("forward_origin"):
             # A forwarded command or mention was not written by the sender, so it is only text.
-            text, mentioned = text and f"Forwarded: {text}", False
+            quotes = (Quote.of(text, attachments, _author_of(origin), "forward"),)
+            text, mentioned, more = "", False, "items"
 
         direct, is_command = raw["chat"]["type"] == "private", False
         if command := COMMAND.match(text):
@@ -90,8 +85,9 @@ class UpdateParser:
         if "forum_topic_created" in replied:  # Every message in a topic is given as a reply to its root.
             replied = {}
         to_us = self._is_ours(replied)
-        if (mentioned or is_command) and not to_us:
-            attachments += tuple(_attachments(replied))  # Mentioning the bot in a reply to a file attaches that file.
+        if pointed_at := replied or raw.get("external_reply"):
+            quotes += (self._quote(pointed_at, raw.get("quote", {}).get("text", "")),)
+            attachments += attachments_of(pointed_at)
         return Message(
             self._id(raw["chat"], raw),
             self._address(raw),
@@ -103,13 +99,33 @@ class UpdateParser:
             direct=direct,
             addressed=direct or mentioned or is_command or to_us,
             reply_to=self._id(raw["chat"], replied) if replied else "",
-            quoted=raw.get("quote", {}).get("text") or self._text(replied)[0],
+            quotes=quotes,
             chat_name=raw["chat"].get("title", ""),
+            more=more,
         )
 
+    def _quote(self, raw: Json, selected: str) -> Quote:
+        """`selected` is the part that the sender picked out. Of another chat's message, Telegram gives no more."""
+        text = self._text(raw)[0] or (f"[sticker {raw['sticker'].get('emoji', '')}]" if "sticker" in raw else "")
+        if selected and selected != text:
+            text = f"{text}\nThe part picked out: {selected}" if text else selected
+        origin = raw.get("origin") or raw.get("forward_origin")
+        author = _author_of(origin) if origin else self.people.sender(raw).label("telegram") if "from" in raw else ""
+        return replace(Quote.of(text, attachments_of(raw), author), ours=self._is_ours(raw))
+
     def _text(self, raw: Json) -> tuple[str, bool]:
-        """The text, with link targets added and the bot's mention removed, and whether it mentioned the bot."""
-        text = raw.get("text") or raw.get("caption") or _location(raw)
+        """All that the message shows, without the bot's mention, and whether it had that."""
+        if "rich_message" in raw and not raw.get("text"):
+            mention = rf"(?i)(?<!\w)@{re.escape(self.username)}\b[,:]? ?|@[^@()\n]* \(telegram:{self.bot_id}\)[,:]? ?"
+            text, mentions = re.subn(mention, "", rich_text(raw["rich_message"]))
+            text, mentioned = text.strip(), mentions > 0
+        else:
+            text, mentioned = self._typed(raw)
+        return "\n".join(filter(None, (text, described(raw), *link_buttons(raw)))), mentioned
+
+    def _typed(self, raw: Json) -> tuple[str, bool]:
+        """The text or caption, with the targets of its links and mentions added."""
+        text = raw.get("text") or raw.get("caption", "")
         entities = raw.get("entities") or raw.get("caption_entities")
         if not entities:
             return text.strip(), False
@@ -155,29 +171,7 @@ class UpdateParser:
         return Address("telegram", str(self.bot_id), self.migrations.stored_chat(chat), topic, chat)
 
 
-def album_of(update: Json) -> str | None:
-    message = update.get("message")
-    return str(message["media_group_id"]) if isinstance(message, dict) and "media_group_id" in message else None
-
-
-def merge_album(album: Message, piece: Message) -> Message:
-    """The result has the last piece's id, so that an album that comes again with more pieces is not a repeat."""
-    return replace(
-        album if album.addressed and album.text else piece,
-        id=piece.id,
-        text="\n".join(filter(None, (album.text, piece.text))),
-        attachments=album.attachments + piece.attachments,
-    )
-
-
-def _location(raw: Json) -> str:
-    return "Location: {latitude}, {longitude}".format_map(raw["location"]) if "location" in raw else ""
-
-
-def _attachments(raw: Json) -> Iterator[Attachment]:
-    for kind, usual_type in MEDIA.items():
-        if kind in raw:
-            file = raw[kind][-1] if kind == "photo" else raw[kind]  # A photo's sizes come smallest first.
-            media_type = str(file.get("mime_type", usual_type))
-            name = file.get("file_name") or f"{kind}-{raw['message_id']}{mimetypes.guess_extension(media_type) or ''}"
-            yield Attachment(name, media_type, int(file.get("file_size", 0)), str(file["file_id"]))
+def _author_of(origin: Json) -> str:
+    """Of a forwarded message, or of one that is quoted from another chat."""
+    author = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
+    return name_of(author) if author else origin.get("sender_user_name", "")

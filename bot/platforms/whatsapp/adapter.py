@@ -54,7 +54,12 @@ class WhatsApp:
     async def send(self, part: Part) -> Receipt:
         chat = part.user if part.audience == "direct" else part.address.chat
         try:
-            return Receipt(await self._send(part, chat), chat)
+            mark = "" if part.unsure_since is None else REPEAT_MARK
+            if not (file := part.file):
+                return Receipt(await self._send_text(part, chat, mark), chat)
+            kind, media = await self._media(file, mark)
+            uploaded = Attachment(file.name, file.media_type, len(file.data), media["id"])
+            return Receipt(await self._post(part, chat, kind, media), chat, attachment=uploaded)
         except Held:
             await self._windows.invite(chat)
             raise
@@ -87,10 +92,7 @@ class WhatsApp:
     async def close(self) -> None:
         await self._api.close()
 
-    async def _send(self, part: Part, chat: str) -> str:
-        mark = "" if part.unsure_since is None else REPEAT_MARK
-        if part.file:
-            return await self._post(part, chat, *await self._media(part.file, mark))
+    async def _send_text(self, part: Part, chat: str, mark: str) -> str:
         text = card_text(part.card, WHATSAPP.escape, "*{}*", TEXT_LIMIT) if part.card else part.text
         text = f"{mark}\n{text}" if mark else text
         if part.buttons and units(text) <= BUTTON_TEXT_LIMIT:

@@ -2,8 +2,9 @@
 
 import mimetypes
 
+from bot.platforms.incoming import more_after
 from router.http.client import Json
-from router.messages.types import Address, Attachment, Message, Sender, Source
+from router.messages.types import Address, Attachment, Message, Quote, Sender, Source
 
 MEDIA = ("document", "image", "video", "audio")
 # These need no answer. An edit is not run again, as on the other platforms.
@@ -46,11 +47,14 @@ def parse_message(raw: Json, account: str, sender: Sender) -> Message | None:
         text = f"Location: {', '.join(details)}"
     elif kind == "contacts":
         text = "\n".join(map(_contact_card, raw["contacts"]))
+    elif kind == "unsupported":
+        text = f"[{raw.get(kind, {}).get('type', 'something')}, which WhatsApp does not pass on to bots]"
     else:
         raise ValueError(f"a message of type {kind!r} has nothing that we can read")
-    text = text.strip()
-    if text and (context.get("forwarded") or context.get("frequently_forwarded")):
-        text = f"Forwarded: {text}"  # A forwarded command was not written by the sender, so it is only text.
+    text, quotes = text.strip(), tuple[Quote, ...]()
+    if context.get("forwarded") or context.get("frequently_forwarded"):
+        # A forwarded command was not written by the sender, so it is only text.
+        text, quotes = "", (Quote.of(text, attachments, "", "forward"),)
     return Message(
         str(raw["id"]),
         Address("whatsapp", account, sender.id),
@@ -61,6 +65,9 @@ def parse_message(raw: Json, account: str, sender: Sender) -> Message | None:
         source,
         direct=True,
         reply_to=str(context.get("id", "")),
+        quotes=quotes,
+        # Files or forwards that are sent together come one by one.
+        more="items" if quotes or kind in ("document", "image", "video") else more_after(text),
     )
 
 

@@ -1,5 +1,7 @@
 """One stable id for each person, which is also the id of their chat."""
 
+import re
+
 from bot.config.platforms import WhatsAppSettings
 from router.http.client import Json
 from router.platforms.protocol import Inlet
@@ -7,12 +9,20 @@ from router.platforms.protocol import Inlet
 
 def recipient(person: str) -> Json:
     # A user id given as `to` is taken for a phone number, and the message is dropped after a 200.
-    return {"recipient_type": "individual", "to" if person.isdecimal() else "recipient": person}
+    # A number without its + is read as one in the business's own country.
+    return {"recipient_type": "individual"} | ({"to": f"+{person}"} if person.isdecimal() else {"recipient": person})
+
+
+def _without_mobile_digit(number: str) -> str:
+    """In Mexico, Argentina and Brazil, WhatsApp's id for a number can have a digit more or less than is dialled."""
+    found = re.fullmatch(r"(52)1(\d{10})|(54)9(\d{10})|(55\d\d)9([6-9]\d{7})", number)
+    return "".join(filter(None, found.groups())) if found else number
 
 
 class People:
     def __init__(self, settings: WhatsAppSettings) -> None:
         self._listed = {*settings.allow_chats, *settings.viewers, *settings.allow, *settings.admins}
+        self._as_listed = {_without_mobile_digit(person): person for person in sorted(self._listed)}
 
     async def identify(self, inlet: Inlet, phone: str, user_id: str) -> str:
         """The id that the config lists, else the one used before, else the phone number, else the user id.
@@ -21,7 +31,11 @@ class People:
         """
         key = f"whatsapp:person:{user_id}"
         known = (await inlet.recall(key) if user_id else None) or ""
-        listed = (name for name in (user_id, phone, known) if name in self._listed)
+        listed = (
+            name
+            for name in (user_id, phone, known, self._as_listed.get(_without_mobile_digit(phone), ""))
+            if name in self._listed
+        )
         person = next(listed, known or phone or user_id)
         if user_id and person != known:
             await inlet.remember(key, person)

@@ -12,6 +12,7 @@ from aiohttp import web
 from bot.config.platforms import WhatsAppSettings
 from bot.http.server import listening
 from bot.platforms.whatsapp.api import translate_error
+from bot.platforms.whatsapp.arrivals import BADLY_SIGNED, SIGNED, VERIFIED, Arrivals
 from bot.platforms.whatsapp.events import contact_of, parse_message
 from bot.platforms.whatsapp.people import People
 from bot.platforms.whatsapp.window import Windows
@@ -27,6 +28,7 @@ class Webhook:
     def __init__(self, settings: WhatsAppSettings, windows: Windows, inlet: Inlet) -> None:
         self._settings, self._windows, self._inlet = settings, windows, inlet
         self._people = People(settings)
+        self._arrivals = Arrivals(settings.phone_number_id, inlet)
 
     def serving(self) -> contextlib.AbstractAsyncContextManager[None]:
         app = web.Application(client_max_size=MAX_BODY)
@@ -40,6 +42,7 @@ class Webhook:
         query, token = request.query, self._settings.verify_token.get_secret_value()
         if query.get("hub.mode") != "subscribe" or not _matches_secret(query.get("hub.verify_token", ""), token):
             raise web.HTTPForbidden(text="The verify token is not whatsapp.verify_token.")
+        await self._arrivals.note(VERIFIED)
         return web.Response(text=query.get("hub.challenge", ""), headers={"X-Content-Type-Options": "nosniff"})
 
     async def _receive(self, request: web.Request) -> web.Response:
@@ -49,6 +52,8 @@ class Webhook:
         signature = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
         # Anyone can sign with an empty secret.
         if not (secret and _matches_secret(request.headers.get("X-Hub-Signature-256", ""), signature)):
+            if "X-Hub-Signature-256" in request.headers:
+                await self._arrivals.note(BADLY_SIGNED)
             raise web.HTTPUnauthorized(text="The signature was not made with whatsapp.app_secret.")
         self._inlet.contact()
         await self._store(body)
@@ -66,6 +71,8 @@ class Webhook:
                         await self._read_change(change, messages)
         senders = {message.sender.id for message in messages}
         await asyncio.gather(*map(self._windows.opened, senders), *map(self._inlet.accept, messages))
+        if messages:
+            await self._arrivals.note(SIGNED)
 
     async def _read_change(self, change: Json, messages: list[Message]) -> None:
         value, number = change["value"], self._settings.phone_number_id

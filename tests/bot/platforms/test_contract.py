@@ -25,7 +25,7 @@ import pytest
 
 from router.failures import Misconfigured
 from router.messages import Address, Button, Card, File
-from router.platforms.protocol import Forbidden, Gone, NotSent, Part, Rejected, Throttled, UnknownOutcome
+from router.platforms.protocol import Deletes, Forbidden, Gone, NotSent, Part, Rejected, Throttled, UnknownOutcome
 from tests.bot.platforms.conftest import TITLES, RecordingInlet, answer, stand_in_class
 from tests.standins.base import until
 
@@ -142,7 +142,7 @@ async def test_reply_with_a_mention_is_addressed_and_answered_in_its_thread(chat
     said = chat.reply(3, "look at this", chat.chatter(2, "the build is red"), mention=True)
     message = await inlet.wait_for("look at this")
     assert message.addressed and message.text == "look at this"
-    assert message.in_thread or message.quoted == "the build is red"
+    assert message.in_thread or message.quotes[0].text == "the build is red"
     await say(adapter, message, "looking")
     shown = await chat.wait_for("looking")
     assert (shown.chat, shown.thread) == (said.chat, said.thread)
@@ -384,6 +384,16 @@ async def test_file_is_sent(chat, adapter, dm):
     [shown] = [shown for shown in chat.shown if shown.files]
     assert (shown.chat, list(shown.files.values())) == (chat.dm_chat(1), [data])
     assert next(iter(shown.files)) in ("report 1.pdf", "report_1.pdf")
+
+
+@needs("files", "network")
+async def test_sent_file_can_be_read_back_and_what_was_sent_can_be_deleted(chat, adapter, dm):
+    receipts = [await adapter.send(answer(dm, file=File("a.txt", "text/plain", b"abc"))), await say(adapter, dm, "hi")]
+    assert await adapter.download(receipts[0].attachment, 100) == b"abc"
+    if isinstance(adapter, Deletes):
+        for receipt in receipts:
+            await adapter.delete(receipt)
+        assert chat.shown == []
 
 
 @needs("reactions")

@@ -74,7 +74,7 @@ async def test_autocomplete_offers_what_the_inlet_suggests(chat, inlet):
 async def test_make_this_a_task_takes_the_messages_text_and_files(chat, adapter, inlet):
     chat.make_a_task(2, chat.say(1, chat.room(0), "it is red", files={"ci.log": b"red"}))
     message = await inlet.wait_for("red")
-    assert (message.text, message.sender.id, message.source) == ("/task -- it is red", chat.user(2), "command")
+    assert (message.quotes[0].text[:9], message.sender.id, message.source) == ("it is red", chat.user(2), "command")
     assert await adapter.download(message.attachments[0], 10) == b"red"
 
 

@@ -81,11 +81,11 @@ async def test_mentions_are_readable_and_the_bots_role_addresses_it(chat, inlet)
 async def test_replies_carry_their_quote_and_only_those_to_the_bot_are_addressed(chat, adapter, inlet):
     chat.reply(2, "agreed", chat.chatter(1, "it is red"))
     overheard = await inlet.wait_for("agreed")
-    assert (overheard.addressed, overheard.quoted) == (False, "it is red")
+    assert (overheard.addressed, overheard.quotes[0].text) == (False, "it is red")
     await adapter.send(answer(overheard, "report", address=Address("discord", BOT, chat.room(0))))
     chat.reply(2, "thanks", chat.shown[0])
     thanks = await inlet.wait_for("thanks")
-    assert (thanks.addressed, thanks.reply_to, thanks.quoted) == (True, chat.shown[0].id, "report")
+    assert (thanks.addressed, thanks.reply_to, thanks.quotes[0].text) == (True, chat.shown[0].id, "report")
 
 
 async def test_webhook_is_a_bot_and_its_embed_is_read(chat, inlet):
@@ -100,7 +100,19 @@ async def test_forwarded_message_is_quoted_with_its_files(chat, inlet):
     snapshot = {"message": {"content": "the original", "attachments": [file]}}
     chat.say(1, chat.dm_chat(1), "see this", message_snapshots=[snapshot])
     message = await inlet.wait_for("see this")
-    assert (message.quoted, [file.name for file in message.attachments]) == ("the original", ["a.txt"])
+    assert (message.quoted, [file.name for file in message.attachments]) == ("Forwarded:\nthe original", ["a.txt"])
+
+
+async def test_polls_stickers_and_component_cards_are_read(chat, inlet):
+    button = {"type": 2, "label": "Logs", "url": "https://example.com/l"}
+    card = {
+        "type": 17,
+        "components": [{"type": 9, "components": [{"type": 10, "content": "Down"}], "accessory": button}],
+    }
+    poll = {"question": {"text": "Roll back?"}, "answers": [{"poll_media": {"text": "Yes"}}]}
+    chat.say(1, chat.dm_chat(1), "", components=[card], poll=poll, sticker_items=[{"name": "fire"}])
+    text = (await inlet.wait_for("Down")).text
+    assert text == "Down\nLogs (https://example.com/l)\n[sticker: fire]\nPoll: Roll back?\n• Yes"
 
 
 async def test_notices_are_not_messages(chat, inlet):
@@ -137,8 +149,8 @@ async def test_recent_reads_a_thread_from_its_root(chat, adapter):
     chat.add_thread(root.chat, root.id)
     _, second, last = (chat.reply(2, text, root) for text in ("since noon", "on main", "look"))
     address = Address("discord", BOT, root.chat, root.id)
-    assert await adapter.recent(address, second.id, 10) == [("person1", "it is red"), ("person2", "since noon")]
-    assert await adapter.recent(address, last.id, 1) == [("person2", "on main")]
+    assert [each.text for each in await adapter.recent(address, second.id, 10)] == ["it is red", "since noon"]
+    assert [each.text for each in await adapter.recent(address, last.id, 1)] == ["it is red", "on main"]
 
 
 @pytest.mark.parametrize("refuse_resume", [False, True])

@@ -270,3 +270,15 @@ async def test_diagnosis_gives_a_fix_for_each_failure(chat, adapter, new_adapter
     assert "no server" in (await adapter.diagnose())[-1].detail
     [token] = await new_adapter(token="wrong").diagnose()
     assert token.state == "failed" and "DISCORD_BOT_TOKEN" in token.fix
+
+
+async def test_empty_bucket_stops_calls_to_its_channel_before_discord_has_to(chat, adapter):
+    headers = {"X-RateLimit-Bucket": "b", "X-RateLimit-Remaining": "0", "X-RateLimit-Reset-After": "600.5"}
+    chat.limit_headers["POST /channels/{channel_id}/messages"] = headers
+    channel, thread = (Address("discord", "", chat.room(0), each) for each in ("", chat.add_thread(chat.room(0))))
+    await adapter.send(Part("a", channel, "first"))
+    with pytest.raises(Throttled) as caught:
+        await adapter.send(Part("b", channel, "second"))
+    await adapter.send(Part("c", thread, "third"))
+    assert caught.value.only_here and 300 < caught.value.seconds <= 600.5
+    assert [shown.text for shown in chat.shown] == ["first", "third"]

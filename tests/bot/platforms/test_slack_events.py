@@ -73,11 +73,11 @@ async def test_name_that_does_not_come_holds_up_no_message(chat, inlet, monkeypa
     assert (await inlet.wait_for("hello")).sender.name == ""
 
 
-async def test_messages_without_a_mention_are_stored_only_in_threads(chat, inlet):
+async def test_messages_without_a_mention_are_overheard(chat, inlet):
     root = chat.chatter(2, "lunch?")
     chat.reply(3, "pizza", root)
     heard = await inlet.wait_for("pizza")
-    assert inlet.messages == [heard]
+    assert not any(message.addressed for message in inlet.messages)
     assert (heard.addressed, heard.in_thread, heard.address.thread) == (False, True, root.id)
     await until(lambda: not chat.unacknowledged())
 
@@ -117,7 +117,38 @@ def test_notices_are_ignored(subtype):
 
 
 def test_forwarded_message_is_quoted():
-    assert read(attachments=[{"is_share": True, "text": "a &lt; b"}, {"text": "a link's preview"}]).quoted == "a < b"
+    shared = {"is_share": True, "author_name": "Kim", "text": "a &lt; b", "files": [{"id": "F1", "name": "a.log"}]}
+    preview = {"from_url": "https://ci.example.com/7", "service_name": "CI", "title": "Build 7", "text": "failed"}
+    message = read(attachments=[shared, preview])
+    assert message.quoted == "Forwarded from Kim:\na < b\n[file: a.log]\n\nA link's preview from CI:\nBuild 7\nfailed"
+    assert (message.text, [file.ref for file in message.attachments]) == ("hi", ["F1"])
+
+
+def test_apps_card_is_read_whole():
+    def text(words):
+        return {"type": "mrkdwn", "text": words}
+
+    items = [{"type": "text", "text": "a < b "}, {"type": "user", "user_id": "U7"}]
+    blocks = [
+        {"type": "section", "text": text("Disk full"), "fields": [text("db-1")]},
+        {
+            "type": "rich_text",
+            "elements": [{"type": "rich_text_list", "elements": [{"type": "rich_text_section", "elements": items}]}],
+        },
+        {"type": "image", "alt_text": "usage", "image_url": "https://example.com/g.png"},
+        {
+            "type": "actions",
+            "elements": [
+                {"type": "button", "text": text("Runbook"), "url": "https://example.com/r"},
+                {"type": "button", "text": text("Mute"), "value": "m"},
+            ],
+        },
+    ]
+    card = {"title": "Alert", "title_link": "https://example.com/a", "fields": [{"title": "Used", "value": "97%"}]}
+    assert read(bot_id="B9", text="Disk full", blocks=blocks, attachments=[card]).text.splitlines() == [
+        *("Disk full", "db-1", "• a < b @U7 (slack:U7)", "[image: usage (https://example.com/g.png)]"),
+        *("Runbook (https://example.com/r)", "Alert (https://example.com/a)", "Used: 97%"),
+    ]
 
 
 JUNK = st.sampled_from([None, 7, True, "", "x", "nan", [], [None], [{}], {}, {"id": 7}])
@@ -193,7 +224,8 @@ async def test_shortcut_makes_a_task_of_a_message_in_its_thread(chat, inlet):
     said = chat.reply(2, "see the log", root, files={"build.log": b"red"})
     chat.shortcut(3, said)
     task = await inlet.wait_for("/task")
-    assert (task.text, task.sender.id, task.source) == ("/task -- see the log", chat.user(3), "command")
+    assert (task.sender.id, task.source) == (chat.user(3), "command")
+    assert task.quoted == f"In reply to a message from Person 2 (slack:{chat.user(2)}):\nsee the log\n[file: build.log]"
     assert (task.address.thread, [file.name for file in task.attachments]) == (root.id, ["build.log"])
     assert task.id != said.id
 
@@ -203,7 +235,8 @@ async def test_shortcut_reads_an_alerts_attachments(chat, inlet):
     said = chat.say(9, chat.room(0), "", bot=True, attachments=alert)
     chat.shortcut(3, said)
     task = await inlet.wait_for("/task")
-    assert (task.text, task.sender.bot, task.address.thread) == ("/task -- DiskFull\ndb-1 > 90%", False, said.id)
+    assert (task.quotes[0].text, task.sender.bot, task.address.thread) == ("DiskFull\ndb-1 > 90%", False, said.id)
+    assert task.text == "/task -- Deal with this message: “DiskFull db-1 > 90%”"
 
 
 async def test_press_on_a_top_level_card_belongs_to_the_thread_it_opens(chat, adapter, inlet):
@@ -223,6 +256,36 @@ async def test_people_of_another_organisation_are_outsiders(chat, adapter, inlet
     chat.mention(2, "ours, last", files={"a.png": b"x"})
     await inlet.wait_for("last")
     assert {(m.sender.id, m.sender.outsider) for m in inlet.messages} == {(chat.user(7), True), (chat.user(2), False)}
+
+
+@pytest.mark.parametrize("shared_with_outsiders", [False, True])
+async def test_on_enterprise_grid_people_of_other_workspaces_are_colleagues(chat, adapter, shared_with_outsiders):
+    chat.organisation, chat.colleagues, chat.outsiders = "E1", {chat.user(2)}, {7}
+    if not shared_with_outsiders:
+        chat.scopes.remove("users:read")
+    async with listening(adapter, chat, inlet := RecordingInlet()):
+        for person in (7, 2) if shared_with_outsiders else (2,):
+            chat.shortcut(person, chat.mention(person, f"from {person}"))
+        await inlet.wait_for("/task -- from 2")
+    assert all(message.sender.outsider == (message.sender.id == chat.user(7)) for message in inlet.messages)
+
+
+async def test_renamed_commands_are_read_and_suggested_by_their_names(new_adapter):
+    parser = EventParser(Identity(TEAM, BOT_USER, "B0"), commands=("/stage-task", "/stage"))
+    payload = {
+        "text": "show 7",
+        "channel_id": "C1",
+        "user_id": "U1",
+        "team_id": TEAM,
+        "trigger_id": "t",
+        "response_url": "u",
+    }
+    assert [parser.command(payload | {"command": name}).text for name in ("/stage", "/stage-task")] == [
+        "/show 7",
+        "/task show 7",
+    ]
+    adapter = new_adapter(command="Stage", task_command="/stage-task")
+    assert [adapter.spelled(command, False) for command in ("/show 7", "/task x")] == ["/stage show 7", "/stage-task x"]
 
 
 def test_author_of_unknown_origin_in_a_shared_channel_is_an_outsider():

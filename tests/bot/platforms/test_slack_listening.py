@@ -43,7 +43,7 @@ async def come_back(adapter, chat, inlet):
     async with listening(adapter, chat, inlet) as errors:
         await until(lambda: errors or inlet.caught_up_to > since)
     assert not errors
-    return [message.text for message in inlet.messages]
+    return [message.text for message in inlet.messages if message.addressed or message.in_thread]
 
 
 def address_of(said):

@@ -187,8 +187,8 @@ async def test_recent_gives_the_threads_last_messages(chat, adapter):
     root = chat.chatter(1, "a < b")
     replies = [chat.reply(n, f"reply {n}", root) for n in range(2, 8)]
     address = Address("slack", "", root.chat, root.id)
-    assert await adapter.recent(address, replies[4].id, 3) == [(chat.user(n), f"reply {n}") for n in (3, 4, 5)]
-    assert await adapter.recent(address, replies[0].id, 3) == [(chat.user(1), "a < b")]
+    earlier = [(each.sender.name, each.text) for each in await adapter.recent(address, replies[4].id, 3)]
+    assert earlier == [("Person 1", "a < b"), *((f"Person {n}", f"reply {n}") for n in (3, 4, 5))]
     assert len(await adapter.recent(address, "1.7.beef", 50)) == 7
 
 
@@ -223,7 +223,8 @@ async def test_manifest_has_exactly_the_scopes_that_are_used(chat, new_adapter, 
             await adapter.acknowledge(message)
             await adapter.edit(await adapter.send(unsure(answer(message, "one"))), answer(message, "two"))
         await adapter.send(answer(message, "three", audience="asker"))
-        await adapter.send(answer(message, file=FILE, audience="direct"))
+        await adapter.delete(await adapter.send(answer(message, file=FILE, audience="direct")))
+        await adapter.delete(await adapter.send(answer(message, "four")))
         await adapter.download(inlet.having("with a file")[0].attachments[0], 100)
         await until(lambda: inlet.caught_up_to)
     assert chat.scopes_used == chat.scopes

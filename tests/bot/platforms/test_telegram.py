@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from bot.platforms.cards import card_text
 from bot.platforms.telegram import poller
 from router.failures import Misconfigured, StoreError
+from router.gateway.pieces import join
 from router.markdown.dialects import TELEGRAM
 from router.messages import Address, Button, Card, File
 from router.platforms.pacing import Pacer
@@ -63,7 +64,6 @@ async def test_updates_that_are_not_for_us_are_confirmed_and_dropped(chat, inlet
     chat.chatter(1, "/task@other_bot fix it")
     chat.post(1, chat.room(0), "", new_chat_title="Ops")
     chat.post(1, chat.room(0), "@Crew_bot echo", **{"from": BOT})
-    chat.offer({"edited_message": chat.unconfirmed[0]["message"] | {"text": "/task again"}})
     assert await drained(chat, inlet) == inlet.set_asides == []
 
 
@@ -80,7 +80,7 @@ async def test_forwarded_command_is_only_text(chat, inlet):
     origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
     chat.post(1, chat.dm_chat(1), "/approve 3", forward_origin=origin)
     [message] = await drained(chat, inlet)
-    assert (message.text, message.source) == ("Forwarded: /approve 3", "message")
+    assert (message.text, message.quoted, message.source) == ("", "Forwarded from Someone:\n/approve 3", "message")
 
 
 async def test_anonymous_admin_is_an_outsider(chat, inlet):
@@ -95,13 +95,29 @@ async def test_reply_to_the_bot_is_addressed_and_its_chain_is_no_topic(chat, ada
     receipt = await adapter.send(answer(await inlet.wait_for("question"), "the answer"))
     chat.reply(2, "why?", chat.shown[0])
     message = await inlet.wait_for("why?")
-    assert (message.addressed, message.reply_to, message.quoted) == (True, receipt.message_id, "the answer")
+    assert (message.addressed, message.reply_to, message.quotes[0].text) == (True, receipt.message_id, "the answer")
     assert message.address.thread == receipt.opens == ""
 
 
 async def test_mention_in_reply_to_a_file_brings_the_file(chat, inlet):
     chat.reply(2, "read this", chat.post(1, chat.room(0), "", files={"crash.log": b"boom"}), mention=True)
     assert [file.name for file in (await inlet.wait_for("read this")).attachments] == ["crash.log"]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ({"contact": {"first_name": "Kim", "phone_number": "+1555"}}, "Contact: Kim, +1555"),
+        (
+            {"checklist": {"title": "Release", "tasks": [{"id": 1, "text": "tag", "completion_date": 5}]}},
+            "Release\n[x] tag",
+        ),
+        ({"story": {"chat": {"id": 1, "type": "private"}, "id": 1}}, "[story, which a bot cannot read]"),
+    ],
+)
+async def test_what_is_not_text_is_described_or_named(chat, inlet, content, text):
+    chat.post(1, chat.dm_chat(1), "", **content)
+    assert [message.text for message in await drained(chat, inlet)] == [text]
 
 
 async def test_photo_is_taken_at_its_largest(chat, adapter, inlet):
@@ -131,8 +147,9 @@ async def test_album_that_arrives_over_several_polls_is_one_message(chat, inlet,
         return await whole(request, given)
 
     monkeypatch.setattr(chat, "_updates_for", one_more_each_poll)
-    monkeypatch.setattr(poller, "ALBUM_SECONDS", 0.01)
-    [message] = await drained(chat, inlet)
+    monkeypatch.setattr(poller, "PIECE_SECONDS", 0.01)
+    assert [piece.more for piece in await drained(chat, inlet)] == ["items", "items", ""]
+    message = join(inlet.messages)
     assert (message.text, message.addressed) == ("compare these", True)
     assert [file.name for file in message.attachments] == ["a.txt", "b.txt", "c.txt"]
 
@@ -141,7 +158,7 @@ async def test_album_across_the_end_of_a_full_batch_is_one_message(chat, inlet):
     for n in range(99):
         chat.dm(1, f"number {n}")
     chat.dm(1, "album", files={"a.txt": b"a", "b.txt": b"b"})
-    assert [len(message.attachments) for message in await drained(chat, inlet)] == [0] * 99 + [2]
+    assert [message.more for message in await drained(chat, inlet)] == [""] * 99 + ["items", ""]
 
 
 async def test_text_that_cannot_be_stored_is_set_aside(chat, inlet):

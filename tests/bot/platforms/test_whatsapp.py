@@ -2,11 +2,14 @@
 
 import io
 import json
+import re
 import socket
 
 import aiohttp
 import pytest
 
+from bot.config.platforms import WhatsAppSettings
+from bot.platforms.whatsapp.people import People
 from bot.platforms.whatsapp.webhook import MAX_BODY
 from router.failures import Misconfigured, StoreError
 from router.messages import Address, Button, File
@@ -158,7 +161,21 @@ async def test_quote_is_kept_and_a_forwarded_command_is_only_text(chat, adapter,
     chat.dm(1, "/approve 3", context={"forwarded": True})
     _, reply, forwarded = await drained(chat, inlet)
     assert (chat.shown[0].reply_to, reply.reply_to) == (dm.id, receipt.message_id)
-    assert forwarded.text == "Forwarded: /approve 3"
+    assert (forwarded.text, forwarded.quoted) == ("", "Forwarded:\n/approve 3")
+
+
+@pytest.mark.parametrize(
+    ("listed", "wa_id"),
+    [
+        ("+52 55 5555 0100", "5215555550100"),
+        ("+54 11 5555 0100", "5491155550100"),
+        ("+55 31 98555 0100", "553185550100"),
+    ],
+)
+async def test_person_is_known_by_the_number_as_dialled(chat, listed, wa_id):
+    people = People(WhatsAppSettings(**chat.settings(), allow=[listed]))
+    assert await people.identify(RecordingInlet(), wa_id, "") == re.sub(r"\D", "", listed)
+    assert await people.identify(RecordingInlet(), other := wa_id[:-1] + "1", "") == other
 
 
 # Sending
@@ -274,7 +291,7 @@ READ = {
     "media_with_url": "[image/jpeg]",
     "video": "Forwarded: caption[video/mp4]",
     "document": "Forwarded: caption[application/pdf]",
-    "audio": "[audio/ogg]",
+    "audio": "Forwarded: [audio/ogg]",
     "voice": "[audio/ogg]",
     "current_location": "Forwarded: Location: 12.25089, 43.90539",
     "chosen_location": "Forwarded: Location: 37.4611978, -122.2164385, Facebook HQ, 1 Hacker Way, Menlo Park, CA 94025",
@@ -285,7 +302,9 @@ READ = {
     "forwarded_many_times": "Forwarded: text forwarded many times",
     "referral": "BODY",
 } | dict.fromkeys(["button", "quick_reply", "quick_reply_without_context", "callback", "description"], "title")
-SET_ASIDE = {"unsupported", "unsupported_with_type", "interactive_message_with_err"}
+READ["unsupported"] = "[something, which WhatsApp does not pass on to bots]"
+READ["unsupported_with_type"] = "[pool, which WhatsApp does not pass on to bots]"
+SET_ASIDE = {"interactive_message_with_err"}
 IGNORED = {"static_sticker", "animated_sticker", "reaction", "unreaction_empty", "unreaction_no_emoji", "order"}
 IGNORED_GROUPS = {"message_status", "edited_message"}
 
@@ -298,7 +317,12 @@ if SPECS:
         sample["entry"][0]["changes"][0]["value"]["metadata"]["phone_number_id"] = NUMBER_ID
         body = json.dumps(sample).encode()
         assert await call(chat, body, signed(body)) == 200
-        read = [m.text + "".join(f"[{file.media_type}]" for file in m.attachments) for m in inlet.messages]
+        read = [
+            m.text
+            + "".join(f"Forwarded: {quote.text.partition('[file')[0].strip()}" for quote in m.quotes)
+            + "".join(f"[{file.media_type}]" for file in m.attachments)
+            for m in inlet.messages
+        ]
         assert read == ([] if group in IGNORED_GROUPS or name in IGNORED | SET_ASIDE else [READ[name]])
         assert len(inlet.set_asides) == (name in SET_ASIDE)
         assert all((m.sender.id, m.sender.name) == ("972987654321", "Test Name") for m in inlet.messages)

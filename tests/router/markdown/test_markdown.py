@@ -54,6 +54,47 @@ def test_plain_text_reads_well(markdown, expected):
     assert render(markdown) == expected
 
 
+TECHNICAL = [
+    "24*60*60 and 2**10 + 3**4",
+    "remove *.tmp and build/*.o, or logs/*/*.gz",
+    "* * * * * /opt/sync.sh",
+    "Use:\n* * * * *\n*/5 * * * * a\n* 3 * * MON b\n0 */2 * * * c",
+    "ignore **/node_modules and dist/**, or **/test/** and src/**/*.py",
+    "f(*args, **kwargs) and g(*args, **kwargs)",
+    "find . -name '*test*' -o -name \"*.log*\"",
+    "SELECT count(*), sum(a*b), t.* FROM t",
+    "__init__.py calls __main__ and my_var_name",
+    r"\\host\share\*.txt, C:\Users\_me and ^\[\d+\]\.\(x\)$ or a\.b",
+    "make \\\nall",
+    "write &lt;b&gt; or &amp; in ?a=1&copy=2",
+    "handlers[kind](event)",
+    "+ added",
+]
+
+
+@pytest.mark.parametrize("text", TECHNICAL)
+def test_technical_text_is_shown_as_written(text):
+    assert render(text) == render(literal(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("markdown", "expected"),
+    [
+        ("*Really.* (*so*), **Done.** _it_", "<i>Really.</i> (<i>so</i>), <b>Done.</b> <i>it</i>"),
+        ("**.env**, **/task** and **src/**: ***all***", "<b>.env</b>, <b>/task</b> and <b>src/</b>: <b><i>all</i></b>"),
+        ('"**24*60** or *.tmp", __two words__', '"<b>24*60</b> or *.tmp", <b>two words</b>'),
+        ("* one\n* 2 more\n\n* * *\n\\*not\\*", f"• one\n• 2 more\n\n{'─' * 10}\n*not*"),
+    ],
+)
+def test_real_emphasis_still_works(markdown, expected):
+    assert render(markdown, TELEGRAM) == expected
+
+
+def test_link_that_telegram_would_drop_shows_its_address():
+    markdown = "[the board](http://grafana:3000/d/a.b) or http://grafana:3000"
+    assert render(markdown, TELEGRAM) == "the board (http://grafana:3000/d/a.b) or http://grafana:3000"
+
+
 def test_table_too_wide_for_a_phone_becomes_records():
     note = "a note that is much too long for a narrow screen"
     table = f"|Host|Note|\n|-|-|\n|web|{note}|\n|db||"

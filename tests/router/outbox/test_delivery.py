@@ -6,6 +6,8 @@ import contextlib
 import pytest
 
 from bot.platforms.telegram import poller
+from bot.platforms.whatsapp.arrivals import check_webhook
+from router.messages import Address, Origin
 from router.outbox import outbox
 from tests.standins.base import until
 from tests.standins.model import Call, Slowly
@@ -70,7 +72,7 @@ async def test_a_stalled_poll_is_replaced_and_status_shows_the_last_good_one(cre
     await chat.wait_for("DONE1")
 
     async def reported():
-        return "telegram: last contact" in (await crew.operator("/status")).text
+        return "telegram: connected" in (await crew.operator("/status")).text
 
     await until(reported)
     assert chat.stall_polls == 0
@@ -175,3 +177,50 @@ async def test_a_slow_answer_is_acknowledged_and_streams_into_one_message(crew, 
     answer = await chat.wait_for("and then ends.")
     await crew.quiet()
     assert (chat.shown, answer.text, answer.edits > 0) == ([answer], "It starts slowly, and then ends.", True)
+
+
+async def test_dead_letter_keeps_its_first_address_and_is_sent_there_again(crew, chat):
+    await crew.start()
+    chat.forbidden |= {chat.room(0), chat.dm_chat(ANN)}
+    said = chat.mention(ANN, "TOK1")
+    [dead] = await until(lambda: outbox.latest(crew.db, 10, dead=True))
+    assert (dead.reply.address.thread, dead.reply.audience, dead.content) == (said.id, "chat", "DONE1")
+    assert "then, by DM" in dead.error
+    chat.forbidden.clear()
+    await crew.operator(f"/outbox resend {dead.id}")
+    assert (await chat.wait_for("DONE1")).thread == said.id
+
+
+@pytest.mark.parametrize("platform", ["discord"])
+async def test_429_on_discord_holds_one_thread_and_not_its_neighbours(crew, chat):
+    await crew.start()
+    chat.faults.start("429", count=1, retry_after=600)
+    chat.mention(ANN, "TOK1")
+    await until(lambda: crew.db.all("SELECT 1 FROM holds"))
+    chat.mention(ANN, "TOK2")
+    await chat.wait_for("DONE2")
+    assert not chat.showing("DONE1")
+
+
+async def test_pings_follow_an_answer_that_overwrites_its_draft(crew, chat):
+    await crew.start()
+    origin = Origin(Address("slack", "", chat.room(0)), "", "")
+    async with crew.db.transaction() as tx:
+        draft = await outbox.add(tx, origin, origin.reply("Ask …"), draft=True)
+        await outbox.add(tx, origin, origin.reply("Ask Ann.", mentions=(chat.user(ANN),)), replaces=draft)
+    await crew.quiet()
+    assert [(shown.edits, shown.pings) for shown in chat.shown] == [(1, set()), (0, {chat.user(ANN)})]
+
+
+@pytest.mark.parametrize("platform", ["whatsapp"])
+async def test_whatsapps_webhook_is_fine_only_once_a_message_has_arrived(crew, chat):
+    async def finding():
+        return await check_webhook(crew.db, chat.settings()["phone_number_id"])
+
+    await crew.configure()
+    assert "never called" in (await finding()).detail
+    await crew.start()
+    assert "subscribed_apps" in (await finding()).fix
+    chat.dm(ANN, "hello")
+    await crew.quiet()
+    assert (await finding()).state == "ok"

@@ -1,0 +1,39 @@
+"""Members' messages, kept for the spaces that ask for it."""
+
+import asyncio
+from dataclasses import asdict, replace
+
+from router.history.lines import MAX_LINES, MAX_SCANNED, Line, Reading, Wanted
+from router.messages import Message
+from router.store import Database, Tx
+from router.text import clipped
+
+NEEDED_ON = ("telegram", "whatsapp")
+"""The platforms that give bots no history."""
+LONGEST_TEXT = 10_000
+
+IN_PERIOD = """
+    SELECT message_id, sent_at, thread, author, link, text FROM recorded
+    WHERE place = :place AND sent_at >= :since AND sent_at < :until
+    ORDER BY sent_at DESC, length(message_id) DESC, message_id DESC LIMIT :limit
+"""
+EARLIER = "SELECT 1 FROM recorded WHERE place = :place AND sent_at < :since LIMIT 1"
+
+
+async def keep(tx: Tx, message: Message) -> None:
+    """An edit replaces the earlier text."""
+    line = Line.of(message)
+    columns = asdict(replace(line, text=clipped(line.text, LONGEST_TEXT)))
+    await tx.upsert("recorded", "place, message_id", place=message.address.place, **columns)
+
+
+async def read(db: Database, place: str, wanted: Wanted) -> Reading:
+    limit = MAX_SCANNED if wanted.words else MAX_LINES
+    rows = await db.slow.all(IN_PERIOD, place=place, since=wanted.since, until=wanted.until, limit=limit)
+    lines = await asyncio.to_thread(lambda: [line for row in rows if wanted.matches(line := Line(**row))])
+    gap = "Only members' own messages are recorded here, without commands or the bot's answers."
+    if len(rows) == limit:
+        gap += f" Only the last {limit:,} of the period were read."
+    elif not await db.all(EARLIER, place=place, since=wanted.since):
+        gap += " The record holds nothing from before this period, so it may have begun during it."
+    return Reading(lines[:MAX_LINES][::-1], gap)

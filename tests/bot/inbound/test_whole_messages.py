@@ -1,0 +1,161 @@
+"""Whatever a person can see in a message, or points at, reaches the agent that does the work."""
+
+import re
+
+import pytest
+
+from tests.standins.base import until
+from tests.standins.model import Call
+from tests.standins.slack_api import BOT_USER
+from tests.support.crew import ANN, BEN
+
+FORWARDED = {"type": "hidden_user", "date": 1, "sender_user_name": "Kim"}
+
+
+def on(*platforms):
+    return pytest.mark.parametrize("platform", platforms)
+
+
+def untrusted(request):
+    return "\n".join(re.findall(r"<untrusted.*?</untrusted>", "\n".join(request.inputs), re.DOTALL))
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not part two pieces. A last piece ends the wait."""
+    monkeypatch.setattr("router.gateway.pieces.WAIT_SECONDS", 30)
+    monkeypatch.setattr("router.gateway.pieces.APART_SECONDS", 300)
+
+
+@on("slack", "discord")
+async def test_files_earlier_in_a_thread_are_given_once_and_any_left_out_are_named(crew, chat, model):
+    await crew.start()
+    root = chat.say(BEN, chat.room(0), "disk trouble", files={"smart.txt": b"Reallocated sectors: 812"})
+    if chat.name == "discord":
+        chat.add_thread(root.chat, root.id)
+    chat.reply(BEN, "more", root, files={f"part{n}.txt": b"x" for n in range(10)})
+    chat.reply(ANN, "what does the file say? TOK1", root, mention=True)
+    await chat.wait_for("DONE1")
+    assert "Reallocated sectors: 812" in (seen := untrusted(model.requests[-1])) and "part9.txt is left out" in seen
+    chat.reply(ANN, "and now? TOK2", root, mention=True)
+    await chat.wait_for("DONE2")
+    assert model.requests[-1].text.count("Reallocated") == 1 and "smart.txt is file" in model.requests[-1].inputs[-1]
+
+
+async def test_table_pasted_into_slack_is_read(crew, chat, model):
+    await crew.start()
+    rich = {
+        "type": "rich_text",
+        "elements": [{"type": "rich_text_section", "elements": [{"type": "text", "text": "Host"}]}],
+    }
+    rows = [
+        [rich, {"type": "raw_text", "text": "Used"}],
+        [{"type": "raw_text", "text": cell} for cell in ("db<1>", "97%")],
+    ]
+    chat.say(
+        ANN, chat.room(0), f"<@{BOT_USER}> TOK1", attachments=[{"id": 1, "blocks": [{"type": "table", "rows": rows}]}]
+    )
+    await chat.wait_for("DONE1")
+    assert "Host | Used\ndb<1> | 97%" in model.requests[0].inputs[0]
+
+
+@on("telegram")
+async def test_rich_message_on_telegram_is_read(crew, chat, model):
+    await crew.start()
+    words = [{"type": "mention", "text": "@Crew_bot", "username": "Crew_bot"}, " ", {"type": "bold", "text": "TOK1"}]
+    cells = [
+        [{"text": cell, "align": "left", "valign": "top"} for cell in row] for row in (("Host", "Used"), ("db1", "97%"))
+    ]
+    link = {"type": "paragraph", "text": {"type": "url", "text": "graph", "url": "https://example.com/g"}}
+    blocks = [
+        {"type": "paragraph", "text": words},
+        {"type": "table", "cells": cells},
+        {"type": "list", "items": [{"label": "1.", "blocks": [link]}]},
+    ]
+    chat.post(ANN, chat.room(0), "", rich_message={"blocks": blocks})
+    await chat.wait_for("DONE1")
+    assert "\nTOK1\nHost | Used\ndb1 | 97%\n1. graph (https://example.com/g)\n" in model.requests[0].inputs[0]
+
+
+@on("slack", "telegram", "discord", "whatsapp")
+async def test_task_gets_the_message_that_its_command_points_at(crew, chat, model, monkeypatch):
+    monkeypatch.setattr("router.gateway.pieces.WAIT_SECONDS", 0)
+    await crew.start()
+    words, files = "checkout gives 502 since noon", {"nginx.log": b"upstream timed out"}
+    if chat.name == "whatsapp":
+        earlier = chat.dm(ANN, words, files=files)
+        await chat.wait_for("OK")
+    else:
+        earlier = (chat.post if chat.name == "telegram" else chat.say)(BEN, chat.room(0), words, files=files)
+    chat.reply(ANN, "/task look into this TOK1", earlier, mention=True)
+    await chat.wait_for("DONE1")
+    seen = untrusted(model.asked("TOK1", "teammate")[0])
+    assert words in seen and "upstream timed out" in seen
+
+
+@on("telegram")
+@pytest.mark.parametrize("how", ["reply", "command", "forward"])
+async def test_answer_brings_its_files_and_what_it_forwards(crew, chat, model, how):
+    model.on("find the fault", lambda asked: "Thanks." if asked.results else Call("ask_person", question="Which log?"))
+    await crew.start()
+    chat.command(ANN, "/task find the fault", room=None)
+    question, files = await chat.wait_for("Which log?"), {"app.log": b"out of memory"}
+    if how == "forward":
+        chat.post(ANN, chat.dm_chat(ANN), "out of memory", forward_origin=FORWARDED)
+    else:
+        chat.reply(ANN, "/answer 1 this one" if how == "command" else "this one", question, files=files)
+    await crew.task(1, "completed")
+    assert "out of memory" in untrusted(model.requests[-1])
+
+
+@on("slack", "telegram")
+@pytest.mark.parametrize("where", ["group", "group, mention last", "dm"])
+async def test_paste_split_in_two_is_one_request(crew, chat, model, where):
+    await crew.start()
+    first, second = {"group": (chat.mention, chat.chatter), "dm": (chat.dm, chat.dm)}.get(
+        where, (chat.chatter, chat.mention)
+    )
+    pieces = [first(ANN, "INFO fine\n" * 400), second(ANN, "FATAL no space TOK1")]
+    await chat.wait_for("DONE1")
+    if where == "group":
+        chat.edit(pieces[1], "TOK2", mention=True)
+    chat.redeliver(pieces[1])
+    await crew.quiet()
+    [request] = model.requests
+    assert "INFO fine\n" * 400 + "FATAL no space" in request.inputs[0] and len(chat.shown) == 1
+
+
+@on("telegram")
+async def test_forward_just_after_a_mention_is_meant_for_the_bot(crew, chat, model):
+    await crew.start()
+    chat.mention(ANN, "what is this? TOK1")
+    await chat.wait_for("DONE1")
+    chat.post(BEN, chat.room(0), "a joke", forward_origin=FORWARDED)
+    chat.post(ANN, chat.room(0), "/cancel 1 TOK2", forward_origin=FORWARDED)
+    await chat.wait_for("DONE2")
+    assert "Forwarded from Kim:\n/cancel 1" in untrusted(model.requests[-1]) and not model.asked("a joke")
+
+
+@on("slack", "telegram", "discord")
+async def test_edit_that_adds_the_mention_is_answered_once(crew, chat, model):
+    await crew.start()
+    said = chat.chatter(ANN, "is staging up?")
+    chat.edit(said, "is staging up? TOK1", mention=True)
+    await chat.wait_for("DONE1")
+    chat.edit(said, "is staging up? TOK2", mention=True)
+    old = chat.chatter(ANN, "long ago")
+    crew.advance(days=8)
+    chat.edit(old, "TOK3", mention=True)
+    chat.mention(ANN, "TOK4")
+    await chat.wait_for("DONE4")
+    await crew.quiet()
+    assert [shown.text for shown in chat.shown] == ["DONE1", "DONE4"]
+
+
+@on("whatsapp")
+async def test_what_cannot_be_read_is_named(crew, chat, model):
+    await crew.start()
+    chat.post(ANN, "audio", {"id": chat._keep(b"OggS\0"), "mime_type": "audio/ogg; codecs=opus", "voice": True})
+    chat.post(ANN, "unsupported", {"type": "poll"})
+    await until(lambda: len(chat.shown) == 2)
+    assert "can listen to" in model.requests[-1].text and "poll, which WhatsApp does not" in model.requests[-1].text
