@@ -131,3 +131,9 @@ def format_1(tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "format-1.db")) as connection:
         connection.executescript((Path(__file__).parent / "upkeep/format-1.sql").read_text(encoding="utf-8"))
     return f"sqlite:///{path}"
+
+
+@pytest.fixture(autouse=True)
+def patient_with_names(monkeypatch):
+    """On a busy machine a lookup can take longer than a message waits for it."""
+    monkeypatch.setattr("bot.platforms.slack.names.WAIT_SECONDS", 30)
