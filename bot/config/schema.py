@@ -84,6 +84,11 @@ class Config(CrewSettings):
     def platforms(self) -> dict[str, PlatformAccess]:
         return {name: table for name in CHAT_PLATFORMS if (table := getattr(self, name))}
 
+    def commands_on(self, platform: str) -> str:
+        if platform == "slack" and (slack := self.slack):
+            return f"`{slack.task_command} TEXT` and `{slack.command} help`, or `!help` in a thread"
+        return super().commands_on(platform)
+
     def access(self) -> Access:
         machines = {f"webhook:{name}": Role[hook.role] for name, hook in self.webhooks.items()}
         machines |= {f"schedule:{name}": Role[entry.role] for name, entry in self.schedules.items()}

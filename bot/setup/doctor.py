@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from bot.config import loading
-from bot.setup import host, models, report, services
+from bot.setup import host, models, report, repos, services
 from router.failures import Misconfigured
 from router.platforms.protocol import Finding
 from router.text import plural
@@ -33,7 +33,7 @@ async def _findings(path: Path | None) -> AsyncIterator[Finding]:
     yield host.workspace(config)
     if config.node.worker:
         yield await host.sandbox(config)
-        for finding in (*host.programs(config), *await models.check(config)):
+        for finding in (*host.programs(config), *await models.check(config), *await repos.check(config)):
             yield finding
         for name in config.mcp:
             yield await services.check_mcp(name, config)

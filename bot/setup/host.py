@@ -88,7 +88,7 @@ async def sandbox(config: Config) -> Finding:
 
 
 def programs(config: Config) -> Iterator[Finding]:
-    """Check the programs that runbooks and repositories need, and runbooks' secrets."""
+    """Check the programs that runbooks need, and runbooks' secrets."""
     for name, runbook in config.runbooks.items():
         subject, faults = f"Runbook {name}", []
         for command in filter(None, map(runbook.command_of, ("", *(step.name for step in runbook.steps)))):
@@ -101,8 +101,6 @@ def programs(config: Config) -> Iterator[Finding]:
                 if secret not in os.environ
             ]
         yield from dict.fromkeys(faults) or [Finding(subject, "ok", "Its programs and secrets are here.")]
-    if config.repos:
-        yield from _missing("Repositories", "git") or [Finding("Repositories", "ok", "git is here.")]
 
 
 def _missing(subject: str, program: str, cwd: Path | None = None, path: str | None = None) -> list[Finding]:

@@ -9,7 +9,7 @@ import typer
 from bot.config.schema import CHAT_PLATFORMS
 from bot.platforms.adapters import TITLES
 from bot.platforms.slack.manifest import manifest
-from bot.setup import report
+from bot.setup import repo_questions, report
 from bot.setup.draft import ConfigDraft
 from router.platforms.protocol import Finding
 from router.text import did_you_mean
@@ -36,6 +36,7 @@ def interview(draft: ConfigDraft) -> None:
         _heading(TITLES[name])
         {"slack": _slack, "telegram": _telegram, "discord": _discord, "whatsapp": _whatsapp}[name](draft)
         _admins(draft, name)
+    repo_questions.ask(draft)
     if "web" not in draft.tables:
         _heading("Dashboard")
         if typer.confirm("Serve the dashboard, to this machine only?", default=True):

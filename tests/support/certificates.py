@@ -11,7 +11,7 @@ PEM = serialization.Encoding.PEM
 
 
 class Authority:
-    """`file` holds its certificate, `with_key` that and its key, and `localhost` a certificate and key that it signed."""
+    """`file` has its certificate, `with_key` its key too, and `localhost` a certificate and key that it signed."""
 
     def __init__(self, folder, name):
         self._name, self._key = x509.Name.from_rfc4514_string(f"CN={name}"), ec.generate_private_key(ec.SECP256R1())

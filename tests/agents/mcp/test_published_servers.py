@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from PIL import Image
 
 from agents.config.mcp import McpSettings
 from bot.config.schema import Config
@@ -22,12 +23,13 @@ async def test_their_tools_pictures_and_data_reach_the_model(crew, chat, model, 
     monkeypatch.setattr("agents.mcp.servers.WAIT_SECONDS", 60)
     (shared := tmp_path / "shared").mkdir()
     (shared / "plan.txt").write_text("Ship on Friday.")
+    Image.new("RGB", (8, 8)).save(shared / "chart.png")
     servers = {
         "demo": {"command": program("mcp-server-everything"), "read_only": ["get-*"]},
         "files": {"command": program("mcp-server-filesystem"), "args": [str(shared)], "read_only": ["read_*"]},
     }
     calls = [
-        Call("mcp_demo_get-tiny-image"),
+        Call("mcp_files_read_media_file", path=str(shared / "chart.png")),
         Call("mcp_demo_get-structured-content", location="Chicago"),
         Call("mcp_files_read_text_file", path=str(shared / "plan.txt")),
         Call("mcp_files_read_text_file", path=str(shared / "absent.txt")),
@@ -38,6 +40,7 @@ async def test_their_tools_pictures_and_data_reach_the_model(crew, chat, model, 
     await chat.wait_for("Done.", 90)
     picture, data, text, missing = model.requests[-1].results
     assert [block["type"] for block in picture["content"]] == ["text", "image"]
+    assert picture["content"][0]["text"] == "[Picture 1 follows.]"
     assert "temperature" in json.loads(data["content"])
     assert (text["content"], missing["is_error"]) == ("Ship on Friday.", True)
 

@@ -6,6 +6,7 @@ import pytest
 
 from agents.config.model import ModelSettings
 from agents.model import fitting, web_search
+from agents.model.client import Model
 from agents.model.transcript import Entry, Prompt, Transcript
 from agents.runtime.model_choice import ModelChoice
 from agents.tools.tool import Caller
@@ -56,6 +57,7 @@ async def test_a_fallback_without_search_gets_earlier_results_as_untrusted_text(
 )
 def test_it_is_offered_only_in_a_members_work(enabled, role, actors, offered):
     services = SimpleNamespace(settings=loading.parse({"model": {"web_search": enabled}}, None, {}))
+    services.model = Model(services.settings.model)
     run = SimpleNamespace(caller=Caller(services, "ada", nowhere(), actors, "", role), model="", prompt=Prompt("", []))
     choice = ModelChoice(run)
     run.transcript = Transcript("lead", 0, [Entry("prompt", 0, "")], run.prompt.body)

@@ -1,14 +1,16 @@
 """Behind a real Squid that wants a login and opens every TLS connection with the company's own authority."""
 
 import asyncio
+import os
 import re
 import ssl
 from contextlib import AsyncExitStack, suppress
 
 import pytest
 
+from bot.setup import doctor
 from router.config.tls import trusted
-from tests.agents.mcp.test_tools import http  # noqa: F401
+from tests.agents.mcp.test_tools import http
 from tests.support.certificates import Authority
 from tests.support.daemons import daemon, daemon_folder
 from tests.support.postgres import free_port
@@ -36,6 +38,18 @@ cache_mem 0
 max_filedescriptors 1024
 shutdown_lifetime 0 seconds
 """
+
+
+mcp_server = http
+
+
+@pytest.fixture(autouse=True)
+def no_other_proxy(monkeypatch):
+    for name in [*doctor.loading.VARIABLES, *os.environ]:
+        if name.lower().endswith("_proxy") or name in doctor.loading.VARIABLES:
+            monkeypatch.delenv(name, raising=False)
+    yield
+    trusted.cache_clear()
 
 
 @pytest.fixture
@@ -71,18 +85,24 @@ async def over_tls():
         yield start
 
 
-async def test_the_doctor_names_what_is_missing_until_model_chat_and_mcp_all_work(real, model, chat, http, over_tls):  # noqa: F811
+async def test_the_doctor_names_what_is_missing_until_model_chat_and_mcp_all_work(
+    crew, model, chat, mcp_server, over_tls, monkeypatch, capsys
+):
     with daemon_folder() as folder:
         port, company, public = free_port(), Authority(folder, "company"), Authority(folder, "public")
         (folder / "squid.conf").write_text(SQUID.format(port=port, company=company, public=public))
-        await real.configure(
+        await crew.configure(
             model={"base_url": await over_tls(model.url, public)},
             telegram={"api_url": await over_tls(chat.settings()["api_url"], public)},
-            mcp={"desk": http | {"url": await over_tls(http["url"], public)}},
+            mcp={"desk": mcp_server | {"url": await over_tls(mcp_server["url"], public)}},
         )
 
         async def lines(**environment):
-            _, output, _ = await real.cli("doctor", environment=environment)
+            for name, value in environment.items():
+                monkeypatch.setenv(name, value)
+            trusted.cache_clear()
+            await doctor.examine(crew.path)
+            output = capsys.readouterr().out
             return [re.search(rf"(?m)^\w+ +{subject}.*", output)[0] for subject in ("Model", "Telegram", "MCP")]
 
         with daemon(folder, port, "squid", "-N", "-d1", "-n", f"crewline{port}", "-f", "squid.conf"):

@@ -89,6 +89,7 @@ async def test_each_token_is_checked_as_it_is_entered_and_never_shown(real, at_a
             ("Access token", right["whatsapp"]["token"]),
             ("App secret", right["whatsapp"]["app_secret"]),
             ("Your own phone number", "+44 7700 900123"),
+            ("Its clone address", ""),
             ("Serve the dashboard", ""),
         ]:
             await person.answer(question, text)
