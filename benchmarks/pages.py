@@ -10,6 +10,7 @@ import uvloop
 from aiohttp import ClientSession, CookieJar
 from aiohttp.test_utils import TestServer
 
+from agents.board import NewRequest, asking
 from agents.board.kinds import AgentSpec, PlanSpec
 from agents.board.posting import TaskDraft
 from agents.model.transcript import Transcript
@@ -18,12 +19,13 @@ from benchmarks.report import figure, print_table, progress, verdict
 from benchmarks.seed import seed
 from bot.web.server import application
 from bot.web.site import Site
-from router.access import logins
+from router.access import Access, logins
+from router.messages import File
 from router.store import Database
 from tests.support.postgres import PostgresServer
 
 TOKEN = "the-benchmark-token"
-GOAL_MS, PENDING, PLAN_TASKS, TOOL_CALLS = 100, 1000, 100, 50
+GOAL_MS, PENDING, PLAN_TASKS, TOOL_CALLS, APPROVALS = 100, 1000, 100, 50, 100
 FOR_ADMINS = ("/outbox", "/audit", "/api/tasks", "/metrics")
 Timings = dict[str, float | None]
 
@@ -43,6 +45,15 @@ async def long_task_and_plan(db: Database) -> dict[str, str]:
     return {f"Task, {TOOL_CALLS} tool calls": f"/tasks/{task.id}", f"Plan of {PLAN_TASKS}": f"/tasks/{plan.id}"}
 
 
+async def ask_for_approvals(db: Database, access: Access) -> None:
+    """Every page counts them, and the Inbox shows their patches."""
+    patch = File("fix.patch", "text/x-diff", b"diff --git a/a b/a\n@@ -1 +1 @@\n" + b"-old line\n+new line\n" * 200)
+    for _ in range(APPROVALS):
+        task = await post(db, TaskDraft("Fix the tests"))
+        async with db.transaction() as tx:
+            await asking.wait(tx, access, task, NewRequest("push", "approval", "Push the branch.", file=patch))
+
+
 async def fetch(client: ClientSession, path: str) -> float:
     async def whole() -> None:
         async with client.get(path, allow_redirects=False) as response:
@@ -56,6 +67,7 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
     """Milliseconds for the operator and for the busiest member, and those that the charts take once, at start-up."""
     async with crew_on(url, web={"token": TOKEN}) as crew, AsyncExitStack() as stack:
         await seed(crew.db, tasks - PENDING, PENDING)
+        await ask_for_approvals(crew.db, crew.config.access())
         pages = {
             "Board": "/",
             "Board, filtered": "/?tag=ops&teammate=mate-3",

@@ -56,6 +56,13 @@ class Health:
     def model_failing(self) -> bool:
         return any(model.failing for model in self.models)
 
+    def hindrance(self, settings: CrewSettings, model: str) -> str:
+        """Why a teammate with this `model` could not take a task now, if it could not."""
+        if self.workers.verdict != "good":
+            return "Waits for work to be resumed." if self.worker_count else "Waits for a worker."
+        failing = {part.name for part in self.models if part.failing}
+        return "Waits for its model." if {route.model for route in routes.chain(settings, model)} <= failing else ""
+
 
 async def read(db: Reader, settings: CrewSettings, platforms: Iterable[str]) -> Health:
     return Health(
@@ -67,10 +74,10 @@ async def read(db: Reader, settings: CrewSettings, platforms: Iterable[str]) -> 
 
 
 async def _models(db: Reader, settings: CrewSettings) -> list[Part]:
+    names = {route.key: route.model for route in routes.every(settings)}
     # A worker says so, since the node that asks may have no key of its own.
     if (problem := await key_values.read(db, pauses.MODEL, WorkPause)) and problem.text == pauses.NO_MODEL:
-        return [Part(settings.model.name, "bad", "not set up", problem.text)]
-    names = {route.key: route.model for route in routes.every(settings)}
+        return [Part(name, "bad", "not set up", problem.text) for name in dict.fromkeys(names.values())]
     failures = {failure.model: failure for failure in await last_failures(db) if failure.route in names}
     answers = {row["model"]: row["at"] for row in await db.all(LAST_ANSWERS)}
     return [_model(name, failures.get(name), answers.get(name), db.now()) for name in dict.fromkeys(names.values())]

@@ -6,8 +6,10 @@ from typing import Any
 from aiohttp import web
 
 from agents.board import views
+from agents.board.search import STILL_INDEXING
 from agents.board.task import STATES, State
 from agents.board.views import Filter
+from agents.knowledge import index
 from agents.reports import columns
 from agents.team import roster
 from bot.web.rendering import page
@@ -43,7 +45,14 @@ async def _search_form(request: web.Request) -> dict[str, Any]:
         used["platform"] |= set(site.config.platforms)
     chosen = {name: parameter(request, name) for name in (*FILTERS, "q", "state")}
     choices = {name: sorted((used[name] | {chosen[name]}) - {""}) for name in FILTERS}
-    return {"chosen": chosen, "choices": choices, "filtered": any(chosen.values()), "people": choices["space"]}
+    indexing = chosen["q"] and await index.has_history_left(site.db)
+    return {
+        "caveat": STILL_INDEXING if indexing else "",
+        "chosen": chosen,
+        "choices": choices,
+        "filtered": any(chosen.values()),
+        "people": choices["space"],
+    }
 
 
 @routes.get("/")

@@ -19,13 +19,10 @@ routes = web.RouteTableDef()
 @routes.get("/team")
 async def team(request: web.Request) -> web.Response:
     site, principal = context(request)
-    return await page(
-        request,
-        "team",
-        team=await roster.serving(site.db, None if principal.sees_all else principal.origin.space),
-        working=await views.being_worked_on(site.db),
-        health=await health.read(site.db, site.config, site.config.platforms),
-    )
+    mates = await roster.serving(site.db, None if principal.sees_all else principal.origin.space)
+    found = await health.read(site.db, site.config, site.config.platforms)
+    team = [(mate, found.hindrance(site.config, mate.settings.model)) for mate in mates]
+    return await page(request, "team", team=team, working=await views.being_worked_on(site.db), health=found)
 
 
 @routes.get("/inbox")

@@ -1,8 +1,8 @@
 """Turning templates into pages. Everything is escaped, and Markdown gives emphasis and layout but no links or HTML."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -26,6 +26,7 @@ from router.messages.types import stamp_of
 from router.text import wording
 
 HERE = Path(__file__).parent
+OWN_SPACE = "web:"
 MARKDOWN = (
     MarkdownIt("commonmark", {"html": False, "breaks": True})
     .enable(["table", "strikethrough"])
@@ -79,6 +80,13 @@ def render(request: web.Request, template: str, status: int = 200, **values: Any
     return web.Response(text=html, status=status, content_type="text/html")
 
 
+def _space_name(called: Mapping[str, str], space: str) -> str:
+    """A person's own spaces, in a DM and here, have that person's id in theirs."""
+    if space.startswith(OWN_SPACE):
+        return f"dashboard of {called[space.removeprefix(OWN_SPACE)]}"
+    return f"DM with {called[space]}" if called[space] != space else space.removesuffix(":local")
+
+
 async def page(
     request: web.Request,
     name: str,
@@ -95,18 +103,13 @@ async def page(
     site, principal = context(request)
     if waiting is None:
         waiting = await decisions.waiting_for(site.db, site.access, principal) if principal.may("decide") else []
-    called = await names.of(site.db, site.access, {*people, *(who for ask in asks for who in ask.request.approvers)})
-
-    def space_name(space: str) -> str:
-        """A DM's space has its person's id."""
-        own = {"web": "dashboard", "terminal": "terminal"}.get(space.partition(":")[0])
-        return own or (f"DM with {called[space]}" if called.get(space, space) != space else space)
-
+    people = [*people, *(person for ask in asks for person in ask.request.approvers)]
+    called = await names.of(site.db, site.access, {key.removeprefix(OWN_SPACE) for key in people} | {*people})
     return render(
         request,
         f"{name}.html",
         called=called,
-        space_name=space_name,
+        space_name=partial(_space_name, called),
         asks=asks,
         waiting=waiting,
         for_you=await ask_cards.count(site, principal, waiting),

@@ -98,9 +98,9 @@ async def add_by_hand(crew, done, pending):
             pull |= {"url": "https://example.com", "branch": "b", "seen": "[]", "merged_at": tx.now() - n * n * 15_000}
             await tx.insert("pull_requests", task_id=done - 3 * n, top_id=done - 3 * n, active_at=tx.now(), **pull)
         for body in ("1. Tag the commit.\n2. Announce it.", "1. Run the upgrade suite.\n2. Tag the commit."):
-            about = {"description": "How we release the API", "author": "release", "approver": "oncall"}
+            about = {"description": "How we release the API", "author": "ana", "approver": "kim"}
             await skills.save(tx, task.space, "release", body=body, **about)
-        await allowed.allow(tx, "oncall", "docs.example.com", task.space)
+        await allowed.allow(tx, "kim", "docs.example.com", task.space)
         patch, why = File("fix.patch", "text/x-diff", PATCH.encode()), "The parser failed on a rate with no unit."
         push = NewRequest("push", "approval", "Push to the branch `fix-rates` of api.", reason=why, file=patch)
         await asking.wait(tx, crew.config.access(), await crew.task(pending), push)
@@ -122,6 +122,11 @@ async def play(dashboard, slack, telegram):
             await tx.run("UPDATE ledger SET at = at - :s WHERE task_id = :id", **back)
             await tx.run("UPDATE steps SET at = at - :s WHERE transcript = 'task:' || :id", **back)
 
+    await crew.operator("/run release")
+    await crew.task(1, "failed")
+    async with crew.db.transaction() as tx:
+        earlier = ", ".join(f"{time} = {time} - 2 * 86400" for time in ("created_at", "started_at", "ended_at"))
+        number = len(await tx.run(f"UPDATE tasks SET {earlier} RETURNING id"))
     for day in range(13, -1, -1):
         for _ in range(rolls.randint(3, 9)):
             text = f"/task {HISTORY[number % len(HISTORY)]}"
@@ -146,9 +151,7 @@ async def play(dashboard, slack, telegram):
     await crew.operator("/schedules run 1")
     await dashboard.start()  # The charts' totals are kept in memory, and the past has just been rewritten.
     await crew.task(number + 4, "in_progress")
-    await crew.operator("/run release")
-    await crew.task(number + 8, "failed")
-    tasks = {"task": done, "approval": number, "running": done + 4, "plan": number + 1, "failed": number + 8}
+    tasks = {"task": done, "approval": number, "running": done + 4, "plan": number + 1, "failed": 1}
     return {name: f"/tasks/{n}" for name, n in tasks.items()} | {"skill": "/skills/release?space=platform"}
 
 
@@ -173,13 +176,13 @@ async def main(folder, scratch, port_file):
         crew = Crew(scratch, f"sqlite:///{scratch / 'demo.db'}", model, [slack, telegram], Clock())
         people = {
             name: {"accounts": [f"{chat.name}:{chat.user(person)}" for chat in crew.chats]}
-            for name, person in (("oncall", ADMIN), ("release", ANN), ("finance", BEN))
+            for name, person in (("kim", ADMIN), ("ana", ANN), ("noor", BEN))
         }
         spaces = {"platform": {"chats": [f"slack:{slack.room(0)}"]}, "ops": {"chats": [f"telegram:{telegram.room(0)}"]}}
         deploy = {"command": ["echo", "deploy", "--env", "{env}"], "params": {"env": {}}, "approval": True}
         write_scripts(model)
         dashboard = Dashboard(crew)
-        steps = [{"name": f"region_{n}", "command": ["ls", "/" if n != 8 else "/eu-west"]} for n in range(12)]
+        steps = [{"name": f"region_{n}", "command": ["true"] if n != 8 else ["ls", "eu-west"]} for n in range(12)]
         runbooks = {"deploy": deploy, "release": {"steps": steps}}
         await dashboard.start(teammates=TEAM, people=people, spaces=spaces, runbooks=runbooks)
         try:

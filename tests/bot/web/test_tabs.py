@@ -50,7 +50,7 @@ async def test_a_task_whose_answer_is_lost_is_posted_once_and_the_keyboard_conti
     await page.get_by_label("Files").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": png()})
     await page.keyboard.press("Control+Enter")
     await expect(page.locator("dialog .problem")).to_contain_text("No answer came")
-    await page.keyboard.press("Control+Enter")
+    await page.get_by_role("button", name="Post task").dblclick()
     await expect(page.locator(".toast")).to_contain_text("Posted #1")
     await crew.task(1, "completed")
     assert await crew.db.value("SELECT count(*) FROM tasks") == 1
