@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agents.board import Principal, Task, notices, threads, views
+from agents.board import Principal, Task, findings, notices, threads, views
 from agents.board.permissions import may_run
 from agents.board.posting import MAX_TEXT
+from agents.board.threads import Effect
 from bot.commands.call import Answer
 from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival
@@ -14,11 +15,15 @@ from router.failures import Refused
 from router.gateway.intake import Routed
 from router.inbox import inbox
 from router.markdown.quoting import literal
-from router.messages import Attachment, Message, Sender
+from router.messages import Attachment, Message, Origin, Sender
 from router.messages.types import stamp_of
+from router.store import Reader
 from router.text import clipped
 
 QUOTED_CHARACTERS = 1500
+STEERS = "The teammate reads it before its next step."
+CONTINUES = "The task goes on from where it ended."
+FOLLOWS = "This task could only read, so a new one takes its findings and your words."
 
 
 class PageArrival(Arrival):
@@ -30,13 +35,24 @@ class PageArrival(Arrival):
         return ()
 
 
+async def _outcome(db: Reader, site: Site, effect: Effect) -> str:
+    if await findings.investigation_in(db, site.access, effect):
+        return FOLLOWS
+    return STEERS if effect.steers else CONTINUES if effect.continues else ""
+
+
+def _in_thread_of(site: Site, task: Task, writer: Origin) -> Origin:
+    """A task that follows from a reply belongs where the first one does, with that space's repositories."""
+    user = site.access.accounts(writer.person).get(task.platform, "")
+    return replace(task.origin, person=writer.person, name=writer.name, user=user, message_id="")
+
+
 async def offered(site: Site, principal: Principal, task: Task) -> str:
-    """What a reply from this person would do: `steer`, `continue`, or nothing."""
+    """What a reply from this person would do, as a sentence. Empty if they cannot reply."""
     runbook = site.config.runbooks.get(task.spec.runbook)
     if not principal.may("ask_for_work") or (runbook and not may_run(principal.role, runbook)):
         return ""
-    effect = await threads.effect(site.db, principal, [task.id])
-    return "steer" if effect.steers else "continue" if effect.continues else ""
+    return await _outcome(site.db, site, await threads.effect(site.db, principal, [task.id]))
 
 
 async def send(site: Site, principal: Principal, number: int, stamp: str, text: str, dedupe: str | None) -> Answer:
@@ -53,13 +69,14 @@ async def send(site: Site, principal: Principal, number: int, stamp: str, text: 
         effect = await threads.effect(tx, principal, [task.id])
         if effect.answers or effect.questions:
             raise Refused(f"#{task.id} has a question. Answer that first.")
-        if not (effect.steers or effect.continues):
+        if not (outcome := await _outcome(tx, site, effect)):
             raise Refused(f"#{task.id} takes no replies. Post a new task instead.")
-        origin = replace(in_their_own_space(principal).origin, asked_at=tx.now())
-        message = Message("", origin.address, Sender(origin.user, origin.name), tx.now(), text, in_thread=True)
-        arrival = PageArrival(tx, message, dedupe, origin, principal.role)
-        await to_agents.deliver(arrival, effect, site.access, site.config)
+        origin = in_their_own_space(principal).origin
         # Otherwise the people in the thread would see the task change course with no cause.
         news = f"{origin.label} wrote to #{task.id} in the dashboard:\n{clipped(text, QUOTED_CHARACTERS)}"
         await notices.tell(tx, task, literal(news), notify=False)
-    return Answer(f"#{task.id} reads it before its next step." if effect.steers else f"#{task.id} goes on.")
+        origin = replace(_in_thread_of(site, task, origin) if outcome == FOLLOWS else origin, asked_at=tx.now())
+        message = Message("", origin.address, Sender(origin.user, origin.name), tx.now(), text, in_thread=True)
+        arrival = PageArrival(tx, message, dedupe, origin, principal.role)
+        await to_agents.deliver(arrival, effect, site.access, site.config)
+    return Answer(f"Sent. {outcome}")

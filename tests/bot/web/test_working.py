@@ -6,12 +6,15 @@ import re
 import aiohttp
 from PIL import Image
 
+from agents.board import posting
+from agents.board.posting import Poster, TaskDraft
 from agents.reports import live_output
 from bot.web import guard
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN, VIEWER
 from tests.support.marks import on_both_stores
+from tests.support.postgres import free_port
 
 
 def png():
@@ -46,6 +49,22 @@ async def test_a_reply_steers_and_then_continues_a_task_once_and_its_thread_is_t
         "steered",
         "continued",
     ]
+
+
+async def test_a_reply_to_a_read_only_diagnosis_posts_a_task_in_its_thread_with_the_findings(dashboard, crew, chat):
+    hook = {"kind": "json", "secret": "a-secret-of-some-length", "chat": f"slack:{chat.room(0)}", "task": "look TOK1"}
+    await dashboard.start(webhooks={"ci": hook}, webhook_listener={"port": free_port()})
+    access = crew.config.access()
+    machine = "webhook:ci"
+    origin = access.configured_origin(machine, hook["chat"], "")
+    async with crew.db.transaction() as tx:
+        await posting.post(tx, access, Poster(origin, [machine]), TaskDraft(hook["task"]))
+    diagnosis, ann = await chat.wait_for("DONE1"), await dashboard.person(ANN)
+    assert "a new one takes its findings" in await ann.reads("/tasks/1")
+    await ann.do("reply", target="1", text="now fix it TOK2")
+    assert (await chat.wait_for("DONE2")).thread == diagnosis.thread != ""
+    task = await crew.task(2)
+    assert (task.requester, task.space) == (f"slack:{chat.user(ANN)}", origin.space) and "DONE1" in task.work.evidence
 
 
 async def test_a_reply_is_neither_offered_nor_taken_where_the_thread_would_refuse_it(
