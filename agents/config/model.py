@@ -51,6 +51,11 @@ class ModelSettings(Table):
         """A local server or a gateway may serve any model."""
         return self.provider != "anthropic" or not self.base_url or "claude" in self.name.lower()
 
+    @property
+    def may_be_local(self) -> bool:
+        """A local server may ignore the name, and so run under the default one."""
+        return not self.is_claude or (self.provider == "anthropic" and not self.api_key)
+
     @model_validator(mode="after")
     def _check_provider(self) -> Self:
         if self.provider == "foundry" and not (self.api_key and self.base_url):

@@ -88,7 +88,7 @@ def meaning_of(error: "anthropic.APIStatusError", route: Route) -> ModelError:
     status, code = error.status_code, error.error_code or ""
     if status == 200:  # In mid-stream, as when a filter blocks output.
         status = {"invalid_request_error": 400, "api_error": 500}.get(error.type or "", 200)
-    if failure := _for_the_operator(status, code, said, route) or _of_the_request(status, code, said):
+    if failure := _for_the_operator(status, code, said, route) or _of_the_request(status, code, said, route):
         return failure
     wait = error.response.headers.get("retry-after", "")
     retry_after = min(float(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
@@ -112,10 +112,10 @@ def _for_the_operator(status: int, code: str, said: str, route: Route) -> Outage
     return None
 
 
-def _of_the_request(status: int, code: str, said: str) -> ModelError | None:
+def _of_the_request(status: int, code: str, said: str, route: Route) -> ModelError | None:
     lower, refusal = said.lower(), f"The model's API refused the request: {said}"
     for content, words in UNSUPPORTED.items():  # llama.cpp answers a picture with a 500.
-        if words.search(lower):
+        if words.search(lower) and (content == "thinking" or route.settings.base_url):
             return Unsupported(refusal, content)
     if limit := OUTPUT_LIMIT.match(lower):
         return OutputLimit(refusal, int(limit[1]))

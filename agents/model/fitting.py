@@ -8,10 +8,10 @@ from agents.config.model import ModelSettings
 from agents.model import web_search
 from agents.model.errors import Content, Overflow
 from agents.model.prices import Usage
+from agents.model.transcript import THINKING
 from router.store import Json
 from router.text import tag
 
-THINKING = ("thinking", "redacted_thinking")
 MEDIA: dict[str, tuple[Content, str]] = {"image": ("pictures", "A picture"), "document": ("pdfs", "A PDF")}
 LEFT_OUT = "[{} was left out, because this model cannot take one. If it matters, say that you could not see it.]"
 WORD = re.compile(r"[^\W_]+")

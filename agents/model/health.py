@@ -112,6 +112,8 @@ class ModelHealth:
         stored = await tx.column("SELECT key FROM facts WHERE key IN :keys", keys=[MODEL, FAILURES])
         failures = await last_failures(tx) if FAILURES in stored else []
         self._troubled, self._held_up = {failure.route for failure in failures}, MODEL in stored
+        for failure in failures:
+            self._tries[failure.route].since, self._tries[failure.route].why = failure.since, failure.why
         if self._held_up and (pause := await key_values.read(tx, MODEL, WorkPause)) and pause.text != NO_MODEL:
             last = max([pause.since, *(failure.retry_at for failure in failures)])
             if tx.now() > last + LAPSE_SECONDS:

@@ -106,6 +106,8 @@ class ModelChoice:
             self._stale_thinking = True
         elif isinstance(outcome, Unsupported):
             learned.refuses.add(outcome.content)
+        else:  # Another run may have changed the terms, which is no reason to discard this outcome.
+            return False
         return self._terms != self._chosen_terms
 
     async def blame(self, outcome: Response | ModelError) -> Response | ModelError:

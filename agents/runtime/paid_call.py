@@ -30,7 +30,7 @@ class PaidCall:
             request = fields | {"max_tokens": self._max_tokens}
             response = await self._services.model.call(self._route, request, self._meter, on_text)
             self._answered = True
-            if not self._route.settings.is_claude and (cut := fitting.cut_prompt(fields, response.usage)):
+            if self._route.settings.may_be_local and (cut := fitting.cut_prompt(fields, response.usage)):
                 raise cut
             return response
         except ModelError as error:

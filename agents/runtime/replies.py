@@ -5,8 +5,7 @@ from itertools import takewhile
 
 from agents.model import web_search
 from agents.model.client import text_of
-from agents.model.fitting import THINKING
-from agents.model.transcript import Entry, Transcript, text_block
+from agents.model.transcript import THINKING, Entry, Transcript, text_block
 from agents.tools.tool import Tool
 from router.store import Json, dump, load
 from router.text import tag

@@ -9,6 +9,10 @@ from bot.platforms import adapters
 from router.config.settings import PlatformAccess
 from router.failures import Misconfigured, Refused
 from router.platforms.protocol import Diagnoses, Finding
+from router.store import Database
+from router.store.opening import sqlite_path
+from router.store.postgres import Postgres
+from router.store.sqlite import Sqlite
 from router.text import did_you_mean, plural
 
 TIMEOUT_SECONDS = 30
@@ -43,3 +47,19 @@ async def check_mcp(name: str, config: Config) -> Finding:
         detail = f"It has no tool {unknown[0]}.{did_you_mean(unknown[0], names)}"
         return Finding(subject, "warning", detail, f"Correct read_only or no_approval in [mcp.{name}].")
     return Finding(subject, "ok" if tools else "warning", f"It answers, and lists {plural(len(tools), 'tool')}.")
+
+
+async def check_whatsapp_webhook(url: str, phone_number_id: str) -> Finding:
+    """The database is opened by its driver alone, so that it is neither made nor upgraded."""
+    from bot.platforms.whatsapp.arrivals import check_webhook
+
+    path = sqlite_path(url)
+    if not path or path.exists():
+        db = Database(await (Sqlite.connect(path) if path else Postgres.connect(url)))
+        try:
+            if await db.all(db.driver.tables_query):
+                return await check_webhook(db, phone_number_id)
+        finally:
+            await db.close()
+    fix = "Start `crewline run`, write to the bot, and run the doctor again."
+    return Finding("WhatsApp webhook", "warning", "None can have arrived, since the service has never run.", fix)

@@ -7,12 +7,13 @@ import pytest
 from agents.config.model import ModelSettings
 from agents.model import fitting, web_search
 from agents.model.client import Model
-from agents.model.transcript import Entry, Prompt, Transcript
+from agents.model.transcript import Entry, Prompt, Transcript, text_block
 from agents.runtime.model_choice import ModelChoice
 from agents.tools.tool import Caller
 from bot.config import loading
 from router.access import Role
 from router.messages.origin import nowhere
+from router.store import dump
 from tests.standins.model import Error
 from tests.standins.providers import ProviderStandIn, Searches
 from tests.support.crew import ANN
@@ -60,7 +61,9 @@ def test_it_is_offered_only_in_a_members_work(enabled, role, actors, offered):
     services.model = Model(services.settings.model)
     run = SimpleNamespace(caller=Caller(services, "ada", nowhere(), actors, "", role), model="", prompt=Prompt("", []))
     choice = ModelChoice(run)
-    run.transcript = Transcript("lead", 0, [Entry("prompt", 0, "")], run.prompt.body)
+    run.transcript = Transcript(
+        "lead", 0, [Entry("prompt", 0, ""), Entry("input", 0, dump([text_block("Hello")]))], run.prompt.body
+    )
     assert bool(choice.request_fields().get("tools")) == offered
 
 

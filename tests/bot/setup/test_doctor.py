@@ -9,7 +9,7 @@ import pytest
 from bot.setup import doctor, host
 from router.store.opening import FORMAT
 from tests.standins.model import Error
-from tests.support.crew import ROOT, as_toml, merged
+from tests.support.crew import ANN, ROOT, as_toml, merged
 from tests.support.marks import on_both_stores
 
 on_all_four = pytest.mark.parametrize("platform", ["slack", "telegram", "discord", "whatsapp"])
@@ -90,6 +90,15 @@ async def test_every_route_is_tried_and_a_failure_has_the_services_own_words(exa
     assert "sonet was not found (model: sonet)" in missing
     assert "must include the anthropic-workspace-id" in spanning and "Fix: Set [models.local] workspace_id" in spanning
     assert any("qwen: It answered" in line and "context_tokens" in line for line in await examine("warning"))
+
+
+@pytest.mark.parametrize("platform", ["whatsapp"])
+async def test_a_webhook_is_ok_only_once_one_has_arrived(examine, crew, chat):
+    assert any("WhatsApp webhook" in line for line in await examine("warning"))
+    await crew.start()
+    chat.dm(ANN, "TOK1")
+    await chat.wait_for("DONE1")
+    assert any("WhatsApp webhook" in line for line in await examine("ok"))
 
 
 @on_both_stores
