@@ -48,7 +48,7 @@ class Wording:
         if status == 404:
             return NotFound(
                 f"{self.forge} did not find {self.project}, or hides it from the token ({said}). "
-                f"Check `url`, `api_url` and {self.credentials} under {self.table}."
+                f"Check `url`, `forge`, `api_url` and {self.credentials} under {self.table}."
             )
         if status < 400:
             return Moved(

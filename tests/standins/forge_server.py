@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import secrets
 import time
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -52,7 +53,7 @@ class ForgeStandIn(StandIn, World):
     def __init__(self, files, project):
         StandIn.__init__(self)
         World.__init__(self, files)
-        self.project, self.token = project, f"token-of-the-bot-{id(self)}"
+        self.project, self.token = project, f"token-of-the-bot-{secrets.token_hex(8)}"
         self.tokens = {self.token: (BOT, True), "token-that-only-reads": (BOT, False)}
         """Whose each token is, and whether it may write."""
         self.limit, self.window, self.used, self.resets_at = 5000, 3600, 0, 0

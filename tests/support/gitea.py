@@ -252,11 +252,16 @@ class GiteaRepository:
         await tell("UpdateTask", state={"id": task["id"], "result": result})
 
     async def merge(self, number):
-        async def mergeable():
-            return (await self.call("GET", f"{self.path}/pulls/{number}"))["mergeable"]
+        async def merged():
+            try:
+                await self.call("POST", f"{self.path}/pulls/{number}/merge", {"Do": "merge"}, REVIEWER)
+            except AssertionError as error:
+                if "try again later" not in str(error):  # Gitea says so while it is checking for conflicts.
+                    raise
+                return False
+            return True
 
-        await until(mergeable)
-        await self.call("POST", f"{self.path}/pulls/{number}/merge", {"Do": "merge"}, REVIEWER)
+        await until(merged)
 
     async def close(self, number):
         await self.call("PATCH", f"{self.path}/pulls/{number}", {"state": "closed"}, REVIEWER)
