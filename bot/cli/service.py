@@ -38,11 +38,22 @@ def init(
     return init.set_up(draft, ask=not yes and sys.stdin.isatty())
 
 
-def doctor(config: ConfigOption = None) -> None:
+def doctor(
+    chat: Annotated[
+        str | None,
+        typer.Option("--live", metavar="CHAT", help="Also try a chat, such as slack:C0123, and one small task."),
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
     """Check the set-up, and give the fix for each failure."""
-    from bot.setup.doctor import examine
+    from bot.setup import doctor, live
 
-    if not asyncio.run(examine(loading.find(config))):
+    if chat is not None:
+        print(live.what_it_does(chat), end="\n\n")
+        if sys.stdin.isatty():
+            typer.confirm("Go on?", default=True, abort=True)
+    doctor.silence_the_log()
+    if not asyncio.run(doctor.examine(loading.find(config), chat)):
         raise typer.Exit(1)
 
 
@@ -55,6 +66,10 @@ def run(context: typer.Context, config: ConfigOption = None) -> None:
 
 def chat(config: ConfigOption = None) -> None:
     """Run the service, with this terminal as a chat."""
+    if sys.stdin.isatty():
+        from bot.setup import first_key
+
+        first_key.offer(config)
     with_database(config, partial(_serve, terminal=True))
 
 
