@@ -93,14 +93,14 @@ class Joiner:
         if message.addressed or not last or not 0 <= message.time - last.time <= APART_SECONDS:
             return message
         belongs = last.more == "text" or any(quote.kind == "forward" for quote in message.quotes)
-        return replace(message, addressed=True, address=last.address) if belongs else message
+        return replace(message, addressed=True, address=last.address, sender=last.sender) if belongs else message
 
     async def _store_from(self, key: str, pieces: Sequence[Message]) -> Audience | None:
         if asked := next((piece for piece in pieces if piece.addressed and not piece.direct), None):
             if len(self._last_addressed) >= MAX_SENDERS:
                 self._last_addressed.clear()
             last = pieces[-1]
-            self._last_addressed[key] = Message(last.id, asked.address, last.sender, last.time, "", more=last.more)
+            self._last_addressed[key] = Message(last.id, asked.address, asked.sender, last.time, "", more=last.more)
         return await self._store(pieces)
 
 

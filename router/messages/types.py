@@ -189,3 +189,5 @@ class Reply:
     respond: str = ""
     hints: bool = False
     """crewline wrote the first paragraph, so a `/word` in it is a chat command, never a path from a model."""
+    urgent: bool = False
+    """It is about urgent work, or work waits for a person to read it. In a chat that is behind, it goes first."""

@@ -42,9 +42,7 @@ def in_thread(chat, person, text, root):
 
 
 @on("slack", "discord", "telegram")
-async def test_yesterday_in_this_channel_is_summarised_with_links(crew, chat, model, monkeypatch):
-    monkeypatch.setattr("bot.platforms.slack.names.WAIT_SECONDS", 30)
-
+async def test_yesterday_in_this_channel_is_summarised_with_links(crew, chat, model):
     def summary(request):
         return "We chose Postgres: " + re.search(r"(https://\S+)\] we chose", request.result)[1]
 

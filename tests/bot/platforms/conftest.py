@@ -144,12 +144,6 @@ async def listening(adapter, chat, inlet):
         await asyncio.wait([task])
 
 
-@pytest.fixture(autouse=True)
-def patient_with_names(monkeypatch):
-    """On a busy machine a lookup can take longer than a message waits for it."""
-    monkeypatch.setattr("bot.platforms.slack.names.WAIT_SECONDS", 30)
-
-
 @pytest.fixture
 async def chat(platform):
     async with stand_in_class(platform)() as chat:
