@@ -75,7 +75,7 @@ async def announce(
     if not (pinged or origin.private):  # A bot may be unable to start a DM, so ping a decider here too.
         here = (access.accounts(person.person).get(origin.address.platform, "") for person, _ in copies)
         pinged = next(filter(None, here), "")
-    shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True}
+    shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True, "urgent": not preface}
     warning = f"\n\n{NO_ONE_NOTIFIED}" if in_a_chat and not deciders else ""
     text = preface + request_text.prompt(task, request) + warning
     messages = [await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agents.board import cards, task_files
-from agents.board.task import Task, children
+from agents.board.task import URGENT, Task, children
 from agents.team import roster
 from router.inbox import InboxMessage, inbox
 from router.markdown.quoting import literal
@@ -24,13 +24,13 @@ WAITING_ON = """
 
 async def tell(tx: Tx, task: Task, text: str, *, once: str | None = None, **fields: Any) -> int | None:
     """Say something in the task's thread."""
-    reply = task.origin.reply(text, **{"notify": True} | fields)
+    reply = task.origin.reply(text, **{"notify": True, "urgent": task.priority == URGENT} | fields)
     return await outbox.add(tx, task.origin, reply, subject=task.id, root=task.card_id, once=once)
 
 
 async def post_card(tx: Tx, task: Task, respond: str = "", root: int | None = None) -> None:
     card, buttons = await cards.card_of(tx, task)
-    reply = task.origin.reply(card=card, buttons=buttons, respond=respond)
+    reply = task.origin.reply(card=card, buttons=buttons, respond=respond, urgent=task.priority == URGENT)
     await join_thread(tx, task, await outbox.add(tx, task.origin, reply, subject=task.id, root=root))
 
 

@@ -134,7 +134,7 @@ async def test_make_this_a_task_reads_no_options_from_someone_elses_words(crew, 
     chat.shortcut(ANN, said)
     task = await crew.task(1)
     assert (task.text, task.spec.repo, task.requester) == (
-        "p:urgent repo:api the build is red",
+        "Deal with this message: “p:urgent repo:api the build is red”",
         "",
         f"slack:{chat.user(ANN)}",
     )
