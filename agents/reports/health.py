@@ -45,12 +45,11 @@ class Health:
 
     @property
     def workers(self) -> Part:
+        paused = f" {self.pause.text}" if self.pause else ""
         if not self.worker_count:
-            return Part("Workers", "bad", "not running", "No worker is running. Start one with: crewline run")
-        nodes = f"{plural(self.worker_count, 'worker node')} running."
-        if self.pause:
-            return Part("Workers", "unknown", "paused", f"{nodes} {self.pause.text}")
-        return Part("Workers", "good", "running", nodes)
+            return Part("Workers", "bad", "not running", f"No worker is running. Start one with crewline run.{paused}")
+        detail = f"{plural(self.worker_count, 'worker node')} running.{paused}"
+        return Part("Workers", "unknown", "paused", detail) if paused else Part("Workers", "good", "running", detail)
 
     @property
     def model_failing(self) -> bool:

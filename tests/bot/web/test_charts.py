@@ -7,6 +7,7 @@ from agents.model.ledger import Ledger
 from agents.reports.trends import Trends
 from router.access import Role
 from router.messages.origin import operator_at
+from router.text import dollars
 from tests.standins.model import Stop
 from tests.support.crew import ANN
 from tests.support.marks import on_both_stores
@@ -48,7 +49,7 @@ async def test_the_charts_count_each_task_and_dollar_once_as_days_pass(dashboard
             assert abs(sum(day["usd"] for day in days) - spent) < 1e-9 < spent
     page = await (await dashboard.operator()).reads("/charts")
     total = re.match(r"\*\*(.*?)\*\*", (await crew.operator("/cost 14")).text)[1]
-    assert f"Requests finished 2 Completed 2 Spend {total} Spend per request ${spent / 2:.4f} Mean wait 5" in page
+    assert f"Requests finished 2 Completed 2 Spend {total} Spend per request {dollars(spent / 2)} Mean wait 5" in page
     assert len(re.findall(r"\d+ [A-Z][a-z]{2} 1 1 0 0 \$", page.partition("By day")[2])) == 2
     assert "Nothing to chart" in await (await dashboard.person(ANN)).page("/charts")
 

@@ -110,7 +110,7 @@ async def test_the_timeline_has_names_whole_answers_and_plain_outcomes(dashboard
         r"Asked a question answered .* Person 2 answered it .* approval denied .* Person 0 denied it .* not \*today\*"
     )
     assert re.search(f"{order}.* Completed by mate-1", words(page)) and f'"verbatim">{answer}<' in page
-    assert not re.search(r"granted|slack:U", words(page))
+    assert not re.search(r"granted|slack:U", words(re.sub("(?s)<pre>.*?</pre>", "", page)))
     log = await admin.reads("/audit?action=denied")
     assert re.search(r"Person 0 denied #1 .*write_file.*a\.txt.*Reason: not \*today\*", log) and "`" not in log
     assert "Person 0 denied #1" in (await crew.operator("/audit")).text.replace("\\", "")

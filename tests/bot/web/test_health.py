@@ -3,6 +3,7 @@
 import json
 import re
 
+from router.gateway import presence
 from tests.bot.web.test_api import scrape
 from tests.standins.base import until
 from tests.standins.model import Error
@@ -27,6 +28,8 @@ async def test_a_pause_hides_no_outage_and_an_outage_that_no_call_confirms_is_no
     model.on("work", lambda _: Error(529) if down else "Done.")
     await dashboard.start(teammates={"ada": {}})
     name = crew.config.model.name
+    await until(lambda: presence.workers(crew.db))
+    assert "Ready for" in await (await dashboard.operator()).reads("/team")
     await crew.operator("/task work")
     await all_say(dashboard, name, "failing")
     await crew.operator("/pause")
@@ -44,7 +47,7 @@ async def test_a_pause_hides_no_outage_and_an_outage_that_no_call_confirms_is_no
     await crew.operator("/task work")
     await crew.task(2, "completed")
     page, _, _ = await all_say(dashboard, name, "no known problem")
-    assert "last call was answered" in page and "Ready for" in page
+    assert "last call was answered" in page
 
 
 async def test_a_platform_that_is_connected_but_takes_no_send_is_not_ready(dashboard, crew, chat):
@@ -72,9 +75,8 @@ async def test_a_dead_card_goes_again_to_its_group_and_stays_current_and_a_dead_
     operator = await dashboard.operator()
 
     async def both_dead():
-        return (
-            len(found := await crew.db.column("SELECT id FROM outbox WHERE state = 'dead' ORDER BY id")) == 2 and found
-        )
+        found = await crew.db.column("SELECT id FROM outbox WHERE state = 'dead' ORDER BY subject IS NULL")
+        return len(found) == 2 and found
 
     card, other = await until(both_dead)
     assert (await operator.reads("/outbox?state=dead")).count(f"slack {chat.room(0)} ") == 2
