@@ -61,20 +61,24 @@ async def speed(url: str, tasks: int, runs: int) -> list[list[str]]:
         progress(f"adding and indexing {tasks:,} tasks")
         await seed(db, tasks, only_tasks=True)
         progress(f"indexed them in {await stopwatch(index_history(db)) / 1000:.0f} s")
-        ways: dict[str, Callable[[Principal, str], Awaitable[object]]] = {
-            "": lambda who, text: search.find(db.slow, who, text),
-            "`/tasks`: ": lambda who, text: views.listing(db.slow, who, views.Filter(words=text), 16),
-        }
-        rows = []
-        for (prefix, way), (label, query) in itertools.product(ways.items(), QUERIES.items()):
-            text = query.format(number=tasks // 10 * 5 + 2)  # That task is in the busiest space.
-            times = [await typical(runs, lambda: stopwatch(way(who, text))) for who in ASKERS]  # noqa: B023
-            rows.append([prefix + label, *map(figure, times), verdict(max(times) < SEARCH_MS)])
-        for label, cost in (await _indexing_cost(db, min(tasks, 1000))).items():
-            rows.append([f"Indexing one more task: {label}", figure(cost), "", "", "", verdict(cost < INDEXING_MS)])
-        return rows
+        return await _timings(db, tasks, runs)
     finally:
         await db.close()
+
+
+async def _timings(db: Database, tasks: int, runs: int) -> list[list[str]]:
+    ways: dict[str, Callable[[Principal, str], Awaitable[object]]] = {
+        "": lambda who, text: search.find(db.slow, who, text),
+        "`/tasks`: ": lambda who, text: views.listing(db.slow, who, views.Filter(words=text), 16),
+    }
+    rows = []
+    for (prefix, way), (label, query) in itertools.product(ways.items(), QUERIES.items()):
+        text = query.format(number=tasks // 10 * 5 + 2)  # That task is in the busiest space.
+        times = [await typical(runs, lambda: stopwatch(way(who, text))) for who in ASKERS]  # noqa: B023
+        rows.append([prefix + label, *map(figure, times), verdict(max(times) < SEARCH_MS)])
+    for label, cost in (await _indexing_cost(db, min(tasks, 1000))).items():
+        rows.append([f"Indexing one more task: {label}", figure(cost), "", "", "", verdict(cost < INDEXING_MS)])
+    return rows
 
 
 async def _indexing_cost(db: Database, count: int) -> dict[str, float]:

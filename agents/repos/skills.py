@@ -1,4 +1,4 @@
-"""A repository's skills. They are read from the base branch in the mirror, so no task or pull request can alter them."""
+"""A repository's skills. They are read from the mirror's base branch, so no task or pull request can alter them."""
 
 import asyncio
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agents.board import skills as visible_skills
@@ -93,6 +93,7 @@ async def test_what_someone_is_shown_does_not_depend_on_what_they_may_not_see(db
 
     @settings(max_examples=25)
     @given(EVENTS, ASKERS, TEXTS)
+    @example([("task", "ann", "C1", "deploy")] + [("task", "ben", "C2", "deploy")] * 3, asker(), "deploy")
     def holds(events, who, query):
         asyncio.run_coroutine_threadsafe(check(events, who, query), loop).result()
 

@@ -66,7 +66,7 @@ async def test_each_kind_goes_at_its_own_age_and_the_record_stays(crew, chat, re
     before = await contents(store_url)
     assert set(await prune(crew, 2)) == {"inbox", "outbox", "files", "folders", "places"}
     assert (folders(crew), await count(crew, "task_files"), await count(crew, "outbox")) == ([], 0, 1)
-    assert set(await prune(crew, 60)) == {"steps", "prompts", "conversations", "inbox"}
+    assert set(await prune(crew, 60)) == {"steps", "prompts", "conversations", "inbox", "search_entries"}
     assert set(await prune(crew, 275)) == {"links", "outbox"}
     assert await prune(crew, 1000) == {}
     after = await contents(store_url)
