@@ -93,6 +93,9 @@ async def find(
 
 
 def _hit(row: Row, excerpt: str, tasks: dict[int, Task], links: dict[int, str]) -> Hit:
+    opening = row["text"].partition(index.GAP)[0]
+    if one_line(opening) == opening:  # The title shows all of it already.
+        excerpt = excerpt.removeprefix(f"{opening} ")
     hit = Hit(row["kind"], row["source"], "", excerpt, row["at"], row["space"])
     if hit.kind == "task":
         task = tasks[hit.number]
@@ -100,8 +103,7 @@ def _hit(row: Row, excerpt: str, tasks: dict[int, Task], links: dict[int, str]) 
         return replace(hit, title=task.title, link=link, origin=task.origin, task=task)
     if hit.kind == "answer":
         origin = RowReader(row).read("origin", Origin, lambda: nowhere(row["space"], row["requester"]))
-        question = one_line(row["text"].partition(index.GAP)[0])
-        return replace(hit, title=question, link=link_to_origin(origin), origin=origin)
+        return replace(hit, title=one_line(opening), link=link_to_origin(origin), origin=origin)
     return hit
 
 

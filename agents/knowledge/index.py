@@ -18,6 +18,8 @@ from router.text import clipped, redact
 Kind = Literal["task", "answer", "note"]
 MAX_CHARACTERS = 30_000
 """Of a request, a result or an answer. Of a longer one, the start and the end are kept."""
+MAX_TERMS = 100_000
+"""PostgreSQL can index a megabyte of distinct terms for one entry."""
 BATCH, BATCH_CHARACTERS = 200, 200_000
 UNINDEXED_TASKS, UNINDEXED_ANSWERS = HISTORY = ("unindexed_tasks", "unindexed_answers")
 """The keys that hold the newest task and outbox row that are still to be added from before the index existed."""
@@ -91,7 +93,7 @@ async def remove(tx: Tx, kind: Kind, source: int) -> None:
 def terms_of(entry: Row) -> str:
     """The marks of its audiences come first and last, so that every word has a space on both sides."""
     space, person = audience("space", entry["space"]), audience("person", entry["requester"])
-    return " ".join([space, *words.terms(entry["text"]), *[ROUTINE] * bool(entry["schedule_id"]), person])
+    return " ".join([space, *words.terms(entry["text"])[:MAX_TERMS], *[ROUTINE] * bool(entry["schedule_id"]), person])
 
 
 async def run(db: Database) -> NoReturn:

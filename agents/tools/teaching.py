@@ -17,7 +17,7 @@ from agents.services import Services
 from agents.tools import board
 from agents.tools.approvals import in_full
 from agents.tools.tool import Arguments, Caller, Result, tool
-from router.access import audit
+from router.access import audit, names
 from router.failures import Refused
 from router.markdown.quoting import code
 from router.store import Reader, Tx
@@ -86,7 +86,7 @@ async def save_once_approved(services: Services, claimed: Task) -> None:
         if request.state != "granted":
             return await completion.end(tx, task, "cancelled", f"The skill {spec.name} was not saved. {request.answer}")
         space, approver = "" if spec.for_team else task.space, request.approvers[-1]
-        people = {"author": task.origin.label, "approver": approver}
+        people = {"author": task.origin.label, "approver": (await names.of(tx, services.access, [approver]))[approver]}
         version = await skills.save(tx, space, spec.name, description=spec.description, body=task.text, **people)
         result = f"Saved version {version} of the skill {spec.name}, for {_whom(spec)}."
         await audit.record(tx, approver, "saved_skill", task.space, result, task.id)

@@ -62,6 +62,7 @@ async def test_rare_words_and_exact_identifiers_rank_first_with_the_passage_that
     assert await history.labels("INC-1234") == ["#1", "#2"]
     best, *others = await history.find("what about the database inodes?")
     assert (best.number, best.excerpt, len(others)) == (1, "…The database ran out of inodes.", 4)
+    assert others[0].excerpt == "The database is fine."
     assert best.link.endswith("/C1/p175") and best.at == pytest.approx((await fetch(history.db, 1)).ended_at, abs=5)
 
 
