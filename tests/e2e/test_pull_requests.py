@@ -1,8 +1,12 @@
 """From a sentence in chat to a merged pull request, on a real Gitea."""
 
+import asyncio
 import re
 
-from tests.standins.base import until
+import aiohttp
+from aiohttp import web
+
+from tests.standins.base import StandIn, until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN
 from tests.support.gitea import STRANGER, WORKFLOW
@@ -102,3 +106,50 @@ async def test_a_pull_request_is_opened_and_followed_until_it_is_merged(crew, ch
     script(model)
     await crew.start(repos={"api": table(forge := await gitea(FILES))})
     await whole_story(crew, chat, model, forge, step)
+
+
+class Killer(StandIn):
+    """Stands between the bot and Gitea. It kills the bot once Gitea has taken a write, before the bot hears so."""
+
+    def __init__(self, target, crew):
+        super().__init__()
+        self.target, self.crew, self.kills, self.restarts = target, crew, [], []
+
+    def mount(self, app):
+        app.router.add_route("*", "/{path:.*}", self.relay)
+
+    async def relay(self, request):
+        names = ("Authorization", "Content-Type", "Git-Protocol")
+        headers, body = {name: request.headers[name] for name in names if name in request.headers}, await request.read()
+        async with aiohttp.request(request.method, self.target + request.path_qs, headers=headers, data=body) as reply:
+            kept = {name: reply.headers[name] for name in ("Content-Type", "Link") if name in reply.headers}
+            response = web.Response(status=reply.status, body=await reply.read(), headers=kept)
+        if request.method == "POST" and not request.path.endswith("git-upload-pack"):
+            self.kills.append(request.path.rpartition("/")[2])
+            self.crew.process.kill()
+            self.restarts.append(asyncio.create_task(self._restart()))
+        return response
+
+    async def _restart(self):
+        await self.crew.process.wait()
+        await self.crew.disconnected()
+        await self.crew.start()
+
+
+async def test_a_kill_at_each_step_and_after_each_write_changes_nothing(
+    real, chat, model, gitea, gitea_server, bubblewrap
+):
+    async def step(stay_down=False):
+        if real.process.returncode is None:
+            await real.quiet()
+            await real.kill()
+        if not stay_down:
+            await real.start()
+
+    script(model)
+    forge = await gitea(FILES)
+    async with Killer(gitea_server.url, real) as killer:
+        await real.start(repos={"api": table(forge, url=forge.url.replace(gitea_server.url, killer.url))})
+        await whole_story(real, chat, model, forge, step)
+        await asyncio.gather(*killer.restarts)
+    assert (killer.kills.count("git-receive-pack"), killer.kills.count("pulls"), len(killer.kills)) == (4, 1, 6)
