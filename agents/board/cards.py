@@ -2,8 +2,7 @@
 
 from agents.board import handover
 from agents.board.task import NORMAL, PRIORITIES, Task, fetch, select
-from agents.repos import followed
-from agents.repos.followed import Followed
+from agents.repos import followed, records
 from agents.team import pauses, roster
 from router.messages.types import Button, Card, Tone, stamp_of
 from router.store import Reader
@@ -11,7 +10,7 @@ from router.text import dollars, duration, one_line
 
 CHECKLIST_LINES = 20
 MAX_FIELDS, MAX_PULL_REQUESTS = 8, 3
-LEAST_USEFUL = ("Priority", "Elapsed", "For", "Owner", "Step")
+LEAST_USEFUL = ("Priority", "Elapsed", "For", "Owner", "Step", "Update")
 # What needs attention comes first when a plan is too long to list.
 CHECKLIST = """
     SELECT * FROM tasks WHERE parent_id = :id
@@ -57,7 +56,10 @@ async def card_of(db: Reader, task: Task) -> tuple[Card, tuple[Button, ...]]:
     pulls = await followed.of_task(db, task.id) if task.spec.has_checkouts else []
     for pull in pulls[-MAX_PULL_REQUESTS:]:
         fields[f"Pull request {pull.repo} {pull.number}"] = f"{pull.url} ({pull.status})"
-    return Card(f"#{task.id} {task.title}", _tone(task, pulls), _fitted(fields), tuple(checklist)), buttons_of(task)
+    if task.spec.has_checkouts and (refused := await records.refused_branches(db, task.id)):
+        fields["Not pushed"] = f"The remote refused the push to {', '.join(refused)}."
+    tone = _tone(task, unresolved="Not pushed" in fields or any(pull.needs_work for pull in pulls))
+    return Card(f"#{task.id} {task.title}", tone, _fitted(fields), tuple(checklist)), buttons_of(task)
 
 
 def _fitted(fields: dict[str, str]) -> tuple[tuple[str, str], ...]:
@@ -81,8 +83,8 @@ def _checklist_line(step: Task) -> str:
     return f"{step.mark} #{step.id} {one_line(step.title, 60)}{owner}"[:100]
 
 
-def _tone(task: Task, pulls: list[Followed]) -> Tone:
-    if task.state == "completed" and any(pull.needs_work for pull in pulls):
+def _tone(task: Task, unresolved: bool) -> Tone:
+    if task.state == "completed" and unresolved:
         return "waiting"
     tones: dict[str, Tone] = {"in_progress": "working", "waiting": "waiting", "completed": "good"}
     return tones.get(task.state, "bad" if task.finished else "queued")

@@ -8,15 +8,15 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from agents.repos import diffs, reading, scripts
+from agents.repos import diffs, reading, scripts, skills
 from agents.repos.diffs import Diff
 from agents.repos.host import locked
 from agents.repos.mirror import REMOTE, Refs
 from agents.repos.names import COMMIT
 from agents.repos.prepared import RunSetup, setup_key
-from agents.repos.prepared import SetupFailed as SetupFailed
 from agents.repos.records import Record
-from agents.repos.repo import Repo as Repo
+from agents.repos.repo import Repo
+from agents.repos.skills import RepoSkills
 from agents.sandbox.folder import Folder
 from agents.sandbox.process import MB, Outcome
 from router.failures import Refused
@@ -36,6 +36,7 @@ class Standing:
     """Commits on the remote's copy of the branch that the teammate must merge."""
     setup_fault: str = ""
     guide: tuple[str, str] = ("", "")
+    skills: RepoSkills = field(default_factory=RepoSkills)
     handed_on: Mapping[str, Record] = field(default_factory=dict)
     """Earlier tasks' work, by the name of its branch here."""
 
@@ -105,6 +106,7 @@ class Checkout:
             if self.repo.settings.setup and (dirty == "0" or tree.marker("setup") == "running"):
                 await self._set_up_again(head, run_setup)
         self.standing.guide = await reading.guide(mirror.git, refs.tip(refs.base))
+        self.standing.skills = await skills.read(mirror.git, refs.tip(refs.base))
 
     async def _set_up_again(self, head: str, run: Run) -> None:
         """If the branch changes the set-up step's inputs, run it here, where it affects no other task."""

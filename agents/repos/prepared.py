@@ -85,7 +85,7 @@ class Prepared:
     async def restock(self) -> None:
         self.wants_spare = False
         async with locked(self._root):
-            if self._ready.exists():
+            if self._ready.exists() and self._size_file.exists():
                 await self._make_spare()
 
     def _is_current(self, key: str) -> bool:
@@ -117,7 +117,7 @@ class Prepared:
             return
         if self._draft.exists():
             await host.remove(self._draft)
-        await _run("cp", "--archive", "--reflink=auto", self._ready, self._draft)
+        await _run("cp", "--archive", "--reflink=auto", "-T", self._ready, self._draft)
         await self._in(self._draft).script("The checkout could not be copied", scripts.AFTER_COPYING)
         self._draft.rename(self._spare)
 

@@ -8,6 +8,10 @@ HANDED_ON = """
     SELECT checkouts.* FROM dependencies JOIN checkouts ON checkouts.task_id = needs_id JOIN tasks ON id = needs_id
     WHERE dependencies.task_id = :id AND saved <> '' AND state = 'completed' ORDER BY needs_id, repo
 """
+REFUSED = """
+    SELECT branch FROM checkouts WHERE refused = 1
+        AND task_id IN (SELECT id FROM tasks WHERE id = :id UNION SELECT id FROM tasks WHERE parent_id = :id)
+"""
 
 
 @dataclass(slots=True)
@@ -24,6 +28,7 @@ class Record:
     held_fork: int = 0
     saved: str = ""
     pushed: str = ""
+    refused: int = 0
     checked: str = ""
     verified: str = ""
 
@@ -36,6 +41,11 @@ async def of_task(db: Reader, task_id: int) -> list[Record]:
 async def handed_to(db: Reader, task_id: int) -> list[Record]:
     """The checkouts in which the tasks that this one depends on have made commits."""
     return [Record(**row) for row in await db.all(HANDED_ON, id=task_id)]
+
+
+async def refused_branches(db: Reader, task_id: int) -> list[str]:
+    """Those of a task, or of a plan's tasks, whose last push was approved but did not go through."""
+    return await db.column(REFUSED, id=task_id)
 
 
 async def save(tx: Tx, record: Record, pack: bytes = b"") -> None:

@@ -56,7 +56,9 @@ async def collect(caller: Caller, checkout: Checkout, message: str = "") -> Chan
 async def collect_own(caller: Caller, checkout: Checkout, message: str = "") -> Changes:
     """The same, but work that is only what the repository's check writes by itself, such as a report, is undone."""
     found, check = await collect(caller, checkout, message), checkout.repo.settings.check
-    unchecked = check and found.diff.commit != checkout.record.checked and caller.principal.may("change_things")
+    unchecked = (
+        check and not checkout.record.checked.startswith(found.diff.commit) and caller.principal.may("change_things")
+    )
     if unchecked and found.is_unpushed and found.diff.only_adds_files:
         await checkout.check_before(found.diff, partial(caller.workplace.run, check, caller.principal, checkout))
         return await collect(caller, checkout, message)
@@ -64,6 +66,7 @@ async def collect_own(caller: Caller, checkout: Checkout, message: str = "") -> 
 
 
 async def store(caller: Caller, record: Record, pack: bytes = b"") -> None:
+    record.held_fork |= caller.workplace.held_fork
     async with caller.services.db.transaction() as tx:
         task = await held(tx, caller.own_task)
         await records.save(tx, record, pack)

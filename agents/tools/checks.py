@@ -77,9 +77,9 @@ async def run_checks(caller: Caller, changed: Sequence[Checkout], committed: Seq
     for checkout in changed if caller.principal.may("change_things") else ():
         if check := checkout.repo.settings.check:
             record = checkout.record
-            if record.checked != record.saved:
+            if record.checked != (this := f"{record.saved} {check}"):
                 await _run(caller, check, checkout, [checkout])
-                record.checked = record.saved
+                record.checked = this
                 await changes.store(caller, record)
             passed.append(check)
     for check in checks_of(caller):

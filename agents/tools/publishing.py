@@ -127,9 +127,13 @@ async def push(caller: Caller, checkout: Checkout) -> str:
         raise Refused(f"Commit {commit[:12]} was lost with the task's folder. Redo the work, and call this again.")
     try:
         await mirror.push(commit, record.branch)
-    except Behind:
-        raise await _behind(caller, checkout) from None
-    record.pushed = commit
+    except Unavailable:
+        raise
+    except Refused as refusal:
+        record.refused = 1
+        await changes.store(caller, record)
+        raise (await _behind(caller, checkout) if isinstance(refusal, Behind) else refusal) from None
+    record.pushed, record.refused = commit, 0
     await changes.store(caller, record)
     return f"Pushed {commit} to {record.branch}."
 

@@ -57,7 +57,7 @@ async def _to_push(caller: Caller, args: PushBranch, tool_name: str = "push_bran
         heading = f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} of {record.repo}{onto}:"
         sections.insert(0, f"{heading}\n{ready.markdown}\n{checks.CheckResult(ready.passed).markdown}".strip())
     policy, is_own = _policy(caller, tool_name), pull and record.branch.startswith(OWN_PREFIX)
-    if is_own and not (checkout.repo.settings.approve_updates or policy):
+    if is_own and not (checkout.repo.settings.approve_updates or policy or caller.workplace.held_fork):
         return None
     if not sections:
         raise Refused("Nothing differs from what the remote has, so there is nothing to push.")

@@ -100,7 +100,7 @@ def position(checkout: Checkout) -> str:
     if record.fork_number:
         return (
             f"The branch {record.branch} is a copy of pull request {record.fork_number}, which goes into "
-            f"origin/{record.base}. Its code is from outside the team, so this task has no connections or open network."
+            f"origin/{record.base}. It is closed or from a fork, so this task has no connections or open network."
         )
     text = f"You are on {'the existing' if record.start else 'your own'} branch {record.branch}."
     text += f" Its base is origin/{record.base}."

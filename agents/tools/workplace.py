@@ -22,8 +22,6 @@ OUTPUT_CHARACTERS = 16_000
 
 
 class Workplace:
-    repo = None  # TEMPORARY
-
     def __init__(self, services: Services, task: Task, teammate: TeammateSettings) -> None:
         self._services, self._task, self._teammate = services, task, teammate
         self.checkouts: dict[str, Checkout] = {}

@@ -115,6 +115,9 @@ class Killer(StandIn):
         super().__init__()
         self.target, self.crew, self.kills, self.restarts = target, crew, [], []
 
+    def settings(self):
+        return {}
+
     def mount(self, app):
         app.router.add_route("*", "/{path:.*}", self.relay)
 

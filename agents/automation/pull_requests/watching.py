@@ -1,6 +1,7 @@
 """Polling followed pull requests. Any worker may poll any of them, since all that is known is in their rows."""
 
 import asyncio
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -47,7 +48,7 @@ async def run(services: Services) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             group.create_task(services.db.signals.repeat(restock))
-            group.create_task(services.db.signals.repeat(partial(poll_due, services), TOPIC))
+            group.create_task(services.db.signals.repeat(partial(poll_due, services, {}), TOPIC))
     finally:
         await _close(in_use | set(services.repos.values()))
 
@@ -66,18 +67,21 @@ async def hasten(tx: Tx, repo: str, event: Event) -> None:
     tx.notify(TOPIC)
 
 
-async def poll_due(services: Services) -> None:
-    db, repos = services.db, {name: repo for name, repo in services.repos.items() if repo.forge}
+async def poll_due(services: Services, not_before: dict[str, float]) -> None:
+    """`not_before` says, on the monotonic clock, when each forge's rate limit has room again."""
+    db, now = services.db, time.monotonic()
+    repos = {name: repo for name, repo in services.repos.items() if repo.forge and not_before.get(name, now) <= now}
     if not (repos and (due := await followed.select(db, DUE, repos=list(repos), limit=BATCH))):
         return
     taken = []
     async with db.transaction() as tx:
         for row in due:
             repo = repos[row.repo]
-            wait = repo.require_forge().poll_wait()
+            if wait := repo.require_forge().poll_wait():
+                not_before[row.repo] = now + wait  # The row stays due, so that it keeps its place in the queue.
+                continue
             interval = repo.settings.poll_seconds * (1 if tx.now() - row.active_at < DAY else QUIET_FACTOR)
-            mine = await followed.select(tx, TAKE, **row.key, later=tx.now() + (wait or interval))
-            taken += [] if wait else mine
+            taken += await followed.select(tx, TAKE, **row.key, later=tx.now() + interval)
         if len(due) == BATCH:
             tx.notify(TOPIC)
     await asyncio.gather(*(_poll_guarded(services, repos[row.repo], row) for row in taken))

@@ -7,10 +7,11 @@ CREATE TABLE checkouts (
     base TEXT NOT NULL,  -- The branch that a pull request would go into.
     start TEXT NOT NULL,  -- Where an existing branch stood when it was checked out. Empty for the task's own.
     fork_number BIGINT NOT NULL,  -- The pull request, if `branch` is a copy of a fork's.
-    held_fork INTEGER NOT NULL,  -- 1 once a fork's code has been in it.
+    held_fork INTEGER NOT NULL,  -- 1 once a fork's code has been in the task's folder.
     saved TEXT NOT NULL,  -- The last commit of the task's work.
     pushed TEXT NOT NULL,  -- The last commit that the task pushed.
-    checked TEXT NOT NULL,  -- The last commit that passed the repository's check.
+    refused INTEGER NOT NULL,  -- 1 if the remote turned down the last push.
+    checked TEXT NOT NULL,  -- The last commit that passed the repository's check, and then that check.
     verified TEXT NOT NULL,  -- What a new pull request's description ends with.
     PRIMARY KEY (task_id, repo)
 );

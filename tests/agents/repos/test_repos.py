@@ -13,12 +13,12 @@ from agents.config.repos import RepoSettings
 from agents.config.sandbox import SandboxSettings
 from agents.repos import diffs, names
 from agents.repos.checkout import Checkout
-from agents.repos.mirror import Mirror
 from agents.repos.records import Record
 from agents.repos.repo import Repo
 from agents.sandbox.folder import Folder
 from agents.sandbox.grants import Grants
 from agents.sandbox.sandbox import Sandbox
+from agents.upkeep import folders
 from router.failures import Refused, Unavailable
 from tests.standins.base import StandIn, until
 
@@ -370,14 +370,13 @@ async def test_a_missing_base_branch_or_repository_names_the_setting(make, tmp_p
         await make(url=str(tmp_path / "nothing")).mirror.remote.refs()
 
 
-async def test_ssh_gets_the_configured_key(origin, tmp_path, monkeypatch):
-    (tmp_path / "ssh").write_text(
-        '#!/bin/bash\n[[ "$*" = *"-i /keys/my key "* ]] && unset GIT_DIR && exec sh -c "${@: -1}"'
-    )
-    (tmp_path / "ssh").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    mirror = Mirror("api", RepoSettings(url=f"git@host.invalid:{origin}", ssh_key="/keys/my key"), tmp_path)
-    assert (await mirror.refresh()).base == "trunk"
+async def test_a_prepared_checkout_that_no_task_uses_is_pruned(make, begin, db, tmp_path):
+    repo = make(setup="true")
+    await begin(repo)
+    await folders.prune(db, tmp_path, since=db.now() - 3600)
+    assert (await begin(repo, 2)).setups == 0
+    await folders.prune(db, tmp_path, since=db.now() + 3600)
+    assert not list(tmp_path.glob("prepared/*/*")) and (await begin(repo, 3)).setups == 1
 
 
 async def test_repositories_never_go_without_a_sandbox(origin, task, tmp_path, monkeypatch):

@@ -141,7 +141,9 @@ async def test_a_push_that_a_reviewers_commit_gets_ahead_of_can_be_mended(crew, 
     second = await asked(chat, "approve 1.2 or")
     _, approved, unasked, _ = results(model.requests[-1])
     assert "git merge origin/topic" in approved and unasked == approved and "1 file changed" in second.text
+    card = await chat.wait_for("refused the push to topic")
     chat.press(ADMIN, second, "Approve")
+    await until(lambda: "refused" not in card.text)
     assert ", pushed" in (await chat.wait_for("Finished.")).text
     assert git(origin, "diff", "--name-only", "main", "topic").split() == ["rate.py", "theirs"]
 
@@ -200,3 +202,17 @@ async def test_now_fix_it_starts_a_members_task_with_the_findings(crew, chat, mo
     chat.reply(ANN, "one more thing", answer, mention=True)
     await chat.wait_for("Noted.")
     assert await crew.db.value("SELECT count(*) FROM tasks") == 2
+
+
+async def test_a_checkout_from_the_earlier_release_keeps_its_branch_and_its_uncommitted_work(crew, chat, model, origin):
+    model.on("go on", Call("bash", command="git branch --show-current; cat rate.py"), echo)
+    await crew.start(repos={"api": {"url": str(origin)}}, node={"worker": False})
+    chat.command(ANN, "/task repo:api go on")
+    folder = crew.service.services.folder(1, (await crew.task(1)).created_at).ensure()
+    git(folder, "clone", "-q", origin, "repo")
+    git(folder / "repo", "checkout", "-qb", branch := f"crewline/task-{folder.name[:-3]}")
+    (folder / "repo/.git/crewline-cloned").touch()
+    (folder / "repo/rate.py").write_text("half done\n")
+    await crew.restart(node={"worker": True})
+    await chat.wait_for("1 file changed")
+    assert model.requests[-1].result == f"{branch}\nhalf done\n"

@@ -1,0 +1,83 @@
+"""How long a task waits for its checkout of a large project: `python -m benchmarks.checkouts [FILES]`."""
+
+import asyncio
+import io
+import random
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.harness import crew_on
+from benchmarks.report import figure, print_table, progress
+from bot.cli import logs
+from bot.config.schema import LogSettings
+from tests.standins.base import until
+from tests.support.crew import ANN, Crew
+
+HEADER = ("Checkout", "Seconds to the first model call", "Share of cold")
+PATIENCE_SECONDS = 1800
+
+
+def _archive(path: Path, top: str, count: int) -> None:
+    """Files of about 4 kB, 100 to a folder."""
+    chance = random.Random(top)
+    with tarfile.open(path, "w") as archive:
+        for number in range(count):
+            data = "".join(f"value_{line} = {chance.getrandbits(64)}\n" for line in range(130)).encode()
+            entry = tarfile.TarInfo(f"{top}/{number // 100}/{number}.py")
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+
+
+def _commit(origin: Path) -> None:
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Change", "--allow-empty"]):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.autoDetach=false"]
+        subprocess.run(["git", *identity, *command], cwd=origin, check=True)
+
+
+def _project(folder: Path, files: int) -> dict[str, object]:
+    """Half of the files are tracked. The set-up step only unpacks the other half, so any real one takes longer."""
+    (origin := folder / "origin").mkdir()
+    (tools := folder / "tools").mkdir()
+    _archive(folder / "source.tar", "src", files // 2)
+    _archive(tools / "dependencies.tar", "node_modules", files // 2)
+    subprocess.run(["tar", "xf", folder / "source.tar"], cwd=origin, check=True)
+    _commit(origin)
+    return {"url": str(origin), "toolchain": [str(tools)], "setup": f"tar xf {tools}/dependencies.tar"}
+
+
+async def _start_task(crew: Crew) -> float:
+    calls, started = crew.model.calls, time.perf_counter()
+    crew.chats[0].command(ANN, f"/task repo:big TOK{calls}")
+    await until(lambda: crew.model.calls > calls, PATIENCE_SECONDS)
+    seconds = time.perf_counter() - started
+    await until(lambda: crew.chats[0].showing(f"DONE{calls}"), PATIENCE_SECONDS)
+    return seconds
+
+
+async def measure(files: int) -> list[list[str]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        progress(f"making {files:,} files")
+        table = await asyncio.to_thread(_project, folder := Path(scratch), files)
+        async with crew_on(f"sqlite:///{folder}/crewline.db") as crew:
+            await crew.start(repos={"big": table})
+            await crew.service.services.model.load()
+            timings = {"Cold: fetch, check out, set up and copy": await _start_task(crew)}
+            for label in ("Prepared, after a new commit", "Prepared, with the spare copy taken"):
+                spare = await until(lambda: list(crew.folder.glob("workspace/prepared/*/spare")), PATIENCE_SECONDS)
+                if "taken" in label:
+                    spare[0].rename(folder / "taken")
+                (folder / "origin/src/0/0.py").write_text(label)
+                await asyncio.to_thread(_commit, folder / "origin")
+                timings[label] = await _start_task(crew)
+    cold = next(iter(timings.values()))
+    return [[label, figure(seconds), f"{seconds / cold:.0%}"] for label, seconds in timings.items()]
+
+
+if __name__ == "__main__":
+    logs.configure(LogSettings(level="warning"))
+    count = int(sys.argv[1]) if sys.argv[1:] else 50_000
+    print_table(f"Checkouts of {count:,} files", HEADER, asyncio.run(measure(count)))
