@@ -11,10 +11,10 @@ from pydantic import Field
 from agents.knowledge import skill_folders, skills
 from agents.knowledge.skill_format import FILE_NAME, MAX_DESCRIPTION, Skill, SkillFile, as_name
 from agents.model.transcript import text_block
+from agents.repos.checkout import Checkout
 from agents.sandbox.folder import WORKSPACE, Folder
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures import Refused
-from router.store import Reader
 from router.text import did_you_mean, one_line, tag
 from router.text.decoding import decode
 
@@ -25,8 +25,14 @@ HEADING = (
 )
 
 
+def _checkouts(caller: Caller) -> list[Checkout]:
+    return list(caller.workplace.checkouts.values()) if caller.task else []
+
+
 def _on_file(caller: Caller) -> list[Skill]:
-    return [*caller.services.skills.found.skills]
+    """If two repositories have a skill of one name, the first checkout's comes last, and so is the one used."""
+    of_repos = (skill for checkout in reversed(_checkouts(caller)) for skill in checkout.standing.skills.found.skills)
+    return [*caller.services.skills.found.skills, *of_repos]
 
 
 def listing(caller: Caller, taught: Sequence[Skill]) -> str:
@@ -34,11 +40,10 @@ def listing(caller: Caller, taught: Sequence[Skill]) -> str:
     known = skills.by_name(taught, _on_file(caller))
     length = min(MAX_DESCRIPTION, max(LISTING_CHARACTERS // max(len(known), 1), 60))
     lines = [f"- {name}: {one_line(skill.description, length)}" for name, skill in known.items()]
-    return tag("crewline", "\n".join([HEADING, *lines])) if lines else ""
-
-
-async def available(caller: Caller, db: Reader, name: str) -> Skill | None:
-    return skills.by_name(await skills.in_use(db, caller.origin.space, name), _on_file(caller)).get(name)
+    texts = [tag("crewline", "\n".join([HEADING, *lines]))] if lines else []
+    if skipped := [each for checkout in _checkouts(caller) for each in checkout.standing.skills.found.problems]:
+        texts.append(tag("untrusted", "\n".join(skipped), source="the repository's skills that were skipped"))
+    return "\n".join(texts)
 
 
 class Load(Arguments):
@@ -50,7 +55,8 @@ class Load(Arguments):
 async def load_skill(caller: Caller, args: Load) -> str | Result:
     """Read one of the skills that you were told of. A teammate also gets its scripts and files, to read and run."""
     name, db = as_name(args.name), caller.services.db
-    if (skill := await available(caller, db, name)) is None:
+    skill = skills.by_name(await skills.in_use(db, caller.origin.space, name), _on_file(caller)).get(name)
+    if skill is None:
         taught = [each for each in await skills.latest(db, caller.origin.space) if each.in_use]
         raise Refused(f"There is no skill {name} here.{did_you_mean(name, skills.by_name(taught, _on_file(caller)))}")
     files = await _files_of(caller, skill)
@@ -72,6 +78,9 @@ async def load_skill(caller: Caller, args: Load) -> str | Result:
 async def _files_of(caller: Caller, skill: Skill) -> list[SkillFile]:
     if skill.kind == "folder":
         return await asyncio.to_thread(skill_folders.files_of, skill.name, Path(skill.place))
+    for checkout in _checkouts(caller):
+        if skill in checkout.standing.skills.found.skills:
+            return await checkout.standing.skills.files_of(checkout.repo.mirror.git, skill)
     return []
 
 
