@@ -1,9 +1,16 @@
-"""Checking calls and answers against the forges' API descriptions, if `CREWLINE_SPECS` names a folder with them."""
+"""Checking calls and answers against the forges' API descriptions, if `CREWLINE_FORGE_SPECS` names a folder with them.
+
+- `github-openapi.json` is `api.github.com.json` of the npm package `@octokit/openapi` 24.
+- `github-webhooks.json` maps each event's name to its bodies in `@octokit/webhooks-examples` 7.6.
+- `gitlab-routes.json` maps each `METHOD path` to the names that it `takes` and `gives`, as in `@gitbeaker/core` 43.
+"""
 
 import functools
 import json
+import os
+from pathlib import Path
 
-from tests.standins.base import SPECS
+SPECS = Path(folder) if (folder := os.environ.get("CREWLINE_FORGE_SPECS")) else None
 
 
 @functools.cache

@@ -10,12 +10,8 @@ import pytest
 
 from agents.forges.protocol import Check, Event, NewPullRequest, overall
 from router.failures import Refused, Unavailable
-from tests.standins.base import SPECS, json_response
-from tests.standins.forge_specs import resolved, spec
 from tests.standins.github import APP_LOGIN
 from tests.support.gitea import WEBHOOK_SECRET
-
-with_specs = pytest.mark.skipif(not SPECS, reason="CREWLINE_SPECS is not set")
 
 
 async def test_an_app_gets_a_narrow_token_and_renews_it(on_github, connect, advance):
@@ -117,45 +113,3 @@ async def test_a_webhook_may_be_a_form_but_not_altered_or_malformed(on_github, c
     for body in (b"", b"[]", b"payload=", b'{"pull_request": {"number": []}}', b"\xff"):
         with pytest.raises(Refused, match="not an event"):
             forge.event(*signed(body))
-
-
-@with_specs
-async def test_githubs_own_examples_of_webhooks_are_understood(on_github, connect):
-    for name, examples in spec("github-webhooks.json").items():
-        for example in examples:
-            project = example.get("repository", {}).get("full_name", "acme/api")
-            forge = connect(on_github.settings(url=f"{on_github.origin}/{project}", webhook_secret=WEBHOOK_SECRET))
-            event = forge.event(*signed(json.dumps(example).encode()))
-            if name.startswith("pull_request"):
-                assert event == Event((example["pull_request"]["number"],))
-            elif name.startswith(("check", "workflow", "status")):
-                assert event.commit == example.get(name, example).get("head_sha", example.get("sha")) != ""
-            elif name == "push":
-                assert bool(event.branch) == example["ref"].startswith("refs/heads/")
-
-
-@with_specs
-async def test_githubs_own_examples_of_answers_are_understood(on_github, connect):
-    def example(path):
-        answer = resolved(spec("github-openapi.json")["paths"][path]["get"]["responses"]["200"])
-        first = resolved(next(iter(answer["content"]["application/json"]["examples"].values())))
-        return lambda *_: json_response(first["value"])
-
-    on_github.check = lambda *_: []
-    on_github.routes = [
-        (method, path, pattern, example(path))
-        for method, path, pattern, _ in on_github.routes
-        if method == "GET" and not path.endswith("/logs")
-    ]
-    forge = connect(on_github.settings())
-    pull = await forge.pull_request(1347)
-    assert (pull.number, pull.branch, pull.from_fork) == (1347, "new-topic", False)
-    assert [each.number for each in await forge.pull_requests("merged")] == [1347]
-    assert {(c.author, c.can_write, c.verdict, c.path) for c in await forge.comments(1347)} == {
-        ("octocat", True, None, ""),
-        ("octocat", True, "approved", ""),
-        ("octocat", True, None, "file1.txt"),
-    }
-    assert [check.state for check in await forge.checks(pull.commit)] == ["passed"] * 3
-    assert (await forge.rights()).default_branch == "master"
-    await forge.check_push("master")

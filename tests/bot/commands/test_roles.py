@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from agents.tools import catalog
+from agents.tools.catalog import BUILT_IN
 from bot.commands.table import COMMANDS
 from router.access import Role
 from tests.standins.base import until
@@ -24,11 +25,11 @@ for_every_role = pytest.mark.parametrize("role", Role, ids=lambda role: role.nam
 COMMAND_LINES = {
     Role.viewer: (
         *("tasks", "show 1", "schedules", "inbox", "team", "notes", "cost", "status", "whoami", "web", "confirm 9"),
-        "help",
+        *("help", "search x", "skills"),
     ),
     Role.member: (
         *("task x", "run health", "schedule every day 9am x", "answer 1 x", "approve 1", "deny 1", "new"),
-        *("notes add x", "notes delete 1"),
+        *("notes add x", "notes confirm 1", "notes delete 1"),
     ),
     Role.admin: (
         *("cancel 1", "retry 1", "schedules pause 1", "schedules resume 1", "schedules run 1", "schedules delete 1"),
@@ -161,7 +162,16 @@ TOOLS = {
         "give_back": {"reason": "x"},
         "ask_person": {"question": "x"},
         "plan_approval": {"plan": "x"},
-        "plan_review": VERDICT,
+        "post_update": {"text": "x"},
+        "list_schedules": {},
+        "read_attachment": {"file": 1},
+        "search": {"words": "x"},
+        "load_skill": {"name": "x"},
+        "search_code": {"repo": "api", "pattern": "x"},
+        "read_code": {"repo": "api", "path": "x"},
+        "checkout": {"repo": "api"},
+        "list_pull_requests": {"repo": "api"},
+        "read_pull_request": {"repo": "api", "number": 1},
         "shutdown_response": VERDICT,
     },
     Role.member: {
@@ -174,6 +184,13 @@ TOOLS = {
         "cancel_task": {"number": 999},
         "schedule_task": {"when": "in 2 hours", "text": "x"},
         "save_note": {"text": "x"},
+        "save_skill": {"name": "x", "description": "x", "body": "x"},
+        "change_schedule": {"number": 99},
+        "remind": {"when": "in 2 hours", "text": "x"},
+        "notify_people": {"people": ["me"], "text": "x"},
+        "read_chat": {},
+        "open_pull_request": {"title": "x", "body": "x"},
+        "review_pull_request": {"repo": "api", "number": 1, "body": "x"},
         "send_message": {"to": "nobody", "content": "x"},
         "broadcast": {"content": "x"},
         "spawn_teammate": {"name": "zed", "role": "x"},
@@ -184,7 +201,8 @@ TOOLS = {
 
 
 def test_every_tool_is_listed():
-    assert {name for tools in TOOLS.values() for name in tools} == {*catalog.BUILT_IN, "runbook_wipe"}
+    assert {name for tools in TOOLS.values() for name in tools} == {*(tool.name for tool in BUILT_IN), "runbook_wipe"}
+    assert {tool.name for tool in BUILT_IN if tool.who != "lead"} == set(catalog.names.TEAMMATE_TOOLS)
 
 
 @for_every_role
@@ -192,19 +210,18 @@ def test_every_tool_is_listed():
 async def test_tools_go_by_the_role_at_the_moment_that_they_run(
     crew, chat, model, monkeypatch, bubblewrap, agent, role
 ):
-    of_teammate = catalog.of_teammate
-    monkeypatch.setattr(catalog, "of_teammate", lambda services, mate, has_repo: of_teammate(services, mate, True))
-    await crew.start(runbooks=ADMINS_ONLY["runbooks"], team=ADMINS_ONLY["team"] | {"max_active": 40})
+    monkeypatch.setattr(catalog, "BUILT_IN", [replace(tool, offered=lambda _: True) for tool in BUILT_IN])
+    await crew.start(runbooks=ADMINS_ONLY["runbooks"], team=ADMINS_ONLY["team"] | {"max_active": 60})
     await crew.operator(f"/people set {person_id(chat, BEN)} admin")
-    owned = catalog.LEAD_TOOLS
-    if agent == "teammate":
-        owned = (*catalog.names.TEAMMATE_TOOLS, "runbook_wipe")
+    owned = {tool.name for tool in BUILT_IN if tool.who in ("both", "lead" if agent == "lead" else "teammates")}
+    owned |= {"runbook_wipe"} if agent == "teammate" else set()
     least, steps = {}, []
     for needed, tools in TOOLS.items():
-        for key in tools.keys() & set(owned):
-            name = catalog.BUILT_IN[key].name if key in catalog.BUILT_IN else key
+        for name in tools.keys() & owned:
             least[name] = needed
-            steps.append(held := Held(Call(name, **tools[key])))
+            steps.append(
+                held := Held(Call(name, **VERDICT if (agent, name) == ("lead", "plan_approval") else tools[name]))
+            )
             model.on(f"try {name}.", lambda request, held=held: "Tried." if held.waiting else held, agent=agent)
             chat.mention(BEN, f"{'!task ' * (agent == 'teammate')}try {name}.")
     await until(lambda: all(step.waiting for step in steps))
