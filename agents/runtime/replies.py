@@ -10,7 +10,6 @@ from agents.tools.tool import Tool
 from router.store import Json, dump, load
 from router.text import tag
 
-INPUTS = ("input", "check")
 NOTHING_SAID = text_block("(no answer)")
 GO_ON = [
     text_block(tag("crewline", "You have sent no answer yet. Go on with the work, and end with your whole answer."))
@@ -47,14 +46,14 @@ def as_answer(words: list[Json], transcript: Transcript, tools: Mapping[str, Too
         if not (said := _said_beside_calls(transcript, tools)):
             return []
         words = [*words, text_block(said)]
-    earlier = [block for blocks in reversed(_replies_to_last_input(transcript)) for block in blocks]
+    earlier = [block for blocks in reversed(_replies_to_last_message(transcript)) for block in blocks]
     sources = web_search.sources([*earlier, *words])
     return [*words, text_block(sources)] if sources else words
 
 
 def _said_beside_calls(transcript: Transcript, tools: Mapping[str, Tool]) -> str:
     """Models often answer beside a last call, such as saving a note, and then have nothing to add."""
-    for blocks in _replies_to_last_input(transcript):
+    for blocks in _replies_to_last_message(transcript):
         if NOTHING_SAID not in blocks and (said := text_of(blocks)):
             called = [tools.get(block["name"]) for block in blocks if block["type"] == "tool_use"]
             # Words beside a call that finds something out only announce it, so they are a last resort.
@@ -63,10 +62,15 @@ def _said_beside_calls(transcript: Transcript, tools: Mapping[str, Tool]) -> str
     return ""
 
 
-def _replies_to_last_input(transcript: Transcript) -> list[list[Json]]:
+def _replies_to_last_message(transcript: Transcript) -> list[list[Json]]:
     """The latest first."""
-    steps = takewhile(lambda step: step.kind not in INPUTS or _asks_to_go_on(step), reversed(transcript.steps))
+    steps = takewhile(lambda step: not _needs_a_new_answer(step), reversed(transcript.steps))
     return [load(step.content) for step in steps if step.kind in ("reply", "paused")]
+
+
+def _needs_a_new_answer(step: Entry) -> bool:
+    """A message or a failed check does. Other input, such as the note that was just saved, only informs."""
+    return step.kind == "check" or (step.kind == "input" and "<channel:" in step.content)
 
 
 def _asks_to_go_on(step: Entry) -> bool:
