@@ -48,7 +48,7 @@ async def restore(tx: Tx, principal: Principal, name: str, version: int, space: 
     principal.require("operate", "restore a skill")
     skill = numbered(await versions(tx, principal, name, space), version)
     await skills.put_in_use(tx, skill.place, skill.name, version)
-    await _record(tx, principal, "restored_skill", skill)
+    await _record(tx, principal, "restored a skill", skill)
     return skill
 
 
@@ -59,7 +59,7 @@ async def delete(tx: Tx, principal: Principal, name: str, space: str | None = No
     if skill is None:
         raise Refused(f"{as_name(name)} is deleted already.")
     await skills.put_in_use(tx, skill.place, skill.name, None)
-    await _record(tx, principal, "deleted_skill", skill)
+    await _record(tx, principal, "deleted a skill", skill)
     return skill
 
 

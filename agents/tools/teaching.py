@@ -89,7 +89,7 @@ async def save_once_approved(services: Services, claimed: Task) -> None:
         people = {"author": task.origin.label, "approver": (await names.of(tx, services.access, [approver]))[approver]}
         version = await skills.save(tx, space, spec.name, description=spec.description, body=task.text, **people)
         result = f"Saved version {version} of the skill {spec.name}, for {_whom(spec)}."
-        await audit.record(tx, approver, "saved_skill", task.space, result, task.id)
+        await audit.record(tx, approver, "saved a skill", task.space, result, task.id)
         return await completion.end(tx, task, "completed", result)
 
 
