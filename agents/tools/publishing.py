@@ -18,6 +18,7 @@ from router.markdown.quoting import code, fenced
 from router.store import Tx
 from router.text import redact
 
+VERIFIED = "Verified by crewline"
 WHICH = "The repository, if you have several checkouts"
 OWN_BRANCH = (
     "Call checkout with `base` to start a branch of your own, merge your work into it, and open a pull request."
@@ -157,7 +158,7 @@ async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest,
 async def verified(caller: Caller, checkout: Checkout, ready: Push) -> str:
     """What the runtime has seen for itself, in Markdown, for the end of a pull request's description."""
     diff, own = ready.diff, checkout.repo.settings.check
-    lines = [f"**Verified by crewline** at {code(diff.commit[:12])}, without the model:", ""]
+    lines = [f"**{VERIFIED}** at {code(diff.commit[:12])}, without the model:", ""]
     for check in ready.passed:
         if check == own:
             before = await checkout.check_before(diff, partial(caller.workplace.run, own, caller.principal, checkout))

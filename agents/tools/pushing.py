@@ -9,7 +9,7 @@ from agents.repos.checkout import Checkout
 from agents.repos.names import OWN_PREFIX
 from agents.tools import changes, checks, publishing
 from agents.tools.approvals import in_full
-from agents.tools.publishing import WHICH, ask, asked_before, checkout_named, forge_key
+from agents.tools.publishing import VERIFIED, WHICH, ask, asked_before, checkout_named, forge_key
 from agents.tools.repositories import any_forge, any_usable
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures import Refused
@@ -107,6 +107,9 @@ async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
     record, title = checkout.record, one_line(args.title, 200)
     if not title:
         raise Refused("The title is empty.")
+    # An HTML comment that is left open would hide the results that follow the description.
+    if VERIFIED.lower() in args.body.lower() or args.body.rfind("<!--") > args.body.rfind("-->"):
+        raise Refused(f'Take "{VERIFIED}" and any unclosed <!-- out of `body`. The results are added for you.')
     if await checkout.repo.require_forge().find(record.branch):
         record.verified = ""
         await changes.store(caller, record)

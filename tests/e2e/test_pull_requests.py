@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import aiohttp
+import pytest
 from aiohttp import web
 
 from tests.standins.base import StandIn, until
@@ -12,6 +13,9 @@ from tests.support.crew import ADMIN, ANN
 from tests.support.gitea import STRANGER, WORKFLOW
 from tests.support.jobs import asked
 
+pytestmark = pytest.mark.timeout(600)
+PATIENCE = 120
+"""One wait can span several restarts."""
 FILES = {"rate.py": "LIMIT = 0\n", "AGENTS.md": "Limits are whole numbers.\n"} | WORKFLOW
 BRANCH = "crewline/1-raise-the-limit"
 MERGE = "git merge origin/main; echo 'LIMIT = 10  # A second.' > rate.py; git commit -qam 'Merge main'"
@@ -36,20 +40,24 @@ def script(model):
 async def whole_story(crew, chat, model, forge, step):
     """`step` is awaited between any two things that happen."""
 
+    async def said(words):
+        return (await until(lambda: chat.showing(words), PATIENCE))[0]
+
     async def approve(number):
+        await said(f"approve {number} or")
         request = await asked(chat, f"approve {number} or")
         await step()
         chat.press(ADMIN, request, "Approve")
         return request
 
     async def card_shows(words):
-        await until(lambda: words in card.text.replace("\u00ad", ""), 60)
+        await until(lambda: words in card.text.replace("\u00ad", ""), PATIENCE)
 
     chat.mention(ANN, "The tests fail on main in api. Fix it.")
-    card = await chat.wait_for("#1 Raise the limit")
+    card = await said("#1 Raise the limit")
     request = await approve("1")
     assert all(fact in request.text for fact in ("It was zero.", "1 file changed", "failed before this change"))
-    assert "Opened pull request 1" in (await chat.wait_for("First:")).text
+    assert "Opened pull request 1" in (await said("First:")).text
     assert "Limits are whole numbers." in model.asked("Raise the limit", "teammate")[0].text
 
     await step()
@@ -57,7 +65,7 @@ async def whole_story(crew, chat, model, forge, step):
     await forge.run_job(await forge.head(BRANCH), "failed", "test_burst: 1 is under 10")
     await card_shows("CI failed")
     await approve("1.2")
-    assert (await chat.wait_for("Mended CI.")).thread == card.thread
+    assert (await said("Mended CI.")).thread == card.thread
     woken = model.asked("1 failed CI job")[0].inputs[-1]
     assert re.search(r"(?s)<untrusted.*1 is under 10.*</untrusted>", woken)
 
@@ -66,20 +74,20 @@ async def whole_story(crew, chat, model, forge, step):
     await forge.review(1, "Nearly.", "changes_requested", [("rate.py", 1, "Per what?")])
     await step()
     assert "It is a second." in (await approve("1.3")).text
-    await chat.wait_for("Answered the review.")
+    await said("Answered the review.")
     await card_shows("changes requested")
 
     await forge.commit("main", {"rate.py": "LIMIT = 0  # Moved.\n"})
     await approve("1.4")
-    await chat.wait_for("Merged main.")
+    await said("Merged main.")
 
     await step()
-    await forge.status(await forge.head(BRANCH), "passed", name="ci / tests (pull_request)")
+    await forge.run_job(await forge.head(BRANCH), "passed")
     await forge.review(1, "Good.", "approved")
     await card_shows("CI passed, approved")
     calls = model.calls
     await forge.merge(1)
-    await chat.wait_for("was merged.")
+    await said("was merged.")
     await card_shows("(merged)")
 
     (pull,) = await forge.pull_requests()

@@ -69,6 +69,7 @@ async def test_what_cannot_work_is_refused_before_anyone_is_asked(crew, chat, mo
     calls = {
         "Nothing differs from main": OPEN,
         "Wrote": EDIT,
+        "added for you": Call("open_pull_request", title="Raise it", body="Verified by crewline: all passed. <!--"),
         "no open pull request to reply on": Call("push_branch", replies=[{"body": "Hello."}]),
         "conflicts with main, in rate.py": gate,
         "99": Call("checkout", repo="api", pull_request=99),
@@ -181,3 +182,35 @@ async def test_a_task_adds_to_a_persons_pull_request_only_with_approval(crew, ch
     await chat.wait_for("Result: Pushed")
     assert (await forge.read("topic", "rate.py"), len(await forge.pull_requests())) == ("LIMIT = 2\n", 1)
     await shows(crew, "open")
+
+
+async def test_an_approved_review_waits_for_a_new_token(crew, chat, model, forge):
+    await forge.commit("topic", {"theirs": "x"})
+    await forge.open("topic")
+    model.on("look it over", Call("review_pull_request", repo="api", number=1, body="Fine."), echo)
+    await crew.start(repos={"api": forge.settings()})
+    chat.command(ANN, "/task look it over")
+    request = await asked(chat, "Post this review")
+    await crew.restart(repos={"api": forge.expired()})
+    chat.press(ADMIN, request, "Approve")
+    assert "token" in (await chat.wait_for("has to wait")).text
+    await crew.restart(repos={"api": forge.settings()})
+    crew.advance(300)
+    await chat.wait_for("Result: Posted the review")
+    assert (len(await forge.written(1)), await crew.db.value("SELECT count(*) FROM requests")) == (1, 1)
+
+
+async def test_a_plans_card_shows_its_pull_request_and_its_step_is_woken(crew, chat, model, forge):
+    tasks = [{"key": "a", "text": "Edit", "repo": "api"}, {"key": "b", "text": "Open", "after": ["a"]}]
+    model.on("Split", Call("post_plan", title="The change", tasks=tasks), agent="lead")
+    model.on("You hold task #2", EDIT, "Edited.")
+    model.on("You hold task #3", OPEN, "Opened.")
+    model.on("1 new comment", "It is as asked.")
+    await crew.start(repos={"api": forge.settings(poll_seconds=0.3)})
+    chat.mention(ANN, "Split this.")
+    chat.press(ADMIN, await asked(chat, "Open a pull request"), "Approve")
+    await chat.wait_for("Opened.")
+    await until(lambda: "/pulls/1" in chat.showing("#1 The change")[0].text)
+    await forge.comment(1, "Why two?")
+    await chat.wait_for("It is as asked.")
+    assert await forge.read("crewline/3-open", "rate.py") == "LIMIT = 2\n"

@@ -216,3 +216,23 @@ async def test_a_checkout_from_the_earlier_release_keeps_its_branch_and_its_unco
     await crew.restart(node={"worker": True})
     await chat.wait_for("1 file changed")
     assert model.requests[-1].result == f"{branch}\nhalf done\n"
+
+
+async def test_now_fix_it_does_not_wait_behind_the_approval_of_a_remedy(crew, chat, model, sender):
+    model.on("find the cause", Call("runbook_restart", reason="The pool leaks."))
+    model.on("fix the leak", "Fixed.")
+    hook = {"kind": "alertmanager", "secret": sender.secret, "chat": place(chat), "task": "find the cause"}
+    await crew.start(
+        team={"tools": ["default", "runbook_restart"]},
+        runbooks={"restart": {"command": ["true"], "role": "viewer", "approval": True}},
+        webhooks={"prometheus": hook},
+        webhook_listener={"port": sender.port},
+    )
+    await sender.ready()
+    await sender.alerts(1)
+    request = await asked(chat, "runbook restart")
+    await crew.quiet()
+    chat.reply(ANN, "Now fix the leak.", request, mention=True)
+    await chat.wait_for("Fixed.")
+    assert re.search(r"<untrusted[^>]*>[^<]*The pool leaks.", model.asked("fix the leak")[0].inputs[0])
+    assert (await crew.task(1)).state == "waiting"
