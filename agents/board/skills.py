@@ -26,7 +26,7 @@ async def in_folders(settings: CrewSettings, principal: Principal) -> Found:
 
 
 async def versions(db: Reader, principal: Principal, name: str, space: str | None = None) -> list[Skill]:
-    """The newest first. `space` is a skill's `place`: empty for the whole team, or None for the nearest of that name."""
+    """The newest first. `space` is empty for the team's skill, or None for the nearest of that name."""
     name, visible = as_name(name), await taught(db, principal)
     named = [skill for skill in visible if skill.name == name and space in (None, skill.place)]
     near = [skill for skill in named if skill.place in ("", principal.origin.space)]

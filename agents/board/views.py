@@ -106,15 +106,15 @@ async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, 
 async def _with_words(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int) -> list[Task]:
     """The index finds whole words in any task. The latest are also read, for part of a word and what is not indexed."""
 
-    def among(ids: str, by: Filter) -> tuple[str, dict[str, Any]]:
+    def among(tasks: str, by: Filter) -> tuple[str, dict[str, Any]]:
         conditions, params = by.conditions()
         # The comparison keeps the planner off the indexes of these columns.
-        sql = f"FROM tasks WHERE {ids} AND (state IN :states AND {principal.condition} AND {conditions}) = (1 = 1)"
+        sql = f"FROM ({tasks}) AS tasks WHERE (state IN :states AND {principal.condition} AND {conditions}) = (1 = 1)"
         return sql, params | principal.params | {"states": list(by.states)}
 
-    sql, params = among(f"id > (SELECT max(id) FROM tasks) - {LATEST_READ}", wanted)
+    sql, params = among(f"SELECT * FROM tasks ORDER BY id DESC LIMIT {LATEST_READ}", wanted)
     latest = await db.column(f"SELECT id {sql}", **params)
-    sql, params = among("id IN :ids", replace(wanted, words=""))
+    sql, params = among("SELECT * FROM tasks WHERE id IN :ids", replace(wanted, words=""))
     sql = f"SELECT * {sql} ORDER BY ended_at IS NOT NULL, id DESC LIMIT :limit OFFSET :offset"
     most = FIRST_MATCHES
     while True:
