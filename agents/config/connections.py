@@ -15,7 +15,7 @@ from agents.config.secret_values import secrets_among
 from router.config.settings import SPACES, LocalPath, RoleName, Secret, Spaces, Table, Words
 from router.text.redaction import is_distinctive
 
-READ = re.compile(r"(GET|HEAD|OPTIONS|POST|PUT|QUERY|PROPFIND|REPORT|SEARCH) (/[^\s?#]*)")
+READ = re.compile(r"(GET|HEAD|OPTIONS|POST|PUT) (/[^\s?#]*)")
 DESCRIPTIVE_HEADER = re.compile(r"accept.*|content-type|user-agent|.*-(?:version|id|orgid)", re.IGNORECASE)
 OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
 SHORTEST_MASKED = 4
@@ -30,6 +30,7 @@ class ConnectionSettings(Table):
         (), description='Requests that only read, beside GET and HEAD: `"POST /api/v1/query"`. `*` is one segment.'
     )
     exclude: Words = Field((), description="Paths that no request may lie under, such as those that give out tokens.")
+    probe: str = Field("", description="A path that `doctor` asks for, to try the credential. Unset: that of `url`.")
     role: RoleName = Field("member", description='The least role that may use it. `"viewer"` opens it to alerts.')
     policy: str = Field(
         "", description="The `[approvals.NAME]` for its writes. Unset: that of `call_api`, or an admin."
@@ -53,7 +54,7 @@ class ConnectionSettings(Table):
     def header_values(self) -> dict[str, str]:
         return {name: value.get_secret_value() for name, value in self.headers.items()}
 
-    @property
+    @cached_property
     def secrets(self) -> list[str]:
         """The headers that are credentials. One such as `Accept` is not, so masking it would garble the answers."""
         values = self.header_values
@@ -79,7 +80,8 @@ class ConnectionSettings(Table):
         for entry in self.read:
             if not READ.fullmatch(entry):
                 raise ValueError(f'in `read`, write a method and a path, as in "POST /api/v1/query", not {entry!r}')
-        for path in (urlsplit(self.url).path or "/", *(entry.split()[1] for entry in self.read), *self.exclude):
+        named = (urlsplit(self.url).path, self.probe.partition("?")[0], *(entry.split()[1] for entry in self.read))
+        for path in (*filter(None, named), *self.exclude):
             if not paths.starts_with(paths.segments(path), self.prefix):
                 raise ValueError(f"{path} is not under `url`. Paths start at the origin, so include the prefix")
         for name, value in self.header_values.items():

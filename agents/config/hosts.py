@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Annotated, NamedTuple, Self
 
@@ -9,7 +10,7 @@ from pydantic import AfterValidator
 
 from router.config.settings import Words
 
-HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
+HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[0-9a-f]*:[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::(?P<port>[0-9]{1,5}))?")
 # The last label starts with a letter, since resolvers read names such as 0x7f.1 as addresses.
 NAME = re.compile(r"(?=.{1,253}$)(?:[a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a-z0-9-]{0,62}")
 DEFAULT_PORTS = {"https": 443, "http": 80}
@@ -28,6 +29,7 @@ class Host(NamedTuple):
     port: int | None = None
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def parse(cls, text: str) -> Self:
         found = HOST_AND_PORT.fullmatch(text.lower()) if text.isascii() else None
         name = (found["ipv6"] or found["name"].removesuffix(".")) if found else ""

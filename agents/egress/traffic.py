@@ -62,11 +62,14 @@ class Tally:
         self._begun = self._received = 0
 
     async def begin_request(self) -> None:
+        await self.check_not_used_up()
+        self._begun += 1
+
+    async def check_not_used_up(self) -> None:
         if self._earlier is None:
             ((requests, received),) = await self._db.all(USED, id=self._task_id)
             self._earlier = int(requests), int(received)
-        self._begun += 1
-        if self._earlier[0] + self._begun > self._limits.max_requests:
+        if self._earlier[0] + self._begun >= self._limits.max_requests:
             raise Refused(f"This task has made the {self._limits.max_requests:,} requests that it may (max_requests).")
         self.check_room(1)
 

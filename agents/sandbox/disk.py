@@ -5,10 +5,13 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from agents.sandbox import sizes
 from agents.sandbox.process import MB
+from agents.sandbox.sizes import size_of
 
 SMALL_WRITE = MB
 """A command that writes no more than this is never blamed, so that edits and cleaning up work on a full disk."""
@@ -34,11 +37,17 @@ class DiskWatch:
         os.utime(folder)  # Read the start time from the file system's clock, which can differ from ours.
         status = folder.stat()
         self._device, self._started = status.st_dev, status.st_ctime_ns
-        self._free_before = shutil.disk_usage(folder).free
+        self._free_before = self._free_at_start = shutil.disk_usage(folder).free
         self._not_counted = 0
         self._processes: list[Path] = []
         self._filled = False
-        self._before = {status.st_ino: (path, status.st_mtime_ns, _size(status)) for path, status, _ in self._files()}
+        self._sizes = sizes.take(folder)
+        self._sizes.refresh(folder, self._started)
+
+    @cached_property
+    def _before(self) -> dict[int, tuple[str, int, int]]:
+        """Needed only once the disk is short."""
+        return {seen.inode: (path, seen.mtime, seen.size) for path, seen in self._sizes.files()}
 
     @property
     def passed_limit(self) -> str:
@@ -70,6 +79,8 @@ class DiskWatch:
         """Once the command has ended: if it filled the disk, remove its largest new files, and say which."""
         self.check([])
         if not self._filled:
+            self._sizes.unexplained += self._free_at_start - self._free()
+            sizes.give_back(self._folder, self._sizes)
             return ""
         # An older file is removed only if most of it is this command's.
         files = sorted(
@@ -106,7 +117,7 @@ class DiskWatch:
                 for descriptor in (process / "fd").iterdir():
                     with suppress(OSError):
                         if self._is_new(status := descriptor.stat()) and not status.st_nlink:
-                            deleted_but_open[status.st_ino] = _size(status)
+                            deleted_but_open[status.st_ino] = size_of(status)
         return max(0, sum(deleted_but_open.values()) + sum(file.size for file in self._new_files()) - self._not_counted)
 
     def _new_files(self) -> Iterator[NewFile]:
@@ -114,9 +125,10 @@ class DiskWatch:
             if self._is_new(status):
                 old_path, old_mtime, old_size = self._before.get(status.st_ino, ("", None, 0))
                 # With another path and another date, it is a new file that reuses a deleted one's inode.
-                earlier = old_size if path == old_path or status.st_mtime_ns == old_mtime else 0
-                if _size(status) > earlier:
-                    yield NewFile(_size(status) - earlier, earlier, path, folder_fd)
+                edited_before = self._sizes.read_in_full_at <= status.st_mtime_ns < self._started
+                earlier = old_size if path == old_path or status.st_mtime_ns == old_mtime or edited_before else 0
+                if size_of(status) > earlier:
+                    yield NewFile(size_of(status) - earlier, earlier, path, folder_fd)
 
     def _files(self) -> Iterator[tuple[str, os.stat_result, int]]:
         # fwalk follows no link, even one that a command swaps in meanwhile.
@@ -135,11 +147,6 @@ class DiskWatch:
 def _removal_order(file: NewFile) -> tuple[bool, int]:
     """Large files that the command made are removed first."""
     return not file.earlier_size and file.size > SMALL_WRITE, file.size
-
-
-def _size(status: os.stat_result) -> int:
-    """A file's disk usage, divided among its hard links."""
-    return status.st_blocks * 512 // max(status.st_nlink, 1)
 
 
 def _remove(file: NewFile) -> bool:

@@ -33,8 +33,6 @@ class Grants:
     read_only: bool = False
     toolchain: Sequence[Path] = ()
     """Host paths to mount read-only. Their `bin` folders come first in `PATH`."""
-    readable: Sequence[Path] = ()
-    """Further host paths to mount read-only."""
     env: Mapping[str, str] = field(default_factory=dict)
     home: str = WORKSPACE
     """Where the folder is mounted."""

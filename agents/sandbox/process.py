@@ -23,6 +23,8 @@ WATCH_SECONDS = 0.2
 DYING_SECONDS = 5
 KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh")
 """Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
+PYTHON_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+"""What a child that runs this same Python may need of our environment."""
 
 Watch = Callable[[], Awaitable[str]]
 """Checks a running program, and returns the limit that it has exceeded, if any."""

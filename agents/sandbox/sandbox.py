@@ -36,6 +36,24 @@ ISOLATION = (
     *("--new-session", "--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--clearenv"),
     *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"),
 )
+PROGRAMS = (
+    "git",
+    "curl",
+    "jq",
+    "rg",
+    "make",
+    "gcc",
+    "python3",
+    "pip",
+    "uv",
+    "node",
+    "npm",
+    "go",
+    "cargo",
+    "java",
+    "mvn",
+)
+"""Teammates are told which of these the sandbox has."""
 UNSANDBOXED_HINT = (
     "Or set `allow_unsandboxed = true` under [sandbox] to run commands on the host, each with an approval."
 )
@@ -50,15 +68,18 @@ class Sandbox:
         self._system_paths = mounts.system_paths()
         self._probing = asyncio.Lock()
         self._probed = False
-        self._problem: str | None = None
+        self.found_problem: str | None = None
+        """Like `installed` and `missing`, this is known once `problem` has been called."""
+        self.installed: list[str] = []
+        self.missing: list[str] = []
 
     async def problem(self) -> str | None:
         """Why no sandbox works on this system, and how to get one. None if it works."""
         async with self._probing:
             if not self._probed:
                 cause = await self._probe()
-                self._problem, self._probed = cause and f"{cause} {UNSANDBOXED_HINT}", True
-        return self._problem
+                self.found_problem, self._probed = cause and f"{cause} {UNSANDBOXED_HINT}", True
+        return self.found_problem
 
     async def run(
         self,
@@ -94,9 +115,13 @@ class Sandbox:
             return "Install bubblewrap 0.8 or later: `apt install bubblewrap` or `dnf install bubblewrap`."
         with tempfile.TemporaryDirectory() as folder:
             try:
-                outcome = await self._run_confined("true", Path(folder), Grants(), timeout=60)
+                outcome = await self._run_confined(
+                    f"type -P {' '.join(PROGRAMS)}; true", Path(folder), Grants(), timeout=60
+                )
             except Refused as refusal:
                 return _advice(str(refusal))
+        self.installed = [os.path.basename(path) for path in outcome.output.split()] if outcome.ok else []
+        self.missing = [name for name in PROGRAMS if name not in self.installed]
         return None if outcome.ok else _advice(outcome.describe())
 
     async def _run_confined(
@@ -157,7 +182,7 @@ class Sandbox:
         options = list(ISOLATION)
         for scratch in ("/tmp", "/dev/shm"):
             options += ["--size", str(self.settings.tmp_mb * MB), "--tmpfs", scratch]
-        options += mounts.read_only_mounts([*self._system_paths, *grants.toolchain, *grants.readable], self._hidden)
+        options += mounts.read_only_mounts([*self._system_paths, *grants.toolchain], self._hidden)
         options += ["--ro-bind", str(grants.workbench), WORKBENCH] if grants.workbench else []
         options += ["--ro-bind" if grants.read_only else "--bind", str(folder), grants.home]
         options += ["--remount-ro", "/dev", "--chdir", f"{grants.home}/{grants.workdir}"]

@@ -1,0 +1,97 @@
+"""The one way out, for the proxy, `fetch_url` and `call_api` alike: judge a request, send it, and count it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from multidict import CIMultiDict
+
+from agents.egress import reads
+from agents.egress.policy import Policy
+from agents.egress.targets import Route, Target
+from agents.egress.traffic import Kind, Tally
+from agents.egress.upstream import Answer, Unreachable, Upstream
+from agents.sandbox.process import MB
+from router.failures import Refused
+from router.store import Database
+
+WHOLE_BYTES = 10 * MB
+WHOLE_SECONDS = 120
+
+
+class WholeAnswer(NamedTuple):
+    status: int
+    headers: CIMultiDict[str]
+    body: bytes
+    cut: bool
+    """There was more than `WHOLE_BYTES`."""
+
+
+class Client:
+    """Serves one command or tool call. Its traffic is stored when the `async with` block ends."""
+
+    def __init__(self, db: Database, policy: Policy) -> None:
+        self.policy, self.tally, self._upstream = policy, Tally(db, policy.limits, policy.task_id), Upstream()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._upstream.close()
+        await self.tally.save()
+
+    @asynccontextmanager
+    async def request(
+        self, method: str, to: Target | Route, headers: Mapping[str, str], body: bytes = b"", *, approved: bool = False
+    ) -> AsyncIterator[Answer]:
+        """Raises `Refused` unless the request only reads, or a person has `approved` it."""
+        kind, counted = Kind((to if isinstance(to, Target) else to.target).authority), False
+        try:
+            await self.tally.begin_request()
+            route = await self.policy.route(to) if isinstance(to, Target) else to
+            if route.connection:
+                kind = replace(kind, connection=route.name, request=f"{method} {route.target.path}")
+            await _check(route, method, body, approved)
+            async with self._upstream.send(route, method, headers, body) as answer:
+                if method != "HEAD" and (length := answer.headers.get("Content-Length", "")).isdecimal():
+                    self.tally.check_room(int(length))
+                kind, counted = self.tally.count(replace(kind, status=answer.status if route.connection else 0)), True
+                yield replace(answer, chunks=self._counted(kind, answer.chunks))
+        except (Refused, asyncio.CancelledError) as error:
+            if not counted:
+                self.tally.count(replace(kind, problem=str(error) or "It was given up before an answer came."))
+            raise
+
+    async def _counted(self, kind: Kind, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        async for chunk in chunks:
+            self.tally.receive(kind, len(chunk))
+            yield chunk
+
+    async def read(
+        self, method: str, to: Target | Route, headers: Mapping[str, str], body: bytes = b"", *, approved: bool = False
+    ) -> WholeAnswer:
+        """Like `request`, for an answer that is to be held in memory."""
+        data = bytearray()
+        try:
+            async with (
+                asyncio.timeout(WHOLE_SECONDS),
+                self.request(method, to, headers, body, approved=approved) as got,
+            ):
+                async for chunk in got.chunks:
+                    data += chunk
+                    if len(data) > WHOLE_BYTES:
+                        break
+        except TimeoutError as error:
+            raise Unreachable("The server", error) from None
+        return WholeAnswer(got.status, got.headers, bytes(data[:WHOLE_BYTES]), len(data) > WHOLE_BYTES)
+
+
+async def _check(route: Route, method: str, body: bytes, approved: bool) -> None:
+    if not approved:
+        arguments = route, method, body
+        if not (await asyncio.to_thread(reads.only_reads, *arguments) if body else reads.only_reads(*arguments)):
+            raise reads.refusal_of_a_write(route, method)
+    if len(body) > reads.MAX_BODY_BYTES:
+        raise Refused(f"A request's body can have {reads.MAX_BODY_BYTES // MB} MB.")

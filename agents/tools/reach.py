@@ -1,0 +1,117 @@
+"""Telling agents the truth about the sandbox, the network and the connections."""
+
+from weakref import WeakKeyDictionary
+
+from agents.config.connections import ConnectionSettings
+from agents.egress.policy import Policy, connections_open_to
+from agents.sandbox.grants import WORKBENCH
+from agents.tools.tool import Caller
+from agents.tools.web import policy_of
+from agents.tools.workplace import Workplace
+from router.store import Reader
+from router.text import one_line, tag
+
+MAX_HOSTS_NAMED = 40
+
+_from_chat: WeakKeyDictionary[Workplace, list[str]] = WeakKeyDictionary()
+"""Read once for each run. A run that asks for a host ends there, and the next one reads them again."""
+
+
+async def facts(caller: Caller, db: Reader) -> str:
+    policy = policy_of(caller)
+    if caller.task is None:
+        return tag("crewline", "\n".join([*_for_the_lead(caller, policy), *_connections(caller)]))
+    if caller.workplace not in _from_chat:
+        _from_chat[caller.workplace] = await policy.from_chat(db)
+    from_chat = _from_chat[caller.workplace] if caller.principal.may("change_things") else []
+    lines = [*_sandbox(caller), _network(caller, policy, [*policy.hosts, *from_chat]), *_connections(caller)]
+    if connections_open_to(caller.services.settings, caller.principal):
+        through_the_proxy = policy.connections and not (policy.unrestricted or caller.services.sandbox.found_problem)
+        lines.append(
+            "Your commands can read from these addresses too, with any client. The credential is added outside."
+            if through_the_proxy
+            else "Your commands cannot use these connections."
+        )
+    return tag("crewline", "\n".join(lines))
+
+
+def _sandbox(caller: Caller) -> list[str]:
+    sandbox, grants = caller.services.sandbox, caller.workplace.grants
+    limits = sandbox.settings
+    if sandbox.found_problem:
+        on_the_host = "Each command runs on the host itself, after an admin's approval."
+        return [f"There is no sandbox. {on_the_host if limits.allow_unsandboxed else 'You cannot run commands.'}"]
+    lines = [
+        "Commands can write only in /workspace and in /tmp, which is emptied after each."
+        if caller.principal.may("change_things")
+        else "Your folder is read-only. Commands can write only in /tmp, which is emptied after each.",
+        f"Each may take {limits.timeout_seconds:g} s and {limits.memory_mb:,} MB of memory. There is no root or sudo.",
+        f"The system has {', '.join(sandbox.installed) or 'only basic tools'}.",
+    ]
+    if sandbox.missing:
+        lines[-1] += f" It lacks {', '.join(sandbox.missing)}."
+    if toolchain := [*grants.toolchain, *limits.toolchain]:
+        lines.append(f"Further programs, which come first on PATH, are in {', '.join(map(str, toolchain))}.")
+    if limits.setup:
+        lines.append(
+            f"{WORKBENCH} is read-only, and its bin is on PATH. It is prepared before your first command, by: "
+            f"{one_line(limits.setup, 600)}"
+        )
+    return lines
+
+
+def _network(caller: Caller, policy: Policy, hosts: list[str]) -> str:
+    if policy.unrestricted:
+        return "Your commands have an unrestricted network, and fetch_url can read any public host."
+    more = (
+        "Ask for a public host with request_host." if caller.principal.may("change_things") else "You cannot get more."
+    )
+    if not hosts:
+        return f"You have no network: no host is allowed, so you cannot read the web or install packages. {more}"
+    return (
+        f"Of the web, you can read only from {_named(hosts)}. curl, git, pip and the like need no set-up for that. "
+        f"Only GET, HEAD and git fetches pass. {more}"
+    )
+
+
+def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
+    settings = caller.services.settings
+    if caller.services.sandbox.found_problem:
+        how = "only with an admin's approval for each" if settings.sandbox.allow_unsandboxed else "not at all"
+        lines = [f"There is no sandbox here, so teammates can run commands {how}."]
+    elif settings.sandbox.setup:
+        lines = [f"Teammates also have the tools that this installs: {one_line(settings.sandbox.setup, 300)}"]
+    else:
+        lines = []
+    lines.append(
+        f"Of the web, you and teammates can read {_named(policy.hosts)}."
+        if policy.hosts
+        else "The config allows no host of the web, so you cannot read a page."
+    )
+    lines.append(
+        "Teammates can also read public hosts that an admin allows, and ask for one by themselves. They cannot log in "
+        "or upload there, or reach a private system without a connection."
+    )
+    unrestricted = [f"the teammate {name}" for name, mate in settings.teammates.items() if mate.network]
+    for name, repo in settings.repos.items():
+        if caller.principal.may_use(repo.spaces):
+            unrestricted += [f"tasks in {name}"] * repo.network
+            lines += [f"Tasks in {name} can also read {_named(list(repo.allow_hosts))}."] * bool(repo.allow_hosts)
+    return lines + [f"These have an unrestricted network instead: {', '.join(unrestricted)}."] * bool(unrestricted)
+
+
+def _connections(caller: Caller) -> list[str]:
+    known = connections_open_to(caller.services.settings, caller.principal)
+    heading = "Connections, for call_api. Reads pass. A teammate's other requests wait for a person's approval."
+    return [heading, *(_described(*each) for each in known.items())] if known else []
+
+
+def _described(name: str, connection: ConnectionSettings) -> str:
+    reads = f" These also only read: {', '.join(connection.read)}." if connection.read else ""
+    excluded = f" Closed: {', '.join(connection.exclude)}." if connection.exclude else ""
+    return f"- {name}, at {connection.url} {connection.description}".rstrip() + reads + excluded
+
+
+def _named(hosts: list[str]) -> str:
+    more = len(hosts) - MAX_HOSTS_NAMED
+    return ", ".join(hosts[:MAX_HOSTS_NAMED]) + (f" and {more} more hosts" if more > 0 else "")
