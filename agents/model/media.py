@@ -11,14 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from agents.model import media_decoder
 from agents.model.transcript import text_block
-from agents.sandbox.process import KILLED_FIRST
+from agents.sandbox.process import KILLED_FIRST, PYTHON_VARIABLES
 from router.messages import File
 from router.store import Json
 from router.text.redaction import holds_secret
 
 # How PNG, JPEG, GIF, WebP, BMP, TIFF and AVIF files begin. No other file waits for the decoder.
 IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP|BM|II[*+]\0|MM\0[*+]|....ftyp", re.DOTALL)
-PYTHON_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 READABLE_SCALE = 0.4
 """Below this, the text of a screenshot is about 6 pixels high."""
 
