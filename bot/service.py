@@ -13,6 +13,7 @@ from agents.runtime.heartbeat import Heartbeat
 from agents.runtime.worker import Worker
 from agents.services import Services
 from agents.team import conversations, reloads
+from agents.tools import equipment
 from agents.upkeep import retention
 from bot.config.schema import Config
 from bot.inbound.chat_commands import SLOW_COMMANDS
@@ -124,6 +125,7 @@ class Service:
         if problem := await self.services.sandbox.problem():
             effect = "bash runs only with approval" if self.config.sandbox.allow_unsandboxed else "bash is off"
             log.warning(effect, why=problem)
+        await equipment.prepare_workbench(self.services)
 
     async def _give_up_if_every_token_is_rejected(self) -> None:
         rejections = await asyncio.gather(*(gateway.rejected for gateway in self.gateways))

@@ -3,7 +3,6 @@
 import pytest
 
 from agents.board import task as tasks
-from agents.tools.catalog import BUILT_IN
 from benchmarks import costs, growth
 from benchmarks.peers import compare, lenient
 from benchmarks.peers.trial import MEASURES, Trial, measure
@@ -61,7 +60,7 @@ async def test_every_command_does_its_work(store_url):
 
 async def test_every_tool_does_its_work(store_url, bubblewrap):
     timings = await tools.measure(store_url, 1)
-    assert [label for label, (took,) in timings.items() if took] == [f"`{name}`" for name in (*BUILT_IN, *tools.SET_UP)]
+    assert [label for label, (took,) in timings.items() if took] == [f"`{name}`" for name in tools.TIMED]
 
 
 async def test_every_webhook_is_delivered(store_url):

@@ -27,6 +27,8 @@ ARGUMENTS = {
     "deny": ("{approval} not today",),
     "team": ("", "stop ada", "start ada"),
     "notes": ("", "delete {note}"),
+    "search": ("deploy", "unheard-of"),
+    "hosts": ("", "allow example.com"),
     "cost": ("", "month"),
     "audit": ("", "page:9999"),
     "lift": ("20",),

@@ -9,18 +9,39 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any
+
+from aiohttp import web
 
 from agents.board import Task
 from agents.board.kinds import AgentSpec
 from agents.board.posting import TaskDraft
 from agents.tools.catalog import BUILT_IN
 from benchmarks.harness import Timings, crew_on, post, soon
+from tests.standins.base import StandIn
 from tests.standins.model import Call, Request
 from tests.support.crew import ADMIN, ROOT, Crew
 
 TITLE = "Tool"
 SET_UP = ("mcp_sums_add", "runbook_health")
+NOT_TIMED = ("list_pull_requests", "read_pull_request", "open_pull_request", "review_pull_request")
+"""These need a forge, whose own time would be most of theirs."""
+TIMED = [*dict.fromkeys(tool.name for tool in BUILT_IN if tool.name not in NOT_TIMED), *SET_UP]
 WORKING = "SELECT id FROM tasks WHERE lease_until IS NOT NULL AND owner = 'ada'"
+
+
+class Site(StandIn):
+    def mount(self, app: web.Application) -> None:
+        async def page(_: web.Request) -> web.Response:
+            return web.Response(text="<p>Release notes.</p>" * 500, content_type="text/html")
+
+        app.router.add_get("/page", page)
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "sandbox": {"allow_hosts": [self.url.removeprefix("http://")]},
+            "connections": {"site": {"url": self.url}},
+        }
 
 
 class Player:
@@ -44,18 +65,18 @@ class Player:
     async def call(self, tool: str, /, **arguments: object) -> str:
         started = self._send(tool, arguments)
         request = await self.turn()
-        self._note("plan_review" if "request_id" in arguments and tool == "plan_approval" else tool, started)
+        self._note(tool, started)
         if request.results[-1].get("is_error"):
             raise RuntimeError(f"{tool} failed, so its work was not timed: {request.result}")
         result: str = request.result
         return result
 
-    async def last_call(self, tool: str, /, **arguments: object) -> None:
-        """For a tool that makes the teammate let go of its task."""
-        held = await self._crew.db.value(WORKING)
+    async def last_call(self, tool: str, /, changes: str = WORKING, **arguments: object) -> None:
+        """For a tool that ends the run. It is done when the query `changes` gives another value."""
+        held = await self._crew.db.value(changes)
 
         async def release() -> bool:
-            return bool(await self._crew.db.value(WORKING) != held)
+            return bool(await self._crew.db.value(changes) != held)
 
         started = self._send(tool, arguments)
         await soon(release, 30)
@@ -70,8 +91,8 @@ class Player:
 
 
 class Scene:
-    def __init__(self, crew: Crew) -> None:
-        self.crew = crew
+    def __init__(self, crew: Crew, site: str) -> None:
+        self.crew, self.site = crew, site
         self.times: dict[str, list[float]] = defaultdict(list)
         self.lead = Player(crew, self.times, lambda request: request.agent == "lead")
         self.ada = Player(crew, self.times, lambda request: "Timed work" in request.text)
@@ -85,8 +106,16 @@ class Scene:
         return task
 
     async def write_to_the_lead(self) -> None:
-        self.crew.chats[0].mention(ADMIN, "Hello", room=1)
+        self.crew.chats[0].mention(ADMIN, "Hello", room=1, files={"app.log": b"All is well.\n" * 5000})
         await self.lead.turn()
+
+    async def hand_over(self, tool: str, /, **arguments: object) -> int:
+        """For a tool that ends the lead's turn. Returns the task's number, with the lead in its next turn."""
+        newest = "SELECT max(id) FROM tasks WHERE parent_id IS NULL"
+        await self.lead.last_call(tool, changes=newest, **arguments)
+        number: int = await self.crew.db.value(newest)
+        await self.write_to_the_lead()
+        return number
 
     async def cancel(self, task: Task) -> None:
         await self.crew.operator(f"/cancel {task.id}")
@@ -105,11 +134,23 @@ class Scene:
         await ada.call("list_teammates")
         await ada.call("mcp_sums_add", a=1, b=2)
         await ada.call("runbook_health")
-        await ada.last_call("push_branch")
+        await ada.call("post_update", text="Half way.")
+        await ada.call("search_code", repo="app", pattern="def ")
+        await ada.call("read_code", repo="app", path="app.py")
+        await ada.call("checkout", repo="docs")
+        await ada.call("search", words="timed work")
+        await ada.call("load_skill", name="release")
+        await ada.call("fetch_url", url=f"{self.site}/page")
+        await ada.call("call_api", connection="site", method="GET", path="/page")
+        await ada.last_call("push_branch", repo="app")
         await self.cancel(task)
 
     async def let_tasks_go(self) -> None:
-        for tool, arguments in (("give_back", {"reason": "I cannot."}), ("ask_person", {"question": "Where?"})):
+        for tool, arguments in (
+            ("give_back", {"reason": "I cannot."}),
+            ("ask_person", {"question": "Where?"}),
+            ("request_host", {"hosts": ["example.com"], "reason": "To read the docs."}),
+        ):
             task = await self.give_ada_a_task()
             await self.ada.last_call(tool, **arguments)
             await self.cancel(task)
@@ -133,18 +174,27 @@ class Scene:
         await self.write_to_the_lead()
         await lead.call("save_note", text=f"Staging {number} is in eu-west.")
         await lead.call("schedule_task", when="every weekday 9am", text="Summarise the alerts.")
+        schedule = await self.crew.db.value("SELECT max(id) FROM schedules")
+        await lead.call("change_schedule", number=schedule, when="every weekday 8am")
+        await lead.call("list_schedules")
+        await lead.call("remind", when="in 3 days", text="Renew it.")
+        await lead.call("notify_people", people=["me"], text="Look.")
+        await lead.call("read_chat")
+        file = await self.crew.db.value("SELECT max(id) FROM files WHERE name = 'app.log'")
+        await lead.call("read_attachment", file=file, offset=15_000)
         await lead.call("send_message", to="ada", content="Timed work: rest.")
         await ada.turn()
         await ada.last_call("idle")
         await lead.call("send_message", to="ada", content="Timed work: take a task.")
         await ada.turn()
-        posted = _number(await lead.call("post_task", text="Check the deploy.", to="ada"))
+        posted = await self.hand_over("post_task", text="Check the deploy.", to="ada")
         steps = [{"key": key, "text": f"Do {key}.", "to": "ada", "after": ["a"] * (key != "a")} for key in "abcd"]
-        plan = _number(await lead.call("post_plan", title="Release", tasks=steps))
+        plan = await self.hand_over("post_plan", title="Release", tasks=steps)
         await lead.call("cancel_task", number=plan)
         await ada.last_call("claim_task", number=posted)
         await lead.call("spawn_teammate", name=f"helper{number}", role="tester")
         await lead.call("broadcast", content="The deploy is frozen.")
+        await self.hand_over("save_skill", name=f"deploy-{number}", description="How to deploy.", body="Carefully.")
         lead.say()
         await self.crew.quiet()
         await self.crew.operator(f"/team stop helper{number}")
@@ -157,7 +207,8 @@ def _number(result: str) -> int:
 def _repository(folder: Path) -> str:
     git = ["git", "-C", str(folder), "-c", "user.name=Bench", "-c", "user.email=bench@example.com"]
     folder.mkdir()
-    for arguments in (["init", "-q"], ["commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "Begin"]):
+    (folder / "app.py").write_text("def main():\n    pass\n")
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "--no-gpg-sign", "-m", "Begin"]):
         subprocess.run([*git, *arguments], check=True)
     return str(folder)
 
@@ -165,15 +216,18 @@ def _repository(folder: Path) -> str:
 async def measure(url: str, runs: int) -> Timings:
     server = {"command": sys.executable, "args": [str(ROOT / "tests/standins/mcp_server.py")], "no_approval": ["*"]}
     ada = {"role": "ops", "tools": ["default", *SET_UP]}
-    async with crew_on(url, teammates={"ada": ada}, mcp={"sums": server}) as crew:
-        await crew.start(repos={"app": {"url": _repository(crew.folder / "app")}})
-        scene = Scene(crew)
+    async with crew_on(url, teammates={"ada": ada}, mcp={"sums": server}) as crew, Site() as site:
+        (skill := crew.folder / "skills/release/SKILL.md").parent.mkdir(parents=True)
+        skill.write_text("---\nname: release\ndescription: How to release.\n---\nTag it.\n")
+        await crew.start(
+            repos={name: {"url": _repository(crew.folder / name)} for name in ("app", "docs")},
+            team={"skills": [str(crew.folder / "skills")]},
+            **site.settings(),
+        )
+        scene = Scene(crew, site.url)
         for number in range(runs):
             await scene.work_in_a_folder()
             await scene.let_tasks_go()
             await scene.review_a_plan()
             await scene.lead_the_team(number)
-    return {
-        f"`{name}`": [statistics.median(scene.times[name]) if scene.times[name] else None]
-        for name in (*BUILT_IN, *SET_UP)
-    }
+    return {f"`{name}`": [statistics.median(scene.times[name]) if scene.times[name] else None] for name in TIMED}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agents.board import Principal
 from bot.commands import (
+    hosts,
     memory,
     money,
     operations,
@@ -77,7 +78,7 @@ GROUPS: dict[str, tuple[Command, ...]] = {
     ),
     "Decide": (requests.inbox, requests.answer, requests.approve, requests.deny),
     "Teach and find": (memory.search, team.notes, memory.skills),
-    "Manage people": (people.whoami, people.people, people.pair),
+    "Manage people": (people.whoami, hosts.hosts, people.people, people.pair),
     "Run the service": (
         operations.pause,
         operations.resume,

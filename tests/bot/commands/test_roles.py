@@ -29,7 +29,7 @@ COMMAND_LINES = {
     ),
     Role.member: (
         *("task x", "run health", "schedule every day 9am x", "answer 1 x", "approve 1", "deny 1", "new"),
-        *("notes add x", "notes confirm 1", "notes delete 1"),
+        *("notes add x", "notes confirm 1", "notes delete 1", "hosts"),
     ),
     Role.admin: (
         *("cancel 1", "retry 1", "schedules pause 1", "schedules resume 1", "schedules run 1", "schedules delete 1"),
@@ -45,6 +45,7 @@ COMMAND_LINES = {
             "outbox resend 1",
         ),
         *("audit", "people", "people set slack:U9 admin", "people remove slack:U9", "pair ABCD2345"),
+        *("hosts allow example.com", "hosts withdraw example.com"),
     ),
 }
 """Task 1 and schedule 1 are someone else's."""
@@ -162,6 +163,8 @@ TOOLS = {
         "give_back": {"reason": "x"},
         "ask_person": {"question": "x"},
         "plan_approval": {"plan": "x"},
+        "fetch_url": {"url": "https://example.com"},
+        "call_api": {"connection": "x", "method": "GET", "path": "/"},
         "post_update": {"text": "x"},
         "list_schedules": {},
         "read_attachment": {"file": 1},
@@ -189,6 +192,7 @@ TOOLS = {
         "remind": {"when": "in 2 hours", "text": "x"},
         "notify_people": {"people": ["me"], "text": "x"},
         "read_chat": {},
+        "request_host": {"hosts": ["example.com"], "reason": "x"},
         "open_pull_request": {"title": "x", "body": "x"},
         "review_pull_request": {"repo": "api", "number": 1, "body": "x"},
         "send_message": {"to": "nobody", "content": "x"},
