@@ -15,6 +15,7 @@ from agents.board.kinds import AgentSpec, PlanSpec
 from agents.board.posting import TaskDraft
 from agents.model.transcript import Transcript
 from benchmarks.harness import IN_A_GROUP, crew_on, post, stopwatch, typical
+from benchmarks.memory import index_history
 from benchmarks.report import figure, print_table, progress, verdict
 from benchmarks.seed import seed
 from bot.web.server import application
@@ -67,6 +68,7 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
     """Milliseconds for the operator and for the busiest member, and those that the charts take once, at start-up."""
     async with crew_on(url, web={"token": TOKEN}) as crew, AsyncExitStack() as stack:
         await seed(crew.db, tasks - PENDING, PENDING)
+        await index_history(crew.db)
         await ask_for_approvals(crew.db, crew.config.access())
         pages = {
             "Board": "/",
