@@ -101,6 +101,11 @@ async def test_a_webhook_is_ok_only_once_one_has_arrived(examine, crew, chat):
     assert any("WhatsApp webhook" in line for line in await examine("ok"))
 
 
+async def test_connections_are_tried(examine, model, bubblewrap):
+    (line,) = await examine(connections={"api": {"url": model.url, "probe": "/v1/models/any"}})
+    assert "Connection api" in line and "401" in line
+
+
 @on_both_stores
 async def test_the_databases_format_is_checked(db, store_url):
     assert (await host.database(store_url)).state == "ok"
