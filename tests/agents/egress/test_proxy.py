@@ -206,6 +206,7 @@ async def test_a_task_is_refused_past_its_downloads_and_requests_across_commands
         await (response := web.StreamResponse()).prepare(request)
         while True:
             await response.write(bytes(65536))
+            await asyncio.sleep(0)  # Writing to a broken TLS connection never yields.
 
     site.pages |= {"/endless": endless, "/large": lambda _: web.Response(body=bytes(3 * MB))}
     bench.configure(sandbox={"allow_hosts": [site.host()], "max_download_mb": 2, "max_requests": 3})

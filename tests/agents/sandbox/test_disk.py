@@ -1,4 +1,5 @@
 import asyncio
+import os
 import shutil
 import subprocess
 
@@ -124,3 +125,33 @@ async def test_a_command_that_only_renamed_is_not_blamed_for_another_programs_wr
     (disk / "other-program").write_bytes(b"x" * 20 * MB)
     (disk / "2/go").touch()
     assert (await running).ok and "data.bin" in names(disk / "2")
+
+
+async def test_a_small_file_that_grew_in_an_earlier_command_is_spared(run, disk):
+    await run("mkdir d; touch d/results.db; sleep .05")
+    await run("sleep .05")
+    await run("fallocate -l 45M d/results.db; sleep .05")
+    await run("echo >> d/results.db; fallocate -l 40M big")
+    assert names(disk / "1") == ["d"] and names(disk / "1/d") == ["results.db"]
+
+
+async def test_a_file_that_took_anothers_space_in_an_earlier_command_is_spared(run, disk):
+    await run("mkdir d; fallocate -l 45M d/first; sleep .05")
+    await run("rm d/first; fallocate -l 45M d/second; sleep .05")
+    await run("chmod -R u+x d; fallocate -l 40M big")
+    assert names(disk / "1") == ["d"] and names(disk / "1/d") == ["second"]
+
+
+async def test_filling_an_older_empty_file_does_not_escape(run, disk):
+    await run("mkdir d; touch d/log; sleep .05")
+    await run("sleep .05")
+    assert "disk limit" in (await run("fallocate -l 90M d/log")).stopped and free(disk) >= FLOOR
+
+
+async def test_unchanged_directories_are_not_read_again(run, monkeypatch):
+    await run("mkdir same changed; touch same/{1..20}; sleep .05")
+    await run("touch changed/new; sleep .05")
+    looked_at, lstat = [], os.lstat
+    monkeypatch.setattr(os, "lstat", lambda name, **where: looked_at.append(name) or lstat(name, **where))
+    await run("true")
+    assert "new" in looked_at and "20" not in looked_at
