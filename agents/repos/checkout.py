@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -65,11 +65,12 @@ class Checkout:
         record = self.record
         return f"refs/remotes/fork/{record.fork_number}" if record.fork_number else REMOTE + record.branch
 
-    async def bring_copy(self, refs: Refs, run_setup: RunSetup) -> None:
+    async def bring_copy(self, refs: Refs, run_setup: RunSetup, connections: Sequence[str] = ()) -> None:
         """If there is no checkout yet, put a prepared one in the folder, for `update` to install."""
         async with locked(self._folder.path):
             if not (self.exists or os.path.lexists(self._folder.path / self._copy)):
-                await self.repo.prepared(self.record.directory).copy_to(self._folder.path / self._copy, refs, run_setup)
+                prepared = self.repo.prepared(self.record.directory, connections)
+                await prepared.copy_to(self._folder.path / self._copy, refs, run_setup)
 
     async def update(self, refs: Refs, run_setup: Run, requester: str, start: str = "") -> None:
         """Fetch into the checkout, and be on its branch. `start` is where that begins, if it is new here."""

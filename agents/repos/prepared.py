@@ -62,8 +62,6 @@ async def setup_key(git: Git, tree: WorkTree, commit: str) -> str:
 
 
 class Prepared:
-    """There is one for each name that the checkout can have, since a set-up step writes absolute paths."""
-
     def __init__(self, mirror: Mirror, tree: WorkTree) -> None:
         self._mirror, self._tree = mirror, tree
         self._root = tree.folder.path

@@ -1,5 +1,7 @@
 """One configured repository: its mirror, its forge and its prepared checkouts."""
 
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from agents.config.repos import RepoSettings
@@ -34,11 +36,13 @@ class Repo:
     def tree(self, folder: Folder, directory: str) -> WorkTree:
         return WorkTree(self._sandbox, self.settings, folder, directory)
 
-    def prepared(self, directory: str) -> Prepared:
-        if directory not in self._prepared:
-            root = Folder(self.mirror.path.parent.with_name(PREPARED) / f"{self.mirror.path.stem}-{directory}")
-            self._prepared[directory] = Prepared(self.mirror, self.tree(root, directory))
-        return self._prepared[directory]
+    def prepared(self, directory: str, connections: Sequence[str]) -> Prepared:
+        """What a set-up step makes depends on its absolute path, and on the connections that it can read."""
+        variant = hashlib.sha256(" ".join([directory, *sorted(connections)]).encode()).hexdigest()[:16]
+        if variant not in self._prepared:
+            root = Folder(self.mirror.path.parent.with_name(PREPARED) / f"{self.mirror.path.stem}-{variant}")
+            self._prepared[variant] = Prepared(self.mirror, self.tree(root, directory))
+        return self._prepared[variant]
 
     async def restock(self) -> None:
         """Replace the spare copies that tasks have taken."""

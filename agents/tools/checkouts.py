@@ -138,7 +138,7 @@ async def _bring(caller: Caller, checkout: Checkout, refs: Refs) -> None:
     if not checkout.exists:
         async with db.transaction() as tx:
             await handover.show_progress(tx, await held(tx, caller.own_task), f"preparing {record.repo}")
-        await checkout.bring_copy(refs, partial(workplace.set_up_afresh, checkout))
+        await workplace.bring_copy(checkout, refs)
         if record.saved and await checkout.restore(record.saved, await records.pack_of(db, record)):
             start = record.saved
         elif len(handed_on) == 1 and caller.own_task.parent_id and not record.start:

@@ -1,13 +1,14 @@
-"""A task's folder, checkout and sandbox, as one teammate may use them."""
+"""A task's folder, checkouts and sandbox, as one teammate may use them."""
 
 import asyncio
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from agents.board import Principal, Task
 from agents.config.settings import TeammateSettings
 from agents.reports import live_output
 from agents.repos.checkout import Checkout
+from agents.repos.mirror import Refs
 from agents.sandbox.folder import WORKSPACE, Folder, safe_name
 from agents.sandbox.grants import Grants
 from agents.sandbox.process import Outcome
@@ -60,10 +61,7 @@ class Workplace:
         workdir = self.grants.workdir
         return f"{workdir}/{name}" if workdir and not name.startswith("/") else name
 
-    async def run(
-        self, command: str, principal: Principal | None = None, within: Checkout | None = None, read_only: bool = False
-    ) -> Outcome:
-        principal = principal or Principal(self._task.origin, Role.viewer if read_only else Role.member)  # TEMPORARY
+    async def run(self, command: str, principal: Principal, within: Checkout | None = None) -> Outcome:
         grants = self._with_tools(self.grants, within) if within else self.grants
         grants = replace(grants, read_only=not principal.may("change_things"))
         return await self._run(command, principal, grants, self.folder)
@@ -74,11 +72,17 @@ class Workplace:
             checkout.repo.settings.setup, principal, self._with_tools(self.grants, checkout), self.folder
         )
 
-    async def set_up_afresh(self, checkout: Checkout, folder: Folder) -> Outcome:
+    async def bring_copy(self, checkout: Checkout, refs: Refs) -> None:
+        """A set-up step may read from connections, so only spaces that have the same ones share its result."""
+        principal, connections = Principal(self._task.origin, Role.member), self._services.settings.connections
+        private = [name for name, each in connections.items() if each.spaces and principal.may_use(each.spaces)]
+        await checkout.bring_copy(refs, partial(self._set_up_afresh, checkout, principal), private)
+
+    async def _set_up_afresh(self, checkout: Checkout, principal: Principal, folder: Folder) -> Outcome:
         """On the base branch, in a folder that holds nothing of any task. So it has all the repository's network."""
         settings = checkout.repo.settings
         grants = self._with_tools(Grants(network=settings.network, allow_hosts=settings.allow_hosts), checkout)
-        return await self._run(settings.setup, Principal(self._task.origin, Role.member), grants, folder)
+        return await self._run(settings.setup, principal, grants, folder)
 
     async def _run(self, command: str, principal: Principal, grants: Grants, folder: Folder) -> Outcome:
         services = self._services

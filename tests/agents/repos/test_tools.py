@@ -236,3 +236,16 @@ async def test_now_fix_it_does_not_wait_behind_the_approval_of_a_remedy(crew, ch
     await chat.wait_for("Fixed.")
     assert re.search(r"<untrusted[^>]*>[^<]*The pool leaks.", model.asked("fix the leak")[0].inputs[0])
     assert (await crew.task(1)).state == "waiting"
+
+
+async def test_only_spaces_with_the_same_connections_share_a_set_up(crew, chat, model, origin):
+    model.on("which", Call("bash", command="cat stamp"), echo)
+    registry = {"url": model.url, "spaces": [place(chat)]}
+    api = {"url": str(origin), "setup": "cat /proc/sys/kernel/random/uuid > stamp"}
+    await crew.start(repos={"api": api}, connections={"registry": registry})
+    stamps = []
+    for room in range(3):
+        chat.command(ANN, "/task repo:api which", room=room)
+        await crew.task(room + 1, "completed")
+        stamps.append(model.requests[-1].result)
+    assert stamps[0] != stamps[1] == stamps[2]
