@@ -53,7 +53,7 @@ class Gateway:
         await self._intake.start(lease)
         async with asyncio.TaskGroup() as group:
             self._listener = group.create_task(self._listen())
-            self._sender = group.create_task(Sender(db, self._access, channel, lease).run())
+            self._sender = group.create_task(Sender(db, self._access, channel, lease, self._describe).run())
             group.create_task(Editor(db, channel, lease, self._describe).run())
             group.create_task(Fetcher(db, channel.name, channel.platform).run())
             group.create_task(db.signals.repeat(self._report, every=min(STATUS_SECONDS, db.signals.heartbeat)))

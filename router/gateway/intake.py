@@ -15,7 +15,7 @@ from router.messages import Origin
 from router.messages.types import Address, Audience, Message
 from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
-from router.outbox.sender import HELD_SECONDS
+from router.outbox.tries import HELD_SECONDS
 from router.platforms.protocol import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
 from router.store import Database, Tx, key_values, retry_on_store_error
 from router.store.leases import Lease

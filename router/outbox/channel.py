@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from router.messages import Address
 from router.outbox.holds import Holds
+from router.outbox.turns import Turns, Waiter
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Action, Edits, Platform
 from router.store import Database
@@ -34,6 +35,7 @@ class Channel:
         self.edits = platform if isinstance(platform, Edits) else None
         self.holds = Holds(db, name)
         self.sends = Sends()
+        self._turns = Turns(pacer)
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     def editing(self, entry_id: int) -> asyncio.Lock:
@@ -46,13 +48,18 @@ class Channel:
             return False
         return self.pacer.has_spare(self.platform.limits(action, address))
 
-    async def room(self, action: Action, address: Address) -> None:
-        """Return when the chat is not held and the call fits the rate limits."""
+    def is_behind(self, address: Address, rank: int) -> bool:
+        """Whether a message of this rank would have to wait for the rate limits."""
+        return not self._turns.is_free(self.platform.limits("send", address), rank)
+
+    async def room(self, action: Action, address: Address, waiter: Waiter, *, unless_changed: bool = False) -> bool:
+        """Wait until the chat is not held and it is this waiter's turn, as `Turns.take` does."""
         while True:
             await self.holds.wait(address.chat, address.key)
-            await self.pacer.room(self.platform.limits(action, address))
+            if not await self._turns.take(self.platform.limits(action, address), waiter, unless_changed=unless_changed):
+                return False
             if not self.holds.seconds_left(address.chat, address.key):
-                return
+                return True
 
     def calling(self, action: Action, address: Address) -> AbstractContextManager[None]:
         return self.pacer.calling(self.platform.limits(action, address))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from router.access import Access
 from router.messages import Reply
 from router.outbox import dead_letters
-from router.outbox.outbox import Entry, FirstTry
+from router.outbox.entry import Entry, FirstTry
 from router.platforms.protocol import Forbidden, Gone, Rejected
 from router.store import Tx, dump
 from router.text import redact

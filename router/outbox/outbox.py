@@ -1,16 +1,14 @@
 """Putting replies in the outbox, in the transaction of the change that they announce."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 from router.failures import Refused
-from router.inbox import files, timestamp
+from router.inbox import files
 from router.messages import Address, File, Origin, Reply
-from router.messages.permalinks import link_to
-from router.messages.types import Audience
-from router.platforms.protocol import Receipt
-from router.store import Json, Reader, Row, RowReader, Tx, dump
+from router.outbox.entry import Entry as Entry
+from router.outbox.turns import ANSWER, CARD, URGENT
+from router.store import Reader, Tx, dump
 from router.text import redact
 
 LONG_ANSWER, OPENING = 20_000, 3000
@@ -22,97 +20,10 @@ LATEST_IN_LANE = """
     SELECT * FROM outbox WHERE id > (SELECT max(id) FROM outbox) - :limit AND lane = :lane AND receipt LIKE :receipt
 """
 COPY = """
-    INSERT INTO outbox (platform, lane, space, trace, subject, root, draft, state, sent_parts, created_at, reply)
-    SELECT platform, lane, space, trace, subject, root, draft, 'pending', sent_parts, :now, reply
+    INSERT INTO outbox (platform, lane, space, trace, subject, root, draft, state, sent_parts, created_at, reply, rank)
+    SELECT platform, lane, space, trace, subject, root, draft, 'pending', sent_parts, :now, reply, rank
     FROM outbox WHERE id = :id RETURNING id
 """
-
-
-@dataclass(frozen=True, slots=True)
-class FirstTry:
-    """Where a reply was meant to go before it fell back to another address, and why it had to."""
-
-    address: Address
-    audience: Audience
-    reply_to: str
-    root: int | None
-    error: str
-
-
-@dataclass(slots=True)
-class Entry:
-    id: int
-    dedupe: str | None
-    platform: str
-    lane: str
-    space: str
-    trace: int
-    subject: int | None
-    root: int | None
-    replaces: int | None
-    draft: int
-    state: str
-    sent_parts: int
-    attempts: int
-    unsure_since: float | None
-    stale: int
-    edited_at: float
-    error: str
-    created_at: float
-    sent_at: float | None
-    receipt: Receipt | None
-    """Of the last part that is not a file: the one that carries the buttons."""
-    reply: Reply
-    first_try: FirstTry | None = None
-    damage: str = ""
-    """Why its row cannot be read, if it cannot."""
-
-    @classmethod
-    def of(cls, row: Row) -> Self:
-        stored = RowReader(row)
-        entry = cls(**stored.columns)
-        entry.reply = stored.read("reply", Reply, lambda: Reply(Address(entry.platform, "", "")))
-        entry.receipt = stored.read("receipt", Receipt, lambda: Receipt("", "")) if row["receipt"] else None
-        if row["first_try"]:
-            entry.first_try = stored.read(
-                "first_try", FirstTry, lambda: FirstTry(entry.reply.address, "direct", "", None, "")
-            )
-        entry.damage = stored.damage
-        return entry
-
-    def key(self, part: int) -> str:
-        # The time keeps keys unique when a database is replaced or restored.
-        return f"{self.id:x}-{int(self.created_at) % 16**7:x}-{part:x}"
-
-    @property
-    def content(self) -> str:
-        return self.reply.card.title if self.reply.card else self.reply.text
-
-    @property
-    def link(self) -> str:
-        """Empty until it is sent, and where the platform has no links."""
-        if not (self.receipt and self.receipt.message_id):
-            return ""
-        landed = replace(self.reply.address, chat=self.receipt.chat, thread=self.receipt.thread)
-        return link_to(landed, self.receipt.message_id) if landed.chat == self.reply.address.chat else ""
-
-    def exported(self) -> Json:
-        address = self.reply.address
-        return {
-            "id": self.id,
-            "from": "crewline",
-            "content": self.content,
-            "channel": self.platform,
-            "timestamp": timestamp(self.created_at),
-            "state": self.state,
-            "space": self.space,
-            "chat": address.chat,
-            "thread": address.thread,
-            "task": self.subject,
-            "trace": self.trace,
-            "attempts": self.attempts,
-            "error": self.error,
-        }
 
 
 async def add(
@@ -144,6 +55,7 @@ async def add(
         root=root,
         replaces=replaces,
         draft=int(draft),
+        rank=URGENT if reply.urgent else CARD if reply.card or draft else ANSWER,
         state="sent" if address.platform in READ_FROM_THE_BOARD else "pending",
         reply=dump(await _fit(tx, reply)),
     )

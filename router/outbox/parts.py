@@ -56,7 +56,7 @@ class Parts:
             text,
             reply.card if index == 0 else None,
             file,
-            _stamped(reply) if index == self.last_text else (),
+            stamped(reply) if index == self.last_text else (),
             reply.user,
             reply.notify and index == 0,
             reply.audience,
@@ -67,7 +67,7 @@ class Parts:
         )
 
 
-def _stamped(reply: Reply) -> tuple[Button, ...]:
+def stamped(reply: Reply) -> tuple[Button, ...]:
     if reply.address.platform == "terminal":  # There a button is pressed by typing its command.
         return reply.buttons
     return tuple(

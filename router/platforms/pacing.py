@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+SLOW_SECONDS = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Limit:
@@ -40,6 +42,13 @@ class Pacer:
         allowed = {limit: limit.count + (limit in _held.get()) for limit in self._override or limits}
         while delay := max(map(self._delay, allowed, allowed.values()), default=0):
             await asyncio.sleep(delay)
+
+    def delay(self, limits: Sequence[Limit], reserve: float) -> float:
+        """The seconds until a call fits, and leaves that share of each limit that is slow to refill."""
+        return max(
+            self._delay(limit, limit.count - int(limit.count * reserve) * (limit.seconds >= SLOW_SECONDS))
+            for limit in self._override or limits
+        )
 
     def has_spare(self, limits: Sequence[Limit]) -> bool:
         """Whether an optional call would still leave half of each limit for the required calls."""

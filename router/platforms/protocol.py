@@ -174,7 +174,7 @@ class Platform(Protocol):
         """Render Markdown as texts that are each valid alone and leave room for pings and a repeat mark."""
 
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
-        """The documented rate limits that such a call counts against. The router keeps to them."""
+        """The documented rate limits that such a call counts against, the narrowest last. The router keeps to them."""
 
     async def send(self, part: Part) -> Receipt:
         """Make one try. Raises a `SendError`, or `Misconfigured` for a rejected token."""

@@ -6,6 +6,8 @@ CREATE INDEX files_by_source ON files (source) WHERE source IS NOT NULL;
 
 -- Where a reply was first meant to go, and why it could not, once it has fallen back to another address.
 ALTER TABLE outbox ADD COLUMN first_try TEXT;
+ALTER TABLE outbox ADD COLUMN rank INTEGER NOT NULL DEFAULT 1;  -- In a chat that is behind, lower goes first.
+ALTER TABLE outbox ADD COLUMN merged_into BIGINT;  -- For a card that was never shown, the answer sent in its place.
 
 -- Members' messages in the spaces that set `record`, on platforms that give bots no history.
 CREATE TABLE recorded (

@@ -1,0 +1,77 @@
+"""Who gets a rate limit's next call when several wait for it."""
+
+import asyncio
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from router.platforms.pacing import Limit, Pacer
+
+URGENT, ANSWER, CARD = 0, 1, 2
+RESERVES = {URGENT: 0.0, ANSWER: 0.1, CARD: 0.25}
+"""The share of a slow limit that each rank leaves for those above it. Edits leave half."""
+LOOK_AGAIN_SECONDS = 0.5
+
+
+class Waiter(ABC):
+    def __init__(self) -> None:
+        self.wake = asyncio.Event()
+        self.changes = 0
+
+    def changed(self) -> None:
+        self.changes += 1
+        self.wake.set()
+
+    @abstractmethod
+    def place(self) -> tuple[int, int]:
+        """Its rank, and a number that orders those of one rank."""
+
+    @abstractmethod
+    def must_wait(self) -> None: ...
+
+
+class Turns:
+    """Calls queue at the last of their limits, which is the narrowest."""
+
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+        self._queues: dict[Limit, dict[Waiter, tuple[int, int]]] = {}
+
+    def is_free(self, limits: Sequence[Limit], rank: int) -> bool:
+        return not limits or not (limits[-1] in self._queues or self._pacer.delay(limits, RESERVES[rank]))
+
+    async def take(self, limits: Sequence[Limit], waiter: Waiter, *, unless_changed: bool = False) -> bool:
+        """Wait until the call may be made, or return False. Enter `Pacer.calling` before the next await."""
+        if self.is_free(limits, CARD):
+            return True
+        queue, changes = self._queues.setdefault(limits[-1], {}), waiter.changes
+        try:
+            while not (unless_changed and waiter.changes > changes):
+                queue[waiter] = rank, _ = waiter.place()
+                delay = self._pacer.delay(limits, RESERVES[rank])
+                if (is_first := _first(queue) is waiter) and not delay:
+                    return True
+                waiter.must_wait()
+                if waiter.place() == queue[waiter]:
+                    await _woken(waiter, min(delay, LOOK_AGAIN_SECONDS) if is_first else None)
+                else:
+                    queue[waiter] = waiter.place()
+                    _first(queue).wake.set()
+            return False
+        finally:
+            queue.pop(waiter, None)
+            if queue:
+                _first(queue).wake.set()
+            else:
+                del self._queues[limits[-1]]
+
+
+def _first(queue: dict[Waiter, tuple[int, int]]) -> Waiter:
+    return min(queue, key=queue.__getitem__)
+
+
+async def _woken(waiter: Waiter, seconds: float | None) -> None:
+    waiter.wake.clear()
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await waiter.wake.wait()
