@@ -28,7 +28,6 @@ ARGUMENTS = {
     "team": ("", "stop ada", "start ada"),
     "notes": ("", "delete {note}"),
     "search": ("deploy", "unheard-of"),
-    "hosts": ("", "allow example.com"),
     "cost": ("", "month"),
     "audit": ("", "page:9999"),
     "lift": ("20",),

@@ -92,6 +92,7 @@ BUTTONS = {
     "agents/board/cards.py": 2,  # Cancel and Retry
     "bot/commands/call.py": 1,  # Next and Previous
     "bot/inbound/chat_commands.py": 1,  # Run it now
+    "bot/setup/live_chat.py": 1,  # The live check's own
 }
 
 
