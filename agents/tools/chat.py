@@ -113,7 +113,7 @@ def _time(typed: str, zone: ZoneInfo, now: float, *, end_of_day: bool = False) -
 
 
 def _section(name: str, reading: Reading, zone: ZoneInfo, characters: int) -> str:
-    lines, shown = sorted(reading.lines, key=lambda line: line.sent_at), list[Line]()
+    lines, shown = sorted(reading.lines, key=lambda line: line.position), list[Line]()
     while lines and (characters := characters - len(_written(lines[-1], zone)) - 1) > 0:
         shown.insert(0, lines.pop())
     heading = f"{name}: {plural(len(shown), 'message')}. {reading.gap}".strip()

@@ -13,10 +13,10 @@ from router.gateway.pieces import Joiner, join
 from router.inbox import InboxMessage, inbox, links
 from router.messages import Origin
 from router.messages.types import Address, Audience, Message
-from router.outbox import dead_letters, outbox
+from router.outbox import outbox
 from router.outbox.channel import Channel
-from router.outbox.tries import HELD_SECONDS
-from router.platforms.protocol import Gap, Held, MenuEntry, NotSent, SendError, Subject, Throttled
+from router.outbox.tries import withdraw
+from router.platforms.protocol import Gap, MenuEntry, SendError, Subject
 from router.store import Database, Tx, key_values, retry_on_store_error
 from router.store.leases import Lease
 from router.text.redaction import MASK, redact
@@ -181,22 +181,9 @@ class Intake:
         async def store() -> None:
             async with self._db.transaction() as tx:
                 if found := await outbox.by_key(tx, key):
-                    await self._withdraw(tx, *found, error)
+                    await withdraw(tx, self._access, self._channel.holds, *found, error)
 
         await retry_on_store_error(store)
-
-    async def _withdraw(self, tx: Tx, entry: outbox.Entry, part: int, error: SendError) -> None:
-        if entry.state not in ("pending", "sent"):
-            return
-        await outbox.rewind(tx, entry.id, part)
-        if not isinstance(error, Held | Throttled | NotSent):
-            await dead_letters.set_aside(tx, self._access, entry, error)
-            return
-        chat, holds = entry.reply.address.chat, self._channel.holds
-        seconds = HELD_SECONDS if isinstance(error, Held) else error.seconds if isinstance(error, Throttled) else 10
-        holds.hold(chat, seconds, until_written=isinstance(error, Held))
-        await holds.save(tx, chat)
-        await outbox.send_again(tx, entry.id)
 
     def contact(self) -> None:
         self.last_contact = self._db.now()

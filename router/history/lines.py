@@ -23,12 +23,18 @@ class Line:
     link: str
     text: str
 
+    @property
+    def position(self) -> tuple[float, int, str]:
+        """Messages of one moment are ordered by their ids, which count up."""
+        return self.sent_at, len(self.message_id), self.message_id
+
     @classmethod
     def of(cls, message: Message) -> Self:
         address = message.address
         # The message that a reply quotes has a line of its own.
         shown = [str(quote) for quote in message.quotes if quote.kind != "reply"]
-        files = [f"[file: {file.name}]" for file in message.attachments]
+        # A quote names its own files.
+        files = [named for file in message.attachments if (named := f"[file: {file.name}]") not in message.quoted]
         text = redact("\n".join(filter(None, (message.text, *shown, *files))))
         thread = "" if address.thread == message.id else address.thread
         author = redact(message.sender.label(address.platform))

@@ -15,7 +15,7 @@ LONGEST_TEXT = 10_000
 IN_PERIOD = """
     SELECT message_id, sent_at, thread, author, link, text FROM recorded
     WHERE place = :place AND sent_at >= :since AND sent_at < :until
-    ORDER BY sent_at DESC, length(message_id) DESC, message_id DESC LIMIT :limit
+    ORDER BY sent_at DESC LIMIT :limit
 """
 EARLIER = "SELECT 1 FROM recorded WHERE place = :place AND sent_at < :since LIMIT 1"
 
@@ -36,4 +36,4 @@ async def read(db: Database, place: str, wanted: Wanted) -> Reading:
         gap += f" Only the last {limit:,} of the period were read."
     elif not await db.all(EARLIER, place=place, since=wanted.since):
         gap += " The record holds nothing from before this period, so it may have begun during it."
-    return Reading(lines[:MAX_LINES][::-1], gap)
+    return Reading(lines[:MAX_LINES], gap)

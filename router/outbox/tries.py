@@ -4,9 +4,10 @@ from router.access import Access
 from router.failures import Backoff, Misconfigured, log
 from router.inbox import links
 from router.messages import Address
+from router.outbox import dead_letters, outbox
 from router.outbox.channel import Channel
 from router.outbox.fallbacks import fall_back
-from router.outbox.holds import held_by
+from router.outbox.holds import Holds, held_by
 from router.outbox.outbox import Entry
 from router.outbox.parts import Parts
 from router.platforms.protocol import (
@@ -16,6 +17,7 @@ from router.platforms.protocol import (
     NotSent,
     Receipt,
     Rejected,
+    SendError,
     Throttled,
     UnknownOutcome,
 )
@@ -91,3 +93,18 @@ class Tries:
             elif refused or (unexplained and entry.attempts + 1 >= MAX_UNEXPLAINED_FAILURES):
                 await fall_back(tx, self._access, entry, error)
         return 0 if told_to_wait or refused else RETRY.delay(entry.attempts + 1)
+
+
+async def withdraw(tx: Tx, access: Access, holds: Holds, entry: Entry, part: int, error: SendError) -> None:
+    """The platform took this part, and now says that it failed after all."""
+    if entry.state not in ("pending", "sent"):
+        return
+    await outbox.rewind(tx, entry.id, part)
+    if not isinstance(error, Held | Throttled | NotSent):
+        await dead_letters.set_aside(tx, access, entry, error)
+        return
+    chat = entry.reply.address.chat
+    seconds = HELD_SECONDS if isinstance(error, Held) else error.seconds if isinstance(error, Throttled) else 10
+    holds.hold(chat, seconds, until_written=isinstance(error, Held))
+    await holds.save(tx, chat)
+    await outbox.send_again(tx, entry.id)

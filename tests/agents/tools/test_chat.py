@@ -121,7 +121,7 @@ async def test_reading_without_a_gateway_gives_up_and_leaves_nothing(db, monkeyp
 @on_both_stores
 async def test_only_members_talk_in_a_recorded_space_is_kept(crew, chat, model):
     await crew.start(spaces={"ops": {"chats": [f"telegram:{chat.room(0)}"], "record": True}})
-    chat.edit(chat.chatter(BEN, "at four"), "at five")
+    chat.edit(chat.reply(BEN, "at four", chat.post(STRANGER, chat.room(0), "", files={"a.txt": b"a"})), "at five")
     for person, room in ((STRANGER, 0), (VIEWER, 0), (BEN, 1)):
         chat.chatter(person, "not kept", room=room)
     chat.command(BEN, "/pair SECRET")
