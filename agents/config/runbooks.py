@@ -202,7 +202,9 @@ def built_in_runbooks() -> dict[str, RunbookSettings]:
         "scope": ParamSettings(choices=("here", "all"), default="here", description="This space, or for admins, all."),
     }
     return {
-        "health": RunbookSettings.model_construct(description="This host's disk, memory and load."),
+        "health": RunbookSettings.model_construct(
+            description="The disk, memory and load of the host that crewline runs on."
+        ),
         "cost_report": RunbookSettings.model_construct(
             description="Model spend, with a CSV and a chart.", params=report
         ),

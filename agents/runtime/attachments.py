@@ -6,7 +6,7 @@ from collections.abc import Collection
 from agents.model.media import blocks_for
 from agents.model.transcript import text_block
 from agents.sandbox.folder import WORKSPACE, Folder, safe_name
-from agents.tools.attachments import page_of
+from agents.tools.attachments import first_look
 from router.failures import Refused
 from router.inbox import files
 from router.store import Database, Json
@@ -42,7 +42,7 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
             elif file.media_type.startswith(("audio/", "video/")):
                 about += " No agent can listen to or watch it. If it matters, ask the person to type what it says."
             elif not shown and (not folder or len(file.data) <= SMALL_TEXT_BYTES):
-                about += f"\n{await asyncio.to_thread(page_of, file.data)}"
+                about += f"\n{await asyncio.to_thread(first_look, file.data)}"
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
     return blocks
 

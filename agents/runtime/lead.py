@@ -31,7 +31,7 @@ from router.text import one_line, tag
 STREAM_AFTER_SECONDS, STREAM_EVERY_SECONDS = 1.5, 1.0
 DRAFT_CHARACTERS = 4000
 SUMMARISED = "This conversation was summarised to make room. The message that you are answering comes last."
-SHARED = tag("crewline", "Members speak here, so this conversation has no admin rights until /new.")
+SHARED = tag("crewline", "Members write here, so this conversation has no admin rights. An admin can ask in a DM.")
 """This only informs the model. The conversation's `heard_member` is what enforces the limit."""
 
 

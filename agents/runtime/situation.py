@@ -25,15 +25,15 @@ def of_message(caller: Caller, now: float) -> str:
 
 def of_lead(caller: Caller) -> list[str]:
     settings = caller.services.settings
-    lines = [f"You are the lead of {settings.team.name}.", *_place(caller), "", "Who takes your tasks:"]
+    lines = [*_place(caller), "", "Who takes your tasks:"]
     if settings.has_generalists:
         lines.append(f"- Generalists, as many as are needed. {_tools(caller, settings.team.tools)}")
     lines += [_teammate(caller, name, mate) for name, mate in settings.teammates.items()]
-    lines += ["", "Runbooks, which people start with the `run` command:"]
+    lines += ["", "Runbooks, which people start with the command `run NAME KEY=VALUE`:"]
     for name, runbook in open_to(settings, caller.principal).items():
         needs = f"For {runbook.role}s" + (", after an approval" if settings.approval_of_runbook(name) else "")
         lines.append(f"- {name}({', '.join(runbook.params)}): {runbook.description} {needs}.")
-    lines.append("\nThe team can reach nothing beyond what these facts and your tools name.")
+    lines.append("\nNo one in the team can reach a machine or a service that these facts do not name.")
     return [tag("crewline", "\n".join(lines)), *_instructions(caller)]
 
 
@@ -102,6 +102,7 @@ def _instructions(caller: Caller) -> list[str]:
 def _teammate(caller: Caller, name: str, mate: TeammateSettings) -> str:
     words = [f"- {name}, role {mate.role}{', tags ' * bool(mate.tags)}{', '.join(mate.tags)}."]
     words += ["Takes only tasks whose `to` or `tag` names it."] if mate.reserved else []
+    words += ["Its commands have the whole network."] if mate.network else []
     words += [f'Its instructions begin: "{one_line(mate.prompt, 200)}"'] if mate.prompt else []
     return " ".join([*words, _tools(caller, caller.services.settings.team.tools if mate.tools is None else mate.tools)])
 

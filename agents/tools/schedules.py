@@ -21,7 +21,7 @@ from router.text import clipped, tag
 MAX_LISTED = 50
 WHEN = 'Such as "in 2 hours", "2027-03-05 9am", "fri 17:30", "every weekday 9am" or cron. A day needs a time'
 ZONE = 'Such as "Europe/Berlin", only if it is not the team\'s'
-TEXT = "What the teammate is to do at each run. It sees only this and the last run's result, not this conversation"
+TEXT = "A title line, then what to do at each run. A run is told the date and the last result, not this conversation"
 OPTIONS = {"priority", "tag", "to", "repo"}
 
 

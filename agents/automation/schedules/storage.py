@@ -81,7 +81,7 @@ class Schedule:
             return " ".join(
                 [f"/run {job.runbook}", *(f"{key}={shlex.quote(str(job.params[key]))}" for key in job.params)]
             )
-        return one_line(f"Reminder: {job.text}" if job.reminds else job.text)
+        return one_line(f"Reminder: {job.text}" if job.reminds else job.text.partition("\n")[0])
 
     def run_after(self, now: float) -> float | None:
         """The next run of a recurring schedule."""

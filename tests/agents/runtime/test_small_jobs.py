@@ -34,12 +34,15 @@ async def test_the_lead_hears_when_a_post_is_refused(crew, chat, model):
 
 async def test_the_lead_reads_a_long_attachment_in_pages_but_only_in_its_space(crew, chat, model):
     log = "".join(f"line {n}\n" for n in range(5000)) + "FATAL: no disk\n"
-    reads = [Call("read_attachment", file=1, offset=15_000), Call("read_attachment", file=1, containing="fatal")]
+    reads = [
+        Call("read_attachment", file=1, offset=15_000),
+        Call("read_attachment", file=1, containing="fatal", context=1),
+    ]
     model.on("why", *reads, echo)
     await crew.start()
     chat.dm(ANN, "why", files={"app.log": log.encode()})
-    await chat.wait_for("5001: FATAL: no disk")
-    assert "offset=15000" in model.requests[0].text and log[15_000:30_000] in model.requests[1].result
+    await chat.wait_for("5000: line 4999\n5001: FATAL: no disk")
+    assert "5001: FATAL" in model.requests[0].text and log[15_000:30_000] in model.requests[1].result
     chat.dm(BEN, "why")
     await chat.wait_for("There is no file 1 here")
 
