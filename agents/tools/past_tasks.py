@@ -9,7 +9,7 @@ from agents.board import Task, formatting, task_files, views
 from agents.board.task import children
 from agents.knowledge import skills
 from agents.sandbox.folder import WORKSPACE, safe_name
-from agents.tools.attachments import page_of
+from agents.tools.attachments import first_look
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused
 from router.inbox import files
@@ -101,4 +101,4 @@ async def _file(caller: Caller, task: Task, number: int) -> str:
         path = f"{WORKSPACE}/inputs/{number}/{safe_name(file.name)}"
         await asyncio.to_thread(caller.workplace.folder.write_bytes, path, file.data)
         about += f" It is at {path}."
-    return f"{about}\n{await asyncio.to_thread(page_of, file.data)}"
+    return f"{about}\n{await asyncio.to_thread(first_look, file.data)}"
