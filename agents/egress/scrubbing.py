@@ -12,6 +12,7 @@ class Scrubber:
         # Each form costs a pass over the answer, and masking a token also spoils `Bearer TOKEN`.
         self._forms = [form for form in forms if not any(other in form for other in forms - {form})]
         self._longest = max(map(len, self._forms), default=1)
+        self._first_bytes = {form[0] for form in self._forms}
         self._held = b""
 
     def whole(self, data: bytes) -> bytes:
@@ -20,10 +21,11 @@ class Scrubber:
         return data
 
     def feed(self, chunk: bytes) -> bytes:
-        """The end is held back if a secret could begin there. None spans lines, so a live log is not delayed."""
+        """The end is held back if a secret could begin there."""
         data = self.whole(self._held + chunk)
-        cut = max(len(data) - self._longest + 1, 0)
-        cut = max(cut, data.rfind(b"\n", cut) + 1)
+        last = max(len(data) - self._longest + 1, 0)
+        starts = (at for at in range(last, len(data)) if data[at] in self._first_bytes)
+        cut = next((at for at in starts if any(form.startswith(data[at:]) for form in self._forms)), len(data))
         self._held = data[cut:]
         return data[:cut]
 

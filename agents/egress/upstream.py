@@ -136,6 +136,7 @@ class Upstream:
                 connector=aiohttp.TCPConnector(resolver=CheckingResolver(public_only), limit=0),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=TIMEOUT,
+                read_bufsize=1 << 16,  # Smaller pieces stay in the processor's cache.
                 max_field_size=1 << 16,  # Some sites send a very long Content-Security-Policy.
             )
         return self._sessions[public_only]
@@ -156,7 +157,7 @@ def _answer(route: Route, response: aiohttp.ClientResponse) -> Answer:
 
     async def chunks() -> AsyncIterator[bytes]:
         with _translated(route.target.authority):
-            async for chunk in response.content.iter_any():
+            async for chunk, _ in response.content.iter_chunks():
                 yield scrubber.feed(chunk) if route.connection else chunk
         yield scrubber.finish()
 

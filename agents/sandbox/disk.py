@@ -37,12 +37,12 @@ class DiskWatch:
         os.utime(folder)  # Read the start time from the file system's clock, which can differ from ours.
         status = folder.stat()
         self._device, self._started = status.st_dev, status.st_ctime_ns
-        self._free_before = self._free_at_start = shutil.disk_usage(folder).free
         self._not_counted = 0
         self._processes: list[Path] = []
         self._filled = False
         self._sizes = sizes.take(folder)
         self._sizes.refresh(folder, self._started)
+        self._free_before = self._free_at_start = shutil.disk_usage(folder).free
 
     @cached_property
     def _before(self) -> dict[int, tuple[str, int, int]]:

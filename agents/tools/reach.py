@@ -86,12 +86,17 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
     lines.append(
         f"Of the web, you and teammates can read {_named(policy.hosts)}."
         if policy.hosts
-        else "The config allows no host of the web, so you cannot read a page."
+        else "You cannot read any web page yourself."
     )
     lines.append(
-        "Teammates can also read public hosts that an admin allows, and ask for one by themselves. They cannot log in "
-        "or upload there, or reach a private system without a connection."
+        "A teammate can read a public host once an admin has allowed it, and asks for that by itself. It cannot log in "
+        "or upload there."
     )
+    if not policy.connections:
+        lines.append(
+            "No private service, such as metrics or a tracker, is connected here. The operator can add one under "
+            "[connections] in the config."
+        )
     unrestricted = [f"the teammate {name}" for name, mate in settings.teammates.items() if mate.network]
     for name, repo in settings.repos.items():
         if caller.principal.may_use(repo.spaces):
