@@ -15,14 +15,6 @@ from router.failures import Refused
 from router.store import Reader
 
 
-def connections_open_to(settings: CrewSettings, asker: Asker) -> dict[str, ConnectionSettings]:
-    return {
-        name: connection
-        for name, connection in settings.connections.items()
-        if asker.role >= Role[connection.role] and asker.may_use(connection.spaces)
-    }
-
-
 def route_through(name: str, connection: ConnectionSettings, target: Target) -> Route:
     """Refuses a target that the connection's credential is not for."""
     try:
@@ -63,7 +55,13 @@ class Policy:
 
     @property
     def connections(self) -> dict[str, ConnectionSettings]:
-        return connections_open_to(self._settings, self._asker) if self._asker and not self._grants.foreign_code else {}
+        if not (asker := self._asker) or self._grants.foreign_code:
+            return {}
+        return {
+            name: connection
+            for name, connection in self._settings.connections.items()
+            if asker.role >= Role[connection.role] and asker.may_use(connection.spaces)
+        }
 
     @property
     def _patterns(self) -> list[Pattern]:

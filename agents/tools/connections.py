@@ -13,7 +13,7 @@ from agents.board import NewRequest, Terms
 from agents.config.settings import ApprovalSettings
 from agents.egress import pages, reads
 from agents.egress.client import Client
-from agents.egress.policy import connections_open_to, route_through
+from agents.egress.policy import route_through
 from agents.egress.targets import Route, Target
 from agents.egress.upstream import Unreachable
 from agents.tools.approvals import in_full
@@ -54,7 +54,7 @@ class Prepared(NamedTuple):
 
 
 def _prepared(caller: Caller, args: ApiCall) -> Prepared:
-    known = connections_open_to(caller.services.settings, caller.principal)
+    known = policy_of(caller).connections
     if not (connection := known.get(args.connection)):
         raise Refused(f"There is no connection {args.connection[:50]} here.{did_you_mean(args.connection[:50], known)}")
     if not args.path.startswith("/"):
@@ -101,7 +101,7 @@ async def _if_it_writes(caller: Caller, args: ApiCall) -> NewRequest | None:
     "look",
     approval=_if_it_writes,
     asks_why=True,
-    offered=lambda caller: bool(connections_open_to(caller.services.settings, caller.principal)),
+    offered=lambda caller: bool(policy_of(caller).connections),
 )
 async def call_api(caller: Caller, args: ApiCall) -> Result:
     """Send one HTTP request through a connection, which adds its credential. GET, HEAD and the connection's listed

@@ -3,7 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from agents.config.connections import ConnectionSettings
-from agents.egress.policy import Policy, connections_open_to
+from agents.egress.policy import Policy
 from agents.sandbox.grants import WORKBENCH
 from agents.tools.tool import Caller
 from agents.tools.web import policy_of
@@ -20,13 +20,13 @@ _from_chat: WeakKeyDictionary[Workplace, list[str]] = WeakKeyDictionary()
 async def facts(caller: Caller, db: Reader) -> str:
     policy = policy_of(caller)
     if caller.task is None:
-        return tag("crewline", "\n".join([*_for_the_lead(caller, policy), *_connections(caller)]))
+        return tag("crewline", "\n".join([*_for_the_lead(caller, policy), *_connections(policy)]))
     if caller.workplace not in _from_chat:
         _from_chat[caller.workplace] = await policy.from_chat(db)
     from_chat = _from_chat[caller.workplace] if caller.principal.may("change_things") else []
-    lines = [*_sandbox(caller), _network(caller, policy, [*policy.hosts, *from_chat]), *_connections(caller)]
-    if connections_open_to(caller.services.settings, caller.principal):
-        through_the_proxy = policy.connections and not (policy.unrestricted or caller.services.sandbox.found_problem)
+    lines = [*_sandbox(caller), _network(caller, policy, [*policy.hosts, *from_chat]), *_connections(policy)]
+    if policy.connections:
+        through_the_proxy = not (policy.unrestricted or caller.services.sandbox.found_problem)
         lines.append(
             "Your commands can read from these addresses too, with any client. The credential is added outside."
             if through_the_proxy
@@ -66,6 +66,8 @@ def _network(caller: Caller, policy: Policy, hosts: list[str]) -> str:
     more = (
         "Ask for a public host with request_host." if caller.principal.may("change_things") else "You cannot get more."
     )
+    if caller.services.sandbox.found_problem:
+        return f"fetch_url can read from {_named(hosts) or 'no host'}. {more}"
     if not hosts:
         return f"You have no network: no host is allowed, so you cannot read the web or install packages. {more}"
     return (
@@ -105,8 +107,8 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
     return lines + [f"These have an unrestricted network instead: {', '.join(unrestricted)}."] * bool(unrestricted)
 
 
-def _connections(caller: Caller) -> list[str]:
-    known = connections_open_to(caller.services.settings, caller.principal)
+def _connections(policy: Policy) -> list[str]:
+    known = policy.connections
     heading = "Connections, for call_api. Reads pass. A teammate's other requests wait for a person's approval."
     return [heading, *(_described(*each) for each in known.items())] if known else []
 
