@@ -30,8 +30,10 @@ class ModelSettings(Table):
     context_tokens: int | None = Field(
         None, ge=2000, description="The size of a small context. Three quarters of it are input, and the rest output."
     )
-    pictures: bool = Field(True, description="Whether it takes pictures. If not, it gets a note in their place.")
-    pdfs: bool | None = Field(None, description="The same, for PDFs. Unset: only Claude does.")
+    pictures: bool | None = Field(
+        None, description="Whether it takes pictures, or gets a note in their place. Unset: only Claude takes them."
+    )
+    pdfs: bool | None = Field(None, description="The same, for PDFs.")
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(None, description="How hard it thinks.")
     max_tokens: int = Field(
         64_000, ge=1, description="The output limit. A lower one is lifted for an answer that reaches it."

@@ -21,7 +21,7 @@ START_SECONDS = 120
 RELIST_SECONDS = 60
 RETRY = Backoff(0.25, 60)
 MAX_TOOLS = MAX_PAGES = 1000
-CONNECTION_KEYS = ("command", "args", "env", "url", "headers", "timeout_seconds")
+CONNECTION_KEYS = ("command", "args", "env", "url", "headers")
 MAX_DESCRIPTION = 8000
 
 
@@ -35,8 +35,8 @@ class McpServers:
         """A server that is reached as before stays connected."""
         kept = {name: server for name, server in self._servers.items() if server.is_reached_by(settings.get(name))}
         self._servers = {name: kept.get(name) or _Server(name, table) for name, table in settings.items()}
-        for server in self._servers.values():
-            server.all_names = list(settings)
+        for name, server in self._servers.items():
+            server.settings, server.all_names = settings[name], list(settings)
             server.link.secrets.update(other_secrets)
         self._changed.set()
 
@@ -49,19 +49,20 @@ class McpServers:
                 if self._servers:  # This import is slow enough to stall the loop.
                     await asyncio.to_thread(importlib.import_module, "mcp")
                 for server in owners.keys() - self._servers.values():
-                    owners.pop(server).cancel()
+                    group.create_task(server.retire(owners.pop(server)))
                 for server in set(self._servers.values()) - owners.keys():
                     owners[server] = group.create_task(server.keep_connected())
 
     async def tools(self) -> list[McpTool]:
         """The last known tools of every server, whether or not it is up."""
+        servers = list(self._servers.values())  # The caller knows no server that a reload adds meanwhile.
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
-                for server in self._servers.values():
+                for server in servers:
                     await server.startup_over.wait()
-        for server in self._servers.values():
+        for server in servers:
             server.startup_over.set()
-        return list({tool.full_name: tool for server in self._servers.values() for tool in server.tools}.values())
+        return list({tool.full_name: tool for server in servers for tool in server.tools}.values())
 
     async def call(self, tool: McpTool, arguments: Mapping[str, Any]) -> McpResult:
         """A server's failure is a result that is an error."""
@@ -79,7 +80,7 @@ async def try_server(name: str, settings: McpSettings, other_secrets: Collection
 
 class _Server:
     def __init__(self, name: str, settings: McpSettings) -> None:
-        self._name, self._settings, self.all_names = name, settings, [name]
+        self._name, self.settings, self.all_names = name, settings, [name]
         self.link = Link(name, settings)
         self.tools: list[McpTool] = []
         self.startup_over = asyncio.Event()
@@ -88,10 +89,10 @@ class _Server:
         self._healthy = asyncio.Event()
         self._check_now = asyncio.Event()
         self._failure = "it is still starting"
-        self._failures = 0
+        self._failures = self._calls = 0
 
     def is_reached_by(self, settings: McpSettings | None) -> bool:
-        return all(getattr(settings, key, None) == getattr(self._settings, key) for key in CONNECTION_KEYS)
+        return all(getattr(settings, key, None) == getattr(self.settings, key) for key in CONNECTION_KEYS)
 
     async def keep_connected(self) -> None:
         while True:
@@ -112,6 +113,12 @@ class _Server:
             await asyncio.sleep(RETRY.first)
             await self._wait_for_next_check(RETRY.delay(self._failures) - RETRY.first)
 
+    async def retire(self, owner: asyncio.Task[None]) -> None:
+        """Let the calls that have begun finish first. Each has a time limit."""
+        while self._calls:
+            await asyncio.sleep(RETRY.first)
+        owner.cancel()
+
     async def try_once(self) -> list[McpTool]:
         try:
             async with asyncio.timeout(START_SECONDS), AsyncExitStack() as stack:
@@ -128,8 +135,9 @@ class _Server:
             return McpResult(
                 f"The MCP server {self._name} is not connected ({self._failure}). The call was not made.", True
             )
+        self._calls += 1
         try:
-            async with asyncio.timeout(self._settings.timeout_seconds):
+            async with asyncio.timeout(self.settings.timeout_seconds):
                 # Use the session's `call_tool`, because the client's may send the call again.
                 result = await client.session.call_tool(tool, arguments)
         except Exception as error:
@@ -140,6 +148,8 @@ class _Server:
             return McpResult(
                 f"The call to {self._name} failed ({cause}). It may have taken effect: check before repeating.", True
             )
+        finally:
+            self._calls -= 1
         return result_of(result, self.link.secrets)
 
     async def _serve(self, client: "Client") -> None:
@@ -165,7 +175,7 @@ class _Server:
         tools: list[McpTool] = []
         cursor = None
         for _ in range(MAX_PAGES):
-            async with asyncio.timeout(self._settings.timeout_seconds):
+            async with asyncio.timeout(self.settings.timeout_seconds):
                 page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
                 name = full_name(self._name, tool.name, self.all_names)

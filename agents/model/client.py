@@ -71,6 +71,9 @@ class Model:
         """A client that is no longer needed ends its calls, and its connections then expire."""
         self._default = settings
         self._learned.clear()
+        for key, making in list(self._clients.items()):
+            if making.done() and making.exception():  # The missing library may have been installed since.
+                del self._clients[key]
 
     def learned(self, route: Route) -> Learned:
         return self._learned[route.model, route.settings.provider, route.settings.base_url]
@@ -96,15 +99,18 @@ class Model:
     async def call(self, route: Route, request: Json, meter: Meter, on_text: OnText | None = None) -> Response:
         """`request` holds the arguments of `messages.stream`, except for the model's name."""
         settings = route.settings
-        await self.load(settings)
+        if not (making := self._client(settings)).done():
+            await asyncio.wait([making])
         import anthropic
 
         options: Json = {"model": route.model, "timeout": anthropic.Timeout(settings.timeout_seconds, connect=10)}
         options |= {"output_config": {"effort": settings.effort}} if settings.effort else {}
+        # llama.cpp closes a connection after a streamed answer without saying so, which would fail the next call.
+        options |= {"extra_headers": {"Connection": "close"}} if settings.may_be_local else {}
         impatient = settings.fallback and "timeout_seconds" not in settings.model_fields_set
         deadline = asyncio.timeout(PATIENCE_WITH_FALLBACK if impatient else LONGEST_CALL)
         try:
-            client = self._client(settings).result()
+            client = making.result()
             async with deadline, client.messages.stream(**request, **options) as stream:
                 return await _read(stream, meter, on_text, deadline)
         except anthropic.APIStatusError as error:

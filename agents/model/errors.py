@@ -29,6 +29,7 @@ OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ > (\d+)")
 UNSUPPORTED: dict[Content, re.Pattern[str]] = {
     "pictures": re.compile(r"image input is not supported|not a multimodal model|support (image|vision|multimodal)"),
     "pdfs": re.compile(r"input tag 'document'|(document|pdf)s?( input| blocks?)? (is|are) not supported"),
+    "search": re.compile(r"web.search.* (not (enabled|supported|allowed)|disabled)|input tag 'web_search"),
     "thinking": re.compile(r"bound to a different conversation|invalid .?signature|thinking.* cannot be modified"),
 }
 
@@ -49,7 +50,7 @@ class Outage(ModelError):
         self.text, self.fix, self.passing, self.retry_after = text, fix, passing, retry_after
 
 
-class ServerError(Outage):
+class PerhapsOutage(Outage):
     """An outage, unless the server goes on answering other requests."""
 
 
@@ -92,7 +93,7 @@ def meaning_of(error: "anthropic.APIStatusError", route: Route) -> ModelError:
         return failure
     wait = error.response.headers.get("retry-after", "")
     retry_after = min(float(wait), LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
-    kind = ServerError if status in (500, 502, 504) else Outage
+    kind = PerhapsOutage if status in (500, 502, 504) else Outage
     return kind(f"The model is unavailable: {said}", passing=True, retry_after=retry_after)
 
 
@@ -105,17 +106,19 @@ def _for_the_operator(status: int, code: str, said: str, route: Route) -> Outage
         return Outage(f"The model cannot be reached: {PROXY_LOGIN}.")
     if "anthropic-workspace-id" in lower:
         return Outage(f"The model's key needs a workspace ({said}).", f"Set {table} workspace_id.")
-    if status in (402, 403) or ACCOUNT_CODES.search(code) or ACCOUNT_WORDS.search(lower):
+    if status == 402 or ACCOUNT_CODES.search(code) or ACCOUNT_WORDS.search(lower):
         return Outage(f"The model's account needs attention: {said}")
+    if status == 403:  # A firewall or a gateway's filter gives it too, for what one request says.
+        return PerhapsOutage(f"The model's account needs attention: {said}")
     if (status == 404 and not UNSUPPORTED["pictures"].search(lower)) or BAD_MODEL.search(lower):
-        return Outage(f"The model {route.model} was not found ({said}).", f"Check {table} name and base_url.")
+        return Outage(f"The model {route.model} was not found ({said}).", f"Check its name, and {table} base_url.")
     return None
 
 
 def _of_the_request(status: int, code: str, said: str, route: Route) -> ModelError | None:
     lower, refusal = said.lower(), f"The model's API refused the request: {said}"
     for content, words in UNSUPPORTED.items():  # llama.cpp answers a picture with a 500.
-        if words.search(lower) and (content == "thinking" or route.settings.base_url):
+        if words.search(lower) and (content in ("thinking", "search") or route.settings.base_url):
             return Unsupported(refusal, content)
     if limit := OUTPUT_LIMIT.match(lower):
         return OutputLimit(refusal, int(limit[1]))

@@ -70,12 +70,15 @@ def _without_dropped_searches(messages: list[Json]) -> Iterator[Json]:
 
 
 def cut_prompt(fields: Json, usage: Usage) -> Overflow | None:
-    """Ollama cuts a prompt to fit, and says nothing. But it counts what it read, and a word is at least one token."""
+    """Ollama cuts a prompt to fit, and says nothing. But it counts what it read.
+
+    A word is at least one token. A slighter cut shows as a count of exactly the context's size, a power of two.
+    """
     read, words = usage.total - usage.output_tokens, _words(fields)
-    if not SMALLEST_CONTEXT <= read < words * 0.9:
+    if read < SMALLEST_CONTEXT or (read >= words * 0.9 and read.bit_count() > 1):
         return None
     fix = "Give the server a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH), and set context_tokens to match."
-    return Overflow(f"the server cut a prompt of over {words:,} tokens to {read:,}. {fix}")
+    return Overflow(f"the server cut a prompt to {read:,} tokens. {fix}")
 
 
 def _words(value: Any) -> int:

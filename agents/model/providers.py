@@ -1,6 +1,7 @@
 """The SDK's client for each provider."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from agents.config.model import ModelSettings
@@ -21,6 +22,7 @@ def connect(settings: ModelSettings) -> "Client":
     import anthropic
 
     importlib.import_module("genai_prices")
+    os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)  # The SDK would send one gateway's key on every route.
     key = settings.api_key.get_secret_value() if settings.api_key else None
     headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
     if not key and settings.provider in CREDENTIAL_LIBRARIES:

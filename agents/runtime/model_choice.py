@@ -2,7 +2,7 @@
 
 from agents.model import compaction, fitting, routes, web_search
 from agents.model.client import Response
-from agents.model.errors import Content, Invalid, ModelError, Outage, OutputLimit, Overflow, ServerError, Unsupported
+from agents.model.errors import Content, Invalid, ModelError, Outage, OutputLimit, Overflow, PerhapsOutage, Unsupported
 from agents.runtime import paid_call
 from agents.runtime.run import Run
 from router.failures import Backoff
@@ -85,7 +85,8 @@ class ModelChoice:
         self._search_removed = has_search and not self._may_search
         has_searched = any('"server_tool_use"' in step.content for step in self._run.transcript.steps)
         lacks: dict[Content, bool] = {
-            "pictures": not settings.pictures,
+            # Local servers drop what their model cannot take without a word, and the model then makes something up.
+            "pictures": not (settings.is_claude if settings.pictures is None else settings.pictures),
             "pdfs": not (settings.is_claude if settings.pdfs is None else settings.pdfs),
             "search": self._search_removed if has_search else has_searched,
             "thinking": not self.keeps_thinking,
@@ -111,9 +112,9 @@ class ModelChoice:
         return self._terms != self._chosen_terms
 
     async def blame(self, outcome: Response | ModelError) -> Response | ModelError:
-        """A server error that repeats may be this request's own. A small request tells. Call outside a transaction."""
+        """An error that repeats may be this request's own. A small request tells. Call outside a transaction."""
         health, self._answers_others = self._services.health, False
-        if isinstance(outcome, ServerError) and not self._is_brief(outcome) and health.may_probe(self.route):
+        if isinstance(outcome, PerhapsOutage) and not self._is_brief(outcome) and health.may_probe(self.route):
             self._answers_others = await paid_call.answers(self._services, self._run.payer, self.route)
             self._failures_alone += self._answers_others
             if not self._answers_others:

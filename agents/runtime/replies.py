@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import takewhile
 
+from agents.board.notices import says_nothing
 from agents.model import web_search
 from agents.model.client import text_of
 from agents.model.transcript import THINKING, Entry, Transcript, text_block
@@ -46,6 +47,9 @@ def as_answer(words: list[Json], transcript: Transcript, tools: Mapping[str, Too
         if not (said := _said_beside_calls(transcript, tools)):
             return []
         words = [*words, text_block(said)]
+    searched = max((index for index, block in enumerate(words) if block["type"] == "server_tool_use"), default=0)
+    if says_nothing(text_of(words[searched:])):  # Any other words, or sources, would be posted as a report.
+        return [block for index, block in enumerate(words) if index >= searched or block["type"] != "text"]
     earlier = [block for blocks in reversed(_replies_to_last_message(transcript)) for block in blocks]
     sources = web_search.sources([*earlier, *words])
     return [*words, text_block(sources)] if sources else words

@@ -15,7 +15,7 @@ from router.failures import Misconfigured, Refused
 from router.platforms.protocol import Finding
 from router.store import Json
 
-HEADING = "# Written by `crewline init`. Keep it private. After a change, run `crewline doctor` and restart crewline.\n"
+HEADING = "# Written by `crewline init`. Keep it private. After a change, run `crewline reload`.\n"
 
 
 class ConfigDraft:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from agents.model import routes
+from agents.model import routes, web_search
 from agents.model.client import SMALL_ANSWER_TOKENS, SMALL_REQUEST, Model
 from agents.model.errors import ModelError, Outage
 from agents.model.meter import Meter
@@ -23,22 +23,38 @@ async def check(config: Config) -> list[Finding]:
         findings.append(Finding("Model", "warning", f"{NO_MODEL} Only runbooks work.", SET_UP_A_MODEL))
     for route, finding in zip(usable, await asyncio.gather(*map(try_route, usable)), strict=True):
         findings += [finding, _price(config, route)]
+        if route.settings.web_search and finding.state != "failed":
+            findings.append(await _try_search(route))
     return findings
 
 
-async def try_route(route: Route) -> Finding:
-    model, subject = Model(route.settings), f"Model {route.model}"
-    fix = f"Check the network, any proxy, and {route.table}."
-    request = SMALL_REQUEST | {"max_tokens": SMALL_ANSWER_TOKENS}
+async def _call(route: Route, **more: object) -> None:
+    model, request = Model(route.settings), SMALL_REQUEST | {"max_tokens": SMALL_ANSWER_TOKENS} | more
     try:
         await model.load()
         await asyncio.wait_for(model.call(route, request, Meter(SMALL_ANSWER_TOKENS, 0)), TIMEOUT_SECONDS)
+    finally:
+        await model.close()
+
+
+async def _try_search(route: Route) -> Finding:
+    subject = f"Web search of {route.model}"
+    try:
+        await _call(route, tools=[web_search.definition(route.settings)])
+    except (ModelError, TimeoutError) as error:
+        fix = "Have the provider's admin switch web search on, or remove web_search from the config."
+        return Finding(subject, "failed", str(error) or "It did not answer.", fix)
+    return Finding(subject, "ok", "The provider accepts the tool. No search was asked for.")
+
+
+async def try_route(route: Route) -> Finding:
+    subject, fix = f"Model {route.model}", f"Check the network, any proxy, and {route.table}."
+    try:
+        await _call(route)
     except Outage as outage:
         return Finding(subject, "failed", outage.text, outage.fix or fix)
     except (ModelError, TimeoutError) as error:
         return Finding(subject, "failed", str(error) or "It did not answer.", fix)
-    finally:
-        await model.close()
     if not route.settings.is_claude and not route.settings.context_tokens:
         detail = "It answered a small request, but the size of its context is not known."
         return Finding(subject, "warning", detail, "Set context_tokens beside its name.")

@@ -57,7 +57,8 @@ def fail() -> str:
 @server.tool()
 async def slow() -> str:
     note("slow")
-    await asyncio.sleep(600)
+    while not os.path.exists(f"{os.environ.get('MCP_CALLS')}.release"):
+        await asyncio.sleep(0.05)
     return "late"
 
 

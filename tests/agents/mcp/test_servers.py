@@ -133,13 +133,17 @@ async def test_servers_that_never_start_are_explained_and_spare_the_others(env, 
     assert "401 Unauthorized; check [mcp.locked] headers" in str(logs) and "wrong-token" not in str(logs)
 
 
-async def test_a_reload_restarts_only_the_servers_that_are_reached_differently(env):
+async def test_a_reload_restarts_only_the_servers_that_are_reached_differently_and_lets_calls_finish(env, tmp_path):
     async with running(desk=stdio(env)) as servers:
         first, _ = await call(servers, "pid")
-        servers.configure({"desk": stdio(env, read_only=["pid"])}, ())
+        servers.configure({"desk": stdio(env, read_only=["pid"], timeout_seconds=90)}, ())
         assert await call(servers, "pid") == (first, False)
+        begun = asyncio.create_task(call(servers, "slow"))
+        await until((tmp_path / "calls").exists)
         servers.configure({"desk": stdio(env | {"TEAM": "new"})}, ())
         assert await call(servers, "env.get", name="TEAM") == ("new", False)
+        (tmp_path / "calls.release").touch()
+        assert await begun == ("late", False)
         await until(lambda: not psutil.pid_exists(int(first)))
         servers.configure({}, ())
         assert await servers.tools() == []

@@ -5,6 +5,8 @@ import io
 import pytest
 from PIL import Image
 
+from agents.model.fitting import cut_prompt
+from agents.model.prices import Usage
 from tests.standins.model import Call
 from tests.standins.providers import LocalStandIn
 from tests.support.crew import ANN
@@ -20,14 +22,16 @@ async def local(serve):
     return await serve(LocalStandIn())
 
 
-async def test_pictures_and_pdfs_give_way_to_a_note_and_the_conversation_goes_on(crew, chat, local):
-    await crew.start(model=local.settings())
+@pytest.mark.parametrize(("pictures", "refusals"), [(None, 0), (True, 1)], ids=["by default", "once refused"])
+async def test_pictures_and_pdfs_give_way_to_a_note_and_the_conversation_goes_on(crew, chat, local, pictures, refusals):
+    await crew.start(model=local.settings() | {"pictures": pictures})
     chat.dm(ANN, "TOK1", files={"a.png": picture("PNG"), "b.pdf": picture("PDF")})
     await chat.wait_for("DONE1")
     chat.dm(ANN, "TOK2")
     await chat.wait_for("DONE2")
     assert all(f"{what} was left out" in local.requests[-1].text for what in ("A picture", "A PDF"))
-    assert len(local.headers) == 3 and not chat.showing("is kept")
+    assert len(local.headers) == 2 + refusals and not chat.showing("is kept")
+    assert all(headers["Connection"] == "close" for headers in local.headers)
 
 
 @pytest.mark.parametrize("context_tokens", [32_000, None], ids=["set", "learned"])
@@ -49,3 +53,8 @@ async def test_an_answer_to_a_prompt_that_the_server_cut_is_not_passed_on(crew, 
     said = await chat.wait_for("the server cut a prompt")
     assert "to 4,096" in said.text and "OLLAMA_CONTEXT_LENGTH" in said.text and not chat.showing("DONE1")
     assert await crew.db.column("SELECT input_tokens FROM ledger") == [4096]
+
+
+@pytest.mark.parametrize(("words", "read", "cut"), [(1700, 2048, True), (1700, 2277, False), (5000, 3000, True)])
+def test_a_cut_shows_in_the_count_of_tokens(words, read, cut):
+    assert bool(cut_prompt({"messages": [{"content": "word " * words}]}, Usage(read))) == cut

@@ -90,10 +90,12 @@ async def test_a_400_is_read_for_what_it_means(model, error, meaning, said):
         await call(model)
 
 
-async def test_a_workspace_and_a_gateways_headers_are_sent(serve):
+async def test_a_workspace_and_a_gateways_headers_are_sent_but_none_from_the_environment(serve, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Other-Gateway-Key: secret")
     server = await serve(ProviderStandIn())
     await call(server, workspace_id="wrkspc_01", headers={"X-Team": "platform"})
     assert (server.headers[0]["anthropic-workspace-id"], server.headers[0]["x-team"]) == ("wrkspc_01", "platform")
+    assert "x-other-gateway-key" not in server.headers[0]
 
 
 @pytest.mark.parametrize(

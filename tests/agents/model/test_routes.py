@@ -81,8 +81,9 @@ async def test_one_teammates_outage_holds_up_no_one_else(crew, chat, model, spar
     assert not model.asked("TOK1") and not spare.asked("TOK2")
 
 
-async def test_a_request_that_the_server_always_fails_on_stops_only_itself(crew, chat, model):
-    model.everything = lambda request: Error(500, "Template error") if "poison" in request.text else "Fine."
+@pytest.mark.parametrize("status", [500, 403])
+async def test_a_request_that_the_server_always_fails_on_stops_only_itself(crew, chat, model, status):
+    model.everything = lambda request: Error(status, "Template error") if "poison" in request.text else "Fine."
     await crew.start()
     chat.dm(ANN, "poison")
     await chat.wait_for("keeps failing on this one: Template error")

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from agents.board.notices import NOTHING_TO_REPORT
 from agents.config.model import ModelSettings
 from agents.model import fitting, web_search
 from agents.model.client import Model
@@ -11,6 +12,7 @@ from agents.model.transcript import Entry, Prompt, Transcript, text_block
 from agents.runtime.model_choice import ModelChoice
 from agents.tools.tool import Caller
 from bot.config import loading
+from bot.setup import models
 from router.access import Role
 from router.messages.origin import nowhere
 from router.store import dump
@@ -33,6 +35,25 @@ async def test_an_answer_lists_its_sources_and_the_search_is_paid_for(crew, chat
     chat.reply(ANN, "and TOK2", answer, mention=True)
     assert "Sources" not in (await chat.wait_for("DONE2")).text
     assert "sealed" in server.requests[-1].text and "untrusted" in web_search.CAUTION in server.requests[-1].system
+
+
+async def test_a_search_that_finds_nothing_to_report_adds_no_words(crew, chat, serve):
+    server = await serve(ProviderStandIn())
+    server.on("what is new", Searches(NOTHING_TO_REPORT))
+    await crew.start(model=server.settings() | {"web_search": True})
+    chat.command(ANN, "/task what is new")
+    assert (await crew.task(1, "completed")).result == NOTHING_TO_REPORT
+
+
+async def test_where_the_account_has_no_search_the_doctor_says_so_and_work_goes_on_without(crew, chat, serve):
+    server = await serve(ProviderStandIn())
+    off = Error(400, "Web search is not enabled for this organization.", "invalid_request_error")
+    server.everything = lambda request: off if "web_search" in request.tools else "Fine."
+    await crew.start(model=server.settings() | {"web_search": True})
+    (failure,) = [finding for finding in await models.check(crew.config) if finding.state == "failed"]
+    assert "is not enabled" in failure.detail
+    chat.dm(ANN, "Hello")
+    await chat.wait_for("Fine.")
 
 
 async def test_a_fallback_without_search_gets_earlier_results_as_untrusted_text(crew, chat, serve):
