@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from agents.forges.diffs import split_diff
 from agents.repos.host import Git
 from agents.sandbox.process import MB
 from router.failures import Refused
@@ -71,9 +72,8 @@ async def conflicts(git: Git, base: str, commit: str) -> list[str]:
 
 async def shown_lines(git: Git, start: str, commit: str) -> dict[str, list[range]]:
     """For each changed file, the lines of its new version that the diff shows."""
-    patch = await git.data("-c", "core.quotePath=false", *DIFF, start, commit, max_bytes=MAX_PATCH_BYTES) or b""
-    shown = {}
-    for part in patch.decode(errors="replace").split("\ndiff --git "):
-        if path := re.search(r"^\+\+\+ b/(.*?)\t?$", part, re.MULTILINE):
-            shown[path[1]] = [range(int(first), int(first) + int(size or 1)) for first, size in HUNK.findall(part)]
-    return shown
+    patch = await git.data(*DIFF, start, commit, max_bytes=MAX_PATCH_BYTES) or b""
+    return {
+        file.path: [range(int(first), int(first) + int(size or 1)) for first, size in HUNK.findall(file.patch)]
+        for file in split_diff(patch.decode(errors="replace"))
+    }
