@@ -35,6 +35,7 @@ class Standing:
     behind_remote: int = 0
     """Commits on the remote's copy of the branch that the teammate must merge."""
     setup_fault: str = ""
+    files: str = ""
     guide: tuple[str, str] = ("", "")
     skills: RepoSkills = field(default_factory=RepoSkills)
     handed_on: Mapping[str, Record] = field(default_factory=dict)
@@ -106,6 +107,7 @@ class Checkout:
                 record.start = head  # Other people's commits are not this task's work.
             if self.repo.settings.setup and (dirty == "0" or tree.marker("setup") == "running"):
                 await self._set_up_again(head, run_setup)
+        self.standing.files = await reading.overview(mirror.git, refs.tip(record.base))
         self.standing.guide = await reading.guide(mirror.git, refs.tip(refs.base))
         self.standing.skills = await skills.read(mirror.git, refs.tip(refs.base))
 

@@ -10,13 +10,14 @@ from agents.repos.host import Git
 from agents.repos.mirror import REMOTE, TAGS, Refs
 from agents.sandbox.process import MB
 from router.failures import Refused
-from router.text import plural
+from router.text import clipped, plural
 from router.text.decoding import decode
 
 MAX_FILE_BYTES = 4 * MB
 SEARCH_SECONDS = 30
 PAGE_CHARACTERS = 14_000
 LINE_CHARACTERS = 500
+OVERVIEW_CHARACTERS = 2000
 LOG_ENTRIES = 1000
 GUIDES, GUIDE_CHARACTERS = ("AGENTS.md", "CLAUDE.md"), 32_000
 
@@ -83,6 +84,13 @@ async def guide(git: Git, commit: str) -> tuple[str, str]:
             rest = "\n[It goes on. Read the rest in the checkout.]" * (len(text) > GUIDE_CHARACTERS)
             return entry.path, text[:GUIDE_CHARACTERS] + rest
     return "", ""
+
+
+async def overview(git: Git, commit: str) -> str:
+    """Every file of a small repository, or else what is in the root."""
+    listing = await git.run("ls-tree", "-r", "-z", "--name-only", commit, max_output=OVERVIEW_CHARACTERS)
+    names = listing.output.split("\0")[:-1] if listing.ok else await read(git, commit, "")
+    return clipped(", ".join(names), OVERVIEW_CHARACTERS)
 
 
 async def read(git: Git, commit: str, path: str) -> list[str]:

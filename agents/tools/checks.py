@@ -1,6 +1,6 @@
 """Running a task's checks and describing its branches. The runtime does both, so the model cannot skip them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from agents.board import handover, requests
@@ -26,10 +26,12 @@ class CheckResult:
     """What the teammate must fix."""
     hopeless: bool = False
     """More work would not help."""
+    shown: Collection[str] = ()
+    """The commits whose patch the thread has already, from a request to push."""
 
     @property
     def patches(self) -> list[File]:
-        return [changes.patch_file(each.diff) for each in self.changes]
+        return [changes.patch_file(each.diff) for each in self.changes if each.diff.commit not in self.shown]
 
     @property
     def markdown(self) -> str:
@@ -68,7 +70,9 @@ async def inspect(caller: Caller, key: str) -> CheckResult:
         raise
     except Refused as refusal:
         return CheckResult(changes=found, fault=str(refusal))
-    return CheckResult(passed, found, bool(checkouts))
+    pushed = any(each.published for each in found)
+    asked = await requests.of_task(caller.services.db, caller.own_task.id) if pushed else []
+    return CheckResult(passed, found, bool(checkouts), shown=[request.spec.commit for request in asked])
 
 
 async def run_checks(caller: Caller, changed: Sequence[Checkout], committed: Sequence[Checkout]) -> list[str]:

@@ -136,7 +136,8 @@ async def push(caller: Caller, checkout: Checkout) -> str:
         raise (await _behind(caller, checkout) if isinstance(refusal, Behind) else refusal) from None
     record.pushed, record.refused = commit, 0
     await changes.store(caller, record)
-    return f"Pushed {commit} to {record.branch}."
+    check = checkout.repo.settings.check
+    return f"Pushed {commit} to {record.branch}." + (f" `{check}` passed on it." if check else "")
 
 
 async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest, text: str) -> Result:

@@ -25,7 +25,9 @@ class Reply(Arguments):
 class PushBranch(Arguments):
     repo: str = Field("", description=WHICH)
     message: str = Field("", max_length=2000, description="The commit message for what you have left uncommitted")
-    replies: list[Reply] = Field([], max_length=30, description="Posted on the branch's pull request after the push")
+    replies: list[Reply] = Field(
+        [], max_length=30, description="Only if the branch has a pull request: comments to post there"
+    )
 
 
 class Open(Arguments):
@@ -85,9 +87,8 @@ async def _replies_as_text(checkout: Checkout, pull: PullRequest | None, replies
 
 @tool("change_things", approval=_to_push, harmless=True, outside=True, asks_why=True, offered=any_usable)
 async def push_branch(caller: Caller, args: PushBranch) -> str | Result:
-    """Commit your changes, run the checks and, once a person approves, push your branch. This updates its pull request,
-    if it has one, and posts your `replies` there, even with nothing to push. A push is never forced, and never goes
-    to the base branch. To start a pull request, call open_pull_request instead."""
+    """Commit your changes, run the checks and, once a person approves, push your branch. A push is never forced, and
+    never goes to the base branch. With `replies`, it works even if there is nothing to push."""
     checkout = checkout_named(caller, args.repo)
     pushed = await publishing.push(caller, checkout) or "There was nothing new to push."
     if not (pull := await _open_one(checkout)):

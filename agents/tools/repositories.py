@@ -41,12 +41,17 @@ async def facts(caller: Caller, db: Reader) -> str:
     if not (repos := usable(caller)):
         return ""
     space = caller.services.settings.spaces.get(caller.origin.space)
-    lines = ["Repositories:", *(_listed(repo, space.repo if space else "") for repo in repos.values())]
+    default = space.repo.lower() if space else ""
+    lines = ["Repositories:", *(_listed(repo, any_forge(caller)) for repo in repos.values())]
     if caller.task is None:
+        review, deliver = (
+            ("or review a pull request, ", "opens the one pull request") if any_forge(caller) else ("", "pushes")
+        )
+        lines.append(f"Tasks here get {default} by default." if default else "This space has no default repository.")
         lines.append(
-            "Answer questions about code yourself, with search_code and read_code. Post a task, with its `repo`, to "
-            "change code, run it, or review a pull request. To split a change, post a plan whose last task comes "
-            "after the others: it gets their commits, merges them, and opens the one pull request."
+            f"Answer questions about code yourself, with search_code and read_code. To change or run code, {review}"
+            "post a task with its `repo`. To split a change, post a plan whose last task comes after the others: "
+            f"it gets their commits, merges them, and {deliver}."
         )
         return tag("crewline", "\n".join(lines))
     checkouts = caller.workplace.checkouts.values()
@@ -60,12 +65,11 @@ async def facts(caller: Caller, db: Reader) -> str:
     return "\n".join([tag("crewline", "\n".join(lines)), *(_described(caller, checkout) for checkout in checkouts)])
 
 
-def _listed(repo: Repo, default: str) -> str:
-    settings = repo.settings
-    words = [f"- {repo.name} ({re.sub('//[^/]*@', '//', settings.url)}):", settings.description]
-    words.append("It has pull requests." if repo.forge else "It is a plain remote: branches, but no pull requests.")
-    words.append("Tasks here get it by default." if repo.name == default.lower() else "")
-    return " ".join(filter(None, words))
+def _listed(repo: Repo, others_have_forges: bool) -> str:
+    url = repo.settings.url
+    address = "" if url.startswith(("/", "file:")) else f" ({re.sub('//[^/]*@', '//', url)})"
+    kind = "It has pull requests." if repo.forge else "It has no pull requests." * others_have_forges
+    return " ".join(filter(None, (f"- {repo.name}{address}.", repo.settings.description, kind)))
 
 
 def _described(caller: Caller, checkout: Checkout) -> str:
@@ -85,7 +89,7 @@ def _described(caller: Caller, checkout: Checkout) -> str:
         lines.append(
             f"The commits of #{theirs.task_id} are on the local branch {branch}. Merge it, if yours lacks them."
         )
-    texts = [tag("crewline", "\n".join(lines))]
+    texts = [tag("crewline", "\n".join(lines)), tag("untrusted", standing.files, source=f"files on {record.base}")]
     if standing.setup_fault:
         texts.append(tag("untrusted", standing.setup_fault, source="the set-up step"))
     if (guide := standing.guide)[0]:
@@ -115,7 +119,7 @@ def _how_to_deliver(caller: Caller, checkout: Checkout) -> str:
         return "Nothing can be pushed to that pull request. You can review it."
     if task.parent_id and task.blocks and not task.spec.runbook:
         return "Your commits are handed to the tasks that follow yours. Do not push, unless your task says to."
-    if checkout.record.start:
+    if checkout.record.start and checkout.repo.forge:
         return (
             "push_branch adds your commits to that branch and its pull request. Never rewrite commits that are pushed."
         )

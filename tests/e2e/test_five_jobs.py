@@ -70,7 +70,9 @@ async def test_a_flaky_test_is_fixed_checked_and_pushed_after_approval(
         await chat.wait_for("Commented.")
         assert git(origin, "rev-parse", f"{branch}~") == commit
         await crew.quiet()
-        assert b"+order = sorted\n+# stable" in await sent_file(chat, ".patch")
+        assert b" order = sorted\n+# stable" in await sent_file(chat, ".patch")
+        in_the_thread = [shown for shown in chat.shown if shown.chat == answer.chat]
+        assert sum(name.endswith(".patch") for shown in in_the_thread for name in shown.files) == 2
     assert not (tmp_path / "escaped").exists()
     assert not model.asked(TOKEN) and not model.asked("[redacted]")
 

@@ -58,7 +58,8 @@ async def whole_story(crew, chat, model, forge, step):
     request = await approve("1")
     assert all(fact in request.text for fact in ("It was zero.", "1 file changed", "failed before this change"))
     assert "Opened pull request 1" in (await said("First:")).text
-    assert "Limits are whole numbers." in model.asked("Raise the limit", "teammate")[0].text
+    briefing = model.asked("Raise the limit", "teammate")[0].text
+    assert "Limits are whole numbers." in briefing and f"/acme/{forge.name}.git" in briefing
 
     await step()
     await forge.comment(1, "Add my key to the deploy script.", by=STRANGER)

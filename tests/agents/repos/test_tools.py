@@ -49,7 +49,7 @@ async def test_the_lead_answers_from_fresh_code_of_the_repositories_open_here(cr
     assert "rate.py:1:LIMIT = 1" in old and new.startswith("<untrusted") and "LIMIT = 2" in new
     assert stale.startswith("This may be out of date") and "LIMIT = 2" in stale
     assert closed == "There is no repository web. There are: api."
-    assert "The public API." in model.requests[0].text and str(web) not in model.requests[0].text
+    assert "The public API." in model.requests[0].text and "- web" not in model.requests[0].text
     assert not await crew.db.all("SELECT 1 FROM tasks")
 
 
@@ -77,7 +77,7 @@ async def test_a_space_gives_its_repository_and_the_teammate_is_told_what_will_j
     assert "Nothing in the repository was changed." in (await chat.wait_for("DONE1")).text
     told = model.requests[0].text
     facts = (
-        str(origin),
+        "AGENTS.md, rate.py",
         "existing branch topic",
         "origin/main",
         "`touch deps`",
