@@ -65,9 +65,8 @@ class Reloader:
 
     def _describe(self, made: Changes) -> str:
         lists = {"Changed:": made.applied, "These need a restart:": made.need_restart}
-        lines = [
-            f"Reloaded on {literal(self._node)}.{'' if made.applied or made.need_restart else ' Nothing has changed.'}"
-        ]
+        nothing = "" if made.applied or made.need_restart else " Nothing has changed."
+        lines = [f"{reloads.DONE} {literal(self._node)}.{nothing}"]
         lines += [
             "\n".join([heading, *(f"- {literal(each)}" for each in items)]) for heading, items in lists.items() if items
         ]

@@ -49,8 +49,9 @@ def may_decide(access: Access, person: str, role: Role, request: Request) -> boo
     """Whether the person may answer or deny the request. `Approvals` says whether their approval counts."""
     if request.kind == "question":
         return role >= Role[request.spec.role]
+    still_named = access.person(person) if access.person(person) in access.approvers else None
     named = any(
-        role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == access.person(person)
+        role >= Role[entry] if entry in APPROVING_ROLES else access.person(entry) == still_named
         for entry in request.policy.approvers
     )
     return person == OPERATOR or (named and allows(role, "decide"))

@@ -6,6 +6,7 @@ from router.messages import Origin
 from router.store import Reader, Tx, dump, key_values
 
 TOPIC = "reload"
+DONE = "Reloaded on"
 REFUSED = "The config was not reloaded, and the old one stays."
 
 

@@ -35,7 +35,7 @@ async def _ask_the_nodes(session: Session) -> list[str]:
         nonlocal last
         for entry in await outbox.after(db, last, 1000):
             last = entry.id
-            if entry.platform == "cli" and entry.subject is None:
+            if entry.platform == "cli" and entry.content.startswith((reloads.DONE, reloads.REFUSED)):
                 answers.append(entry.content)
         return len(answers) >= len(nodes)
 

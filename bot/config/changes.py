@@ -34,7 +34,11 @@ def apply(running: Config, wanted: Config) -> Changes:
         if applied := [*_differences(name, old, possible)]:
             changes.applied += applied
             changes.tables.add(name)
-            setattr(running, name, possible)
+            if name in CHAT_PLATFORMS:  # Its adapter holds the table.
+                for key in PEOPLE_KEYS:
+                    setattr(old, key, getattr(possible, key))
+            else:
+                setattr(running, name, possible)
     return changes
 
 
@@ -42,17 +46,22 @@ def _possible_now(name: str, old: Any, new: Any) -> Any:
     if name in FIXED_TABLES or (name in CHAT_PLATFORMS and old is None):
         return old
     if name in CHAT_PLATFORMS:  # A platform that was removed stays connected until the restart, but lets no one in.
-        return old.model_copy(update={key: getattr(new, key, ()) for key in PEOPLE_KEYS})
+        people = {key: getattr(new, key, ()) for key in PEOPLE_KEYS}
+        if name == "slack":  # It asks who is in a group only for those that it started with.
+            people["allow_groups"] = tuple(group for group in people["allow_groups"] if group in old.allow_groups)
+        return old.model_copy(update=people)
     return new.model_copy(update={key: getattr(old, key) for key in FIXED_TEAM_KEYS}) if name == "team" else new
 
 
 def _differences(table: str, old: Any, new: Any) -> Iterator[str]:
     if old == new:
-        return
-    if old is None or new is None:
+        if isinstance(old, dict) and list(old) != list(new):  # The first approval rule that matches is the one.
+            yield f"[{table}] reordered"
+    elif old is None or new is None:
         yield f"[{table}] {'added' if old is None else 'removed'}"
     elif isinstance(old, BaseModel):
-        yield f"[{table}] {', '.join(key for key, value in old if value != getattr(new, key))}"
+        keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
+        yield f"[{table}] {', '.join(keys)}"
     else:
         for name in old | new:
             yield from _differences(f"{table}.{name}", old.get(name), new.get(name))

@@ -1,6 +1,6 @@
 """Who someone is, what they may do, and which space they speak in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 
 from router.config.settings import PersonSettings, PlatformAccess, SpaceSettings
@@ -32,12 +32,15 @@ class Access:
         people: Mapping[str, PersonSettings],
         spaces: Mapping[str, SpaceSettings],
         machines: Mapping[str, Role],
+        approvers: Collection[str] = (),
     ) -> None:
         """`machines` are the identities under which webhooks and configured schedules ask for work."""
         self._platforms, self._people, self._spaces = platforms, people, spaces
         self._person_of = {account: name for name, person in people.items() for account in person.accounts}
         self._space_of = {chat: name for name, space in spaces.items() for chat in space.chats}
         self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
+        self.approvers = set(map(self.person, approvers))
+        """Those whom the config's approval rules name now. An open request keeps the rule that it was made under."""
         self._machines = {**machines, SOME_MEMBER: Role.member}
         self._allowed_chats: set[str] = set()
         """The allowed chats and groups, each of which makes members of the people in it."""

@@ -119,7 +119,9 @@ Url = Annotated[str, StringConstraints(pattern=r"^(https?|wss?)://\S+$")]
 
 
 class PlatformAccess(Table):
-    """The keys that every platform's table has."""
+    """The keys that every platform's table has. A reload changes its lists in place."""
+
+    model_config = ConfigDict(frozen=False)
 
     allow: Ids = Field((), description="User ids of members.")
     admins: Ids = Field((), description="User ids of admins.")

@@ -2,6 +2,8 @@
 
 import signal
 
+from bot.config import changes
+from bot.config.schema import Config
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN
@@ -10,8 +12,8 @@ from tests.support.marks import on_both_stores
 from tests.support.scenes import Held, echo, says
 
 
-async def reload(crew, **changes):
-    await crew.configure(**changes)
+async def reload(crew, **tables):
+    await crew.configure(**tables)
     return (await says(crew, ADMIN, "/reload", "eloaded", room=None)).text
 
 
@@ -50,6 +52,27 @@ async def test_withdrawn_rights_hold_for_work_that_is_already_running(crew, chat
     await chat.wait_for("You have no tool named runbook_wipe")
     await says(crew, BEN, "/tasks", "You do not have access")
     assert not lines(tmp_path / "ran")
+
+
+async def test_an_approver_who_is_withdrawn_cannot_approve_what_was_open(crew, chat, tmp_path):
+    rule = {"runbooks": ["wipe"], "approvers": [f"slack:{chat.user(BEN)}", "admin"]}
+    await crew.start(runbooks={"wipe": {"command": recorder(tmp_path / "ran")}}, approvals={"risky": rule})
+    chat.command(ANN, "/run wipe")
+    await crew.task(1, "waiting")
+    await reload(crew, approvals={"risky": {"approvers": ["admin"]}})
+    await says(crew, BEN, "/approve 1", "not an approver")
+
+
+def test_adapters_see_new_lists_and_what_they_cannot_follow_needs_a_restart():
+    def config(people, groups, order):
+        slack = {"bot_token": "xoxb-made-up", "app_token": "xapp-made-up", "allow": people, "allow_groups": groups}
+        return Config.model_validate({"slack": slack, "approvals": {name: {"tools": ["bash"]} for name in order}})
+
+    running = config(["U1"], ["S1", "S2"], "ab")
+    held_by_the_adapter = running.slack
+    made = changes.apply(running, config(["U2"], ["S2", "S3"], "ba"))
+    assert (held_by_the_adapter.allow, held_by_the_adapter.allow_groups) == (("U2",), ("S2",))
+    assert made.need_restart == ["[slack] allow_groups"] and list(running.approvals) == ["b", "a"]
 
 
 async def test_a_reload_adds_teammates_schedules_and_the_first_webhook(crew, chat, sender):
