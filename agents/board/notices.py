@@ -34,6 +34,13 @@ async def post_card(tx: Tx, task: Task, respond: str = "", root: int | None = No
     await join_thread(tx, task, await outbox.add(tx, task.origin, reply, subject=task.id, root=root))
 
 
+async def post_card_if_merged(tx: Tx, task: Task) -> None:
+    """A card that went out as part of an answer cannot be updated, so a task that goes on needs a new one."""
+    card = await outbox.get(tx, task.card_id) if task.card_id else None
+    if card and card.merged_into and card.subject == task.id:
+        await post_card(tx, task, root=card.id)
+
+
 async def join_thread(tx: Tx, task: Task, card_id: int | None) -> None:
     """From now on the task and its steps post in the thread of this card."""
     task.card_id = card_id

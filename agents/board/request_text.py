@@ -1,11 +1,14 @@
 """A request as people read it. The first paragraph is our own, and says how to respond."""
 
+from collections.abc import Mapping
+
 from agents.board.requests import Request
 from agents.board.task import Task
 from agents.config.settings import APPROVING_ROLES
-from router.access import Role
+from router.access import Access, Role, names
 from router.markdown.quoting import literal
 from router.messages import Origin
+from router.store import Reader
 from router.text import one_line
 
 NOT_CHATS = {
@@ -16,9 +19,16 @@ NOT_CHATS = {
 }
 
 
-def prompt(task: Task, request: Request, *, in_thread: bool = True) -> str:
-    """The action comes last, so that it stands beside the buttons."""
-    opening = _how_to_answer(request, in_thread) if request.kind == "question" else _how_to_approve(request)
+async def approvers_named(db: Reader, access: Access, request: Request) -> dict[str, str]:
+    """People choose their own names, so an account is still given beside its name."""
+    found = await names.of(db, access, set(request.policy.approvers) - set(APPROVING_ROLES))
+    return {entry: name if name == access.person(entry) else f"{name} ({entry})" for entry, name in found.items()}
+
+
+def prompt(task: Task, request: Request, people: Mapping[str, str] | None = None, *, in_thread: bool = True) -> str:
+    """The action comes last, so that it stands beside the buttons. `people` is from `approvers_named`."""
+    asks = request.kind == "question"
+    opening = _how_to_answer(request, in_thread) if asks else _how_to_approve(request, people or {})
     sections = [opening, literal(asked_by(task)), reason(request), request.text, _choices(request)]
     return "\n\n".join(filter(None, sections))
 
@@ -57,9 +67,12 @@ def _choices(request: Request) -> str:
     return "\n".join(["Choices:", *lines]) if lines else ""
 
 
-def _how_to_approve(request: Request) -> str:
+def _how_to_approve(request: Request, people: Mapping[str, str]) -> str:
     policy, number = request.policy, request.number
-    named = [Role[entry].phrase if entry in APPROVING_ROLES else literal(entry) for entry in policy.approvers]
+    named = [
+        Role[entry].phrase if entry in APPROVING_ROLES else literal(one_line(people.get(entry, entry)))
+        for entry in policy.approvers
+    ]
     who = " or ".join(named) or "the operator"
     if policy.people > 1:
         who += f", {policy.people} people in all"
