@@ -92,7 +92,8 @@ class Config(CrewSettings):
     def access(self) -> Access:
         machines = {f"webhook:{name}": Role[hook.role] for name, hook in self.webhooks.items()}
         machines |= {f"schedule:{name}": Role[entry.role] for name, entry in self.schedules.items()}
-        return Access(self.platforms, self.people, self.spaces, machines)
+        approvers = [entry for rule in self.approvals.values() for entry in rule.approvers]
+        return Access(self.platforms, self.people, self.spaces, machines, approvers)
 
     def secrets(self) -> Iterator[str]:
         yield from _secrets_in(dict(self) | {"connections": {}, "mcp": {}, "model": {}, "models": {}})
