@@ -23,10 +23,20 @@ def fitted(fields: Json, settings: ModelSettings, without: Collection[Content]) 
     if searches := bool(tools) and tools[-1]["name"] == web_search.NAME:
         own = [] if "search" in without else [web_search.definition(settings)]
         fields, messages = fields | {"tools": [*tools[:-1], *own]}, list(_without_dropped_searches(messages))
+    if tools and settings.may_be_local:
+        fields = fields | {"tools": _without_size_limits(fields["tools"])}
     if searches or without:
         fitted_messages = (message | {"content": _fit(message["content"], without)} for message in messages)
         fields = fields | {"messages": list(fitted_messages)}
     return fields
+
+
+def _without_size_limits(value: Any) -> Any:
+    """llama.cpp turns the tools' schemas into a grammar, which a large limit breaks. Each tool checks its own."""
+    if isinstance(value, dict):
+        limits = [key for key in ("maxLength", "maxItems") if isinstance(value.get(key), int)]
+        return {key: _without_size_limits(inner) for key, inner in value.items() if key not in limits}
+    return list(map(_without_size_limits, value)) if isinstance(value, list) else value
 
 
 def _fit(content: list[Json] | str, without: Collection[Content]) -> list[Json] | str:

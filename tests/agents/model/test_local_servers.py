@@ -43,6 +43,7 @@ async def test_a_small_context_limits_the_output_and_is_summarised_in_time(crew,
     chat.command(ANN, "/task job")
     assert (await crew.task(1, "completed")).attempts == 0
     assert {request.body["max_tokens"] for request in local.requests} == {8000}
+    assert "maxLength" not in str(local.requests[0].body["tools"])
     assert len(local.headers) - local.calls == (0 if context_tokens else 1)
 
 
