@@ -77,9 +77,10 @@ async def announce(
         pinged = next(filter(None, here), "")
     shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True, "urgent": not preface}
     warning = f"\n\n{NO_ONE_NOTIFIED}" if in_a_chat and not deciders else ""
-    text = preface + request_text.prompt(task, request) + warning
+    people = await request_text.approvers_named(tx, access, request)
+    text = preface + request_text.prompt(task, request, people) + warning
     messages = [await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)]
-    text = preface + request_text.prompt(task, request, in_thread=False)
+    text = preface + request_text.prompt(task, request, people, in_thread=False)
     for person, once in copies:
         messages.append(await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once))
     for message in messages:
