@@ -47,6 +47,9 @@ class Authority:
         with scratch_file(private + certificate.public_bytes(Encoding.PEM)) as file:
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")  # It takes only a path.
         context.set_alpn_protocols(["http/1.1"])
+        # This leg never leaves the sandbox's loopback, so it gets the cheapest cipher. Only TLS 1.2 lets us choose it.
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers("ECDHE-ECDSA-AES128-GCM-SHA256")
         context.sni_callback = lambda _, name, __: (
             None if name is None or name.lower().removesuffix(".") in hosts else ssl.ALERT_DESCRIPTION_UNRECOGNIZED_NAME
         )
