@@ -157,7 +157,7 @@ def _answer(route: Route, response: aiohttp.ClientResponse) -> Answer:
 
     async def chunks() -> AsyncIterator[bytes]:
         with _translated(route.target.authority):
-            async for chunk, _ in response.content.iter_chunks():
+            async for chunk in response.content.iter_any():  # `iter_chunks` can spin for ever on an empty body.
                 yield scrubber.feed(chunk) if route.connection else chunk
         yield scrubber.finish()
 

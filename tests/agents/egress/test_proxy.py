@@ -53,6 +53,16 @@ async def test_an_allowed_host_can_be_read_but_is_no_place_to_upload_to(bench, s
     assert set(site.heard[0].headers) == {"Host", "User-Agent", "Accept", "Accept-Encoding"}
 
 
+async def test_answers_without_a_body_pass_one_after_another(bench, site):
+    site.pages["/api/same"] = lambda _: web.Response(status=304)
+    bench.configure(
+        sandbox={"allow_hosts": [site.host()], "timeout_seconds": 60}, connections={"api": connection(site)}
+    )
+    urls = [site.url(), f"{site.url('api.test')}/api/same", f"{site.url('api.test')}/api"]
+    said = await bench.run("; ".join(f"{STATUS} -I {url}" for url in urls))
+    assert said == "200 304 200 " and not any(row.kind.problem for row in await traffic.of_task(bench.db, 1))
+
+
 async def test_a_credential_goes_only_to_its_own_origin_and_prefix(bench, site, plain_site):
     bench.configure(
         sandbox={"allow_hosts": [site.host(), plain_site.host("api.test")]}, connections={"api": connection(site)}
