@@ -22,6 +22,8 @@ BATCH = 8
 DAY = 86400
 GIVE_UP_DAYS, QUIET_FACTOR = 30, 5
 UNREADABLE = "but the forge cannot be read now"
+CLOSE_AFTER_SECONDS = 600
+"""A call to the forge may be under way on a repository that a reload has replaced."""
 DUE = """
     SELECT * FROM pull_requests WHERE poll_at IS NOT NULL AND poll_at <= :now AND repo IN :repos
     ORDER BY poll_at LIMIT :limit
@@ -36,13 +38,14 @@ COUNTED = "SELECT 1 FROM pull_requests WHERE repo = :repo AND number = :number A
 
 async def run(services: Services) -> None:
     """Poll, and keep spare checkouts in stock, until cancelled."""
-    in_use: set[Repo] = set()
+    last_seen: dict[Repo, float] = {}
 
     async def restock() -> None:
-        await _close(in_use - set(services.repos.values()))  # A reload has replaced these.
-        in_use.clear()
-        in_use.update(services.repos.values())
-        for repo in list(in_use):
+        last_seen.update(dict.fromkeys(services.repos.values(), now := time.monotonic()))
+        for repo in [repo for repo, seen in last_seen.items() if now - seen > CLOSE_AFTER_SECONDS]:
+            del last_seen[repo]
+            await _close({repo})
+        for repo in list(services.repos.values()):
             await repo.restock()
 
     try:
@@ -50,7 +53,7 @@ async def run(services: Services) -> None:
             group.create_task(services.db.signals.repeat(restock))
             group.create_task(services.db.signals.repeat(partial(poll_due, services, {}), TOPIC))
     finally:
-        await _close(in_use | set(services.repos.values()))
+        await _close({*last_seen, *services.repos.values()})
 
 
 async def _close(repos: set[Repo]) -> None:
