@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import replace
 
-from agents.board import asking, completion, handover, task_files, transitions
+from agents.board import asking, completion, handover, notices, task_files, transitions
 from agents.board.task import State, Task, children, dependencies, fetch
 from agents.team.interruptions import MAX_IN_A_ROW
 from router.access import Access
@@ -68,8 +68,9 @@ async def _reopen(tx: Tx, access: Access, first: list[int], by: Origin, *, retri
                 await _restart(tx, plan, "in_progress", by, afresh=False)
                 remaining += await _block_dependants(tx, task.parent_id)
     for task_id in (*plans, *reopened):
+        await notices.post_card_if_merged(tx, task := await fetch(tx, task_id))
         # An approval covers one run.
-        if (task := await fetch(tx, task_id)).spec.gate and task.state != "waiting":
+        if task.spec.gate and task.state != "waiting":
             await asking.gate(tx, access, task)
     await completion.advance(tx, reopened)
 
