@@ -111,7 +111,9 @@ def _for_the_operator(status: int, code: str, said: str, route: Route) -> Outage
     if status == 403:  # A firewall or a gateway's filter gives it too, for what one request says.
         return PerhapsOutage(f"The model's account needs attention: {said}")
     if (status == 404 and not UNSUPPORTED["pictures"].search(lower)) or BAD_MODEL.search(lower):
-        return Outage(f"The model {route.model} was not found ({said}).", f"Check its name, and {table} base_url.")
+        doubled = route.settings.provider == "anthropic" and (route.settings.base_url or "").rstrip("/").endswith("/v1")
+        fix = f"Take /v1 off {table} base_url." if doubled else f"Check its name, and {table} base_url."
+        return Outage(f"The model {route.model} was not found ({said}).", fix)
     return None
 
 

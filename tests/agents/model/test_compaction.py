@@ -94,7 +94,7 @@ async def test_a_failed_summary_loses_nothing_and_is_tried_later(crew, chat, mod
     chat.dm(ANN, "TOK101")
     await chat.wait_for("DONE101")
     (opening,) = model.requests[-1].inputs
-    assert opening.index("You are the lead") < opening.index("Sixty-one numbers") < opening.index("TOK101")
+    assert opening.index("The facts of your work") < opening.index("Sixty-one numbers") < opening.index("TOK101")
     assert await crew.db.value("SELECT count(*) FROM steps WHERE generation = 0 AND kind = 'reply'") == 61
 
 

@@ -90,6 +90,12 @@ async def test_a_400_is_read_for_what_it_means(model, error, meaning, said):
         await call(model)
 
 
+async def test_an_address_that_ends_in_v1_is_named_as_the_cause(serve):
+    server = await serve(ProviderStandIn())
+    with pytest.raises(Outage, match="Take /v1 off"):
+        await call(server, base_url=f"{server.url}/v1/")
+
+
 async def test_a_workspace_and_a_gateways_headers_are_sent_but_none_from_the_environment(serve, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Other-Gateway-Key: secret")
     server = await serve(ProviderStandIn())
