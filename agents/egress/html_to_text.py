@@ -3,6 +3,7 @@
 It reads the page from its input. Its arguments are the page's address, and the charset that the server named.
 """
 
+import logging
 import re
 import resource
 import sys
@@ -36,6 +37,7 @@ def as_markdown(html: bytes, url: str, charset: str) -> str:
 
 
 if __name__ == "__main__":
+    logging.disable()  # The parent reads errors and output as one stream.
     with suppress(ValueError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     sys.stdout.buffer.write(as_markdown(sys.stdin.buffer.read(), *sys.argv[1:]).encode(errors="replace"))

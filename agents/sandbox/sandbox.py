@@ -16,6 +16,7 @@ from typing import IO
 
 from agents.config.sandbox import SandboxSettings
 from agents.sandbox import listeners, mounts, network, usage
+from agents.sandbox.advice import advice
 from agents.sandbox.disk import DiskWatch
 from agents.sandbox.folder import WORKSPACE, Folder
 from agents.sandbox.grants import WORKBENCH
@@ -119,10 +120,10 @@ class Sandbox:
                     f"type -P {' '.join(PROGRAMS)}; true", Path(folder), Grants(), timeout=60
                 )
             except Refused as refusal:
-                return _advice(str(refusal))
+                return advice(str(refusal))
         self.installed = [os.path.basename(path) for path in outcome.output.split()] if outcome.ok else []
         self.missing = [name for name in PROGRAMS if name not in self.installed]
-        return None if outcome.ok else _advice(outcome.describe())
+        return None if outcome.ok else advice(outcome.describe())
 
     async def _run_confined(
         self, command: str, folder: Path, grants: Grants, timeout: float, on_output: OnOutput | None = None
@@ -228,16 +229,3 @@ def _sandbox_pid(info: IO[bytes]) -> int:
         return int(json.loads(os.pread(info.fileno(), 4096, 0))["child-pid"])
     except ValueError:
         return 0
-
-
-def _advice(failure: str) -> str:
-    if "Unknown option" in failure:
-        fix = "Upgrade it to 0.8 or later."
-    elif Path("/.dockerenv").exists() or Path("/run/.containerenv").exists():
-        flags = " ".join(f"--security-opt {name}=unconfined" for name in ("seccomp", "apparmor", "systempaths"))
-        fix = f"Start this container with `{flags}`."
-    elif Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").exists():
-        fix = "Install the AppArmor profile deploy/bwrap.apparmor, as docs/deploy.md shows."
-    else:
-        fix = "Allow user namespaces: `sysctl user.max_user_namespaces=15000`."
-    return f"bubblewrap does not work here ({' '.join(failure.split())}). {fix}"

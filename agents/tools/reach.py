@@ -116,7 +116,7 @@ def _connections(policy: Policy) -> list[str]:
 def _described(name: str, connection: ConnectionSettings) -> str:
     reads = f" These also only read: {', '.join(connection.read)}." if connection.read else ""
     excluded = f" Closed: {', '.join(connection.exclude)}." if connection.exclude else ""
-    return f"- {name}, at {connection.url} {connection.description}".rstrip() + reads + excluded
+    return f"- {name} ({connection.url}): {connection.description}".rstrip(": ") + reads + excluded
 
 
 def _named(hosts: list[str]) -> str:
