@@ -14,7 +14,7 @@ MAX_COUNTED = 1000
 RECENT_ENDS = 5000
 """The finished columns look at this many tasks. `views.listing` searches all of them."""
 RECENT_POSTS = 2000
-SEARCHED_FIRST = 25_000
+SEARCHED_FIRST = 10_000
 
 HORIZON = "SELECT ended_at FROM tasks WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET :skipped"
 # `|| ''` keeps both planners on the index of end times, which is the one that bounds the work.
