@@ -1,6 +1,6 @@
 """Finding the entries that match a query best.
 
-The index gives only the newest matches of each word, so a search costs the same however long the history is. They are
+The index gives only the newest matches of each word, so a long history adds little to the cost of a search. They are
 ranked here, by BM25 with figures from the searcher's own entries alone. The stores' ranking would use everyone's, and
 so would let one space learn which words another uses.
 """
