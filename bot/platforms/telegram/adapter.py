@@ -35,7 +35,7 @@ class Telegram:
         self._settings = settings
         self._session = new_session()
         self._bot = new_bot(settings.token.get_secret_value(), settings.api_url.rstrip("/"), self._session)
-        self._migrations = Migrations(settings.allow_chats)
+        self._migrations = Migrations(settings)
         self._people = People()
 
     async def listen(self, inlet: Inlet) -> None:

@@ -1,8 +1,8 @@
 """Translating between the ids that crewline stores and Telegram's, once a group has become a supergroup."""
 
 import json
-from collections.abc import Collection
 
+from router.config.settings import PlatformAccess
 from router.platforms.protocol import Inlet
 
 KEY = "telegram:migrations"
@@ -13,16 +13,14 @@ PREFIX = "s"
 class Migrations:
     """The rest of crewline goes on using the old id, unless the config names the new one."""
 
-    def __init__(self, configured: Collection[str]) -> None:
-        self._configured = configured
+    def __init__(self, settings: PlatformAccess) -> None:
+        self._settings = settings
         self._new_by_old: dict[str, str] = {}
         self._old_by_new: dict[str, str] = {}
         self._saved_count = 0
 
     def add(self, old: str, new: str) -> None:
-        self._new_by_old[old] = new
-        if new not in self._configured:
-            self._old_by_new[new] = old
+        self._new_by_old[old], self._old_by_new[new] = new, old
 
     async def load(self, inlet: Inlet) -> None:
         stored = json.loads(await inlet.recall(KEY) or "{}")
@@ -36,11 +34,11 @@ class Migrations:
             self._saved_count = known
 
     def stored_chat(self, chat: str) -> str:
-        return self._old_by_new.get(chat, chat)
+        return chat if chat in self._settings.allow_chats else self._old_by_new.get(chat, chat)
 
     def stored_message(self, chat: str, number: int) -> str:
         """`chat` is Telegram's id."""
-        return f"{PREFIX}{number}" if chat in self._old_by_new else str(number)
+        return f"{PREFIX}{number}" if self.stored_chat(chat) != chat else str(number)
 
     def telegram_chat(self, chat: str) -> str:
         return self._new_by_old.get(chat, chat)

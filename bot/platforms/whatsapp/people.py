@@ -1,6 +1,7 @@
 """One stable id for each person, which is also the id of their chat."""
 
 import re
+from itertools import chain
 
 from bot.config.platforms import WhatsAppSettings
 from router.http.client import Json
@@ -21,8 +22,7 @@ def _without_mobile_digit(number: str) -> str:
 
 class People:
     def __init__(self, settings: WhatsAppSettings) -> None:
-        self._listed = {*settings.allow_chats, *settings.viewers, *settings.allow, *settings.admins}
-        self._as_listed = {_without_mobile_digit(person): person for person in sorted(self._listed)}
+        self._settings = settings
 
     async def identify(self, inlet: Inlet, phone: str, user_id: str) -> str:
         """The id that the config lists, else the one used before, else the phone number, else the user id.
@@ -31,11 +31,10 @@ class People:
         """
         key = f"whatsapp:person:{user_id}"
         known = (await inlet.recall(key) if user_id else None) or ""
-        listed = (
-            name
-            for name in (user_id, phone, known, self._as_listed.get(_without_mobile_digit(phone), ""))
-            if name in self._listed
-        )
+        settings, dialled = self._settings, _without_mobile_digit(phone)  # A reload changes its lists.
+        everyone = {*settings.allow_chats, *settings.viewers, *settings.allow, *settings.admins}
+        alike = (person for person in sorted(everyone) if _without_mobile_digit(person) == dialled)
+        listed = (name for name in chain((user_id, phone, known), alike) if name in everyone)
         person = next(listed, known or phone or user_id)
         if user_id and person != known:
             await inlet.remember(key, person)
