@@ -68,7 +68,7 @@ class Editor:
             return
         shown, held = entry.stale, None
         try:
-            if editable and not entry.damage:
+            if editable and not (entry.damage or entry.merged_into):
                 await self._edit(entry)
         except (Gone, Forbidden, Rejected) as error:
             log.info("a message can no longer be edited", outbox=entry.id, error=str(error))

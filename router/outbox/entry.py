@@ -50,6 +50,9 @@ class Entry:
     first_try: FirstTry | None = None
     rank: int = ANSWER
     merged_into: int | None = None
+    """For a card that was never shown, the answer that was sent instead. The card then has that answer's receipt."""
+    stands_for: int | None = None
+    """Set while it is being sent in the place of that card."""
     damage: str = ""
     """Why its row cannot be read, if it cannot."""
 

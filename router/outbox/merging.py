@@ -10,7 +10,7 @@ from router.store import Tx, dump
 from router.store.leases import Lease
 
 MERGED = "UPDATE outbox SET state = 'sent', sent_at = :now, stale = 0, merged_into = :answer WHERE id = :id"
-TAKE_OVER = "UPDATE outbox SET reply = :reply, root = :root WHERE id = :id"
+TAKE_OVER = "UPDATE outbox SET reply = :reply WHERE id = :id"
 
 
 async def merge(tx: Tx, lease: Lease, describe: Describe, card: Entry, answer_id: int) -> bool:
@@ -23,6 +23,6 @@ async def merge(tx: Tx, lease: Lease, describe: Describe, card: Entry, answer_id
         return False
     title = "" if reply.text.startswith(f"#{card.subject} ") else f"**{literal(now.title)}**\n\n"
     merged = replace(reply, text=title + reply.text, respond=card.reply.respond)
-    await tx.run(TAKE_OVER, id=answer.id, reply=dump(merged), root=card.root)
+    await tx.run(TAKE_OVER, id=answer.id, reply=dump(merged))
     await lease.write(tx, MERGED, id=card.id, answer=answer.id)
     return True

@@ -30,7 +30,7 @@ AT_ONCE = 64
 SEND_TIMEOUT = 120.0
 
 NEW = """
-    SELECT id, lane, rank, subject, root FROM outbox
+    SELECT id, lane, rank, subject, root, sent_parts, unsure_since FROM outbox
     WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id
 """
 
@@ -54,11 +54,13 @@ class Sender:
             await self._db.signals.repeat(self._start_new, "outbox")
 
     async def _start_new(self) -> None:
+        starting = not self._seen
         for row in await self._db.all(NEW, platform=self._channel.name, seen=self._seen):
             self._seen, name = row["id"], row["lane"]
             if name not in self._lanes:
                 self._lanes[name] = Lane(partial(self._start, name))
-            self._lanes[name].add(Queued(row["id"], row["rank"], row["subject"], row["root"]))
+            begun = starting and (row["sent_parts"] > 0 or row["unsure_since"] is not None)
+            self._lanes[name].add(Queued(row["id"], row["rank"], row["subject"], row["root"]), begun=begun)
 
     def _start(self, lane: str, strand: Strand) -> None:
         self._tasks.create_task(self._drain(lane, strand))
@@ -66,7 +68,7 @@ class Sender:
     async def _drain(self, lane: str, strand: Strand) -> None:
         while strand.queued:
             if await retry_on_store_error(partial(self._advance, strand)):
-                strand.queued.popleft()
+                strand.settled()
         del strand.lane.strands[strand.key]
         if not strand.lane.strands:
             del self._lanes[lane]
@@ -97,6 +99,8 @@ class Sender:
         except (StoreError, LeaseLost):
             raise
         except Exception as error:
+            if not entry.sent_parts:
+                strand.leave_floor()
             await asyncio.sleep(await retry_on_store_error(partial(self._tries.failed, entry, reply.address, error)))
             return False
         log.info("sent", trace=entry.trace, outbox=entry.id, platform=entry.platform)
@@ -112,8 +116,8 @@ class Sender:
         """Address the reply to the thread under its `root` entry, which is earlier in the lane and so already sent."""
         reply = entry.reply
         root = await outbox.get(self._db, entry.root) if entry.root else None
-        if root and root.merged_into:
-            root = await outbox.get(self._db, root.merged_into)
+        if root and root.merged_into and not root.receipt:  # This reply goes where the card would have gone.
+            entry.stands_for, root = root.id, await outbox.get(self._db, root.root) if root.root else None
         if root is None or root.receipt is None or root.receipt.chat != reply.address.chat:
             return reply
         # If the root was itself sent into another card's thread, the reply goes there too.
@@ -141,6 +145,7 @@ class Sender:
         waits = part.card is not None and entry.untried and channel.is_behind(part.address, CARD)
         if not await channel.room(action, part.address, strand, unless_changed=waits):
             raise _Overtaken
+        strand.take_floor()
         with channel.calling(action, part.address):
             if waits and entry.subject:  # It is shown as it is now, and not as it was when it began to wait.
                 card, buttons = await self._describe(self._db, entry.subject)

@@ -36,6 +36,7 @@ PART_SENT = """
         receipt = coalesce(:receipt, receipt)
     WHERE id = :id AND state = 'pending'
 """
+SHARE_RECEIPT = "UPDATE outbox SET receipt = (SELECT receipt FROM outbox WHERE id = :id) WHERE id = :card"
 TRY_FAILED = """
     UPDATE outbox SET attempts = attempts + :used, error = :error,
         unsure_since = CASE WHEN :unsure = 1 THEN unsure_since END
@@ -59,6 +60,8 @@ class Tries:
             kept = dump(receipt) if receipt and sent - 1 == parts.last_text else None
             state = "sent" if sent >= len(parts) else "pending"
             await self._lease.write(tx, PART_SENT, id=entry.id, parts=sent, state=state, receipt=kept)
+            if entry.stands_for and state == "sent":
+                await tx.run(SHARE_RECEIPT, id=entry.id, card=entry.stands_for)
             if entry.subject and receipt:
                 await self._link(tx, entry.subject, entry.reply.address, receipt)
             tx.notify("sent")

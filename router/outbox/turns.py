@@ -27,7 +27,12 @@ class Waiter(ABC):
         """Its rank, and a number that orders those of one rank."""
 
     @abstractmethod
-    def must_wait(self) -> None: ...
+    def must_wait(self) -> bool:
+        """Told before it waits. Returns whether that may have changed its place."""
+
+    @abstractmethod
+    def would_interrupt(self) -> bool:
+        """Whether it must let another finish first, however much room the limit has."""
 
 
 class Turns:
@@ -35,39 +40,41 @@ class Turns:
 
     def __init__(self, pacer: Pacer) -> None:
         self._pacer = pacer
-        self._queues: dict[Limit, dict[Waiter, tuple[int, int]]] = {}
+        self._queues: dict[tuple[Limit, ...], dict[Waiter, tuple[int, int]]] = {}
 
     def is_free(self, limits: Sequence[Limit], rank: int) -> bool:
-        return not limits or not (limits[-1] in self._queues or self._pacer.delay(limits, RESERVES[rank]))
+        return not limits or not (tuple(limits[-1:]) in self._queues or self._pacer.delay(limits, RESERVES[rank]))
 
     async def take(self, limits: Sequence[Limit], waiter: Waiter, *, unless_changed: bool = False) -> bool:
         """Wait until the call may be made, or return False. Enter `Pacer.calling` before the next await."""
-        if self.is_free(limits, CARD):
+        if self.is_free(limits, CARD) and not waiter.would_interrupt():
             return True
-        queue, changes = self._queues.setdefault(limits[-1], {}), waiter.changes
+        narrowest, changes = tuple(limits[-1:]), waiter.changes
+        queue = self._queues.setdefault(narrowest, {})
         try:
             while not (unless_changed and waiter.changes > changes):
                 queue[waiter] = rank, _ = waiter.place()
-                delay = self._pacer.delay(limits, RESERVES[rank])
-                if (is_first := _first(queue) is waiter) and not delay:
+                delay, first = self._pacer.delay(limits, RESERVES[rank]), _first(queue)
+                if first is waiter and not delay and not waiter.would_interrupt():
                     return True
-                waiter.must_wait()
-                if waiter.place() == queue[waiter]:
-                    await _woken(waiter, min(delay, LOOK_AGAIN_SECONDS) if is_first else None)
+                if waiter.must_wait():
+                    continue
+                if first is waiter:  # Only the first watches the clock.
+                    await _woken(waiter, min(delay or LOOK_AGAIN_SECONDS, LOOK_AGAIN_SECONDS))
                 else:
-                    queue[waiter] = waiter.place()
-                    _first(queue).wake.set()
+                    first.wake.set()
+                    await _woken(waiter, None)
             return False
         finally:
             queue.pop(waiter, None)
             if queue:
                 _first(queue).wake.set()
             else:
-                del self._queues[limits[-1]]
+                del self._queues[narrowest]
 
 
 def _first(queue: dict[Waiter, tuple[int, int]]) -> Waiter:
-    return min(queue, key=queue.__getitem__)
+    return min(queue, key=lambda waiter: (waiter.would_interrupt(), queue[waiter]))
 
 
 async def _woken(waiter: Waiter, seconds: float | None) -> None:

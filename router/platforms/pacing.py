@@ -45,10 +45,11 @@ class Pacer:
 
     def delay(self, limits: Sequence[Limit], reserve: float) -> float:
         """The seconds until a call fits, and leaves that share of each limit that is slow to refill."""
-        return max(
+        delays = (
             self._delay(limit, limit.count - int(limit.count * reserve) * (limit.seconds >= SLOW_SECONDS))
             for limit in self._override or limits
         )
+        return max(delays, default=0)
 
     def has_spare(self, limits: Sequence[Limit]) -> bool:
         """Whether an optional call would still leave half of each limit for the required calls."""

@@ -28,26 +28,30 @@ class Slots:
         return 0 if self.free else 1e-6
 
 
-async def order_of(entries, free):
-    """The ids in the order of sending, if the limit has room for `free` at once and then for one at a time."""
+async def order_of(entries, free, parts=1, step=1, begun=0):
+    """Each part's id in the order of sending, if the limit has room for `free` at once and then `step` at a time."""
     sent, slots = [], Slots(free)
     turns = Turns(slots)
 
     async def drain(strand):
         while strand.queued:
-            await turns.take(LIMITS, strand)
-            slots.free -= 1
-            sent.append(strand.queued.popleft().id)
+            for _ in range(parts):
+                await turns.take(LIMITS, strand)
+                strand.take_floor()
+                slots.free -= 1
+                sent.append(strand.queued[0].id)
+                await asyncio.sleep(0)
+            strand.settled()
         del lane.strands[strand.key]
 
     async with asyncio.TaskGroup() as group:
         lane = Lane(lambda strand: group.create_task(drain(strand)))
         for entry in entries:
-            lane.add(entry)
-        while len(sent) < len(entries):
+            lane.add(entry, begun=entry.id == begun)
+        while len(sent) < len(entries) * parts:
             for _ in range(10):  # Lets every strand reach its place in the queue.
                 await asyncio.sleep(0)
-            slots.free = max(slots.free, 1)
+            slots.free = max(slots.free, step)
     return sent
 
 
@@ -83,6 +87,21 @@ def test_everything_is_sent_once_and_in_order_within_a_task_or_the_conversation(
         assert [number for number in sent if number in own] == own
 
 
+@pytest.mark.parametrize("step", [1, 4])
+async def test_parts_of_two_approvals_or_two_answers_are_not_mixed(step):
+    entries = [Queued(number, rank, number, None) for number, rank in enumerate([ANSWER, URGENT] * 2, 1)]
+    assert await order_of(entries, 0, parts=3, step=step) == [2, 2, 2, 4, 4, 4, 1, 1, 1, 3, 3, 3]
+
+
+async def test_reply_that_a_restart_cut_short_is_finished_first_unless_another_is_urgent():
+    entries = [Queued(1, ANSWER, 1, None), Queued(2, ANSWER, 2, None), Queued(3, URGENT, 3, None)]
+    assert await order_of(entries, 0, parts=2, begun=2) == [3, 3, 2, 2, 1, 1]
+
+
+async def test_reply_that_has_lost_its_thread_keeps_its_place_in_its_task():
+    assert await order_of([Queued(2, ANSWER, 10, None), Queued(3, URGENT, 10, 1)], 0) == [2, 3]
+
+
 async def test_cards_and_answers_leave_part_of_a_slow_limit_for_what_is_urgent():
     pacer, room = Pacer(), dict.fromkeys((CARD, ANSWER, URGENT), 0)
     for _ in range(20):
@@ -115,6 +134,23 @@ async def test_card_of_a_task_that_has_ended_goes_out_with_its_answer(crew, chat
     later = await chat.wait_for("DONE2")
     assert both.id in (later.thread, later.reply_to) or chat.name == "telegram"
     assert both.edits == 0 and await crew.db.value("SELECT count(*) FROM tasks WHERE kind = 'agent'") == 1
+    await until(lambda: [card for card in chat.showing("State") if "completed" in card.text] or chat.name == "whatsapp")
+
+
+async def test_what_follows_a_merged_card_keeps_its_order_and_thread_across_a_restart_and_a_429(crew, chat, slots):
+    await crew.start()
+    chat.command(ANN, "/task count the hosts TOK1")
+    await until(lambda: crew.db.all("SELECT 1 FROM outbox WHERE merged_into IS NOT NULL"))
+    task = await crew.task(1)
+    async with crew.db.transaction() as tx:
+        await outbox.add(tx, task.origin, task.origin.reply("Approve?", urgent=True), subject=2, root=task.card_id)
+    await crew.restart()
+    chat.faults.start("429", count=1, retry_after=0)
+    slots.free = True
+    await chat.wait_for("Approve?")
+    both, approval = chat.shown
+    assert both.text.endswith("DONE1") and approval.thread == both.id
+    assert (await outbox.get(crew.db, task.card_id)).link.endswith(both.id.replace(".", ""))
 
 
 async def test_late_card_shows_the_present_and_a_late_draft_is_not_sent(crew, chat, slots, gate):
