@@ -12,6 +12,11 @@ from agents.tools.tool import Caller
 from router.messages import Origin
 from router.text import dollars, one_line, tag
 
+LATE_FORWARD = (
+    "Telegram sends a comment before the forward that it is about. If a message points at something that is not there, "
+    "that may come next: post no task yet, and say in a few words that you are waiting for it."
+)
+
 
 def local_time(settings: CrewSettings, now: float) -> str:
     return f"{datetime.fromtimestamp(now, ZoneInfo(settings.team.timezone)):%A %d %B %Y, %H:%M}"
@@ -25,7 +30,8 @@ def of_message(caller: Caller, now: float) -> str:
 
 def of_lead(caller: Caller) -> list[str]:
     settings = caller.services.settings
-    lines = [*_place(caller), "", "Who takes your tasks:"]
+    lines = [*_place(caller), *[LATE_FORWARD] * (caller.origin.address.platform == "telegram")]
+    lines += ["", "Who takes your tasks:"]
     if settings.has_generalists:
         lines.append(f"- Generalists, as many as are needed. {_tools(caller, settings.team.tools)}")
     lines += [_teammate(caller, name, mate) for name, mate in settings.teammates.items()]

@@ -14,7 +14,7 @@ from bot.inbound.arrival import Arrival, send_answer
 from router.access import Access, Role, names
 from router.failures import StoreError, log
 from router.gateway.intake import Routed
-from router.inbox import Details, files, inbox
+from router.inbox import Details, files, inbox, links
 from router.markdown.quoting import code
 from router.messages.types import STAMP_MARK, Attachment, Button, Message
 from router.store import Database
@@ -60,6 +60,8 @@ class ChatCommands:
             await inbox.mark(tx, [number], "unread")
             tx.notify(SLOW_COMMANDS)
             return Routed("asker")
+        if answer.posted and not message.respond:
+            await links.link_late_pieces(tx, message, answer.posted.id)
         if command and not answer.refused:
             await _pass_on_the_rest(arrival, command.name, text)
         return await arrival.reply(answer)

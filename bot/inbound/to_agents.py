@@ -14,9 +14,12 @@ from router.access import Access, audit
 from router.failures import Refused
 from router.gateway.intake import Routed
 from router.inbox import files, links
+from router.messages import Attachment
 from router.text import one_line
 
 VERDICT = re.compile(r"\W*(?:approved?|deny|denied|yes|no|lgtm|go ahead)\W*", re.IGNORECASE)
+MAX_THREAD_READS = 5
+"""Each steered task reads the thread for itself, and the platforms limit reads."""
 
 
 async def effect_of(arrival: Arrival, subjects: list[int]) -> Effect:
@@ -47,8 +50,7 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
     if not message.addressed:
         return Routed()
     if task := effect.continues:
-        attachments = message.attachments if message.direct else arrival.with_history()
-        await arrival.file("task", str(task.id), attachments=attachments)
+        await arrival.file("task", str(task.id), attachments=_for_a_task(arrival))
         await reopening.follow_up(tx, access, task, arrival.origin)
         await _record(arrival, "continued", task)
     else:
@@ -82,9 +84,10 @@ async def _steer(arrival: Arrival, tasks: Sequence[Task], settings: CrewSettings
             check_runbook(arrival.role, name, runbook, "steer")
     except Refused as refusal:
         return await _refuse(arrival, str(refusal))
+    attachments = _for_a_task(arrival) if len(tasks) <= MAX_THREAD_READS else arrival.message.attachments
     for task in tasks:
         await handover.instruct(arrival.tx, task, [arrival.origin.person])
-        await arrival.file("task", str(task.id), attachments=arrival.message.attachments)
+        await arrival.file("task", str(task.id), attachments=attachments)
     await _record(arrival, "steered", tasks[0])
     return Routed(awaited=arrival.origin.trace)
 
@@ -106,10 +109,18 @@ async def _answer(arrival: Arrival, access: Access, task: Task, request: Request
 
 async def file_answer(arrival: Arrival, task: Task) -> None:
     """If the answer has files or quotes, the teammate also reads it as a message, which brings them along."""
-    if arrival.message.shows_more and task.spec.takes_replies:
-        await arrival.file("task", str(task.id), "unread", arrival.message.attachments)
+    attachments = _for_a_task(arrival)
+    if (attachments or arrival.message.shows_more) and task.spec.takes_replies:
+        await arrival.file("task", str(task.id), "unread", attachments)
     else:
         await arrival.file("task", str(task.id), "read")
+
+
+def _for_a_task(arrival: Arrival) -> Sequence[Attachment]:
+    """A mention may point at anything in its thread, such as another app's file. In a DM the task has seen it all."""
+    message = arrival.message
+    mention = message.addressed and message.source == "message" and not message.direct
+    return arrival.with_history() if mention else message.attachments
 
 
 async def _refuse(arrival: Arrival, why: str) -> Routed:

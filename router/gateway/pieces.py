@@ -42,7 +42,7 @@ class _Bundle:
             return True
         if taken := not self.whole and self._goes_on_with(message):
             self.pieces.append(message)
-        self.whole = not (taken and message.more) or len(self.pieces) >= MAX_PIECES
+        self.whole = not (taken and message.more) or message.final or len(self.pieces) >= MAX_PIECES
         self.changed.set()
         return taken
 
@@ -74,8 +74,8 @@ class Joiner:
             await bundle.ended.wait()
             if taken and bundle.stored:
                 return None
-        message = self._addressed_if_late(key, message)
-        if not message.more:
+        message = self._if_late(key, message)
+        if message.final or not message.more:
             return await self._store_from(key, [message])
         self._open[key] = bundle = _Bundle([message])
         try:
@@ -87,20 +87,22 @@ class Joiner:
             del self._open[key]
             bundle.ended.set()
 
-    def _addressed_if_late(self, key: str, message: Message) -> Message:
-        """A piece that came too late to be joined is still meant for the bot, as is a forward right after a mention."""
+    def _if_late(self, key: str, message: Message) -> Message:
+        """A piece that came too late to be joined goes where the first went, as does a forward after its comment."""
         last = self._last_addressed.get(key)
-        if message.addressed or not last or not 0 <= message.time - last.time <= APART_SECONDS:
+        if not last or last.id == message.id or not 0 <= message.time - last.time <= APART_SECONDS:
             return message
-        belongs = last.more == "text" or any(quote.kind == "forward" for quote in message.quotes)
-        return replace(message, addressed=True, address=last.address, sender=last.sender) if belongs else message
+        if not (last.more == "text" or message.more == "items"):
+            return message
+        asked = message if message.addressed else last
+        return replace(message, addressed=True, address=asked.address, sender=asked.sender, follows=last.id)
 
     async def _store_from(self, key: str, pieces: Sequence[Message]) -> Audience | None:
-        if asked := next((piece for piece in pieces if piece.addressed and not piece.direct), None):
+        if (whole := join(pieces)).addressed:
             if len(self._last_addressed) >= MAX_SENDERS:
                 self._last_addressed.clear()
             last = pieces[-1]
-            self._last_addressed[key] = Message(last.id, asked.address, asked.sender, last.time, "", more=last.more)
+            self._last_addressed[key] = Message(whole.id, whole.address, whole.sender, last.time, "", more=last.more)
         return await self._store(pieces)
 
 

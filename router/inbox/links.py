@@ -16,9 +16,15 @@ async def link(tx: Tx, place: str, key: str, subject: int) -> None:
     await tx.insert_if_new("links", place=place, key=key, subject=subject)
 
 
+async def link_late_pieces(tx: Tx, command: Message, subject: int) -> None:
+    """What `follows` this command is for its task. A mere reply to the command is not."""
+    await link(tx, command.address.place, f"after {command.id}", subject)
+
+
 async def subjects(db: Reader, message: Message) -> list[int]:
-    """The tasks of the message that this one replies to, or else of its thread; the newest first."""
-    for key in (message.reply_to, message.address.thread if message.in_thread else ""):
+    """The tasks of the message that this one replies to or follows, or else of its thread; the newest first."""
+    followed = (f"after {message.follows}", message.follows) if message.follows else ()
+    for key in (message.reply_to, *followed, message.address.thread if message.in_thread else ""):
         if key and (
             found := await db.column(
                 "SELECT subject FROM links WHERE place = :place AND key = :key ORDER BY subject DESC LIMIT 50",

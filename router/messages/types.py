@@ -124,6 +124,10 @@ class Message:
     """A secret in its text was masked on arrival."""
     chat_name: str = ""
     more: More = ""
+    final: bool = False
+    """The adapter has already waited for `more`, and none came."""
+    follows: str = ""
+    """The id of a message that this one belongs with, but came too late to be joined to."""
     edited_at: float = 0.0
     """Set if this is a later version of a message. It counts only if it is addressed and was not stored before."""
 

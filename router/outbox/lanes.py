@@ -59,7 +59,7 @@ class Strand(Waiter):
     def leave_floor(self) -> None:
         if self in (floor := self.lane.floor):
             floor.remove(self)
-            if others := floor[-1:] or [each for each in self.lane.strands.values() if each.queued and each is not self]:
+            if others := floor[-1:] or [each for each in self.lane.strands.values() if each.queued]:
                 min(others, key=Strand.place).wake.set()
 
 

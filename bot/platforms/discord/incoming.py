@@ -10,7 +10,7 @@ from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
 from router.messages import Address, Message, Sender
-from router.messages.types import Quote, mention_of
+from router.messages.types import Quote, QuoteKind, mention_of
 
 PLATFORM = "discord"
 HIDDEN = "[Discord hides its text, because the bot lacks the Message Content Intent.]"
@@ -38,12 +38,15 @@ def read_message(data: Json, channel: Channel, directory: Directory) -> Message 
     message = replace(read_earlier(data, channel, directory), addressed=addressed, reply_to=reply_to)
     if not (addressed or message.text or message.shows_more):
         return None  # Without the Message Content intent, messages for others arrive empty.
-    if not replied:
-        return message
-    earlier = read_earlier(replied, channel, directory)
+    return quoting(message, replied, channel, directory, "reply") if replied else message
+
+
+def quoting(message: Message, data: Json, channel: Channel, directory: Directory, kind: QuoteKind) -> Message:
+    """The message, with the text and files of an earlier one that it points at."""
+    earlier = read_earlier(data, channel, directory)
     text = "\n".join(filter(None, (earlier.text, earlier.quoted)))
-    quote = Quote.of(text, earlier.attachments, earlier.sender.label(PLATFORM))
-    quote = replace(quote, text=quote.text or HIDDEN, ours=to_us)
+    quote = Quote.of(text, earlier.attachments, earlier.sender.label(PLATFORM), kind)
+    quote = replace(quote, text=quote.text or HIDDEN, ours=kind == "reply" and earlier.sender.id == directory.me)
     return replace(message, quotes=(quote, *message.quotes), attachments=message.attachments + earlier.attachments)
 
 

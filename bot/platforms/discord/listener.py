@@ -18,6 +18,7 @@ from bot.platforms.discord.directory import DM, Channel, Directory
 from bot.platforms.discord.gateway import Gateway
 from bot.platforms.discord.incoming import read_message, should_read
 from bot.platforms.discord.interactions import Interactions
+from bot.platforms.discord.linked import with_linked
 from bot.platforms.discord.render import thread_name
 from bot.platforms.discord.rest import PERMANENT_ERRORS, Json, Rest
 from bot.platforms.errors import unwrap_exception_group
@@ -160,6 +161,7 @@ class Listener:
                 return None
             channel = await with_retries(self._directory.channel, data["channel_id"])
             message = read_message(data, channel, self._directory)
+            message = message and await with_linked(message, self._rest, self._directory)
         except (*PARSE_ERRORS, *PERMANENT_ERRORS) as error:
             await self._set_aside(data, error)
             return None

@@ -13,9 +13,12 @@ from bot.platforms.slack.names import Known, Names, name_in
 from bot.platforms.slack.text import plain
 from router.http.client import Json
 from router.messages import Address, Message, Sender
+from router.messages.types import Quote
 
 # The other subtypes are edits, deletions and notices such as "joined the channel".
 MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+NO_PREVIEW = Quote("[Slack did not pass on the linked message. The person can forward it.]", kind="preview")
+_PERMALINK = re.compile(r"slack\.com/archives/\w+/p\d+")
 
 
 def is_dm(chat: str) -> bool:
@@ -58,7 +61,9 @@ class EventParser:
         addressed = is_dm(chat) or mentions > 0 or event.get("type") == "app_mention"
         # Other talk matters only as a piece of a paste, so no name is looked up for it.
         parser = self if addressed or _thread_root(event) else EventParser(self._me)
-        return replace(parser._read(event, markup, chat, shared), addressed=addressed)
+        message = parser._read(event, markup, chat, shared)
+        missing = _PERMALINK.search(markup) and not any(quote.kind == "forward" for quote in message.quotes)
+        return replace(message, addressed=addressed, quotes=message.quotes + (NO_PREVIEW,) * bool(missing))
 
     def earlier(self, item: Json, chat: str) -> Message:
         """Any message of the history, the bot's own too."""

@@ -36,6 +36,8 @@ def described(raw: Json) -> str:
     if place := raw.get("location"):
         venue = [raw["venue"][key] for key in ("title", "address")] if "venue" in raw else []
         return ", ".join([f"Location: {place['latitude']}", str(place["longitude"]), *venue])
+    if sticker := raw.get("sticker"):
+        return f"[sticker: {sticker['emoji']}]" if sticker.get("emoji") else "[sticker]"
     if dice := raw.get("dice"):
         return f"{dice.get('emoji', '')} {dice.get('value', '')}".strip()
     return "".join(f"[{kind.replace('_', ' ')}, which a bot cannot read]" for kind in WITHHELD if kind in raw)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 from telegram import Bot
@@ -59,7 +60,7 @@ class Poller:
                 log.info("telegram poll failed", why=str(error))
                 updates = await self._poll(offset)
             self._inlet.contact()
-            read = [_read(parser, update) for update in updates]
+            read = _with_comments([_read(parser, update) for update in updates])
             ready = self._count_ready([each if isinstance(each, Message) else None for each in read])
             await self._store(updates[:ready], read[:ready])
             # Never reuse an offset: ids restart at random after an idle week, so it could confirm unread updates.
@@ -103,7 +104,7 @@ class Poller:
                 messages.append(message)
         # No poll is made while the router waits for a further piece, so it must not wait after a sender's last.
         for last in {_sender(each): index for index, each in enumerate(messages)}.values():
-            messages[last] = replace(messages[last], more="")
+            messages[last] = replace(messages[last], final=True)
         await self._migrations.save(self._inlet)
         await asyncio.gather(*map(self._inlet.accept, messages))
         for press in presses:
@@ -112,6 +113,17 @@ class Poller:
 
 def _sender(message: Message) -> tuple[str, str]:
     return message.address.key, message.sender.id
+
+
+def _with_comments(read: list[Message | Exception | None]) -> list[Message | Exception | None]:
+    """Telegram sends a comment just before its forward. If both are here already, they are joined at no wait."""
+    for index, (comment, forward) in enumerate(pairwise(read)):
+        if not (isinstance(comment, Message) and isinstance(forward, Message)) or _sender(comment) != _sender(forward):
+            continue
+        typed = comment.source != "button" and not (comment.more or comment.edited_at)
+        if typed and forward.time - comment.time <= 1 and any(quote.kind == "forward" for quote in forward.quotes):
+            read[index] = replace(comment, more="items")
+    return read
 
 
 def _bundles(messages: list[Message | None]) -> list[tuple[str, str] | None]:

@@ -106,7 +106,7 @@ class UpdateParser:
 
     def _quote(self, raw: Json, selected: str) -> Quote:
         """`selected` is the part that the sender picked out. Of another chat's message, Telegram gives no more."""
-        text = self._text(raw)[0] or (f"[sticker {raw['sticker'].get('emoji', '')}]" if "sticker" in raw else "")
+        text = self._text(raw)[0]
         if selected and selected != text:
             text = f"{text}\nThe part picked out: {selected}" if text else selected
         origin = raw.get("origin") or raw.get("forward_origin")

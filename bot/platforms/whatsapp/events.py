@@ -8,7 +8,7 @@ from router.messages.types import Address, Attachment, Message, Quote, Sender, S
 
 MEDIA = ("document", "image", "video", "audio")
 # These need no answer. An edit is not run again, as on the other platforms.
-IGNORED = ("reaction", "sticker", "edit", "revoke", "system", "order", "request_welcome")
+IGNORED = ("reaction", "edit", "revoke", "system", "order", "request_welcome")
 
 
 def contact_of(value: Json, phone: str, user_id: str) -> tuple[str, str, str]:
@@ -47,6 +47,8 @@ def parse_message(raw: Json, account: str, sender: Sender) -> Message | None:
         text = f"Location: {', '.join(details)}"
     elif kind == "contacts":
         text = "\n".join(map(_contact_card, raw["contacts"]))
+    elif kind == "sticker":
+        text = "[sticker]"
     elif kind == "unsupported":
         text = f"[{raw.get(kind, {}).get('type', 'something')}, which WhatsApp does not pass on to bots]"
     else:

@@ -7,7 +7,7 @@ import pytest
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.standins.slack_api import BOT_USER
-from tests.support.crew import ANN, BEN
+from tests.support.crew import ANN, BEN, STRANGER
 
 FORWARDED = {"type": "hidden_user", "date": 1, "sender_user_name": "Kim"}
 
@@ -126,6 +126,14 @@ async def test_paste_split_in_two_is_one_request(crew, chat, model, where):
 
 
 @on("telegram")
+async def test_album_with_a_caption_is_one_request(crew, chat, model):
+    await crew.start()
+    chat.mention(ANN, "compare TOK1", files={"a.txt": b"apples", "b.txt": b"pears"})
+    await chat.wait_for("DONE1")
+    assert "apples" in model.requests[0].text and "pears" in model.requests[0].text
+
+
+@on("telegram")
 async def test_forward_just_after_a_mention_is_meant_for_the_bot(crew, chat, model):
     await crew.start()
     chat.mention(ANN, "what is this? TOK1")
@@ -134,6 +142,53 @@ async def test_forward_just_after_a_mention_is_meant_for_the_bot(crew, chat, mod
     chat.post(ANN, chat.room(0), "/cancel 1 TOK2", forward_origin=FORWARDED)
     await chat.wait_for("DONE2")
     assert "Forwarded from Kim:\n/cancel 1" in untrusted(model.requests[-1]) and not model.asked("a joke")
+
+
+@on("telegram")
+@pytest.mark.parametrize("room", [0, None])
+async def test_forward_just_after_a_task_command_goes_to_that_task(crew, chat, model, room):
+    await crew.start()
+    said = chat.command(ANN, "/task look into this TOK1", room=room)
+    await chat.wait_for("DONE1")
+    chat.post(ANN, said.chat, "502 since noon", forward_origin=FORWARDED)
+    [request] = await until(lambda: [each for each in model.requests if "502 since noon" in untrusted(each)])
+    assert request.agent == "teammate"
+
+
+@on("telegram")
+async def test_comment_that_comes_with_its_forward_gets_one_answer(crew, chat, model):
+    await crew.start()
+    now = chat.now()
+    chat.now = lambda: now
+    said = chat.mention(ANN, "what is this? TOK1")
+    chat.post(ANN, said.chat, "502 since noon", forward_origin=FORWARDED)
+    await chat.wait_for("DONE1")
+    assert "502 since noon" in untrusted(model.requests[0])
+
+
+@on("discord")
+async def test_linked_message_is_read_only_in_its_own_channel(crew, chat, model, monkeypatch):
+    monkeypatch.setattr("bot.platforms.discord.linked.SECONDS", 30)
+    await crew.start()
+    near = chat.say(BEN, chat.room(0), "502 since noon", files={"nginx.log": b"upstream timed out"})
+    far = chat.say(BEN, chat.room(1), "salaries")
+    links = [f"https://discord.com/channels/1/{at}" for at in (f"{near.chat}/{near.id}", f"{far.chat}/{far.id}")]
+    chat.mention(ANN, f"TOK1 {' '.join(links)} https://discord.com/channels/1/{near.chat}/1")
+    await chat.wait_for("DONE1")
+    seen = untrusted(model.requests[0])
+    assert "502 since noon" in seen and "upstream timed out" in seen and "salaries" not in model.requests[0].text
+    assert "in another channel" in seen and seen.count("was not read") == 2
+
+
+async def test_answer_that_mentions_the_bot_brings_the_files_of_its_thread(crew, chat, model):
+    model.on("find the fault", lambda asked: "Thanks." if asked.results else Call("ask_person", question="Which log?"))
+    await crew.start()
+    chat.command(ANN, "/task find the fault")
+    question = await chat.wait_for("Which log?")
+    chat.reply(STRANGER, "mine", question, files={"app.log": b"out of memory"})
+    chat.reply(ANN, "the one above, as in https://example.slack.com/archives/C1/p12", question, mention=True)
+    await crew.task(1, "completed")
+    assert "out of memory" in (seen := untrusted(model.requests[-1])) and "did not pass on the linked" in seen
 
 
 @on("slack", "telegram", "discord")
@@ -157,5 +212,7 @@ async def test_what_cannot_be_read_is_named(crew, chat, model):
     await crew.start()
     chat.post(ANN, "audio", {"id": chat._keep(b"OggS\0"), "mime_type": "audio/ogg; codecs=opus", "voice": True})
     chat.post(ANN, "unsupported", {"type": "poll"})
-    await until(lambda: len(chat.shown) == 2)
+    chat.post(ANN, "sticker", {"id": "1", "mime_type": "image/webp"})
+    await until(lambda: len(chat.shown) == 3)
+    assert "[sticker]" in model.requests[-1].text
     assert "can listen to" in model.requests[-1].text and "poll, which WhatsApp does not" in model.requests[-1].text

@@ -148,7 +148,7 @@ async def test_album_that_arrives_over_several_polls_is_one_message(chat, inlet,
 
     monkeypatch.setattr(chat, "_updates_for", one_more_each_poll)
     monkeypatch.setattr(poller, "PIECE_SECONDS", 0.01)
-    assert [piece.more for piece in await drained(chat, inlet)] == ["items", "items", ""]
+    assert [piece.final for piece in await drained(chat, inlet)] == [False, False, True]
     message = join(inlet.messages)
     assert (message.text, message.addressed) == ("compare these", True)
     assert [file.name for file in message.attachments] == ["a.txt", "b.txt", "c.txt"]
@@ -158,7 +158,7 @@ async def test_album_across_the_end_of_a_full_batch_is_one_message(chat, inlet):
     for n in range(99):
         chat.dm(1, f"number {n}")
     chat.dm(1, "album", files={"a.txt": b"a", "b.txt": b"b"})
-    assert [message.more for message in await drained(chat, inlet)] == [""] * 99 + ["items", ""]
+    assert [message.final for message in await drained(chat, inlet)][98:] == [True, False, True]
 
 
 async def test_text_that_cannot_be_stored_is_set_aside(chat, inlet):

@@ -304,8 +304,9 @@ READ = {
 } | dict.fromkeys(["button", "quick_reply", "quick_reply_without_context", "callback", "description"], "title")
 READ["unsupported"] = "[something, which WhatsApp does not pass on to bots]"
 READ["unsupported_with_type"] = "[pool, which WhatsApp does not pass on to bots]"
+READ |= dict.fromkeys(["static_sticker", "animated_sticker"], "[sticker]")
 SET_ASIDE = {"interactive_message_with_err"}
-IGNORED = {"static_sticker", "animated_sticker", "reaction", "unreaction_empty", "unreaction_no_emoji", "order"}
+IGNORED = {"reaction", "unreaction_empty", "unreaction_no_emoji", "order"}
 IGNORED_GROUPS = {"message_status", "edited_message"}
 
 if SPECS:
