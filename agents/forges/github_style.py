@@ -21,11 +21,12 @@ def login_of(item: Json) -> str:
 
 
 def post_of(kind: str, item: Json) -> Post:
-    verdict = None if item.get("dismissed") else VERDICTS.get(item.get("state", ""))
+    state, dismissed = item.get("state", ""), item.get("dismissed")
+    verdict = None if dismissed else VERDICTS.get(state)
+    # A push can dismiss an approval. Without its verdict, its "looks good" would be taken for a request.
+    body = "" if state == "DISMISSED" or (dismissed and state == "APPROVED") else item.get("body") or ""
     created_at = item.get("submitted_at") or item["created_at"]
-    return Post(
-        f"{kind}-{item['id']}", item.get("user") or {}, login_of(item), item.get("body") or "", created_at, verdict
-    )
+    return Post(f"{kind}-{item['id']}", item.get("user") or {}, login_of(item), body, created_at, verdict)
 
 
 class GitHubStyle(Backend):

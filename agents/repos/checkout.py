@@ -96,6 +96,7 @@ class Checkout:
                 BASE=record.base,
                 UPSTREAM=self.upstream,
                 START=start,
+                PUSHED=record.pushed,
                 AUTHOR=f"{requester} via crewline",
                 EMAIL=self.repo.settings.commit_email,
                 # Until the first switch has ended, whatever differs was left by a crash.

@@ -22,7 +22,8 @@ def comment(said: Comment) -> str:
     place = f", on {said.path}" + (f" line {said.line}" if said.line else "") if said.path else ""
     verdict = f", {said.verdict.replace('_', ' ')}" if said.verdict else ""
     about = f"Comment {said.id} by {who}, at {timestamp(said.created_at)}{place}{verdict}"
-    return f"{about}:\n{clipped(said.body, COMMENT_CHARACTERS)}"
+    # Each line is quoted, so that a stranger's comment cannot pass a part of itself off as a reviewer's.
+    return "\n> ".join([f"{about}:", *clipped(said.body, COMMENT_CHARACTERS).splitlines()])
 
 
 def verdict(comments: Sequence[Comment]) -> Verdict | Literal[""]:

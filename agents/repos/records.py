@@ -31,6 +31,7 @@ class Record:
     refused: int = 0
     checked: str = ""
     verified: str = ""
+    opening: int = 0
 
 
 async def of_task(db: Reader, task_id: int) -> list[Record]:

@@ -59,7 +59,8 @@ INSTALL = f"""
     chmod -R u+w {UNPACKED}"$DIR"
     rm -rf {UNPACKED}"$DIR"
 """
-# The branch catches up with the remote's only if that needs no merge and loses nothing.
+# With nothing unpushed, the branch follows the remote's wherever that went, so that a commit which a person has taken
+# off it does not come back. Otherwise it catches up only if that needs no merge.
 UPDATE = f"""
     enter
     before=$(git rev-parse --quiet --verify "$UPSTREAM" || true)
@@ -73,8 +74,11 @@ UPDATE = f"""
         echo "$BRANCH" > .git/crewline-branch
     fi
     if git show-ref --quiet --verify "$UPSTREAM" && [ "$(git branch --show-current)" = "$BRANCH" ]; then
-        if [ "$(git rev-parse HEAD)" = "$before" ]; then move="reset --keep"; else move="merge --ff-only"; fi
-        git merge-base --is-ancestor "$UPSTREAM" HEAD || git $move --quiet "$UPSTREAM" > /dev/null 2>&1 || true
+        case "$(git rev-parse HEAD)" in
+            "$(git rev-parse "$UPSTREAM")") ;;
+            "$before" | "$PUSHED") git reset --keep --quiet "$UPSTREAM" ;;
+            *) git merge --ff-only --quiet "$UPSTREAM" ;;
+        esac > /dev/null 2>&1 || true
     fi
     echo "at $(git rev-parse HEAD) $(git status --porcelain | wc -l) $(git rev-list --count "HEAD..origin/$BASE")" \\
         "$(git rev-list --count "HEAD..$UPSTREAM" 2>/dev/null || echo 0)"

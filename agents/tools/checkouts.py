@@ -68,6 +68,9 @@ async def checkout(caller: Caller, args: Wanted) -> str:
     if not current and len(checkouts) >= MAX_CHECKOUTS:
         raise Refused(f"A task can have {MAX_CHECKOUTS} checkouts. Read the others with search_code and read_code.")
     refs, note = await repo.mirror.refresh(), ""
+    # Asking for the base branch by name, to merge it, must not strand a pull request on the task's earlier branch.
+    if current and not current.record.start and args.branch.removeprefix("origin/") == current.record.base:
+        choices = []
     record = current.record if current and not choices else await _aim(caller, repo, refs, args)
     if current and current.record.branch == record.branch:
         record = current.record

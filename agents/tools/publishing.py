@@ -1,7 +1,6 @@
 """What the tools that push or post to a forge share: finding out first whether it can work, and asking once."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from agents.board import NewRequest, Terms, requests, transitions
 from agents.config.settings import ApprovalSettings
@@ -14,11 +13,10 @@ from agents.tools import changes, checks
 from agents.tools.checkouts import fetch_into
 from agents.tools.tool import Caller, Result
 from router.failures import Refused, Unavailable
-from router.markdown.quoting import code, fenced
+from router.markdown.quoting import fenced
 from router.store import Tx
 from router.text import redact
 
-VERIFIED = "Verified by crewline"
 WHICH = "The repository, if you have several checkouts"
 OWN_BRANCH = (
     "Call checkout with `base` to start a branch of your own, merge your work into it, and open a pull request."
@@ -79,6 +77,23 @@ async def check_branch(checkout: Checkout) -> None:
         raise
     except Refused as refusal:
         raise Refused(f"{refusal} {OWN_BRANCH if record.start else ''}".strip()) from None
+
+
+async def open_one(caller: Caller, checkout: Checkout) -> PullRequest | None:
+    """The branch's open pull request. Refuses if the task's was merged, since later commits would reach no one."""
+    record, forge = checkout.record, checkout.repo.forge
+    if forge is None:
+        return None
+    if pull := await forge.find(record.branch):
+        return pull
+    rows = await followed.of_task(caller.services.db, record.task_id)
+    numbers = [row.number for row in rows if (row.repo, row.branch) == (record.repo, record.branch)]
+    if numbers and (await forge.pull_request(max(numbers))).state == "merged":
+        raise Refused(
+            f"Pull request {max(numbers)} is merged, so it takes no more commits or replies. For a further change, "
+            f"call checkout to fetch, run `git merge origin/{record.base}`, and call open_pull_request."
+        )
+    return None
 
 
 async def make_ready(caller: Caller, checkout: Checkout, message: str, *, opening: bool) -> Push | None:
@@ -154,25 +169,3 @@ async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest,
         " Give your answer now, with the link, and do not wait for CI. If it fails, or a review comes, you are woken."
     )
     return Result(text + (waking if task.spec.can_be_woken else ""), then=follow)
-
-
-async def verified(caller: Caller, checkout: Checkout, ready: Push) -> str:
-    """What the runtime has seen for itself, in Markdown, for the end of a pull request's description."""
-    diff, own = ready.diff, checkout.repo.settings.check
-    lines = [f"**{VERIFIED}** at {code(diff.commit[:12])}, without the model:", ""]
-    for check in ready.passed:
-        if check == own:
-            before = await checkout.check_before(diff, partial(caller.workplace.run, own, caller.principal, checkout))
-            then = "passed" if before.ok else "failed"
-            result = f"{then} before this change, at {code(diff.start[:12])}, and passed after it"
-        else:
-            result = "passed after this change"
-        lines.append(f"- {code(check)} {result}.")
-    if not ready.passed:
-        lines.append("- No check is configured, so nothing was run.")
-    tests = await diffs.changed_tests(checkout.repo.mirror.git, diff)
-    listed = ", ".join(map(code, tests[:10])) + (f", and {len(tests) - 10} more" if tests[10:] else "")
-    lines.append(
-        f"- Test files were changed: {listed}." if tests else "- No test files were changed, going by their names."
-    )
-    return "\n".join(lines)

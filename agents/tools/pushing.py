@@ -7,12 +7,12 @@ from agents.config.settings import ApprovalSettings
 from agents.forges.protocol import NewPullRequest, PullRequest
 from agents.repos.checkout import Checkout
 from agents.repos.names import OWN_PREFIX
-from agents.tools import changes, checks, publishing
+from agents.tools import changes, checks, publishing, verifying
 from agents.tools.approvals import in_full
-from agents.tools.publishing import VERIFIED, WHICH, ask, asked_before, checkout_named, forge_key
+from agents.tools.publishing import WHICH, ask, asked_before, checkout_named, forge_key
 from agents.tools.repositories import any_forge, any_usable
 from agents.tools.tool import Arguments, Caller, Result, tool
-from router.failures import Refused
+from router.failures import Refused, Unavailable
 from router.markdown.quoting import code, literal
 from router.text import one_line, plural, redact
 
@@ -43,27 +43,39 @@ def _policy(caller: Caller, tool_name: str) -> ApprovalSettings | None:
     return policy_of("push_branch") or policy_of(tool_name)
 
 
-async def _open_one(checkout: Checkout) -> PullRequest | None:
-    return await checkout.repo.forge.find(checkout.record.branch) if checkout.repo.forge else None
-
-
 async def _to_push(caller: Caller, args: PushBranch, tool_name: str = "push_branch") -> NewRequest | None:
     if earlier := await asked_before(caller):
         return earlier
     checkout = checkout_named(caller, args.repo)
     await publishing.check_branch(checkout)
-    record, pull = checkout.record, await _open_one(checkout)
+    record, pull = checkout.record, await publishing.open_one(caller, checkout)
     sections = [await _replies_as_text(checkout, pull, args.replies)] if args.replies else []
     if ready := await publishing.make_ready(caller, checkout, args.message, opening=False):
         onto = f", which updates {literal(pull.url)}" if pull else ""
         heading = f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} of {record.repo}{onto}:"
-        sections.insert(0, f"{heading}\n{ready.markdown}\n{checks.CheckResult(ready.passed).markdown}".strip())
+        results = checks.CheckResult(ready.passed).markdown
+        if pull and verifying.SECTION.search(pull.body):
+            results = f"\n{await _verify(caller, checkout, ready)}"
+        sections.insert(0, f"{heading}\n{ready.markdown}\n{results}".strip())
     policy, is_own = _policy(caller, tool_name), pull and record.branch.startswith(OWN_PREFIX)
     if is_own and not (checkout.repo.settings.approve_updates or policy or caller.workplace.held_fork):
         return None
     if not sections:
-        raise Refused("Nothing differs from what the remote has, so there is nothing to push.")
+        already = f" {pull.url} is open already." if pull else _unmerged(checkout)
+        raise Refused(f"Nothing differs from what the remote has, so there is nothing to push.{already}")
     return ask("\n\n".join(sections), policy, checkout.to_push, ready.diff if ready else None)
+
+
+async def _verify(caller: Caller, checkout: Checkout, ready: publishing.Push) -> str:
+    record = checkout.record
+    record.verified = await verifying.results(caller, checkout, ready.diff.commit, ready.passed)
+    await changes.store(caller, record)
+    return record.verified
+
+
+def _unmerged(checkout: Checkout) -> str:
+    branches = " ".join(checkout.standing.handed_on)
+    return f" To take in the earlier tasks' work, run `git merge {branches}`." if branches else ""
 
 
 async def _replies_as_text(checkout: Checkout, pull: PullRequest | None, replies: list[Reply]) -> str:
@@ -89,16 +101,24 @@ async def _replies_as_text(checkout: Checkout, pull: PullRequest | None, replies
 async def push_branch(caller: Caller, args: PushBranch) -> str | Result:
     """Commit your changes, run the checks and, once a person approves, push your branch. A push is never forced, and
     never goes to the base branch. With `replies`, it works even if there is nothing to push."""
-    checkout = checkout_named(caller, args.repo)
-    pushed = await publishing.push(caller, checkout) or "There was nothing new to push."
-    if not (pull := await _open_one(checkout)):
-        return pushed + " Its pull request is no longer open, so no reply was posted." * bool(args.replies)
-    for position, reply in enumerate(args.replies):
-        await checkout.repo.require_forge().reply(
-            pull.number, redact(reply.body), forge_key(caller, position), reply.to
-        )
-    posted = f" Posted {plural(len(args.replies), 'comment')}." if args.replies else ""
-    return await publishing.followed_result(caller, checkout, pull, f"{pushed}{posted} Its pull request is {pull.url}.")
+    return await _push_and_reply(caller, checkout_named(caller, args.repo), args.replies)
+
+
+async def _push_and_reply(caller: Caller, checkout: Checkout, replies: list[Reply], note: str = "") -> str | Result:
+    forge, pull = checkout.repo.forge, await publishing.open_one(caller, checkout)
+    text = await publishing.push(caller, checkout) or "There was nothing new to push."
+    if not (forge and pull):
+        return text + " The branch has no open pull request." * bool(forge) + " No reply was posted." * bool(replies)
+    try:
+        for position, reply in enumerate(replies):
+            await forge.reply(pull.number, redact(reply.body), forge_key(caller, position), reply.to)
+        text += f" Posted {plural(len(replies), 'comment')}." * bool(replies)
+        await verifying.update_description(checkout, await forge.pull_request(pull.number))
+    except Unavailable:
+        raise
+    except Refused as refusal:  # The push stands, so the task must still hear of it and follow it.
+        text += f" Not everything could be written on the pull request: {refusal}"
+    return await publishing.followed_result(caller, checkout, pull, f"{text} Its pull request is {pull.url}.{note}")
 
 
 async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
@@ -108,23 +128,19 @@ async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
     record, title = checkout.record, one_line(args.title, 200)
     if not title:
         raise Refused("The title is empty.")
-    # An HTML comment that is left open would hide the results that follow the description.
-    if VERIFIED.lower() in args.body.lower() or args.body.rfind("<!--") > args.body.rfind("-->"):
-        raise Refused(f'Take "{VERIFIED}" and any unclosed <!-- out of `body`. The results are added for you.')
-    if await checkout.repo.require_forge().find(record.branch):
-        record.verified = ""
-        await changes.store(caller, record)
+    verifying.check_description(args.body)
+    record.opening = int(not await checkout.repo.require_forge().find(record.branch))
+    await changes.store(caller, record)
+    if not record.opening:
         return await _to_push(caller, PushBranch(repo=args.repo, message=title), "open_pull_request")
     await publishing.check_branch(checkout)
     if not (ready := await publishing.make_ready(caller, checkout, title, opening=True)):
-        raise Refused(f"Nothing differs from {record.base}, so there is no pull request to open.")
-    record.verified = await publishing.verified(caller, checkout, ready)
-    await changes.store(caller, record)
+        raise Refused(f"Nothing differs from {record.base}, so there is no pull request to open.{_unmerged(checkout)}")
     text = (
         f"Open a {'draft ' * args.draft}pull request in {record.repo}, into {code(record.base)}:\n"
         f"{in_full(f'{title}{chr(10) * 2}{args.body}')}\n"
         f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} for it:\n"
-        f"{ready.markdown}\n\n{record.verified}"
+        f"{ready.markdown}\n\n{await _verify(caller, checkout, ready)}"
     )
     return ask(text, _policy(caller, "open_pull_request"), ready.diff.commit, ready.diff)
 
@@ -135,9 +151,9 @@ async def open_pull_request(caller: Caller, args: Open) -> str | Result:
     woken when its CI fails, it is reviewed or it conflicts. No one here can merge it."""
     checkout = checkout_named(caller, args.repo)
     record, forge = checkout.record, checkout.repo.require_forge()
-    if not record.verified:  # The branch had a pull request already, so only a push was approved.
-        assert push_branch.act
-        return await push_branch.act(caller, PushBranch(repo=args.repo))
+    if not record.opening:
+        note = " It was open already, so its title and description were not changed."
+        return await _push_and_reply(caller, checkout, [], note)
     pushed = await publishing.push(caller, checkout)
     credit = f"Requested by {code(one_line(caller.origin.label))}, as crewline's task {caller.own_task.id}."
     body = redact(f"{args.body}\n\n---\n\n{credit}\n\n{record.verified}")

@@ -21,7 +21,7 @@ from router.store import Tx, load
 BATCH = 8
 DAY = 86400
 GIVE_UP_DAYS, QUIET_FACTOR = 30, 5
-UNREADABLE = "but the forge cannot be read now"
+UNREADABLE, LIMITED = "but the forge cannot be read now", "but the forge's rate limit is being waited out"
 CLOSE_AFTER_SECONDS = 600
 """A call to the forge may be under way on a repository that a reload has replaced."""
 DUE = """
@@ -157,10 +157,10 @@ async def _note_trouble(tx: Tx, row: Followed, refusal: Refused) -> None:
     task = await fetch(tx, row.task_id)
     if isinstance(refusal, RateLimited):
         await followed.update(tx, row, poll_at=tx.now() + refusal.seconds)
-    if current.note == UNREADABLE:
+    if current.note:
         text = f"{waking.named(row)} cannot be followed for now, and I will keep trying.\n{literal(str(refusal))}"
         await notices.tell(tx, task, text, once=f"unreadable:{task.id}:{row.repo}:{row.number}:{current.active_at}")
         await _give_up_if_quiet(tx, task, current)
     else:
-        await followed.update(tx, row, note=UNREADABLE)
+        await followed.update(tx, row, note=LIMITED if isinstance(refusal, RateLimited) else UNREADABLE)
         await transitions.show_change(tx, task)

@@ -12,7 +12,8 @@ CREATE TABLE checkouts (
     pushed TEXT NOT NULL,  -- The last commit that the task pushed.
     refused INTEGER NOT NULL,  -- 1 if the remote turned down the last push.
     checked TEXT NOT NULL,  -- The last commit that passed the repository's check, and then that check.
-    verified TEXT NOT NULL,  -- What a new pull request's description ends with.
+    verified TEXT NOT NULL,  -- What the pull request's description ends with, once that commit is pushed.
+    opening INTEGER NOT NULL DEFAULT 0,  -- 0 if `open_pull_request` found one open, and so asked only for a push.
     PRIMARY KEY (task_id, repo)
 );
 

@@ -63,3 +63,11 @@ async def test_a_private_repositorys_logs_need_an_owners_token(on_gitea, connect
     owner = connect(on_gitea.settings(token=await on_gitea.new_token(by=OWNER)))
     assert await owner.log(job) == "Error 1"
     assert (await owner.rights()).warnings == ()
+
+
+async def test_an_approval_that_was_dismissed_does_not_become_a_remark(on_gitea, connect):
+    await on_gitea.commit("work", {"new.py": "one\n"})
+    number = await on_gitea.open("work", by=BOT)
+    await on_gitea.review(number, "Looks good", "approved")
+    await on_gitea.review(number, "On second thought", "changes_requested")
+    assert [comment.body for comment in await connect(on_gitea.settings()).comments(number)] == ["On second thought"]
