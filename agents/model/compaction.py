@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from agents.model.transcript import ROLES, Transcript
+from agents.model.transcript import BYTES_A_TOKEN, ROLES, Prompt, Transcript
 from router.store import Json, dump, load
 from router.text import clipped, tag
 
@@ -20,9 +20,10 @@ DOCUMENT_TOKENS = 300_000
 MAX_REQUEST_BYTES = 20 << 20
 
 
-def is_due(transcript: Transcript, limit: int) -> bool:
-    # The opening comes back after each summary, so a large one must not set off summary after summary.
+def is_due(transcript: Transcript, prompt: Prompt, limit: int) -> bool:
+    # The prompt and the opening come back after each summary, so their size must not set off summary after summary.
     opening = sum(step.tokens - step.document_tokens for step in transcript.steps[1:2])
+    opening += len(prompt.body) // BYTES_A_TOKEN
     documents = min(sum(step.document_tokens for step in transcript.steps), DOCUMENT_TOKENS)
     large = transcript.tokens - documents >= max(limit, opening + limit // 2)
     heavy = sum(len(step.content) for step in transcript.steps) >= MAX_REQUEST_BYTES

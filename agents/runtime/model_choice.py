@@ -67,7 +67,7 @@ class ModelChoice:
         limit = settings.compact_at_tokens
         if self._run.caller.task is None:
             limit = min(limit, settings.compact_chat_at_tokens)
-        return compaction.is_due(transcript, min(limit, context * 3 // 4) if context else limit)
+        return compaction.is_due(transcript, self._run.prompt, min(limit, context * 3 // 4) if context else limit)
 
     @property
     def record_characters(self) -> int:

@@ -118,3 +118,11 @@ async def test_a_large_task_text_does_not_set_off_summary_after_summary(crew, ch
     await crew.operator(f"/task job {'words ' * 6000}")
     await crew.task(1, "completed")
     assert [request.agent for request in model.requests] == ["teammate"] * 5
+
+
+async def test_a_prompt_that_passes_the_limit_by_itself_sets_off_no_summary(crew, chat, model):
+    await crew.start(team={"lead_prompt": "Be kind. " * 2000}, model={"compact_at_tokens": 4000})
+    for number in (1, 2):
+        chat.dm(ANN, f"TOK{number}")
+        await chat.wait_for(f"DONE{number}")
+    assert not model.asked("", "summary")
