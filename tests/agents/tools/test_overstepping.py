@@ -117,8 +117,8 @@ class TestASharedConversation:
         assert "needs the rights of an admin" in await self.admin_follows(crew, chat, BEN, lambda _: crew.restart())
 
     async def test_nor_after_a_summary(self, crew, chat, model):
-        model.usage = {"input_tokens": 5000}
-        await crew.start(model={"compact_at_tokens": 4000}, **ADMINS_ONLY)
+        model.usage = {"input_tokens": 40_000}
+        await crew.start(**ADMINS_ONLY)
 
         async def summarised(answer):
             model.usage = {}
