@@ -57,6 +57,7 @@ class Strand(Waiter):
             self.lane.floor.append(self)
 
     def leave_floor(self) -> None:
+        """Wakes whoever is next."""
         if self in (floor := self.lane.floor):
             floor.remove(self)
             if others := floor[-1:] or [each for each in self.lane.strands.values() if each.queued]:
@@ -85,6 +86,7 @@ class Lane:
         strand.append(queued)
         if begun:
             strand.take_floor()
+            self.floor.sort(key=lambda each: each.queued[0].rank == URGENT)
 
     def split(self) -> bool:
         """False if it was split already."""

@@ -82,6 +82,8 @@ class Sender:
             async with self._db.transaction() as tx:
                 await dead_letters.set_aside(tx, self._access, entry, Rejected(entry.damage))
             return True
+        if entry.untried:  # An earlier try may have taken the floor, but has shown nothing.
+            strand.leave_floor()
         reply = await self._addressed(entry)
         late = bool(reply.card or entry.draft) and entry.untried and self._channel.is_behind(reply.address, CARD)
         try:
@@ -99,8 +101,6 @@ class Sender:
         except (StoreError, LeaseLost):
             raise
         except Exception as error:
-            if not entry.sent_parts:
-                strand.leave_floor()
             await asyncio.sleep(await retry_on_store_error(partial(self._tries.failed, entry, reply.address, error)))
             return False
         log.info("sent", trace=entry.trace, outbox=entry.id, platform=entry.platform)

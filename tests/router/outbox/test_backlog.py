@@ -28,7 +28,7 @@ class Slots:
         return 0 if self.free else 1e-6
 
 
-async def order_of(entries, free, parts=1, step=1, begun=0):
+async def order_of(entries, free, parts=1, step=1, begun=()):
     """Each part's id in the order of sending, if the limit has room for `free` at once and then `step` at a time."""
     sent, slots = [], Slots(free)
     turns = Turns(slots)
@@ -47,7 +47,7 @@ async def order_of(entries, free, parts=1, step=1, begun=0):
     async with asyncio.TaskGroup() as group:
         lane = Lane(lambda strand: group.create_task(drain(strand)))
         for entry in entries:
-            lane.add(entry, begun=entry.id == begun)
+            lane.add(entry, begun=entry.id in begun)
         while len(sent) < len(entries) * parts:
             for _ in range(10):  # Lets every strand reach its place in the queue.
                 await asyncio.sleep(0)
@@ -95,7 +95,9 @@ async def test_parts_of_two_approvals_or_two_answers_are_not_mixed(step):
 
 async def test_reply_that_a_restart_cut_short_is_finished_first_unless_another_is_urgent():
     entries = [Queued(1, ANSWER, 1, None), Queued(2, ANSWER, 2, None), Queued(3, URGENT, 3, None)]
-    assert await order_of(entries, 0, parts=2, begun=2) == [3, 3, 2, 2, 1, 1]
+    assert await order_of(entries, 0, parts=2, begun=[2]) == [3, 3, 2, 2, 1, 1]
+    entries = [Queued(1, URGENT, 1, None), Queued(2, ANSWER, 2, None)]
+    assert await order_of(entries, 9, parts=2, begun=[1, 2]) == [1, 1, 2, 2]
 
 
 async def test_reply_that_has_lost_its_thread_keeps_its_place_in_its_task():
