@@ -77,7 +77,7 @@ class Checkout:
         """Fetch into the checkout, and be on its branch. `start` is where that begins, if it is new here."""
         record, tree, mirror = self.record, self._tree, self._mirror
         if not refs.tip(record.base):  # It was deleted, and forges then aim its pull requests at another.
-            record.base = refs.base
+            record.base, record.verified = refs.base, ""
         wanted = {**refs.objects, **{f"refs/heads/{name}": r.saved for name, r in self.standing.handed_on.items()}}
         if record.fork_number:
             wanted[self.upstream] = await mirror.fetch_pull_request(

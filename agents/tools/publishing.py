@@ -115,7 +115,9 @@ async def make_ready(caller: Caller, checkout: Checkout, message: str, *, openin
             f"The work conflicts with {record.base}, in {', '.join(clashing[:20])}. That is fetched now: run "
             f"`git merge origin/{record.base}`, resolve the conflicts, and call this again."
         )
-    if not checkout.repo.forge:
+    if not (
+        checkout.repo.forge and checkout.repo.settings.url.startswith("http")
+    ):  # No forge can vouch for an SSH key.
         await mirror.remote.push(commit, record.branch, dry_run=True)
     record.saved = checkout.to_push = commit
     earlier = checkout.standing.handed_on.values()

@@ -154,6 +154,8 @@ async def open_pull_request(caller: Caller, args: Open) -> str | Result:
     if not record.opening:
         note = " It was open already, so its title and description were not changed."
         return await _push_and_reply(caller, checkout, [], note)
+    if not record.verified:
+        raise Refused(f"The base branch that was approved is gone. Call this again, to open it into {record.base}.")
     pushed = await publishing.push(caller, checkout)
     credit = f"Requested by {code(one_line(caller.origin.label))}, as crewline's task {caller.own_task.id}."
     body = redact(f"{args.body}\n\n---\n\n{credit}\n\n{record.verified}")

@@ -50,7 +50,13 @@ async def whole_story(crew, chat, model, forge, step):
         chat.press(ADMIN, request, "Approve")
         return request
 
+    async def hasten():
+        """Polls are most of what this test costs Gitea, so they are rare, and one is made when there is news."""
+        async with crew.db.transaction() as tx:
+            await tx.run("UPDATE pull_requests SET poll_at = :now WHERE poll_at > :now")
+
     async def card_shows(words):
+        await hasten()
         await until(lambda: words in card.text.replace("\u00ad", ""), PATIENCE)
 
     chat.mention(ANN, "The tests fail on main in api. Fix it.")
@@ -79,20 +85,21 @@ async def whole_story(crew, chat, model, forge, step):
     await card_shows("changes requested")
 
     await forge.commit("main", {"rate.py": "LIMIT = 0  # Moved.\n"})
+    await hasten()
     await approve("1.4")
     await said("Merged main.")
 
     await step()
-    await forge.run_job(await forge.head(BRANCH), "passed")
+    await forge.run_job(last := await forge.head(BRANCH), "passed")
     await forge.review(1, "Good.", "approved")
     await card_shows("CI passed, approved")
     calls = model.calls
     await forge.merge(1)
-    await said("was merged.")
     await card_shows("(merged)")
+    await said("was merged.")
 
     (pull,) = await forge.pull_requests()
-    assert "failed before this change" in pull["body"] and "No test files were changed" in pull["body"]
+    assert all(fact in pull["body"] for fact in (last[:12], "failed before this change", "No test files were changed"))
     assert await forge.read("main", "rate.py") == "LIMIT = 10  # A second.\n"
     assert theirs in [commit["sha"] for commit in await forge.call("GET", f"{forge.path}/commits?sha=main&stat=false")]
     assert ["It is a second." in text for text in await forge.written(1)].count(True) == 1
@@ -102,7 +109,7 @@ async def whole_story(crew, chat, model, forge, step):
 
 
 def table(forge, **more):
-    return forge.settings(check="! grep -q 'LIMIT = 0' rate.py", poll_seconds=0.5) | more
+    return forge.settings(check="! grep -q 'LIMIT = 0' rate.py", poll_seconds=2) | more
 
 
 async def test_a_pull_request_is_opened_and_followed_until_it_is_merged(crew, chat, model, gitea, bubblewrap):
@@ -118,7 +125,7 @@ async def test_a_pull_request_is_opened_and_followed_until_it_is_merged(crew, ch
 
 
 class Killer(StandIn):
-    """Stands between the bot and Gitea. It kills the bot once Gitea has taken a write, before the bot hears so."""
+    """Stands between the bot and Gitea. When Gitea has taken a new kind of write, the bot dies before it hears so."""
 
     def __init__(self, target, crew):
         super().__init__()
@@ -136,8 +143,11 @@ class Killer(StandIn):
         async with aiohttp.request(request.method, self.target + request.path_qs, headers=headers, data=body) as reply:
             kept = {name: reply.headers[name] for name in ("Content-Type", "Link") if name in reply.headers}
             response = web.Response(status=reply.status, body=await reply.read(), headers=kept)
-        if request.method == "POST" and not request.path.endswith("git-upload-pack"):
-            self.kills.append(request.path.rpartition("/")[2])
+        write = "description" if request.method == "PATCH" else request.path.rpartition("/")[2]
+        if write == "git-receive-pack":
+            write = "later push" if "pulls" in self.kills else "first push"
+        if request.method != "GET" and write not in ("git-upload-pack", *self.kills):
+            self.kills.append(write)
             self.crew.process.kill()
             self.restarts.append(asyncio.create_task(self._restart()))
         return response
@@ -148,7 +158,7 @@ class Killer(StandIn):
         await self.crew.start()
 
 
-async def test_a_kill_at_each_step_and_after_each_write_changes_nothing(
+async def test_a_kill_at_each_step_and_after_each_kind_of_write_changes_nothing(
     real, chat, model, gitea, gitea_server, bubblewrap
 ):
     async def step(stay_down=False):
@@ -164,4 +174,4 @@ async def test_a_kill_at_each_step_and_after_each_write_changes_nothing(
         await real.start(repos={"api": table(forge, url=forge.url.replace(gitea_server.url, killer.url))})
         await whole_story(real, chat, model, forge, step)
         await asyncio.gather(*killer.restarts)
-    assert (killer.kills.count("git-receive-pack"), killer.kills.count("pulls"), len(killer.kills)) == (4, 1, 6)
+    assert killer.kills == ["first push", "pulls", "later push", "description", "reviews"]

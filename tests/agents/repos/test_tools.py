@@ -158,10 +158,11 @@ async def test_the_tasks_of_a_plan_hand_their_commits_on(crew, chat, model, orig
 
     def play(request):
         own = re.search(r"You hold task #(\d+)", request.text)[1]
-        theirs = re.findall(r"on the local branch ([\w/-]+)", request.inputs[0])
-        joining = [Call("bash", command=f"git merge -q {' '.join(theirs)}"), Call("push_branch"), "Joined."]
-        steps = joining if len(theirs) > 1 else [Call("bash", command=f"ls > part{own}"), "Done."]
-        return steps[len(request.results)]
+        if request.inputs[0].count("on the local branch") < 2:
+            return [Call("bash", command=f"ls > part{own}"), "Done."][len(request.results)]
+        if len(request.results) == 1:  # It has pushed without merging, and does as the refusal says.
+            return Call("bash", command=re.search("`(git merge .*)`", request.result)[1])
+        return Call("push_branch") if len(request.results) < 3 else "Joined."
 
     model.on("Split", Call("post_plan", title="The change", tasks=tasks), agent="lead")
     model.on("", play, agent="teammate")
