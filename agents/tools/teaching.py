@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from agents.board import NewRequest, Task, Terms, completion, requests
+from agents.board import NewRequest, Request, Task, Terms, completion, requests
 from agents.board.kinds import SkillSpec
 from agents.board.posting import TaskDraft
 from agents.board.task import held
@@ -17,7 +17,7 @@ from agents.services import Services
 from agents.tools import board
 from agents.tools.approvals import in_full
 from agents.tools.tool import Arguments, Caller, Result, tool
-from router.access import audit, names
+from router.access import Role, audit, names
 from router.failures import Refused
 from router.markdown.quoting import code
 from router.store import Reader, Tx
@@ -77,12 +77,7 @@ async def save_once_approved(services: Services, claimed: Task) -> None:
         task = await held(tx, claimed)
         spec = task.spec
         assert isinstance(spec, SkillSpec)
-        text = await _for_the_approver(services, tx, task, spec)
-        # If the skill has changed since the admin was asked, so has this text, and they are asked again.
-        key = f"skill:{task.generation}:{hashlib.sha256(text.encode()).hexdigest()}"
-        request = await requests.require(
-            tx, task, NewRequest(key, "approval", text, Terms(policy=ApprovalSettings()), spec.reason)
-        )
+        request = await _decision(services, tx, task, spec)
         if request.state != "granted":
             return await completion.end(tx, task, "cancelled", f"The skill {spec.name} was not saved. {request.answer}")
         space, approver = "" if spec.for_team else task.space, request.approvers[-1]
@@ -91,6 +86,24 @@ async def save_once_approved(services: Services, claimed: Task) -> None:
         result = f"Saved version {version} of the skill {spec.name}, for {_whom(spec)}."
         await audit.record(tx, approver, "saved a skill", task.space, result, task.id)
         return await completion.end(tx, task, "completed", result)
+
+
+async def _decision(services: Services, db: Reader, task: Task, spec: SkillSpec) -> Request:
+    """An `[approvals]` rule decides who is asked. If no admin was among those who approved, one is asked as well."""
+    attempt = f"skill:{task.generation}:"
+    for earlier in await requests.of_task(db, task.id):
+        if earlier.key.startswith(attempt) and earlier.state in ("denied", "expired"):
+            return earlier
+    text = await _for_the_approver(services, db, task, spec)
+    # If the skill has changed since it was approved, so has this text, and the approvers are asked again.
+    key = attempt + hashlib.sha256(text.encode()).hexdigest()
+    if rule := services.settings.approval_of_tool(save_skill.name):
+        by_rule = NewRequest(f"{key}:rule", "approval", text, Terms(policy=rule), spec.reason)
+        request = await requests.require(db, task, by_rule)
+        if Role.admin in [await services.access.role(db, person) for person in request.approvers]:
+            return request
+    by_admin = NewRequest(key, "approval", text, Terms(policy=ApprovalSettings()), spec.reason)
+    return await requests.require(db, task, by_admin)
 
 
 def _whom(spec: SkillSpec) -> str:
