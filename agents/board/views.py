@@ -12,7 +12,9 @@ from agents.knowledge import words
 from router.failures import Refused
 from router.store import Reader, Row, is_id
 
-LATEST_READ, FIRST_MATCHES = 500, 200
+LATEST_TITLES, LATEST_READ, FIRST_MATCHES = 5000, 50, 200
+"""Of each state, how many of a person's latest tasks have their titles read, and how many their whole text."""
+IN_TITLE = "lower(title) LIKE (SELECT lower(:words)) ESCAPE '!'"
 # `|| ''` makes SQLite use the index of unread messages, not the index of all the space's messages.
 BUSY = """
     SELECT 1 FROM tasks
@@ -49,12 +51,15 @@ class Filter:
     def terms(self) -> list[str]:
         return list(dict.fromkeys(term for word in words.of_query(self.words) for term in word))[: words.MAX_WORDS]
 
+    @property
+    def pattern(self) -> str:
+        return "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+
     def _has_words(self, params: dict[str, Any]) -> str:
         """This reads each task's entry, so it suits only a bounded set of tasks. The last word may be unfinished."""
-        params["words"] = "%" + self.words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-        in_title = "lower(title) LIKE (SELECT lower(:words)) ESCAPE '!'"
+        params["words"] = self.pattern
         if not (terms := self.terms):
-            return in_title
+            return IN_TITLE
         patterns = [f"% {term} %" for term in terms[:-1]] + [f"% {terms[-1]}%"]
         params |= {f"term{n}": pattern for n, pattern in enumerate(patterns)}
         # Until an entry is indexed, its text stands in for its terms.
@@ -62,7 +67,7 @@ class Filter:
             f"coalesce(terms LIKE :term{n}, lower(entry.text) LIKE replace(:term{n}, ' ', ''))"
             for n in range(len(terms))
         )
-        return f"""({in_title} OR coalesce((
+        return f"""({IN_TITLE} OR coalesce((
             SELECT {has_all} FROM search_entries entry WHERE entry.kind = 'task' AND source = tasks.id
         ), FALSE))"""
 
@@ -87,10 +92,7 @@ async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, 
     elif wanted.tag and principal.sees_all and not wanted.space:
         scopes = ["route <> ''"]  # With no narrower condition, this lets the query use the index of tags.
     branches = [
-        f"SELECT * FROM (SELECT id, {int(state not in UNFINISHED)} AS done FROM tasks "
-        # With `=`, PostgreSQL would walk the primary key, stepping over the newer tasks of every other state.
-        f"WHERE state BETWEEN '{state}' AND '{state}' AND {scope} AND {conditions} "
-        "ORDER BY state DESC, id DESC LIMIT :reach) AS branch"
+        f"SELECT id, {int(state not in UNFINISHED)} AS done FROM {_latest(state, f'{scope} AND {conditions}', 'id')}"
         for state in STATES
         if state in wanted.states
         for scope in scopes
@@ -103,19 +105,43 @@ async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, 
     return await select(db, sql, reach=limit + offset, limit=limit, offset=offset, **params, **principal.params)
 
 
+def _latest(state: str, condition: str, columns: str) -> str:
+    """SQL for the newest `:reach` tasks in that state that meet the condition."""
+    # With `=`, PostgreSQL would walk the primary key, stepping over the newer tasks of every other state.
+    return f"""(
+        SELECT {columns} FROM tasks WHERE state BETWEEN '{state}' AND '{state}' AND {condition}
+        ORDER BY state DESC, id DESC LIMIT :reach
+    ) AS tasks"""
+
+
 async def _with_words(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int) -> list[Task]:
-    """The index finds whole words in any task. The latest are also read, for part of a word and what is not indexed."""
+    """The index finds whole words in any task. The latest are also read, for part of a word and what is not indexed.
 
-    def among(tasks: str, by: Filter) -> tuple[str, dict[str, Any]]:
-        conditions, params = by.conditions()
-        # The comparison keeps the planner off the indexes of these columns.
-        sql = f"FROM ({tasks}) AS tasks WHERE (state IN :states AND {principal.condition} AND {conditions}) = (1 = 1)"
-        return sql, params | principal.params | {"states": list(by.states)}
+    Only the principal's own latest count, so that work in other spaces cannot change what is found.
+    """
 
-    sql, params = among(f"SELECT * FROM tasks ORDER BY id DESC LIMIT {LATEST_READ}", wanted)
-    latest = await db.column(f"SELECT id {sql}", **params)
-    sql, params = among("SELECT * FROM tasks WHERE id IN :ids", replace(wanted, words=""))
-    sql = f"SELECT * {sql} ORDER BY ended_at IS NOT NULL, id DESC LIMIT :limit OFFSET :offset"
+    async def among_latest(reach: int, columns: str, condition: str, params: dict[str, Any]) -> list[int]:
+        branches = [
+            f"SELECT id FROM {_latest(state, scope.removesuffix(ELSEWHERE) + f' AND {LISTED}', columns)} "
+            f"WHERE {condition}"
+            for state in STATES
+            if state in wanted.states
+            for scope in principal.scopes
+        ]
+        return await db.column(" UNION ALL ".join(branches), reach=reach, **params, **principal.params)
+
+    latest = await among_latest(LATEST_TITLES, "id, title", IN_TITLE, {"words": wanted.pattern})
+    latest += await among_latest(LATEST_READ, "id, kind, title", *Filter(words=wanted.words).conditions())
+    conditions, params = replace(wanted, words="").conditions()
+    params |= principal.params | {"states": list(wanted.states)}
+    # The comparison keeps the planner off the indexes of these columns.
+    sql = f"""
+        SELECT * FROM tasks WHERE id IN (
+            SELECT id FROM tasks
+            WHERE id IN :ids AND (state IN :states AND {principal.condition} AND {conditions}) = (1 = 1)
+            ORDER BY ended_at IS NOT NULL, id DESC LIMIT :limit OFFSET :offset
+        ) ORDER BY ended_at IS NOT NULL, id DESC
+    """
     most = FIRST_MATCHES
     while True:
         ids, more = await search.tasks_with(db, principal, wanted.terms, most)

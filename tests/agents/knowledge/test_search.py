@@ -38,6 +38,7 @@ async def test_words_match_in_any_order_case_form_and_script(history, monkeypatc
                 assert not is_indexed or await history.listed(query) == [numbers[text]], query
         await history.indexed()
         monkeypatch.setattr(views, "LATEST_READ", 0)  # From here on, only the index can find them.
+        monkeypatch.setattr(views, "LATEST_TITLES", 0)
 
 
 async def test_what_is_typed_is_never_query_syntax(history):
@@ -70,6 +71,7 @@ async def test_an_old_entry_is_found_when_each_of_its_words_is_common(history, m
     monkeypatch.setattr(ranking, "NEWEST", 3)
     monkeypatch.setattr(views, "FIRST_MATCHES", 2)
     monkeypatch.setattr(views, "LATEST_READ", 0)
+    monkeypatch.setattr(views, "LATEST_TITLES", 0)
     await history.task("deploy billing", by="ben")
     for text in ("deploy search", "audit billing") * 4:
         await history.task(text, "Done.")
@@ -166,3 +168,25 @@ async def test_a_restored_backup_can_be_searched_at_once(store_url, db, tmp_path
         assert len(await restored.find("cockroachdb")) == 2
     finally:
         await restored.db.close()
+
+
+async def test_part_of_a_title_is_found_however_busy_other_spaces_are(history, monkeypatch):
+    monkeypatch.setattr(views, "LATEST_READ", 1)
+    monkeypatch.setattr(views, "LATEST_TITLES", 2)
+    await history.task("Upgrade PostgreSQL", "Done.")
+    await history.task("Order lunch", "Done.")
+    for _ in range(3):
+        await history.task("Vacuum PostgreSQL", "Done.", by="ben", space="C2")
+    await history.indexed()
+    assert await history.listed("postgres") == await history.listed("gresql", asker(space="dm")) == [1]
+
+
+async def test_an_entry_with_a_megabyte_of_terms_does_not_stop_the_indexing(history, db):
+    chance, letters = random.Random(1), [chr(code) for code in range(0x10428, 0x10450)]
+    async with db.transaction() as tx:
+        await index.add_note(
+            tx, 1, origin().space, ".".join("".join(chance.choices(letters, k=60)) for _ in range(1900))
+        )
+    await history.task("quince", "Done.")
+    await history.indexed()
+    assert not await db.all(index.WAITING)

@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agents.board import skills as visible_skills
+from agents.board import views
 from agents.config.settings import CrewSettings
 from agents.knowledge import ranking, skills
 from agents.services import Services
@@ -76,6 +77,7 @@ async def all_that_shows(history, services, who, query):
 @on_both_stores
 async def test_what_someone_is_shown_does_not_depend_on_what_they_may_not_see(db, monkeypatch):
     monkeypatch.setattr(ranking, "NEWEST", 2)  # So that other spaces' entries could push out one's own.
+    monkeypatch.setattr(views, "LATEST_READ", 1)
     history, services, loop = History(db), Services(db, NO_ONE, CrewSettings(), []), asyncio.get_running_loop()
 
     async def shown_after(events, who, query):
