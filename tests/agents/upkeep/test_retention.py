@@ -13,6 +13,7 @@ from router.messages.origin import Origin, nowhere
 from router.outbox import outbox
 from router.store import copying, leases
 from router.store.opening import open_database
+from tests.agents.knowledge.history import History
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ANN, BEN
@@ -221,3 +222,42 @@ async def test_the_service_prunes_unless_another_node_has_that_job(crew, report,
     async with crew.db.transaction() as tx:
         await leases.release(tx, ["other"])
     await until(lambda: not folders(crew))
+
+
+async def test_what_a_task_reached_and_changed_goes_at_its_age_but_not_before_the_task_ends(db, clock, tmp_path):
+    history, now = History(db), db.now()
+    done, unfinished = await history.task("Fix it", "Fixed."), await history.task("Wait")
+    followed = await history.task("Open a pull request", "Opened.")
+
+    def blank(names):
+        return dict.fromkeys(names.split(), "")
+
+    def zero(names):
+        return dict.fromkeys(names.split(), 0)
+
+    host = blank("host space person") | {"at": now}
+    pull = blank("repo url title branch state seen") | zero("number top_id")
+    rows = {
+        "saved_commits": {"repo": "", "pack": b""},
+        "traffic": blank("host connection request problem") | zero("status requests bytes") | {"at": now},
+        "allowed_hosts": host,
+        "pull_requests": pull | {"active_at": now},
+        "checkouts": blank("repo directory branch base start saved pushed checked verified")
+        | zero("fork_number held_fork refused"),
+    }
+    async with db.transaction() as tx:
+        for table, columns in rows.items():
+            for task in (done, unfinished):
+                await tx.insert(table, task_id=task, **columns)
+        await tx.insert("allowed_hosts", task_id=0, **host)  # For the whole space.
+        await tx.insert("checkouts", task_id=followed, **rows["checkouts"])
+        await tx.insert("pull_requests", task_id=followed, active_at=now + 10**9, poll_at=now, **pull)
+        await tx.insert("recorded", sent_at=now, **blank("place message_id thread author link text"))
+    ages = {31: {"saved_commits", "recorded"}, 91: {"traffic", "allowed_hosts"}, 366: {"pull_requests", "checkouts"}}
+    for days, tables in ages.items():
+        for age, gone in ((days - 2, set()), (days, tables)):
+            clock.advance(now + age * retention.DAY - db.now())
+            assert set(await retention.prune(db, RetentionSettings(), tmp_path)) & {*rows, "recorded"} == gone
+    kept = {"allowed_hosts": {0}, "pull_requests": {followed}, "checkouts": {followed}}
+    for table in rows:
+        assert set(await db.column(f"SELECT task_id FROM {table}")) == {unfinished, *kept.get(table, ())}
