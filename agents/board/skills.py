@@ -6,6 +6,8 @@ from agents.board.permissions import Principal
 from agents.config.settings import CrewSettings
 from agents.knowledge import skill_folders, skills
 from agents.knowledge.skill_format import Found, Skill, as_name
+from agents.repos import skills as repo_skills
+from agents.repos.mirror import Mirror
 from router.access import audit
 from router.failures import Refused
 from router.store import Reader, Tx
@@ -23,6 +25,17 @@ async def in_folders(settings: CrewSettings, principal: Principal) -> Found:
     principal.require("look", "see skills")
     found = await asyncio.to_thread(skill_folders.scan, settings.team.skills)
     return found if principal.may("operate") else Found(found.skills)
+
+
+async def on_file(settings: CrewSettings, principal: Principal) -> Found:
+    """Those in folders, and then those of the repositories that are open here. Call it outside a transaction."""
+    found = await in_folders(settings, principal)
+    for name, repo in settings.repos.items():
+        if principal.sees_all or principal.may_use(repo.spaces):
+            own = await repo_skills.last_read(Mirror(name, repo, settings.team.workspace / "mirrors").git)
+            problems = (f"{name}: {problem}" for problem in own.problems)
+            found = Found((*found.skills, *own.skills), (*found.problems, *problems))
+    return found
 
 
 async def versions(db: Reader, principal: Principal, name: str, space: str | None = None) -> list[Skill]:

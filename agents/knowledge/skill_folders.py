@@ -36,7 +36,7 @@ def scan(folders: Sequence[Path]) -> Found:
         files |= found or {str(folder): f"it holds no folder with a {FILE_NAME}. Correct `skills` under [team]"}
     for path in list(files)[MAX_SKILLS:]:
         files[path] = f"only {MAX_SKILLS} skills are read from folders"
-    return read_all(files, "folder")
+    return read_all(files)
 
 
 def _skill_files(folder: Path, depth: int) -> Iterator[tuple[str, bytes | str]]:
@@ -57,7 +57,7 @@ def _skill_files(folder: Path, depth: int) -> Iterator[tuple[str, bytes | str]]:
 
 
 def files_of(name: str, folder: Path) -> list[SkillFile]:
-    """Hidden files are left out, and so are links that lead out of the folder: either could hold a secret."""
+    """Hidden files are left out, and so are links to them or out of the folder: any could hold a secret."""
     root, paths = folder.resolve(), list[Path]()
     try:
         for parent, children, names in os.walk(root):
@@ -65,8 +65,15 @@ def files_of(name: str, folder: Path) -> list[SkillFile]:
             paths += [Path(parent, each) for each in sorted(names) if not each.startswith(".")]
             if len(paths) > MAX_FILES:
                 break
-        paths = [path for path in paths if path.is_file() and path.resolve().is_relative_to(root)]
+        paths = [path for path in paths if path.is_file() and _is_within(path.resolve(), root)]
         check_size(name, [path.stat().st_size for path in paths])
         return [SkillFile(str(path.relative_to(root)), path.read_bytes(), os.access(path, os.X_OK)) for path in paths]
     except OSError as error:
         raise Refused(f"A file of the skill {name} cannot be read: {error.strerror}. Tell the operator.") from None
+
+
+def _is_within(target: Path, root: Path) -> bool:
+    """Kubernetes mounts each file as a link into a folder whose name starts with two dots, so that is not hidden."""
+    return target.is_relative_to(root) and not any(
+        part.startswith(".") and not part.startswith("..") for part in target.relative_to(root).parts
+    )

@@ -29,6 +29,7 @@ class Skill:
     """A skill of an earlier kind takes the place of a later one with the same name."""
     place: str = ""
     """Its space, or the path of its folder on the host or in the repository."""
+    repo: str = ""
     version: int = 0
     """Only skills that were taught in chat have versions, and the fields below."""
     in_use: bool = True
@@ -40,7 +41,7 @@ class Skill:
     def source(self) -> str:
         if self.version:
             return f"{'this space' if self.kind == 'space' else 'the whole team'}, version {self.version}"
-        return "the operator's folder" if self.kind == "folder" else "the repository"
+        return "the operator's folder" if self.kind == "folder" else f"the repository {self.repo}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +63,10 @@ class Found:
 
 def as_name(text: str) -> str:
     """`Release Notes` becomes `release-notes`. Published skills do not all keep to the format's rule for names."""
-    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:1000]).lower()))[:MAX_NAME]
+    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:1000]).lower()))[:MAX_NAME].rstrip("-")
 
 
-def read_all(files: dict[str, bytes | str], kind: Literal["folder", "repository"]) -> Found:
+def read_all(files: dict[str, bytes | str], repo: str = "") -> Found:
     """`files` maps the path of each `SKILL.md` to its content, or to the reason why it could not be read."""
     skills: dict[str, Skill] = {}
     problems = []
@@ -75,7 +76,9 @@ def read_all(files: dict[str, bytes | str], kind: Literal["folder", "repository"
             if isinstance(data, str):
                 raise Refused(data)
             name, description, body = _parse(data, folder.rpartition("/")[2])
-            first = skills.setdefault(name, Skill(name, description, body, kind, folder))
+            first = skills.setdefault(
+                name, Skill(name, description, body, "repository" if repo else "folder", folder, repo)
+            )
             if (first.description, first.body) != (description, body):
                 raise Refused(f"the skill in {first.place} is also named {name}. Rename one")
         except Refused as refusal:

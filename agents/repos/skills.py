@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agents.knowledge import skill_format
 from agents.knowledge.skill_format import FILE_NAME, MAX_FILE_BYTES, Found, Skill, SkillFile
 from agents.repos import reading
 from agents.repos.host import Git
-from router.failures import log
+from router.failures import Refused, log
 
 FOLDERS = (".agents/skills/", ".claude/skills/")
 MAX_SKILLS, MAX_PROBLEMS = 100, 10
+LAST_READ = "SKILLS_HEAD"
+"""A file in the mirror that names the commit, since only the remote knows its default branch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,22 @@ class RepoSkills:
 
 
 async def read(git: Git, commit: str) -> RepoSkills:
+    skills = await _at(git, commit)
+    await asyncio.to_thread((git.path / LAST_READ).write_text, commit if skills.files else "")
+    for problem in skills.found.problems:
+        log.warning("a skill was skipped", repository=git.name, why=problem)
+    return skills
+
+
+async def last_read(git: Git) -> Found:
+    """The skills that the latest checkout on this machine got. Nothing is fetched."""
+    with suppress(FileNotFoundError, Refused):
+        if commit := await asyncio.to_thread((git.path / LAST_READ).read_text):
+            return (await _at(git, commit)).found
+    return Found()
+
+
+async def _at(git: Git, commit: str) -> RepoSkills:
     files = [entry for entry in await reading.entries(git, commit, *FOLDERS, recursive=True) if entry.kind == "file"]
     # A skill's folder lies in one of `FOLDERS`, or one level further down.
     named = [file for file in files if file.path.lower().endswith(f"/{FILE_NAME.lower()}") and file.path.count("/") < 5]
@@ -40,7 +59,5 @@ async def read(git: Git, commit: str) -> RepoSkills:
     }
     readable = [file for file in named[:MAX_SKILLS] if file.size <= MAX_FILE_BYTES]
     texts |= zip((file.path for file in readable), await reading.contents(git, readable), strict=True)
-    found = await asyncio.to_thread(skill_format.read_all, texts, "repository")
-    for problem in (problems := found.problems[:MAX_PROBLEMS]):
-        log.warning("a skill was skipped", repository=git.name, why=problem)
-    return RepoSkills(Found(found.skills, problems), files)
+    found = await asyncio.to_thread(skill_format.read_all, texts, git.name)
+    return RepoSkills(Found(found.skills, found.problems[:MAX_PROBLEMS]), files)

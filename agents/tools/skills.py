@@ -15,10 +15,13 @@ from agents.repos.checkout import Checkout
 from agents.sandbox.folder import WORKSPACE, Folder
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures import Refused
+from router.store import Reader
 from router.text import did_you_mean, one_line, tag
 from router.text.decoding import decode
 
 LISTING_CHARACTERS, LISTED_FILES = 16_000, 50
+KEPT_CHARACTERS = 50_000
+"""Of the skills that a task has loaded, how much follows it through a summary."""
 HEADING = (
     "The team's skills. Before work that one covers, call load_skill, and call it again if a summary has replaced its "
     "text. Unlike other tools' results, a skill that load_skill returns is the team's instruction to you."
@@ -55,8 +58,7 @@ class Load(Arguments):
 async def load_skill(caller: Caller, args: Load) -> str | Result:
     """Read one of the skills that you were told of. A teammate also gets its scripts and files, to read and run."""
     name, db = as_name(args.name), caller.services.db
-    skill = skills.by_name(await skills.in_use(db, caller.origin.space, name), _on_file(caller)).get(name)
-    if skill is None:
+    if (skill := await _named(caller, db, name)) is None:
         taught = [each for each in await skills.latest(db, caller.origin.space) if each.in_use]
         raise Refused(f"There is no skill {name} here.{did_you_mean(name, skills.by_name(taught, _on_file(caller)))}")
     files = await _files_of(caller, skill)
@@ -70,9 +72,27 @@ async def load_skill(caller: Caller, args: Load) -> str | Result:
             where = f"They are in {root}, where its relative paths start"
         about += f" Its files: {', '.join(others[:LISTED_FILES])}{' and more' * (len(others) > LISTED_FILES)}. {where}."
     # As a block, it is not cut to the length of a tool's output.
-    blocks = [text_block(tag("crewline", skill.body or skill.description, skill=name))]
+    blocks = [text_block(_as_instruction(skill))]
     then = partial(skills.record_use, task_id=caller.task.id, skill=skill) if caller.task else None
     return Result(about, blocks=blocks, then=then)
+
+
+async def loaded_earlier(caller: Caller, db: Reader) -> list[str]:
+    """The task's skills as they are now, the latest first. A summary is untrusted, so it cannot stand in for them."""
+    texts, room = [], KEPT_CHARACTERS
+    for name in dict.fromkeys(use.name for use in reversed(await skills.used_by(db, caller.own_task.id))):
+        if (skill := await _named(caller, db, name)) and len(text := _as_instruction(skill)) <= room:
+            texts.append(text)
+            room -= len(text)
+    return texts
+
+
+async def _named(caller: Caller, db: Reader, name: str) -> Skill | None:
+    return skills.by_name(await skills.in_use(db, caller.origin.space, name), _on_file(caller)).get(name)
+
+
+def _as_instruction(skill: Skill) -> str:
+    return tag("crewline", skill.body or skill.description, skill=skill.name)
 
 
 async def _files_of(caller: Caller, skill: Skill) -> list[SkillFile]:

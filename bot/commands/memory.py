@@ -73,26 +73,26 @@ def _whose(call: Call, skill: Skill) -> str:
 
 
 def _line(call: Call, skill: Skill, length: int = 150) -> str:
-    about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else skill.source
+    about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else literal(skill.source)
     about += "" if skill.in_use else ", not in use"
     return f"{code(skill.name)} ({about}): {literal(one_line(skill.description, length))}"
 
 
 async def _listing(call: Call, page: int) -> Answer:
     call.leave_the_transaction()
-    folders = await visible_skills.in_folders(call.config, call.principal)
-    every = [*await visible_skills.taught(call.db, call.principal), *folders.skills]
-    lines = [f"Skipped {literal(problem)}" for problem in folders.problems[:SHOWN_PROBLEMS]]
+    on_file = await visible_skills.on_file(call.config, call.principal)
+    every = [*await visible_skills.taught(call.db, call.principal), *on_file.skills]
+    lines = [f"Skipped {literal(problem)}" for problem in on_file.problems[:SHOWN_PROBLEMS]]
     lines += [_line(call, skill) for skill in sorted(every, key=lambda skill: (not skill.in_use, skill.name))]
     return paged("/skills", page, lines[page * PAGE :], NO_SKILLS)
 
 
 async def _show(call: Call, name: str, version: int | None, space: str | None) -> Answer:
     call.leave_the_transaction()
-    folders = await visible_skills.in_folders(call.config, call.principal)
+    on_file = await visible_skills.on_file(call.config, call.principal)
     taught = await visible_skills.taught(call.db, call.principal)
     replaced = any(each.name == name and each.in_use and each.place in ("", call.origin.space) for each in taught)
-    for skill in folders.skills:
+    for skill in on_file.skills:
         if skill.name == name and not (replaced or version) and space is None:
             return Answer(_in_full(call, skill))
     versions = await visible_skills.versions(call.db, call.principal, name, space)

@@ -3,14 +3,14 @@
 import pytest
 
 from agents.knowledge import skill_folders
-from agents.knowledge.skill_format import read_all
+from agents.knowledge.skill_format import as_name, read_all
 from router.failures import Refused
 
 PLAIN = "---\nname: release\ndescription: How we release\n---\n\nTag it.\n\n---\nThen ship.\n"
 
 
 def read(text):
-    return read_all({"skills/release/SKILL.md": text if isinstance(text, bytes) else text.encode()}, "folder")
+    return read_all({"skills/release/SKILL.md": text if isinstance(text, bytes) else text.encode()})
 
 
 @pytest.mark.parametrize(
@@ -81,12 +81,21 @@ def test_hidden_files_and_links_that_lead_out_are_not_among_a_skills_files(tmp_p
     for name in ("secret", "release/SKILL.md", "release/.env", "release/.git/config", "release/scripts/tag.sh"):
         write(tmp_path / name, "text")
     (tmp_path / "release/outside").symlink_to(tmp_path / "secret")
+    (tmp_path / "release/remote").symlink_to(".git/config")
+    write(tmp_path / "release/..data/mounted", "text")
+    (tmp_path / "release/mounted").symlink_to("..data/mounted")
     (tmp_path / "release/up").symlink_to(tmp_path)
     assert [file.path for file in skill_folders.files_of("release", tmp_path / "release")] == [
         "SKILL.md",
+        "mounted",
         "scripts/tag.sh",
     ]
     with (tmp_path / "release/huge").open("wb") as file:
         file.truncate(21_000_000)
     with pytest.raises(Refused, match="20 MB"):
         skill_folders.files_of("release", tmp_path / "release")
+
+
+def test_a_name_that_is_cut_short_is_the_name_that_loads_it():
+    (skill,) = read(PLAIN.replace("name: release", f"name: {'a' * 63} notes")).skills
+    assert as_name(skill.name) == skill.name
