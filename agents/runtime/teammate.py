@@ -14,7 +14,7 @@ from agents.runtime.run import Run
 from agents.services import Services
 from agents.team import pauses
 from agents.team.pauses import WorkPause
-from agents.tools import catalog, checkouts, checks
+from agents.tools import catalog, checkouts, checks, skills
 from agents.tools.folder import keep_output
 from agents.tools.tool import Caller
 from agents.tools.workplace import Workplace
@@ -121,7 +121,8 @@ class TeammateRun(Run):
     async def restate(self, tx: Tx) -> list[Json]:
         await handover.next_transcript(tx, self._task)
         self.transcript = Transcript(self.transcript.name, self.transcript.generation + 1)
-        return [*await self._facts(tx), *map(text_block, await brief.assignment(tx, self._task))]
+        texts = [*await skills.loaded_earlier(self.caller, tx), *await brief.assignment(tx, self._task)]
+        return [*await self._facts(tx), *map(text_block, texts)]
 
     async def starting(self, tx: Tx, call: Json, acting: bool) -> None:
         self._workplace.folder.ensure()

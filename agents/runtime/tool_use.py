@@ -109,8 +109,8 @@ class ToolUse:
             caller.approved = caller.approved or request
 
     def _policy(self, tool: Tool) -> ApprovalSettings | None:
-        # A runbook and `call_api` ask for their own approvals. The lead's plan review has a teammate's tool's name.
-        if tool.name.startswith("runbook_") or tool.name == "call_api" or tool is plan_review:
+        # These apply the rule themselves. The lead's plan review has a teammate's tool's name.
+        if tool.name.startswith("runbook_") or tool.name in ("call_api", "save_skill") or tool is plan_review:
             return None
         policy_of = self._run.caller.services.settings.approval_of_tool
         return policy_of(tool.name) or (policy_of("post_task") if tool.name == "post_plan" else None)
