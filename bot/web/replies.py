@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from aiohttp import web
+
 from agents.board import Principal, Task, findings, notices, threads, views
 from agents.board.permissions import may_run
 from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
+from agents.reports import messages
 from bot.commands.call import Answer
 from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival
 from bot.web.site import Site, in_their_own_space
 from router.failures import Refused
 from router.gateway.intake import Routed
-from router.inbox import inbox
 from router.markdown.quoting import literal
 from router.messages import Attachment, Message, Origin, Sender
 from router.messages.types import stamp_of
@@ -24,6 +26,7 @@ QUOTED_CHARACTERS = 1500
 STEERS = "The teammate reads it before its next step."
 CONTINUES = "The task goes on from where it ended."
 FOLLOWS = "This task could only read, so a new one takes its findings and your words."
+ELSEWHERE = "To reply, write in this task's thread, or send /web in its chat and sign in with that link."
 
 
 class PageArrival(Arrival):
@@ -47,8 +50,13 @@ def _in_thread_of(site: Site, task: Task, writer: Origin) -> Origin:
     return replace(task.origin, person=writer.person, name=writer.name, user=user, message_id="")
 
 
+def is_elsewhere(principal: Principal, task: Task) -> bool:
+    """People still see their own tasks in a group that they have left. A reply would use that group's access."""
+    return not (task.space == principal.origin.space or task.origin.private or principal.sees_all)
+
+
 async def offered(site: Site, principal: Principal, task: Task) -> str:
-    """What a reply from this person would do, as a sentence. Empty if they cannot reply."""
+    """What a reply from this person would do, as a sentence. Empty if the task would take none."""
     runbook = site.config.runbooks.get(task.spec.runbook)
     if not principal.may("ask_for_work") or (runbook and not may_run(principal.role, runbook)):
         return ""
@@ -62,7 +70,11 @@ async def send(site: Site, principal: Principal, number: int, stamp: str, text: 
         raise Refused(f"A reply has from 1 to {MAX_TEXT:,} characters.")
     async with site.db.transaction() as tx:
         task = await views.visible(tx, principal, number)
-        if dedupe and await inbox.has(tx, dedupe):
+        if is_elsewhere(principal, task):
+            raise Refused(ELSEWHERE)
+        if dedupe and (earlier := await messages.by_key(tx, dedupe)):
+            if earlier.content != text:
+                raise web.HTTPConflict(text="This reply was sent before you changed it. Send it again to add this one.")
             return Answer(f"Your reply had reached #{task.id} already.")
         if stamp and stamp != stamp_of(task.created_at):
             raise Refused("This page shows other work, which this database does not hold. Nothing was sent.")

@@ -90,6 +90,7 @@ async def show(request: web.Request) -> web.Response:
         may_cancel=(is_following or not task.finished) and principal.may_change(site.access, task),
         may_retry=await _may_retry(site, principal, task),
         reply=await replies.offered(site, principal, task),
+        why_no_reply=replies.ELSEWHERE if replies.is_elsewhere(principal, task) else "",
         events=events,
         more=more,
         **await _plan(site, task),

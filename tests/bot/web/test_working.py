@@ -37,6 +37,7 @@ async def test_a_reply_steers_and_then_continues_a_task_once_and_its_thread_is_t
     ann = await dashboard.person(ANN)
     for _ in range(2):
         assert (await ann.do("reply", target="1", text="use staging", key="first")).status == 200
+    assert (await ann.do("reply", target="1", text="use staging, not live", key="first")).status == 409
     gate.set()
     assert f"slack:{chat.user(ANN)}" in (await crew.task(1, "completed")).actors
     await ann.do("reply", target="1", text="and now TOK7", key="second")
@@ -49,6 +50,18 @@ async def test_a_reply_steers_and_then_continues_a_task_once_and_its_thread_is_t
         "steered",
         "continued",
     ]
+
+
+async def test_a_groups_task_takes_replies_only_from_those_who_signed_in_from_that_group(dashboard, crew, chat):
+    await dashboard.start()
+    for number, room in enumerate((0, None), 1):
+        chat.command(ANN, "/task work", room=room)
+        await crew.task(number, "completed")
+    ann = await dashboard.person(ANN, room=1)
+    page = await ann.page("/tasks/1")
+    assert "/do/reply" not in page and "send /web in its chat" in page
+    assert [(await ann.do("reply", target=number, text="read me the notes")).status for number in "12"] == [422, 200]
+    assert await crew.db.column("SELECT task_id FROM audit WHERE action = 'continued'") == [2]
 
 
 async def test_a_reply_to_a_read_only_diagnosis_posts_a_task_in_its_thread_with_the_findings(dashboard, crew, chat):
@@ -144,6 +157,14 @@ async def test_a_running_commands_last_lines_are_shown_without_its_secrets(dashb
     (tmp_path / "go").touch()
     await crew.task(1, "completed")
     assert not await shown() and not await crew.db.all("SELECT 1 FROM live_output")
+
+
+def test_no_part_of_a_secret_is_shown_while_it_is_half_printed_or_once_it_is_cut():
+    key = "{\n  first-line-of-the-key\n  second-line-of-the-key\n}"
+    assert live_output.last_lines(b"{\n  first-line-of-the-key\n  sec", [key]) == "{\n  [redacted]"
+    # A progress bar takes many bytes and little room, so the start of what is kept is on the page.
+    output = b"hunter2-and-more\n" + b"\r50%" * (live_output.KEPT_BYTES // 4 - 3) + b"\n"
+    assert live_output.last_lines(output[-live_output.KEPT_BYTES :], ["hunter2-and-more"]) == "\n50%"
 
 
 async def test_a_teammates_command_shows_its_output_while_it_runs(dashboard, crew, model, bubblewrap, monkeypatch):
