@@ -1,10 +1,9 @@
 """The board, column by column."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
-from agents.board import Principal
+from agents.board import Principal, views
 from agents.board.task import NORMAL, UNFINISHED, State, Task
 from agents.board.views import Filter
 from agents.reports.waits import by_number
@@ -17,10 +16,12 @@ RECENT_POSTS = 2000
 SEARCHED_FIRST = 10_000
 
 HORIZON = "SELECT ended_at FROM tasks WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT 1 OFFSET :skipped"
-# `|| ''` keeps both planners on the index of end times, which is the one that bounds the work.
-ENDED = """
-    SELECT id FROM tasks WHERE ended_at > :horizon AND state || '' IN :states AND {conditions}
-    ORDER BY ended_at DESC LIMIT :most
+BEFORE_LATEST = "SELECT id FROM tasks ORDER BY id DESC LIMIT 1 OFFSET :skipped"
+# Wrapping the conditions in a comparison keeps both planners on the one index that bounds the work.
+ENDED = "SELECT id, state FROM tasks WHERE ended_at > :horizon AND ({conditions}) = (1 = 1) ORDER BY ended_at DESC"
+AMONG_LATEST = """
+    SELECT id FROM tasks WHERE id > :after AND (state IN :states AND {conditions}) = (1 = 1)
+    ORDER BY ended_at IS NOT NULL, id DESC LIMIT :limit OFFSET :offset
 """
 # The second half finds urgent tasks however many older ones there are. Its condition is that of its index.
 OPEN = f"""
@@ -48,44 +49,53 @@ class Column:
     """There may be more than were counted."""
 
 
-async def column(db: Reader, principal: Principal, wanted: Filter, states: Sequence[State], shown: int) -> Column:
+async def read(
+    db: Reader, principal: Principal, wanted: Filter, columns: Iterable[Sequence[State]], shown: int
+) -> list[Column]:
     """Unfinished tasks by priority and then oldest first, and finished ones by when they ended, latest first."""
     conditions, params = wanted.conditions()
-    params |= principal.params | {"most": MAX_COUNTED}
-    horizon = None
-    if states[0] in UNFINISHED:
-        branches = [
-            OPEN.format(state=state, conditions=f"{scope} AND {conditions}")
-            for state in states
-            for scope in principal.scopes
-        ]
-        rows = await db.all(" UNION ".join(branches), **params)
-        ids = [number for _, number in sorted(map(tuple, rows))[:MAX_COUNTED]]
-    else:
-        horizon = await db.value(HORIZON, skipped=RECENT_ENDS)
-        # Wrapping the condition in a comparison keeps the planner off its columns' indexes too.
-        sql = ENDED.format(conditions=f"({principal.condition} AND {conditions}) = (1 = 1)")
-        ids = await db.column(sql, horizon=horizon or 0.0, states=list(states), **params)
-    found = await by_number(db, ids[:shown])
-    tasks = [found[number] for number in ids[:shown] if number in found]
-    return Column(tasks, len(ids), len(ids) == MAX_COUNTED or horizon is not None)
+    horizon = await db.value(HORIZON, skipped=RECENT_ENDS)
+    sql = ENDED.format(conditions=f"{principal.condition} AND {conditions}")
+    ended = await db.all(sql, horizon=horizon or 0.0, **params, **principal.params)
+    found = []
+    for states in columns:
+        if is_open := states[0] in UNFINISHED:
+            ids = await _unfinished(db, principal, wanted, states)
+        else:
+            ids = [number for number, state in ended if state in states]
+        ids = ids[:MAX_COUNTED]
+        partial = len(ids) == MAX_COUNTED or (not is_open and horizon is not None)
+        found.append(Column(await _in_order(db, ids[:shown]), len(ids), partial))
+    return found
 
 
-@dataclass(frozen=True, slots=True)
-class Recent(Filter):
-    after: int = 0
+async def _unfinished(db: Reader, principal: Principal, wanted: Filter, states: Sequence[State]) -> list[int]:
+    conditions, params = wanted.conditions()
+    branches = [
+        OPEN.format(state=state, conditions=f"{scope} AND {conditions}")
+        for state in states
+        for scope in principal.scopes
+    ]
+    rows = await db.all(" UNION ".join(branches), most=MAX_COUNTED, **params, **principal.params)
+    return [number for _, number in sorted(map(tuple, rows))]
 
-    def conditions(self) -> tuple[str, dict[str, Any]]:
-        conditions, params = Filter.conditions(self)
-        return f"{conditions} AND id > :after", params | {"after": self.after}
+
+async def _in_order(db: Reader, ids: list[int]) -> list[Task]:
+    found = await by_number(db, ids)
+    return [found[number] for number in ids if number in found]
 
 
-async def bounded(db: Reader, wanted: Filter) -> Filter:
-    """Limit a filter that no index serves to the latest tasks, if there are many."""
-    if not wanted.words and (wanted.platform or wanted.owner):
-        after = await db.value("SELECT id FROM tasks ORDER BY id DESC LIMIT 1 OFFSET :skipped", skipped=SEARCHED_FIRST)
-        return Recent(**asdict(wanted), after=after) if after else wanted
-    return wanted
+async def quick_listing(
+    db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int
+) -> tuple[list[Task], int]:
+    """As `views.listing`, but a filter that no index serves reads only the latest tasks. The number is how many."""
+    is_slow = not wanted.words and (wanted.platform or wanted.owner)
+    if not (is_slow and (after := await db.value(BEFORE_LATEST, skipped=SEARCHED_FIRST))):
+        return await views.listing(db, principal, wanted, limit, offset), 0
+    conditions, params = wanted.conditions()
+    sql = AMONG_LATEST.format(conditions=f"{principal.condition} AND {conditions}")
+    params |= principal.params | {"after": after, "states": list(wanted.states), "limit": limit, "offset": offset}
+    return await _in_order(db, await db.column(sql, **params)), SEARCHED_FIRST
 
 
 async def in_use(db: Reader, principal: Principal) -> dict[str, set[str]]:

@@ -6,10 +6,10 @@ A request counts on the day that it first ended, as it stood at the end of that 
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import pairwise
+from typing import Any
 
 from agents.board import Principal
 from agents.board.kinds import LISTED
@@ -17,7 +17,8 @@ from agents.model.ledger import Ledger
 from router.store import Reader
 
 MOST_DAYS = 30
-Totals = dict[tuple[str, str], Counter[str]]
+Name = str | tuple[str, str]
+Sums = dict[Name, Any]
 
 # A task that was scheduled or had to follow others did not spend its wait in the queue.
 ONLY_QUEUED = "kind = 'agent' AND parent_id IS NULL AND spec LIKE :unscheduled AND spec NOT LIKE :following"
@@ -57,20 +58,44 @@ class Trend:
     """Dollars by person, by space and by model."""
 
 
+class Totals:
+    """One day's sums. A dollar also counts under the pairs `("person", …)`, `("space", …)` and `("model", …)`."""
+
+    def __init__(self) -> None:
+        self.by_space_and_person: dict[tuple[str, str], Sums] = defaultdict(dict)
+        self.whole: Sums = {}
+        """An admin sees everything, and adding up all the parts for each page would be slow."""
+
+    def add(self, space: str, person: str, counts: Sums) -> None:
+        _add_to(self.by_space_and_person[space, person], [counts])
+        _add_to(self.whole, [counts])
+
+    def of(self, keys: Iterable[tuple[str, str]]) -> Sums:
+        return _add_to({}, filter(None, map(self.by_space_and_person.get, keys)))
+
+
+def _add_to(sums: Sums, parts: Iterable[Sums]) -> Sums:
+    for counts in parts:
+        for name, count in counts.items():
+            sums[name] = sums.get(name, 0) + count
+    return sums
+
+
 async def _add_ends(db: Reader, totals: Totals, since: float, until: float) -> None:
     for row in await db.all(ENDS, since=since, until=until, **PATTERNS):
-        counts = {row["state"]: row["tasks"], "queued": row["queued"], "waited": row["waited"]}
-        totals[row["space"], row["requester"]].update(counts)
+        counts: Sums = {row["state"]: row["tasks"], "queued": row["queued"], "waited": row["waited"]}
+        totals.add(row["space"], row["requester"], counts)
 
 
 async def _add_merges(db: Reader, totals: Totals, since: float, until: float) -> None:
     for row in await db.all(MERGES, since=since, until=until):
-        totals[row["space"], row["requester"]]["merged"] += row["merged"]
+        totals.add(row["space"], row["requester"], {"merged": row["merged"]})
 
 
 async def _add_spend(db: Reader, totals: Totals, since: float, until: float) -> None:
     for row in await db.all(SPEND, since=since, until=until):
-        totals[row["space"], row["person"]].update({"usd": row["usd"], f"model:{row['model']}": row["usd"]})
+        names: list[Name] = ["usd", *((column, row[column]) for column in ("person", "space", "model"))]
+        totals.add(row["space"], row["person"], dict.fromkeys(names, row["usd"]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +122,7 @@ class Trends:
         async with self._adding:
             now, fresh = self._db.now(), []
             midnights = [self._ledger.midnight(now, ahead) for ahead in range(1 - MOST_DAYS, 2)]
-            self._kept = {start: self._kept.get(start) or defaultdict(Counter) for start in midnights[:-1]}
+            self._kept = {start: self._kept.get(start) or Totals() for start in midnights[:-1]}
             for n, source in enumerate(SOURCES):
                 for start, end in pairwise(midnights):
                     since, settled = max(start, self._kept_until[n]), min(end, now - source.lag)
@@ -105,25 +130,21 @@ class Trends:
                         await source.add(self._db, self._kept[start], since, settled)
                         since = self._kept_until[n] = settled
                     if since < end:
-                        fresh.append((start, defaultdict[tuple[str, str], Counter[str]](Counter)))
+                        fresh.append((start, Totals()))
                         await source.add(self._db, fresh[-1][1], since, end)
             return [*self._kept.items(), *fresh]
 
     async def seen_by(self, principal: Principal, days: int) -> Trend:
         totals, day = await self.catch_up(), self._ledger.day
         trend = Trend({day(start): Counter() for start in list(self._kept)[-days:]})
-        sees, spent = cache(principal.sees), Counter[tuple[str, str]]()
+        askers = () if principal.sees_all else set().union(*(of_day.by_space_and_person for _, of_day in totals))
+        seen = {key for key in askers if principal.sees(*key)}
         for start, of_day in totals:
             if (sums := trend.days.get(day(start))) is None:
                 continue
-            for key, counts in of_day.items():
-                if sees(*key):
-                    for name, count in counts.items():
-                        sums[name] = sums.get(name, 0) + count
-                    spent[key] += counts.get("usd", 0)
-        for (space, person), usd in spent.items():
-            trend.spend["person"][person] += usd
-            trend.spend["space"][space] += usd
-        for sums in trend.days.values():
-            trend.spend["model"].update({key[6:]: usd for key, usd in sums.items() if key.startswith("model:")})
+            for name, count in (of_day.whole if principal.sees_all else of_day.of(seen)).items():
+                if isinstance(name, str):
+                    sums[name] += count
+                else:
+                    trend.spend[name[0]][name[1]] += count
         return trend

@@ -59,8 +59,7 @@ async def _search_form(request: web.Request) -> dict[str, Any]:
 async def board(request: web.Request) -> web.Response:
     site, principal = context(request)
     wanted = replace(filter_of(request), states=STATES)
-    # The columns are read one at a time, to leave the other database connections free for the team's work.
-    found = [await columns.column(site.db.slow, principal, wanted, states, CARDS) for states in COLUMNS.values()]
+    found = await columns.read(site.db.slow, principal, wanted, COLUMNS.values(), CARDS)
     waits = await columns.waits(site.db, [task.id for column in found for task in column.tasks])
     shown = [(title, states, column) for (title, states), column in zip(COLUMNS.items(), found, strict=True)]
     empty = not any(column.count or column.partial for column in found)
@@ -71,8 +70,8 @@ async def board(request: web.Request) -> web.Response:
 async def tasks(request: web.Request) -> web.Response:
     site, principal = context(request)
     wanted = filter_of(request)
-    if not parameter(request, "all"):
-        wanted = await columns.bounded(site.db.slow, wanted)
-    found = await views.listing(site.db.slow, principal, wanted, *window(request))
-    searched = columns.SEARCHED_FIRST if isinstance(wanted, columns.Recent) else 0
+    if parameter(request, "all"):
+        found, searched = await views.listing(site.db.slow, principal, wanted, *window(request)), 0
+    else:
+        found, searched = await columns.quick_listing(site.db.slow, principal, wanted, *window(request))
     return await page(request, "tasks", tasks=found, states=STATES, searched=searched, **await _search_form(request))

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from agents.board import Principal
 from agents.model.ledger import Ledger
 from agents.reports.trends import Trends
@@ -52,6 +54,10 @@ async def test_the_charts_count_each_task_and_dollar_once_as_days_pass(dashboard
     assert f"Requests finished 2 Completed 2 Spend {total} Spend per request {dollars(spent / 2)} Mean wait 5" in page
     assert len(re.findall(r"\d+ [A-Z][a-z]{2} 1 1 0 0 \$", page.partition("By day")[2])) == 2
     assert "Nothing to chart" in await (await dashboard.person(ANN)).page("/charts")
+    own = await trends.seen_by(Principal(EVERYONE.origin, Role.member), 7)
+    for trend in (own, await trends.seen_by(EVERYONE, 7)):
+        assert sum(day["completed"] for day in trend.days.values()) == 2
+        assert [trend.spend[by].total() for by in ("person", "space", "model")] == pytest.approx([spent] * 3)
 
 
 @on_both_stores

@@ -67,6 +67,9 @@ async def test_a_search_that_leaves_history_out_leads_to_all_of_it(dashboard, cr
         await crew.task(number, "completed")
     operator = await dashboard.operator()
     assert numbers(await operator.page("/tasks?q=old")) == [1]
+    assert numbers(await operator.page("/tasks?platform=cli")) == [2]
+    assert numbers(await operator.page("/tasks?platform=cli&state=failed")) == []
+    assert numbers(await (await dashboard.person(ANN)).page("/tasks?platform=cli")) == []
     for path in ("/?q=old", "/tasks?platform=cli"):
         page = await operator.page(path)
         assert 1 not in numbers(page)
