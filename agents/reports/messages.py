@@ -1,6 +1,9 @@
 """Reading the inbox and the outbox."""
 
+from collections.abc import Iterable
+
 from agents.board import Principal
+from agents.reports.waits import by_number
 from router.inbox import InboxMessage
 from router.store import Reader
 
@@ -21,6 +24,19 @@ async def latest(db: Reader, principal: Principal, limit: int, offset: int) -> l
 async def by_key(db: Reader, dedupe: str) -> InboxMessage | None:
     row = await db.one("SELECT * FROM inbox WHERE dedupe = :dedupe", dedupe=dedupe)
     return InboxMessage.of(row) if row else None
+
+
+async def chat_names(db: Reader, task_ids: Iterable[int | None], message_ids: Iterable[int] = ()) -> dict[str, str]:
+    """What to call the chats that these tasks and messages came from, by place, where the platform has said."""
+    origins = [task.origin for task in (await by_number(db, list(filter(None, task_ids)))).values()]
+    if ids := list(message_ids):
+        rows = await db.all("SELECT * FROM inbox WHERE id IN :ids ORDER BY id", ids=ids)
+        origins += [InboxMessage.of(row).origin for row in rows]
+    return {
+        origin.address.place: f"DM with {origin.label}" if origin.private else origin.chat_name
+        for origin in origins
+        if (origin.private and origin.user) or origin.chat_name
+    }
 
 
 async def dead_letter_count(db: Reader) -> int:

@@ -124,7 +124,9 @@ async def _decisions(db: Reader, access: Access, task: Task, asked: Sequence[Req
     events = []
     for row in rows:
         said = clipped(next(words[row["action"]], ""), MAX_CHARACTERS) if row["action"] in words else ""
-        title = f"{called[row['person']]} {row['action']} it"
+        only_unfollowed = row["action"] == "cancelled" and row["at"] > (task.ended_at or inf)
+        did = "stopped it from following its pull requests" if only_unfollowed else f"{row['action']} it"
+        title = f"{called[row['person']]} {did}"
         events.append(Event(f"audit-{row['id']}", row["at"], "person", title, text=said))
     return events
 

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
+from agents.reports import messages
 from agents.reports.spreadsheets import as_csv
 from bot.web.rendering import page
 from bot.web.site import context, parameter, require_admin, whole_number, window
@@ -46,8 +47,10 @@ async def audit_log(request: web.Request) -> web.Response:
     return await page(
         request,
         "audit",
-        people=[*people, *(row[column] for row in rows for column in ("person", "space"))],
-        rows=[(row, audit.plain_detail(row)) for row in rows],
+        people=[*people, *audit.people_in(rows), *(row["space"] for row in rows)],
+        chats=await messages.chat_names(db, [row["task_id"] for row in rows]),
+        rows=rows,
+        plain_detail=audit.plain_detail,
         chosen={name: parameter(request, name) for name in FILTERS},
         persons=people,
         actions=sorted((actions | {wanted.action}) - {""}),

@@ -39,9 +39,12 @@ async def inbox(request: web.Request) -> web.Response:
 async def outbox_page(request: web.Request) -> web.Response:
     require_admin(request)
     dead = parameter(request, "state") == "dead"
-    entries = await outbox.latest(context(request)[0].db.slow, *window(request), dead=dead)
+    db = context(request)[0].db.slow
+    entries = await outbox.latest(db, *window(request), dead=dead)
     people = [f"{entry.platform}:{entry.reply.user}" for entry in entries if entry.reply.audience == "direct"]
-    return await page(request, "outbox", people=people, entries=entries, dead=dead)
+    people += [entry.reply.address.place for entry in entries]
+    chats = await messages.chat_names(db, [entry.subject for entry in entries], [entry.trace for entry in entries])
+    return await page(request, "outbox", people=people, chats=chats, entries=entries, dead=dead)
 
 
 @routes.get("/schedules")

@@ -80,11 +80,11 @@ def render(request: web.Request, template: str, status: int = 200, **values: Any
     return web.Response(text=html, status=status, content_type="text/html")
 
 
-def _space_name(called: Mapping[str, str], space: str) -> str:
+def _space_name(called: Mapping[str, str], chats: Mapping[str, str], space: str) -> str:
     """A person's own spaces, in a DM and here, have that person's id in theirs."""
     if space.startswith(OWN_SPACE):
         return f"dashboard of {called[space.removeprefix(OWN_SPACE)]}"
-    return f"DM with {called[space]}" if called[space] != space else space.removesuffix(":local")
+    return f"DM with {called[space]}" if called[space] != space else chats.get(space, space.removesuffix(":local"))
 
 
 async def page(
@@ -92,13 +92,15 @@ async def page(
     name: str,
     *,
     people: Iterable[str] = (),
+    chats: Mapping[str, str] | None = None,
     asks: Sequence[ask_cards.Ask] = (),
     waiting: Sequence[tuple[Task, Request]] | None = None,
     **values: Any,
 ) -> web.Response:
     """A page inside the frame that signed-in people see.
 
-    `people` are the people and spaces that it shows by name. `waiting` is given by a page that has read it already.
+    `people` are the people and spaces that it shows by name, and `chats` has chats' names by place.
+    `waiting` is given by a page that has read it already.
     """
     site, principal = context(request)
     if waiting is None:
@@ -109,7 +111,7 @@ async def page(
         request,
         f"{name}.html",
         called=called,
-        space_name=partial(_space_name, called),
+        space_name=partial(_space_name, called, chats or {}),
         asks=asks,
         waiting=waiting,
         for_you=await ask_cards.count(site, principal, waiting),

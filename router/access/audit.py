@@ -1,7 +1,7 @@
 """The append-only record of who asked, approved, ran and cancelled what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,6 +13,11 @@ from router.text import clipped, redact
 
 IN_MARKDOWN = ("approved", "denied")
 """The detail of these actions quotes a request, which is Markdown. All others are plain text."""
+ABOUT_PEOPLE = ("set a role", "lifted")
+"""crewline wrote the ids in their details. Any other detail may be a command or someone's words, and stays as it is."""
+ACCOUNT = re.compile(r"\b[a-z]+:[\w.-]+")
+# SQLite's LIKE ignores case by itself, and `lower` would make a search three times as slow there.
+DETAIL = "CASE WHEN 'a' LIKE 'A' THEN detail ELSE lower(detail) END"
 MAX_WORDS, SHOWN_CHARACTERS, RECENT = 8, 6000, 2000
 CONDITIONS = {
     "person": "person = :person",
@@ -41,7 +46,7 @@ class Filter:
             # SQLite changes the case of ASCII letters only, so other words are tried in each of their usual forms.
             forms = [word] if word.isascii() else [word, word.lower(), word.capitalize(), word.upper()]
             patterns = {f"word_{n}_{i}": re.sub("[!%_]", r"!\g<0>", form) for i, form in enumerate(forms)}
-            either = " OR ".join(f"lower(detail) LIKE (SELECT lower(:{name})) ESCAPE '!'" for name in patterns)
+            either = " OR ".join(f"{DETAIL} LIKE (SELECT lower(:{name})) ESCAPE '!'" for name in patterns)
             found.append(f"({either})")
             params |= {name: f"%{pattern}%" for name, pattern in patterns.items()}
         return " AND ".join(found), params
@@ -65,8 +70,23 @@ async def in_use(db: Reader) -> tuple[set[str], set[str]]:
     return {row["person"] for row in rows}, {row["action"] for row in rows}
 
 
-def plain_detail(row: Row) -> str:
+def people_in(rows: Iterable[Row]) -> set[str]:
+    """Those who acted, and those whom the details name."""
+    return {person for row in rows for person in (row["person"], *_named(row))}
+
+
+def _named(row: Row) -> list[str]:
+    return ACCOUNT.findall(row["detail"]) if row["action"] in ABOUT_PEOPLE else []
+
+
+def plain_detail(row: Row, called: Mapping[str, str]) -> str:
+    """`called` has the names of `people_in` the row. An id stays beside its name, since anyone can take any name."""
     detail = clipped(row["detail"], SHOWN_CHARACTERS)
+    for person in _named(row):
+        if called[person] != person:
+            detail = detail.replace(person, f"{called[person]} ({person})")
+    if row["action"].endswith(" a skill"):  # The record has its space already.
+        detail = detail.removesuffix(f", of {row['space']}")
     return _without_markup(detail) if row["action"] in IN_MARKDOWN else detail
 
 

@@ -6,6 +6,8 @@ import re
 
 from agents.board import NewRequest, asking, posting
 from agents.board.posting import Poster, TaskDraft
+from agents.board.requests import Terms
+from agents.egress.traffic import Kind, Tally
 from agents.model.ledger import Ledger
 from bot.web import asks, audit
 from router.access.audit import record
@@ -152,3 +154,53 @@ async def test_the_audit_log_filters_and_exports_all_that_matches_as_text(dashbo
         assert [int(n) for n in re.findall(r'id="audit-(\d+)"', await operator.page(f"/audit?{query}"))] == found
         assert [int(row["id"]) for row in await exported(query)] == found
     assert [row["detail"] for row in await exported("")] == ["with the token", "'@later", "plain", details[1], "'=1+1"]
+
+
+async def test_the_audit_log_and_the_outbox_name_people_and_chats(dashboard, crew, chat):
+    await dashboard.start()
+    chat.mention(ANN, "hello TOK1")
+    await chat.wait_for("DONE1")
+    chat.command(ANN, "/task work TOK2")
+    await chat.wait_for("DONE2")
+    operator, ann = await dashboard.operator(), f"slack:{chat.user(ANN)}"
+    await crew.operator(f"/lift 5 {ann}")
+    assert f"$5.00 Person 1 ({ann})" in await operator.reads("/audit?action=lifted")
+    for path in ("/audit?action=asked", "/outbox"):
+        page = await operator.reads(path)
+        assert "room-0" in page and chat.room(0) not in page
+
+
+async def test_a_task_shows_its_hosts_and_skills_and_can_stop_following(dashboard, crew):
+    await dashboard.start()
+    await crew.operator("/task work")
+    await crew.task(1, "completed")
+    crew.advance(seconds=1)
+    tally = Tally(crew.db, crew.config.sandbox, 1)
+    tally.receive(tally.count(Kind("docs.example.com")), 1200)
+    tally.count(Kind("<b>.example.com", problem="It is not allowed."))
+    await tally.save()
+    async with crew.db.transaction() as tx:
+        await tx.insert("skill_uses", task_id=1, name="release", source="the team", at=tx.now())
+        pull = {"repo": "api", "number": 7, "url": "https://example.com/7", "title": "Fix", "branch": "b", "seen": "[]"}
+        await tx.insert(
+            "pull_requests", **pull, task_id=1, top_id=1, state="open", active_at=tx.now(), poll_at=tx.now() + 3600
+        )
+    operator = await dashboard.operator()
+    page = await operator.reads("/tasks/1")
+    assert "Reached docs.example.com 1 request, 1,200 bytes" in page and "Loaded the skill release" in page
+    assert re.search(r"Could not reach <b>\.example\.com .* It is not allowed", page) and "Stop following" in page
+    assert (await operator.do("cancel", target="1")).status == 200
+    page = await operator.reads("/tasks/1")
+    assert "Stop following" not in page and "operator stopped it from following" in page and "ancelled" not in page
+
+
+async def test_a_task_at_a_shared_cap_shows_the_request_that_another_has_made(dashboard, crew):
+    await dashboard.start(node={"worker": False})
+    access, origin = crew.config.access(), operator_at("cli")
+    async with crew.db.transaction() as tx:
+        for text in ("first", "second"):
+            task = await posting.post(tx, access, Poster(origin, [origin.person]), TaskDraft(text))
+            await asking.wait(tx, access, task, NewRequest("budget:1", "budget", "Spent.", Terms(more=5, root=1)))
+    page = await (await dashboard.operator()).page("/tasks/2")
+    assert "Spending cap reached #1 first" in words(page) and 'id="do-approve-1"' in page
+    assert 'id="request-2"' not in page

@@ -79,7 +79,7 @@ async def test_a_dead_card_goes_again_to_its_group_and_stays_current_and_a_dead_
         return len(found) == 2 and found
 
     card, other = await until(both_dead)
-    assert (await operator.reads("/outbox?state=dead")).count(f"slack {chat.room(0)} ") == 2
+    assert (await operator.reads("/outbox?state=dead")).count("slack #room-0 ") == 2
     chat.forbidden.remove(chat.room(0))
     await operator.do("outbox", target=f"resend {card}")
     await operator.do("outbox", target=f"dismiss {other}")
