@@ -66,11 +66,11 @@ class Checkout:
         record = self.record
         return f"refs/remotes/fork/{record.fork_number}" if record.fork_number else REMOTE + record.branch
 
-    async def bring_copy(self, refs: Refs, run_setup: RunSetup, connections: Sequence[str] = ()) -> None:
+    async def bring_copy(self, refs: Refs, run_setup: RunSetup, reach: Sequence[str] = ()) -> None:
         """If there is no checkout yet, put a prepared one in the folder, for `update` to install."""
         async with locked(self._folder.path):
             if not (self.exists or os.path.lexists(self._folder.path / self._copy)):
-                prepared = self.repo.prepared(self.record.directory, connections)
+                prepared = self.repo.prepared(self.record.directory, reach)
                 await prepared.copy_to(self._folder.path / self._copy, refs, run_setup)
 
     async def update(self, refs: Refs, run_setup: Run, requester: str, start: str = "") -> None:

@@ -36,9 +36,9 @@ class Repo:
     def tree(self, folder: Folder, directory: str) -> WorkTree:
         return WorkTree(self._sandbox, self.settings, folder, directory)
 
-    def prepared(self, directory: str, connections: Sequence[str]) -> Prepared:
-        """What a set-up step makes depends on its absolute path, and on the connections that it can read."""
-        variant = hashlib.sha256(" ".join([directory, *sorted(connections)]).encode()).hexdigest()[:16]
+    def prepared(self, directory: str, reach: Sequence[str]) -> Prepared:
+        """What a set-up step makes depends on its absolute path, and on the connections and hosts that it can read."""
+        variant = hashlib.sha256(" ".join([directory, *sorted(reach)]).encode()).hexdigest()[:16]
         if variant not in self._prepared:
             root = Folder(self.mirror.path.parent.with_name(PREPARED) / f"{self.mirror.path.stem}-{variant}")
             self._prepared[variant] = Prepared(self.mirror, self.tree(root, directory))

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from agents.board import Principal, Task
 from agents.config.settings import TeammateSettings
+from agents.egress.policy import Policy
 from agents.reports import live_output
 from agents.repos.checkout import Checkout
 from agents.repos.mirror import Refs
@@ -73,10 +74,12 @@ class Workplace:
         )
 
     async def bring_copy(self, checkout: Checkout, refs: Refs) -> None:
-        """A set-up step may read from connections, so only spaces that have the same ones share its result."""
-        principal, connections = Principal(self._task.origin, Role.member), self._services.settings.connections
-        private = [name for name, each in connections.items() if each.spaces and principal.may_use(each.spaces)]
-        await checkout.bring_copy(refs, partial(self._set_up_afresh, checkout, principal), private)
+        """A set-up step's result is shared only by tasks that have the same connections, and hosts allowed in chat."""
+        services, principal = self._services, Principal(self._task.origin, Role.member)
+        policy = Policy(services.db, services.settings, principal, self._task.id, Grants())
+        reach = [f"{name}={each.url}" for name, each in policy.connections.items()] + await policy.from_chat()
+        reach = reach if checkout.repo.settings.setup else []
+        await checkout.bring_copy(refs, partial(self._set_up_afresh, checkout, principal), reach)
 
     async def _set_up_afresh(self, checkout: Checkout, principal: Principal, folder: Folder) -> Outcome:
         """On the base branch, in a folder that holds nothing of any task. So it has all the repository's network."""

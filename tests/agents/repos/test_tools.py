@@ -59,6 +59,7 @@ async def test_what_a_task_names_is_checked_before_any_model_call(crew, chat, mo
         "repo:web": "no repository web. There are: api.",
         "pr:12": "api has no forge",
         "pr:1 branch:x": "not both",
+        "tag:db to:ada": "a teammate or a tag, not both",
         "branch:a..b": "not a usable branch name",
     }.items():
         assert cause in (await crew.ask(f"/task {options} go")).text
@@ -239,14 +240,17 @@ async def test_now_fix_it_does_not_wait_behind_the_approval_of_a_remedy(crew, ch
     assert (await crew.task(1)).state == "waiting"
 
 
-async def test_only_spaces_with_the_same_connections_share_a_set_up(crew, chat, model, origin):
+async def test_only_spaces_with_the_same_connections_and_hosts_share_a_set_up(crew, chat, model, origin):
     model.on("which", Call("bash", command="cat stamp"), echo)
     registry = {"url": model.url, "spaces": [place(chat)]}
     api = {"url": str(origin), "setup": "cat /proc/sys/kernel/random/uuid > stamp"}
     await crew.start(repos={"api": api}, connections={"registry": registry})
     stamps = []
-    for room in range(3):
+    for number, room in enumerate([0, 1, 2, 2], 1):
+        if number == 4:
+            await crew.ask("/hosts allow example.com", ADMIN, room=room)
+            await until(lambda: crew.db.all("SELECT 1 FROM allowed_hosts"))
         chat.command(ANN, "/task repo:api which", room=room)
-        await crew.task(room + 1, "completed")
+        await crew.task(number, "completed")
         stamps.append(model.requests[-1].result)
-    assert stamps[0] != stamps[1] == stamps[2]
+    assert stamps[0] != stamps[1] == stamps[2] != stamps[3]
