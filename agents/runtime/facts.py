@@ -4,12 +4,12 @@ import hashlib
 import re
 
 from agents.model.transcript import Transcript, text_block
-from agents.tools.catalog import FAMILIES
+from agents.tools import chat, notes, reach, repositories
 from agents.tools.tool import Caller
 from router.store import Json, Reader
 from router.text import tag
 
-SOURCES = [family.facts for family in FAMILIES if hasattr(family, "facts")]
+SOURCES = (chat.facts, notes.facts, reach.facts, repositories.facts)
 """Each family of tools says what it can reach."""
 VERSION = re.compile(r'<crewline facts=\\"(\w+)')
 """As it reads in a transcript's JSON."""

@@ -31,6 +31,7 @@ _ESCAPE = re.compile(r"\\(?:[\\`*~\[\]<|&_#>+=:-]|(?<=\d\\)[.)](?!\S))")
 _WORD_END = re.compile(r"\S*")
 _SPACE_ENTITY = re.compile(r"&(?:#32|#9|nbsp);")
 _INDEXING = re.compile(r"(?<=[A-Za-z0-9_\])])\[[^\[\]]{0,200}\]\((?!https?://|mailto:)")
+_PATTERN = re.compile(r"\[[^\[\]]{0,200}\]\((?!https?://|mailto:)[^()\s]{0,200}[|*+^$]")
 
 
 def unless_cron(rule: BlockRule) -> BlockRule:
@@ -76,8 +77,9 @@ def entity(state: StateInline, silent: bool) -> bool:
 
 
 def link(state: StateInline, silent: bool) -> bool:
-    """`handlers[kind](event)` is not a link."""
-    return not _INDEXING.match(state.src, state.pos) and rules_inline.link(state, silent)
+    """Neither `handlers[kind](event)` nor `[0-9](a|b)` is a link."""
+    is_code = any(rule.match(state.src, state.pos) for rule in (_INDEXING, _PATTERN))
+    return not is_code and rules_inline.link(state, silent)
 
 
 def _as_text(state: StateInline, silent: bool, end: int) -> bool:

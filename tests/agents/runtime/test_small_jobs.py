@@ -7,7 +7,7 @@ from tests.standins.model import Call, Stop
 from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.jobs import asked, lines, recorder
 from tests.support.marks import on_both_stores, on_every_platform
-from tests.support.scenes import Held, echo, says
+from tests.support.scenes import Held, an_approval, echo, person_id, says
 
 LOGS = {"command": ["echo", "all quiet"], "effects": False}
 
@@ -128,6 +128,12 @@ async def test_a_teammate_notifies_someone_who_has_written_in_the_chat_a_few_tim
     chat.command(ANN, "/task tell Ben")
     await chat.wait_for("can notify people 3 times")
     assert [shown.pings for shown in chat.showing("Please look.")] == [{chat.user(BEN)}] * 3
+
+
+async def test_a_request_names_its_approvers(crew, chat):
+    await crew.start(approvals={"notes": {"tools": ["save_note"], "approvers": [person_id(chat, BEN)]}})
+    await crew.ask("hello", BEN)
+    assert f"approval from Person {BEN} ({person_id(chat, BEN)})" in (await an_approval(crew)).text
 
 
 async def test_an_update_shows_on_the_card_whose_cost_leaves_out_the_call_in_flight(crew, chat, model):

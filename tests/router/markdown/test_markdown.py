@@ -68,6 +68,7 @@ TECHNICAL = [
     "make \\\nall",
     "write &lt;b&gt; or &amp; in ?a=1&copy=2",
     "handlers[kind](event)",
+    "^[0-9](ms|s)$",
     "+ added",
 ]
 
