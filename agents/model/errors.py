@@ -112,7 +112,8 @@ def _for_the_operator(status: int, code: str, said: str, route: Route) -> Outage
         return PerhapsOutage(f"The model's account needs attention: {said}")
     if (status == 404 and not UNSUPPORTED["pictures"].search(lower)) or BAD_MODEL.search(lower):
         doubled = route.settings.provider == "anthropic" and (route.settings.base_url or "").rstrip("/").endswith("/v1")
-        fix = f"Take /v1 off {table} base_url." if doubled else f"Check its name, and {table} base_url."
+        check = f"Check {table} name and base_url, or the teammate's `model`."
+        fix = f"Take /v1 off {table} base_url." if doubled else check
         return Outage(f"The model {route.model} was not found ({said}).", fix)
     return None
 

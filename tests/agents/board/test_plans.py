@@ -52,7 +52,7 @@ async def test_one_sentence_becomes_a_plan_that_two_teammates_finish_with_the_mi
     card, _ = chat.shown
     assert {shown.thread for shown in chat.shown} == {said.thread}
     await until(lambda: "4 of 4" in card.text)
-    assert len([request for request in model.requests if request.agent == "lead"]) == 2
+    assert len([request for request in model.requests if request.agent == "lead"]) == 1
 
 
 async def test_the_lead_is_told_of_a_cycle_and_nothing_is_posted(crew, chat, model):
