@@ -93,7 +93,8 @@ class Sqlite:
 
     def __init__(self, path: Path, reader: aiosqlite.Connection, writer: aiosqlite.Connection) -> None:
         self.path, self._reader, self._writer = path, reader, writer
-        self._in_wal_mode = False
+        self._in_wal_mode = self._closed = False
+        self._spare: aiosqlite.Connection | None = None
 
     @classmethod
     async def connect(cls, path: Path) -> Self:
@@ -149,11 +150,17 @@ class Sqlite:
         return await _query(self._reader, sql, params)
 
     async def read_slowly(self, sql: str, params: Params) -> Sequence[Row]:
-        connection = await _open(self.path, WAIT_SECONDS)
+        """Each read has a connection to itself. One is kept, since opening it costs more than most reads do."""
+        spare, self._spare = self._spare, None
+        connection = spare or await _open(self.path, WAIT_SECONDS)
         try:
-            return await _query(connection, sql, params)
+            rows = await _query(connection, sql, params)
+            if not (self._spare or self._closed):
+                self._spare = connection
+            return rows
         finally:
-            await connection.close()
+            if connection is not self._spare:
+                await connection.close()
 
     async def watch(self, changed: Callable[[Collection[str] | None], None]) -> None:
         seen = None
@@ -166,5 +173,8 @@ class Sqlite:
                         changed(None)
 
     async def close(self) -> None:
+        spare, self._spare, self._closed = self._spare, None, True
+        if spare:
+            await spare.close()
         await self._reader.close()
         await self._writer.close()
