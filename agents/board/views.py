@@ -12,7 +12,7 @@ from agents.knowledge import words
 from router.failures import Refused
 from router.store import Reader, Row, is_id
 
-LATEST_TITLES, LATEST_READ, FIRST_MATCHES = 5000, 50, 200
+LATEST_TITLES, LATEST_READ, FIRST_MATCHES = 2000, 50, 200
 """Of each state, how many of a person's latest tasks have their titles read, and how many their whole text."""
 IN_TITLE = "lower(title) LIKE (SELECT lower(:words)) ESCAPE '!'"
 # `|| ''` makes SQLite use the index of unread messages, not the index of all the space's messages.

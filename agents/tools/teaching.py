@@ -20,6 +20,7 @@ from agents.tools.tool import Arguments, Caller, Result, tool
 from router.access import Role, audit, names
 from router.failures import Refused
 from router.markdown.quoting import code
+from router.messages import OPERATOR
 from router.store import Reader, Tx
 from router.text import one_line, redact
 
@@ -100,7 +101,8 @@ async def _decision(services: Services, db: Reader, task: Task, spec: SkillSpec)
     if rule := services.settings.approval_of_tool(save_skill.name):
         by_rule = NewRequest(f"{key}:rule", "approval", text, Terms(policy=rule), spec.reason)
         request = await requests.require(db, task, by_rule)
-        if Role.admin in [await services.access.role(db, person) for person in request.approvers]:
+        roles = [await services.access.role(db, person) for person in request.approvers]
+        if Role.admin in roles or OPERATOR in request.approvers:
             return request
     by_admin = NewRequest(key, "approval", text, Terms(policy=ApprovalSettings()), spec.reason)
     return await requests.require(db, task, by_admin)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from agents.knowledge import skills
-from tests.standins.model import Call
+from tests.standins.model import Call, Stop
 from tests.support.crew import ADMIN, ANN, BEN, VIEWER
 from tests.support.marks import on_both_stores
 from tests.support.scenes import says
@@ -64,6 +64,46 @@ async def test_an_approval_is_asked_again_if_the_skill_changed_meanwhile(crew, c
     again = await says(crew, ADMIN, "/approve 2", "Change version 1")
     assert "-Tag it.\n+Sign it." in again.text
     await approve(crew, 2.2, 2)
+
+
+async def test_a_denial_stands_though_the_skill_changed_meanwhile_until_it_is_retried(crew, chat):
+    await crew.start()
+    await propose(crew, "teach one", save("Tag it."), 1)
+    await propose(crew, "teach two", save("Sign it."), 2)
+    await approve(crew, 1, 1)
+    await says(crew, ADMIN, "/deny 2 one is enough", "was not saved")
+    await says(crew, ANN, "/retry 2", "Change version 1")
+    await approve(crew, 2.2, 2)
+
+
+async def test_a_rule_decides_who_is_asked_and_an_admin_is_always_among_them(crew, chat):
+    await crew.start(approvals={"skills": {"tools": ["save_skill"], "approvers": ["member"], "not_requester": True}})
+    assert "other than whoever asked" in (await propose(crew, "teach one", save("Tag it."), 1)).text
+    await crew.operator("/approve 1")
+    await chat.wait_for("Saved version 1")
+    await propose(crew, "teach two", save("Sign it."), 2)
+    await says(crew, BEN, "/approve 2", "needs approval from an admin")
+    await approve(crew, 2.2, 2)
+
+
+async def test_a_loaded_skill_outlasts_a_summary(crew, chat, model):
+    await crew.start()
+    await propose(crew, "teach one", save("Tag it twice."), 1)
+    await approve(crew, 1, 1)
+    model.on("ship", Call("load_skill", name="release"), Stop("model_context_window_exceeded"))
+    model.summary = lambda request: model.on("ship", "Shipped.") or "Began."
+    chat.command(ANN, "/task ship")
+    await crew.task(2, "completed")
+    assert "Began." in (opening := model.requests[-1].inputs[0]) and "Tag it twice.\n</crewline>" in opening
+
+
+async def test_the_longest_skill_is_shown_whole_to_its_approver(crew, chat):
+    await crew.start()
+    lines = [f"Step {n:04}: ```*go*``` <!-- on -->" for n in range(skills.MAX_BODY // 34)]
+    await propose(crew, "teach one", save("\n".join(lines)), 1)
+    await chat.wait_for(lines[-1][:9])
+    shown = "".join(each.text for each in chat.shown)
+    assert all(line[:9] in shown for line in lines)
 
 
 async def test_a_skill_stays_in_its_space_unless_it_is_for_the_whole_team(crew, chat):
@@ -152,9 +192,15 @@ async def test_a_repositorys_skills_come_from_its_base_and_replace_no_other(crew
     commit(lint="unreviewed")
     git("switch", "main")
     model.on("tidy", Call("load_skill", name="lint"), Call("bash", command="/workspace/skills/lint/run.sh"), echo)
-    await crew.start(team={"skills": [str(folder)]}, repos={"api": {"url": str(origin)}})
+    await crew.start(
+        team={"skills": [str(folder)]}, repos={"api": {"url": str(origin), "spaces": [f"{chat.name}:{chat.room(0)}"]}}
+    )
     chat.command(ANN, "/task repo:api branch:feature tidy")
     assert "ran reviewed" in (await crew.task(1, "completed")).result
     told = model.asked("tidy")[0].inputs[0]
     assert "lint: reviewed\n- release: How we release" in told and "empty/SKILL.md: it has no" in told
     assert "lint" not in (await loaded(crew, "first"))[0]
+    listed = (await crew.ask("/skills")).text
+    assert "(the repository api): reviewed" in listed and "empty/SKILL.md: it has no" in listed
+    assert "reviewed" in (await crew.ask("/skills show lint")).text
+    assert "repository api" not in (await crew.ask("/skills", ADMIN, room=1)).text
