@@ -77,8 +77,8 @@ async def test_a_denial_stands_though_the_skill_changed_meanwhile_until_it_is_re
 
 
 async def test_a_rule_decides_who_is_asked_and_an_admin_is_always_among_them(crew, chat):
-    await crew.start(approvals={"skills": {"tools": ["save_skill"], "approvers": ["member"], "not_requester": True}})
-    assert "other than whoever asked" in (await propose(crew, "teach one", save("Tag it."), 1)).text
+    await crew.start(approvals={"skills": {"tools": ["save_skill"], "approvers": ["member"]}})
+    assert "from a member" in (await propose(crew, "teach one", save("Tag it."), 1)).text
     await crew.operator("/approve 1")
     await chat.wait_for("Saved version 1")
     await propose(crew, "teach two", save("Sign it."), 2)
