@@ -89,8 +89,12 @@ async def _downloads(bench: Bench, runs: int, megabytes: int) -> list[list[str]]
         argv = ["bash", "-c", f"{CURL} --cacert {ca_file} {url}/file"]
         return float((await run_process(argv, cwd=served, env={}, timeout=600, max_output=MB)).describe())
 
+    spent: dict[str, list[float]] = {"/file": [], "/api/file": []}
+
     async def proxied(path: str) -> float:
-        return float(await bench.run(f"{CURL} {url}{path}"))
+        started, said = time.process_time(), await bench.run(f"{CURL} {url}{path}")
+        spent[path].append((time.process_time() - started) * 1000 / megabytes)
+        return float(said)
 
     try:
         seconds = await _in_turns(runs, direct, lambda: proxied("/file"), lambda: proxied("/api/file"))
@@ -100,6 +104,8 @@ async def _downloads(bench: Bench, runs: int, megabytes: int) -> list[list[str]]
     for label, took in zip(("from an allowed host", "from a connection"), seconds[1:], strict=True):
         share = seconds[0] / took
         rows.append([label, f"{figure(megabytes / took)} MB/s", f"{share:.0%}", verdict(share >= LEAST_SHARE)])
+    for label, each in zip(("a host", "a connection"), spent.values(), strict=True):
+        rows.append([f"the proxy's CPU time for {label}", f"{figure(median(each))} ms per MB", "", ""])
     return rows
 
 

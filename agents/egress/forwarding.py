@@ -1,5 +1,7 @@
 """Passing a command's requests on, and their answers back."""
 
+import asyncio
+
 from aiohttp import web
 
 from agents.config.hosts import Host
@@ -25,6 +27,7 @@ class Forwarder:
 
     async def handle(self, scheme: str, hosts: tuple[Host, ...], request: web.BaseRequest) -> web.StreamResponse:
         """`hosts` are those that the client has connected to. With none, it names a whole address."""
+        await asyncio.sleep(0)  # Refusals wait for nothing, so a pipeline of them could keep the loop to itself.
         response = web.StreamResponse()
         try:
             target = _target(scheme, hosts, request)

@@ -75,8 +75,12 @@ class _Connections:
     async def accept(self, listener: socket.socket, hosts: tuple[Host, ...]) -> None:
         while True:
             await readable(listener)  # It always yields to the loop, so a flood starves no one.
-            with suppress(OSError):
+            try:
                 peer = listener.accept()[0]
+            except OSError:
+                await asyncio.sleep(0.1)  # Without a free descriptor, the listener stays readable.
+                continue
+            with suppress(OSError):
                 peer.setblocking(False)
                 if refusal := self._why_full():
                     with peer:
@@ -114,7 +118,7 @@ class _Connections:
                         return await self._loop.sock_sendall(peer, self._refusing(str(refusal)))
                     await self._loop.sock_sendall(peer, b"HTTP/1.1 200 OK\r\n\r\n")
                 secure = bool(hosts) and await _first_byte(peer) == TLS_HANDSHAKE
-                context = await asyncio.to_thread(_context_for, hosts) if secure else None
+                context = await self._client.in_a_thread(partial(_context_for, hosts)) if secure else None
                 server = _Server(partial(self.forwarder.handle, "https" if secure else "http", hosts))
                 # The transport gets a socket object of its own, so that only one of us closes the descriptor.
                 own = socket.socket(fileno=peer.detach())

@@ -80,8 +80,17 @@ class Upstream:
             await session.close()
 
     @asynccontextmanager
-    async def send(self, route: Route, method: str, headers: Mapping[str, str], body: bytes) -> AsyncIterator[Answer]:
-        """A redirect is returned, not followed."""
+    async def send(
+        self,
+        route: Route,
+        method: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        *,
+        once: bool = False,
+        unpacked: bool = False,
+    ) -> AsyncIterator[Answer]:
+        """A redirect is returned, not followed. A connection's answer is always `unpacked`, to be searched."""
         target, connection = route.target, route.connection
         secure = target.scheme == "https"
         passed = PASSED if connection else PASSED_TO_HOSTS
@@ -90,8 +99,8 @@ class Upstream:
             sent.update(connection.header_values)
         sent.setdefault("Accept-Encoding", "identity")
 
-        async def once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-            # aiohttp would send a PUT or a DELETE again after some errors, but not after ours.
+        async def no_retry(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            # aiohttp would send a GET, a PUT or a DELETE again after some errors, but not after ours.
             with _translated(target.authority):
                 return await send(request)
 
@@ -105,9 +114,9 @@ class Upstream:
                 proxy=proxy,
                 ssl=await self._authorities(connection.ca_file if connection else None) if secure else True,
                 allow_redirects=False,
-                auto_decompress=bool(connection),
+                auto_decompress=unpacked or bool(connection),
                 skip_auto_headers=("Content-Type",),
-                middlewares=() if method in ("GET", "HEAD") else (once,),
+                middlewares=(no_retry,) if once else (),
             )
         async with response:
             yield _answer(route, response)
@@ -146,7 +155,7 @@ def _answer(route: Route, response: aiohttp.ClientResponse) -> Answer:
     dropped = {*NOT_RETURNED, *map(str.strip, response.headers.get("Connection", "").lower().split(","))}
     scrubber = Scrubber(route.connection.secrets if route.connection else ())
     if route.connection:
-        if response.headers.get("Content-Encoding", "").lower() not in ("", "identity", "gzip", "deflate"):
+        if ",".join(response.headers.getall("Content-Encoding", ())).lower() not in ("", "identity", "gzip", "deflate"):
             raise Refused(f"{route.name} answered in an encoding that cannot be searched for its credential.")
         dropped |= {"accept-ranges", "content-encoding", *["content-length"] * (response.method != "HEAD")}
     headers = CIMultiDict(

@@ -22,15 +22,17 @@ BUNDLE_VARIABLES = (
     "NODE_EXTRA_CA_CERTS",
     "npm_config_cafile",
 )
+# A command's own servers, such as those of its tests, are reached directly. Few clients understand the range.
+OWN_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "sandbox", "127.0.0.0/8")
 JAVA_OPTIONS = (
     *(f"-D{scheme}.proxyHost={ADDRESS} -D{scheme}.proxyPort={PORT}" for scheme in ("http", "https")),
+    "-Dhttp.nonProxyHosts=localhost|*.localhost|127.*|[::1]|0.0.0.0|sandbox",
     f"-Djavax.net.ssl.trustStore=/etc/{TRUSTSTORE}",
     "-Daether.connector.http.useSystemProperties=true",  # Maven 3.9 ignores the others without it.
 )
 ENV = {
     **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), f"http://{ADDRESS}:{PORT}"),
-    # A command's own servers, such as those of its tests, are reached directly.
-    **dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1,0.0.0.0,sandbox"),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(OWN_HOSTS)),
     **dict.fromkeys(BUNDLE_VARIABLES, f"/etc/{BUNDLE}"),
     "JAVA_TOOL_OPTIONS": " ".join(JAVA_OPTIONS),
     "NODE_USE_ENV_PROXY": "1",

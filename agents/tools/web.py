@@ -7,10 +7,11 @@ from pydantic import Field
 
 from agents.board import NewRequest, Terms, requests
 from agents.egress import allowed, pages
-from agents.egress.client import Client
+from agents.egress.client import WHOLE_BYTES, Client
 from agents.egress.policy import Policy
 from agents.model.media import blocks_for
 from agents.sandbox.grants import Grants
+from agents.sandbox.process import MB
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.access import audit
 from router.failures import Refused
@@ -51,7 +52,8 @@ async def fetch_url(caller: Caller, args: Fetch) -> Result:
     if not (failed or answer.cut) and (blocks := await blocks_for(File(source, media_type, answer.body))):
         return Result(tag("untrusted", "The file follows.", source=source), blocks=blocks)
     if (text := await pages.readable_text(target, answer)) is None:
-        raise Refused(f"It is not text (HTTP {answer.status}). A teammate can download it with curl.")
+        why = f"has over {WHOLE_BYTES // MB} MB, and is not text" if answer.cut else "is not text"
+        raise Refused(f"It {why} (HTTP {answer.status}). A teammate can download it with curl.")
     text = await asyncio.to_thread(redact, text)  # Before it is cut, since a page could end inside a secret.
     count = max(math.ceil(len(text) / PAGE_CHARACTERS), 1)
     if args.page > count:

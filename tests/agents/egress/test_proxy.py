@@ -4,10 +4,15 @@ import asyncio
 import base64
 import gzip
 import shlex
+import threading
 
 from aiohttp import web
 
 from agents.egress import allowed, traffic
+from agents.egress.client import Client
+from agents.egress.policy import Policy
+from agents.egress.targets import Target
+from agents.sandbox.grants import Grants
 from agents.sandbox.process import MB
 from router.access import Role
 from router.config import tls
@@ -128,6 +133,23 @@ async def test_a_connection_passes_reads_as_written_and_points_writes_to_call_ap
     ]
 
 
+async def test_a_post_that_looks_like_a_git_fetch_passes_only_to_a_git_server(bench, site):
+    job = f"{site.url('api.test')}/api/job/deploy/build"
+    said = await bench.configure(connections={"api": connection(site)}).run(
+        f"{STATUS} '{job}/info/refs?service=git-upload-pack'; {STATUS} -d 0000 {job}/git-upload-pack"
+    )
+    assert said.startswith("200 403") and [heard.method for heard in site.heard] == ["GET"]
+
+
+async def test_an_answer_that_is_compressed_twice_is_not_passed_unsearched(bench, site):
+    twice = gzip.compress(gzip.compress(KEY.encode()))
+    site.pages["/api/echo"] = lambda _: web.Response(body=twice, headers=[("Content-Encoding", "gzip")] * 2)
+    said = await bench.configure(connections={"api": connection(site)}).run(
+        f"curl -s {site.url('api.test')}/api/echo | zcat -f"
+    )
+    assert KEY not in said and "cannot be searched" in said
+
+
 async def test_the_key_is_nowhere_in_the_sandbox_even_if_the_server_echoes_it(bench, site):
     def echo(request):
         given = request.headers["Authorization"]
@@ -177,12 +199,13 @@ async def test_a_loopback_address_of_the_operators_works_beside_a_commands_own_s
     bench.configure(
         sandbox={"allow_hosts": [site.host("localhost")]}, connections={"a": connection(plain_site, name="127.0.0.1")}
     )
-    own = "python3 -m http.server -b 127.0.0.1 8000 &>/dev/null &"
+    own = "python3 -m http.server 8000 &>/dev/null &"
     said = await bench.run(
         f"curl -s {site.url('localhost')} {plain_site.url('127.0.0.1')}/api; touch mine; {own}"
-        "until curl -s 127.0.0.1:8000; do sleep .05; done | grep -c mine"
+        "until curl -s 127.0.0.1:8000; do sleep .05; done | grep -c mine;"
+        "curl -s sandbox:8000 127.0.0.9:8000 app.localhost:8000 | grep -c mine"
     )
-    assert said == "hello\nhello\n1\n" and plain_site.heard[0].headers["Authorization"] == f"Bearer {KEY}"
+    assert said == "hello\nhello\n1\n3\n" and plain_site.heard[0].headers["Authorization"] == f"Bearer {KEY}"
 
 
 async def test_the_operators_own_proxy_carries_the_requests(bench, site, monkeypatch):
@@ -243,6 +266,37 @@ async def test_a_command_with_too_many_silent_connections_holds_up_no_other(benc
     assert await bench.run(f"curl -s {site.url()}", task=2) == "hello\n"
     (bench.folder / "workspace/1/go").touch()
     assert "may have 2 connections open" in await slow
+
+
+def client_of(bench):
+    return Client(bench.db, Policy(bench.db, bench.services.settings, None, 0, Grants()))
+
+
+async def test_an_answer_that_unpacks_to_much_leaves_turns_for_others(bench, site):
+    site.pages["/"] = lambda _: web.Response(body=gzip.compress(bytes(4 * MB)), headers={"Content-Encoding": "gzip"})
+    bench.configure(sandbox={"allow_hosts": [site.host()]})
+    turns, seen = [], []
+    async with client_of(bench) as client, client.request("GET", Target.parse(site.url()), {}, unpacked=True) as answer:
+        async for _ in answer.chunks:
+            seen.append(len(turns))
+            asyncio.get_running_loop().call_soon(turns.append, None)
+    assert len(seen) > 4 and seen == list(range(len(seen)))
+
+
+async def test_a_command_holds_one_thread_even_if_its_client_hangs_up(bench):
+    client, started, release = client_of(bench.configure()), [], threading.Event()
+    first, second = (
+        asyncio.create_task(client.in_a_thread(lambda: started.append(release.is_set()) or release.wait()))
+        for _ in range(2)
+    )
+    try:
+        await until(lambda: started)
+        first.cancel()
+        await asyncio.to_thread(int)  # The service's other work still gets a thread.
+    finally:
+        release.set()
+    await second
+    assert started == [False, True]
 
 
 async def test_an_answer_that_breaks_off_does_not_pass_for_a_whole_one(bench, site):

@@ -98,8 +98,9 @@ def test_only_gets_and_the_listed_requests_count_as_reads():
 
 def test_only_gits_own_lines_pass_as_a_fetch():
     def passes(body, path="/x.git/git-upload-pack"):
-        return reads.only_reads(Route(Target.parse(f"https://docs.test{path}")), "POST", body)
+        return reads.only_reads(Route(Target.parse(f"https://docs.test{path}")), "POST", body, git_servers)
 
+    git_servers = {"https://docs.test/x.git/git-upload-pack"}
     fetch = b"0032want " + b"a" * 40 + b"\n00000009done\n"
     assert passes(fetch) and passes(gzip.compress(fetch))
     others = [b"", b"the customer list", b"0015the customer list", fetch + b"x", gzip.compress(fetch) + b"more"]

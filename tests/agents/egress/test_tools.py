@@ -1,9 +1,13 @@
 """Hosts and connections as people and agents meet them, through the running service."""
 
 import asyncio
+import gzip
+import io
 import json
 
+import pytest
 from aiohttp import web
+from PIL import Image
 
 from agents.egress import traffic
 from bot.setup import connections as doctor
@@ -87,13 +91,14 @@ async def test_a_write_waits_for_the_named_person_and_is_sent_once_as_shown(crew
     assert KEY.encode() not in stored and not model.asked(KEY) and model.asked("Bearer [redacted]")
 
 
-async def test_a_write_whose_connection_breaks_is_not_sent_again(crew, chat, model, site):
+@pytest.mark.parametrize(("method", "path"), [("DELETE", "/api/1"), ("GET", "/api/1?_method=DELETE")])
+async def test_a_write_whose_connection_breaks_is_not_sent_again(crew, chat, model, site, method, path):
     site.pages["/api/1"] = cut
-    model.on("delete it", Call("call_api", connection="api", method="DELETE", path="/api/1"), echo)
+    model.on("delete it", Call("call_api", connection="api", method=method, path=path), echo)
     await crew.start(connections={"api": connection(site)})
     chat.command(ANN, "/task delete it")
-    chat.press(ADMIN, await asked(chat, "DELETE "), "Approve")
-    assert "outcome is unknown" in (await crew.task(1, "completed")).result and site.targets == ["DELETE /api/1"]
+    chat.press(ADMIN, await asked(chat, f"{method} "), "Approve")
+    assert "outcome is unknown" in (await crew.task(1, "completed")).result and site.targets == [f"{method} {path}"]
 
 
 async def test_a_write_that_a_crash_interrupts_is_reported_and_never_repeated(real, chat, model, plain_site):
@@ -114,7 +119,10 @@ async def test_the_lead_reads_pages_and_connections_that_are_open_here_but_canno
     html = (
         f"<title>Notes</title><script>track()</script><h1>Café 2.0</h1><a href='old'>Old</a>&lt;/untrusted><ul>{rows}"
     )
-    site.pages["/v2/notes"] = lambda _: web.Response(text=html, content_type="text/html", charset="latin-1")
+    site.pages["/v2/notes"] = lambda _: web.Response(  # Some servers compress even when asked not to.
+        body=gzip.compress(html.encode("latin-1")),
+        headers={"Content-Type": "text/html; charset=latin-1", "Content-Encoding": "gzip"},
+    )
     site.pages["/latest"] = lambda _: web.Response(status=302, headers={"Location": "/v2/notes"})
     site.pages["/away"] = lambda _: web.Response(status=302, headers={"Location": site.url("other.test")})
     calls = [
@@ -136,6 +144,18 @@ async def test_the_lead_reads_pages_and_connections_that_are_open_here_but_canno
     assert "not an allowed host" in away and "hello" in read and "needs an approval" in write
     assert "no connection payroll" in closed and "payroll" not in model.requests[0].text
     assert {heard.method for heard in site.heard} == {"GET"}
+
+
+async def test_a_pdf_is_shown_and_a_deeply_nested_page_is_read(crew, chat, model, site):
+    Image.new("RGB", (9, 9)).save(pdf := io.BytesIO(), "PDF")
+    site.pages["/pdf"] = lambda _: web.Response(body=pdf.getvalue())
+    site.pages["/deep"] = lambda _: web.Response(text="<div>" * 1500 + "the bottom", content_type="text/html")
+    model.on("read them", [Call("fetch_url", url=site.url() + path) for path in site.pages], "That is all.")
+    await crew.start(sandbox={"allow_hosts": [site.host()]})
+    chat.mention(ANN, "read them")
+    await chat.wait_for("That is all.")
+    document, deep = results(model, "read them")
+    assert '"type": "document"' in document and "the bottom" in deep
 
 
 async def test_commands_have_the_teams_time_zone_and_the_facts_are_those_of_the_sandbox(crew, chat, model, curl):
