@@ -87,7 +87,8 @@ class Sqlite:
         "refuse": "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END",
     }
     tables_query = """
-        SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'search_index%'
+        SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'
+            AND name NOT LIKE 'search_index%'
     """
     skew, started_at = 0.0, float("-inf")
 
