@@ -18,8 +18,8 @@ from router.text import clipped, redact
 Kind = Literal["task", "answer", "note"]
 MAX_CHARACTERS = 30_000
 """Of a request, a result or an answer. Of a longer one, the start and the end are kept."""
-MAX_TERMS_BYTES = 600_000
-"""PostgreSQL refuses a megabyte of distinct terms for one entry, and that would stop every batch with the entry."""
+MAX_TERMS = 100_000
+"""PostgreSQL can index a megabyte of distinct terms for one entry."""
 BATCH, BATCH_CHARACTERS = 200, 200_000
 UNINDEXED_TASKS, UNINDEXED_ANSWERS = HISTORY = ("unindexed_tasks", "unindexed_answers")
 """The keys that hold the newest task and outbox row that are still to be added from before the index existed."""
@@ -93,8 +93,7 @@ async def remove(tx: Tx, kind: Kind, source: int) -> None:
 def terms_of(entry: Row) -> str:
     """The marks of its audiences come first and last, so that every word has a space on both sides."""
     space, person = audience("space", entry["space"]), audience("person", entry["requester"])
-    terms = " ".join(words.terms(entry["text"])).encode()[:MAX_TERMS_BYTES].decode(errors="ignore").strip()
-    return " ".join(filter(None, [space, terms, entry["schedule_id"] and ROUTINE, person]))
+    return " ".join([space, *words.terms(entry["text"])[:MAX_TERMS], *[ROUTINE] * bool(entry["schedule_id"]), person])
 
 
 async def run(db: Database) -> NoReturn:

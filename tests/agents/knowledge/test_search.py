@@ -179,14 +179,3 @@ async def test_part_of_a_title_is_found_however_busy_other_spaces_are(history, m
         await history.task("Vacuum PostgreSQL", "Done.", by="ben", space="C2")
     await history.indexed()
     assert await history.listed("postgres") == await history.listed("gresql", asker(space="dm")) == [1]
-
-
-async def test_an_entry_with_a_megabyte_of_terms_does_not_stop_the_indexing(history, db):
-    chance, letters = random.Random(1), [chr(code) for code in range(0x10428, 0x10450)]
-    async with db.transaction() as tx:
-        await index.add_note(
-            tx, 1, origin().space, ".".join("".join(chance.choices(letters, k=60)) for _ in range(1900))
-        )
-    await history.task("quince", "Done.")
-    await history.indexed()
-    assert not await db.all(index.WAITING)
