@@ -1,23 +1,28 @@
 """Taking a connection's credentials out of an answer that echoes them, as it streams past."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection
 
 from router.text.redaction import MASK, spellings
 
+MAY_BE_ESCAPED = re.compile(r"[^\w.-]", re.ASCII)
+
 
 class Scrubber:
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Collection[str]) -> None:
         forms = {form.encode() for form in spellings(secrets)}
         forms |= {form.replace(b"/", b"\\/") for form in forms}  # PHP writes JSON so.
-        # Each form costs a pass over the answer, and masking a token also spoils `Bearer TOKEN`.
-        self._forms = [form for form in forms if not any(other in form for other in forms - {form})]
+        self._forms = _innermost(forms)
+        # A search costs a pass over the answer, so the first looks for a piece that all of a secret's forms share.
+        self._clues = _innermost({max(MAY_BE_ESCAPED.split(secret), key=len).encode() for secret in secrets})
         self._longest = max(map(len, self._forms), default=1)
         self._first_bytes = {form[0] for form in self._forms}
         self._held = b""
 
     def whole(self, data: bytes) -> bytes:
-        for form in self._forms:
-            data = data.replace(form, MASK.encode())
+        if any(clue in data for clue in self._clues):
+            for form in self._forms:
+                data = data.replace(form, MASK.encode())
         return data
 
     def feed(self, chunk: bytes) -> bytes:
@@ -31,3 +36,8 @@ class Scrubber:
 
     def finish(self) -> bytes:
         return self._held
+
+
+def _innermost(texts: set[bytes]) -> list[bytes]:
+    """Those that hold no other. Masking a token also spoils `Bearer TOKEN`."""
+    return [text for text in texts if not any(other in text for other in texts - {text})]

@@ -16,6 +16,7 @@ from agents.egress.policy import route_through
 from agents.egress.scrubbing import Scrubber
 from agents.egress.targets import AS_SENT, Route, Target
 from router.failures import Refused
+from router.text.redaction import spellings
 from tests.agents.egress.sites import KEY
 
 API = ConnectionSettings(
@@ -113,6 +114,11 @@ def test_a_secret_is_removed_wherever_the_chunks_end(cuts):
     ends = [0, *sorted(cuts), len(data)]
     passed = b"".join(scrubber.feed(data[start:end]) for start, end in pairwise(ends))
     assert passed + scrubber.finish() == b"a [redacted] b\n[redacted][redacted] k3y"
+
+
+@given(st.text('aZ0_.-~/+=% "é', min_size=4).filter(lambda secret: len(secret.strip()) >= 4))
+def test_every_spelling_of_any_secret_is_removed(secret):
+    assert all(b"[redacted]" in Scrubber([secret]).whole(form.encode()) for form in spellings([secret]))
 
 
 def test_a_connections_credentials_are_secrets_and_its_other_headers_are_not():
