@@ -155,7 +155,10 @@ def _answer(route: Route, response: aiohttp.ClientResponse) -> Answer:
     dropped = {*NOT_RETURNED, *map(str.strip, response.headers.get("Connection", "").lower().split(","))}
     scrubber = Scrubber(route.connection.secrets if route.connection else ())
     if route.connection:
-        if ",".join(response.headers.getall("Content-Encoding", ())).lower() not in ("", "identity", "gzip", "deflate"):
+        content, transfer = (
+            ",".join(response.headers.getall(f"{kind}-Encoding", ())).lower() for kind in ("Content", "Transfer")
+        )
+        if content not in ("", "identity", "gzip", "deflate") or transfer not in ("", "chunked"):
             raise Refused(f"{route.name} answered in an encoding that cannot be searched for its credential.")
         dropped |= {"accept-ranges", "content-encoding", *["content-length"] * (response.method != "HEAD")}
     headers = CIMultiDict(
