@@ -62,16 +62,22 @@ class Totals:
     """One day's sums. A dollar also counts under the pairs `("person", …)`, `("space", …)` and `("model", …)`."""
 
     def __init__(self) -> None:
-        self.by_space_and_person: dict[tuple[str, str], Sums] = defaultdict(dict)
-        self.whole: Sums = {}
-        """An admin sees everything, and adding up all the parts for each page would be slow."""
+        # Each row is added three times, so that no page has to add up everybody's parts.
+        self._whole: Sums = {}
+        self._by_space: dict[str, Sums] = {}
+        self._by_person_and_space: dict[str, dict[str, Sums]] = {}
 
     def add(self, space: str, person: str, counts: Sums) -> None:
-        _add_to(self.by_space_and_person[space, person], [counts])
-        _add_to(self.whole, [counts])
+        own = self._by_person_and_space.setdefault(person, {}).setdefault(space, {})
+        for sums in (self._whole, self._by_space.setdefault(space, {}), own):
+            _add_to(sums, [counts])
 
-    def of(self, keys: Iterable[tuple[str, str]]) -> Sums:
-        return _add_to({}, filter(None, map(self.by_space_and_person.get, keys)))
+    def seen_by(self, principal: Principal) -> Sums:
+        if principal.sees_all:
+            return self._whole
+        here, person = principal.origin.space, principal.origin.person
+        parts = self._by_person_and_space.get(person, {}) | {here: self._by_space.get(here, {})}
+        return _add_to({}, (sums for space, sums in parts.items() if principal.sees(space, person)))
 
 
 def _add_to(sums: Sums, parts: Iterable[Sums]) -> Sums:
@@ -137,12 +143,10 @@ class Trends:
     async def seen_by(self, principal: Principal, days: int) -> Trend:
         totals, day = await self.catch_up(), self._ledger.day
         trend = Trend({day(start): Counter() for start in list(self._kept)[-days:]})
-        askers = () if principal.sees_all else set().union(*(of_day.by_space_and_person for _, of_day in totals))
-        seen = {key for key in askers if principal.sees(*key)}
         for start, of_day in totals:
             if (sums := trend.days.get(day(start))) is None:
                 continue
-            for name, count in (of_day.whole if principal.sees_all else of_day.of(seen)).items():
+            for name, count in of_day.seen_by(principal).items():
                 if isinstance(name, str):
                     sums[name] += count
                 else:

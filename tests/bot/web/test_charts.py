@@ -1,6 +1,7 @@
 """The charts count each request and dollar once, and never change a past day."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -54,8 +55,10 @@ async def test_the_charts_count_each_task_and_dollar_once_as_days_pass(dashboard
     assert f"Requests finished 2 Completed 2 Spend {total} Spend per request {dollars(spent / 2)} Mean wait 5" in page
     assert len(re.findall(r"\d+ [A-Z][a-z]{2} 1 1 0 0 \$", page.partition("By day")[2])) == 2
     assert "Nothing to chart" in await (await dashboard.person(ANN)).page("/charts")
-    own = await trends.seen_by(Principal(EVERYONE.origin, Role.member), 7)
-    for trend in (own, await trends.seen_by(EVERYONE, 7)):
+    origin = (await crew.task(1)).origin
+    colleague = replace(origin, person="someone", private=False)
+    for principal in (EVERYONE, *(Principal(each, Role.member) for each in (origin, EVERYONE.origin, colleague))):
+        trend = await trends.seen_by(principal, 7)
         assert sum(day["completed"] for day in trend.days.values()) == 2
         assert [trend.spend[by].total() for by in ("person", "space", "model")] == pytest.approx([spent] * 3)
 
