@@ -14,7 +14,7 @@ from agents.config.model import ModelSettings
 from benchmarks.process import CREWLINE, NO_BUDGET
 from tests.standins.base import PEOPLE, ChatStandIn, StandIn
 from tests.support.crew import as_toml
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 LAUNCHER = str(Path(__file__).with_name("launcher.py"))
 INSTALLED = Path(__file__).parents[1] / ".peers"

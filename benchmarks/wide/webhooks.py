@@ -11,7 +11,7 @@ import orjson
 
 from benchmarks.harness import Timings, crew_on, soon, stopwatch, typical
 from router.store import Database, Json, key_values
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 TITLE = "A new alert / a repeat"
 SECRET = "a-made-up-webhook-secret"

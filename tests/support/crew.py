@@ -173,9 +173,11 @@ class Crew(Setup):
         await self.start(**changes)
 
     async def close(self):
-        await self.stop()
-        if self.db:
-            await self.db.close()
+        try:
+            await self.stop()
+        finally:  # An open connection's thread would keep pytest from exiting.
+            if self.db:
+                await self.db.close()
 
 
 class CrewProcess(Setup):

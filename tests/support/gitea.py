@@ -18,8 +18,8 @@ import httpx2
 import pytest
 
 from tests.standins.base import until
-from tests.support.jobs import free_port
 from tests.support.marks import need
+from tests.support.ports import free_port
 
 OWNER, BOT, REVIEWER, STRANGER = "acme", "bot", "rita", "sam"
 """The bot and the reviewer have write access to every repository. The stranger can only read and comment."""

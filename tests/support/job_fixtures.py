@@ -6,7 +6,7 @@ import pytest
 from bot.config import loading
 from tests.agents.repos.test_repos import git
 from tests.standins.base import until
-from tests.support.jobs import free_port
+from tests.support.ports import free_port
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import socket
 import sys
 import tomllib
 
@@ -22,11 +21,6 @@ def example(name, chat, swaps=None):
 
 def place(chat):
     return f"{chat.name}:{chat.room(0)}"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def script(path, body):

@@ -3,23 +3,19 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 import asyncpg
 
+from tests.support.ports import free_port
+
 
 def programs():
     """The folder of PostgreSQL's server programs, or None."""
     on_path = [Path(found).resolve().parent] if (found := shutil.which("initdb")) else []
     return next(iter(sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True) + on_path), None)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class PostgresServer:

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from tests.standins.base import until
-from tests.support.jobs import free_port
 from tests.support.marks import need
+from tests.support.ports import free_port
 
 CONFIG = """
 ListenAddress 127.0.0.1:{port}

@@ -9,8 +9,9 @@ from tests.bot.webhooks import test_webhooks
 from tests.bot.webhooks.test_webhooks import count, tables
 from tests.standins.base import until
 from tests.standins.model import Call
-from tests.support.jobs import free_port, in_thread_of, sent_file
+from tests.support.jobs import in_thread_of, sent_file
 from tests.support.marks import on_both_stores, on_every_platform
+from tests.support.ports import free_port
 
 start = test_webhooks.start
 

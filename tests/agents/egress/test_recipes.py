@@ -14,8 +14,9 @@ from tests.agents.egress.packages import add_wheel
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN
-from tests.support.jobs import asked, example, free_port, lines, script, sent_file
+from tests.support.jobs import asked, example, lines, script, sent_file
 from tests.support.marks import need
+from tests.support.ports import free_port
 
 BARS = """
 import struct, zlib

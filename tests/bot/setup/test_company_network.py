@@ -13,7 +13,7 @@ from router.config.tls import trusted
 from tests.agents.mcp.test_tools import http
 from tests.support.certificates import Authority
 from tests.support.daemons import daemon, daemon_folder
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 SQUID = """
 http_port 127.0.0.1:{port} ssl-bump tls-cert={company.with_key} generate-host-certificates=on

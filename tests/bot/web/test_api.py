@@ -11,7 +11,8 @@ from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ANN
 from tests.support.marks import need, on_both_stores
-from tests.support.postgres import PostgresServer, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import PostgresServer
 
 
 async def call(script, method, path, body=None, key=None):

@@ -14,7 +14,7 @@ from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN, VIEWER
 from tests.support.marks import on_both_stores
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 
 def png():

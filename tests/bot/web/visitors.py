@@ -16,7 +16,7 @@ from playwright.async_api import async_playwright
 
 from tests.standins.base import until
 from tests.support.marks import need
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 TOKEN = "the-operators-token-0123"
 LINK = re.compile(r"(http\S+/login)#(\w+)")

@@ -13,7 +13,7 @@ from tests.standins.base import until
 from tests.standins.model import Call, Slowly
 from tests.support.crew import ADMIN, ANN, BEN, stand_in
 from tests.support.marks import on_both_stores, on_every_platform
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 
 @on_both_stores

@@ -11,7 +11,7 @@ from router.store.opening import open_database
 from tests.support.certificates import Authority
 from tests.support.crew import ANN
 from tests.support.daemons import daemon, daemon_folder
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 pytestmark = pytest.mark.parametrize("store", ["postgres"])
 PGBOUNCER = """
