@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-from agents.board import search, asking, cards, handover, notices, requests, task_files, transitions
+from agents.board import asking, cards, handover, notices, requests, search, task_files, transitions
 from agents.board.task import State, Task, children, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS

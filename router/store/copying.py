@@ -12,7 +12,16 @@ from pathlib import Path
 from router.failures import Refused, StoreError
 from router.store import bulk, key_values, leases
 from router.store.bulk import Rows, Tables
-from router.store.opening import FORMAT, MIGRATIONS, MOVED, SQLITE, open_database, search_statements_of, sqlite_path, statements_of
+from router.store.opening import (
+    FORMAT,
+    MIGRATIONS,
+    MOVED,
+    SQLITE,
+    open_database,
+    search_statements_of,
+    sqlite_path,
+    statements_of,
+)
 from router.store.restoring import COPIED_AT
 
 Counts = dict[str, int]
