@@ -109,8 +109,7 @@ class ToolUse:
             caller.approved = caller.approved or request
 
     def _policy(self, tool: Tool) -> ApprovalSettings | None:
-        # These apply the rule themselves. The lead's plan review has a teammate's tool's name.
-        if tool.name.startswith("runbook_") or tool.name in ("call_api", "save_skill") or tool is plan_review:
+        if tool.applies_rules or tool is plan_review:  # The lead's plan review has the name of a teammate's tool.
             return None
         policy_of = self._run.caller.services.settings.approval_of_tool
         return policy_of(tool.name) or (policy_of("post_task") if tool.name == "post_plan" else None)

@@ -100,6 +100,7 @@ async def _if_it_writes(caller: Caller, args: ApiCall) -> NewRequest | None:
 @tool(
     "look",
     approval=_if_it_writes,
+    applies_rules=True,
     asks_why=True,
     offered=lambda caller: bool(policy_of(caller).connections),
 )

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from agents.automation.runbooks import compiling, params
 from agents.board import NewRequest, Task, Terms, completion, posting, requests
@@ -25,14 +26,17 @@ LEAD_WAITS_SECONDS = 60
 def runbook_tool(name: str, runbook: RunbookSettings) -> Tool:
     effect = "It changes things, and may wait for an approval." if runbook.has_effects else "It only reads."
     description = f"Run the operator's runbook and wait for its result. {runbook.description} {effect}"
-    schema = params.schema(runbook)
-    return Tool(f"runbook_{name}", description, schema, runbook.least_role, partial(_call, name), asks_why=True)
+    return _tool(name, runbook, description, transact=partial(_call, name), asks_why=True)
+
+
+def _tool(name: str, runbook: RunbookSettings, description: str, **body: Any) -> Tool:
+    return Tool(f"runbook_{name}", description, params.schema(runbook), runbook.least_role, applies_rules=True, **body)
 
 
 def for_the_lead(settings: CrewSettings, name: str) -> Tool:
     """The lead reads the output of a look-up. Any other runbook goes on the board, since it may have to wait."""
     runbook = settings.all_runbooks[name]
-    tool = partial(Tool, f"runbook_{name}", arguments=params.schema(runbook), role=runbook.least_role)
+    tool = partial(_tool, name, runbook)
     if _is_look_up(settings, name):
         how = f"Run the operator's runbook and read its output. It is stopped after {LEAD_WAITS_SECONDS} s."
         return tool(f"{how} {runbook.description}", act=partial(_look_up, name), harmless=True)

@@ -125,6 +125,8 @@ class Tool:
     asks_why: bool = field(default=False, kw_only=True)
     """A call may need an approval, so the model is asked for a `reason`. Any tool accepts one."""
 
+    applies_rules: bool = field(default=False, kw_only=True)
+    """It applies the `[approvals]` rule that names it by itself, so the runtime does not ask again."""
     who: Literal["lead", "teammates", "both"] = field(default="teammates", kw_only=True)
     hands_over: bool = field(default=False, kw_only=True)
     """It puts a card in the thread, which ends the lead's turn."""

@@ -160,6 +160,8 @@ RULES = (
     Rule("places", "platform, chat, thread", "seen_at < :places"),
     # Strangers who were given a pairing code, and never let in.
     Rule("people", "person", "code IS NOT NULL AND code_at < :messages AND role = '' AND via = '[]'"),
+    # People who were only mentioned. The others' names are kept, since the audit log refers to them.
+    Rule("members", "place, account", "spoke = 0 AND seen_at < :threads"),
     Rule("logins", "digest", "expires_at < :now"),
     # A worker's lease has a name that is never used again, so its epoch cannot repeat.
     Rule("leases", "name", f"name LIKE '{WORKER}%' AND expires_at < :messages"),

@@ -60,7 +60,8 @@ class Telegram(telegram.TelegramStandIn):
                     given[key] = json.loads(given[key])
         match request.match_info["method"]:
             case "getUpdates":
-                return await self._updates_for(request, given | {"allowed_updates": ["message", "callback_query"]})
+                wanted = ["message", "edited_message", "callback_query"]
+                return await self._updates_for(request, given | {"allowed_updates": wanted})
             case "sendMessage" | "editMessageText" | "getMe" | "getWebhookInfo":
                 try:
                     return self._call(request, given)

@@ -12,7 +12,6 @@ from agents.team import pauses, roster
 from bot.commands import in_shell, parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
-from router.failures import Refused
 from router.markdown.quoting import literal
 from router.platforms.protocol import Option
 from router.text import clipped, moment
@@ -47,8 +46,6 @@ STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} 
 async def task(call: Call) -> Answer:
     """Post a task."""
     options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo", "pr", "branch"))
-    if options.get("tag") and options.get("to"):
-        raise Refused("Choose a teammate or a tag, not both: a tag is only a way to choose a teammate.")
     after = [parsing.number(n) for n in options.pop("after", "").split(",") if n]
     times.check_whole(call.text, options.get("at", ""), text)
     return await post_task(call, TaskInput(text, after=after, **options))

@@ -59,7 +59,6 @@ async def test_what_a_task_names_is_checked_before_any_model_call(crew, chat, mo
         "repo:web": "no repository web. There are: api.",
         "pr:12": "api has no forge",
         "pr:1 branch:x": "not both",
-        "tag:db to:ada": "a teammate or a tag, not both",
         "branch:a..b": "not a usable branch name",
     }.items():
         assert cause in (await crew.ask(f"/task {options} go")).text
