@@ -7,10 +7,11 @@ import sys
 
 import uvloop
 
-SUITES = ("peers", "board", "wide", "costs", "memory")
+SUITES = ("waiting", "peers", "board", "wide", "costs", "memory")
 
 
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
+    from benchmarks import waiting
     from benchmarks.peers import bots, lenient, trial
 
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
@@ -18,10 +19,11 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many (default: 3)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count and size, for a quick try")
     for name, choices, suite in (
+        ("rows", waiting.ROWS, "waiting"),
         ("platforms", lenient.CHATS, "peers"),
         ("bots", bots.BOTS, "peers"),
         ("measures", trial.MEASURES, "peers"),
-        ("stores", ("sqlite", "postgres"), "all but peers"),
+        ("stores", ("sqlite", "postgres"), "board, wide, costs and memory"),
         ("parts", ("commands", "cli", "webhooks", "tools", "inputs"), "wide"),
     ):
         parser.add_argument(f"--{name}", nargs="+", choices=choices, default=list(choices), help=f"for {suite}")
@@ -33,17 +35,18 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
 
 
 async def run(options: argparse.Namespace) -> bool:
+    from benchmarks import growth, waiting
     from benchmarks.peers import compare
+    from bot.cli import logs
+    from bot.config.schema import LogSettings
 
+    logs.configure(LogSettings(level="warning"))
     sound = True
+    if "waiting" in options.suites:
+        await waiting.run(options.rows, options.runs, options.scale)
     if "peers" in options.suites:
         sound = await compare.run(options.bots, options.platforms, options.measures, options.runs, options.scale)
-    if set(options.suites) - {"peers"}:
-        from benchmarks import growth
-        from bot.cli import logs
-        from bot.config.schema import LogSettings
-
-        logs.configure(LogSettings(level="warning"))
+    if set(options.suites) - {"waiting", "peers"}:
         await growth.run(options.suites, options.stores, options.parts, options.runs, options.scale)
     return sound
 

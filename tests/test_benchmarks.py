@@ -3,7 +3,7 @@
 import pytest
 
 from agents.board import task as tasks
-from benchmarks import costs, growth
+from benchmarks import busy_chat, costs, distant, growth
 from benchmarks.peers import compare, lenient
 from benchmarks.peers.trial import MEASURES, Trial, measure
 from benchmarks.seed import seed
@@ -79,3 +79,13 @@ async def test_large_inputs_and_the_board_are_timed(capsys):
     assert all(label.format(inputs.SMALLEST[scenario]) in printed for label, scenario, _ in inputs.INPUTS)
     assert printed.count("≤ 2 × empty") == printed.count("< 50") == 2
     assert all(label in printed for label in costs.WORK)
+
+
+async def test_a_busy_chat_is_timed():
+    waits = await busy_chat.measure("slack", "command", scale=0.02)
+    assert waits.message_to_answer[0] > waits.ready_to_shown[0] > busy_chat.PLATFORM_MS / 2000
+
+
+async def test_a_plan_is_timed_on_a_distant_database(postgres_server):
+    ((label, *_),) = await distant.plan(postgres_server, runs=1, scale=0.003)
+    assert "3-task plan" in label
