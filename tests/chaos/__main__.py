@@ -23,19 +23,24 @@ def parse():
     parser.add_argument("--kills", type=int, default=20, help="the other faults grow with this")
     parser.add_argument("--store", choices=("sqlite", "postgres"), default="sqlite")
     parser.add_argument("--nodes", type=int, help="unset: 1 on SQLite, 3 on PostgreSQL")
+    parser.add_argument("--round-trip", type=float, default=0, metavar="MS", help="added on the way to PostgreSQL")
     parser.add_argument(
         "--lease-scale", type=float, default=1.0, help="shortens leases, and the faults that outlast them"
     )
     parser.add_argument("--sabotage", choices=SABOTAGE, help="remove this safeguard, to see the harness fail")
     parser.add_argument("--memory", action="store_true", help="no faults; report the first node's memory at each tenth")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.round_trip and options.store != "postgres":
+        parser.error("--round-trip needs --store postgres")
+    return options
 
 
 async def run(options, folder, server):
     url = await server.new_database() if server else f"sqlite:///{folder / 'crewline.db'}"
     setup = {"seed": options.seed, "server": server, "lease_scale": options.lease_scale, "sabotage": options.sabotage}
     setup |= {"nodes": options.nodes or (3 if server else 1), "people": min(1999, options.messages // 100 + 3)}
+    setup |= {"round_trip_ms": options.round_trip}
     began, megabytes = time.monotonic(), []
     async with started(folder, url, think_seconds=0 if options.memory else 0.2, **setup) as chaos:
 

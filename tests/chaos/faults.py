@@ -1,8 +1,10 @@
 """The faults. Each is a coroutine that strikes, lasts a while, and puts back what it took."""
 
 import asyncio
+import math
 import signal
 import sqlite3
+import time
 from collections import Counter
 from contextlib import closing, suppress
 
@@ -13,6 +15,8 @@ from router.store.opening import sqlite_path
 from router.store.signals import retry_on_store_error
 
 PASSING = ("500", "429", "drop", "drop-after")
+THAW_SECONDS = 3
+"""What a thawed node is given to connect again and renew its leases."""
 DAMAGED = "damaged on purpose"
 # Work that is due at once, in rows that no version can read.
 DAMAGE = (
@@ -51,6 +55,11 @@ class Faults:
         self.counts, self.backup = Counter(), cluster.folder / "backup.db"
         self.exits = []
         """Nodes that ended by themselves."""
+        self._unwell = []
+        """For each kill and freeze: the start of the process's name, and from when until when."""
+
+    def was_healthy(self, name, moment):
+        return not any(name.startswith(prefix) and start <= moment <= end for prefix, start, end in self._unwell)
 
     async def strike(self, name, tasks):
         """Returns once the fault has begun. What is left of it runs in `tasks`."""
@@ -82,6 +91,7 @@ class Faults:
 
     async def kill(self, down=None):
         node = await self._victim()
+        self._unwell.append((node.prefix, time.monotonic(), math.inf))
         await node.kill()
 
         async def restart():
@@ -95,9 +105,11 @@ class Faults:
 
     async def freeze(self):
         (node := await self._victim()).send(signal.SIGSTOP)
+        self._unwell.append(spell := [node.prefix, time.monotonic(), math.inf])
 
         async def thaw():
             await asyncio.sleep(self._past_a_lease)
+            spell[2] = time.monotonic() + THAW_SECONDS
             node.send(signal.SIGCONT)
             self._struck.remove(node)
 

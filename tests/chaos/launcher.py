@@ -5,10 +5,11 @@ import os
 import re
 import socket
 import sys
+import time
 import uuid
 from contextvars import ContextVar
 
-from agents.board import handover, task, transitions
+from agents.board import completion, handover, task, transitions
 from agents.runtime import heartbeat, worker
 from agents.team import conversations
 from agents.upkeep import clock_watch
@@ -37,6 +38,7 @@ def launch(config, log, machine, *, jump, clock=0.0, lease_scale=1.0, sabotage=N
     worker.RENEW_SECONDS *= lease_scale
     heartbeat.GRACE_SECONDS *= lease_scale
     witness()
+    witness_deaths()
     if sabotage:
         SABOTAGE[sabotage]()
     sys.argv = ["crewline", "run", "--config", str(config)]
@@ -78,6 +80,18 @@ def witness():
         return tx
 
     worker.Worker._do_task, worker.Worker._take_turn, Tx.__aenter__ = doing_task, taking_turn, beginning
+
+
+def witness_deaths():
+    """Note in the same way each task whose worker is taken for dead. All the nodes share the monotonic clock."""
+    interrupt = completion.interrupt
+
+    async def interrupting(tx, claimed, reason, **options):
+        if "worker died" in reason:
+            await key_values.put(tx, f"witness:dead:{uuid.uuid4()}", f"{claimed.id} {claimed.node} {time.monotonic()}")
+        return await interrupt(tx, claimed, reason, **options)
+
+    completion.interrupt = interrupting
 
 
 def remove_fencing():

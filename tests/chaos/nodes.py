@@ -15,7 +15,10 @@ class Node:
     def __init__(self, cluster, machine, changes):
         self._cluster, self.machine, self.process = cluster, machine, None
         self.path, self.log = cluster.folder / f"{machine}.toml", cluster.folder / f"{machine}.log"
-        self.path.write_text(as_toml(merged(copy.deepcopy(cluster.tables), changes)), encoding="utf-8")
+        tables = merged(copy.deepcopy(cluster.tables), changes)
+        if cluster.relay:
+            tables["store"]["url"] = cluster.relay.url(tables["store"]["url"])
+        self.path.write_text(as_toml(tables), encoding="utf-8")
 
     def start(self):
         options = self._cluster.options | {"clock": self._cluster.clock.offset, "jump": self._cluster.jump}
@@ -33,8 +36,13 @@ class Node:
         with open(f"/proc/{self.process.pid}/statm") as file:
             return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
+    @property
+    def prefix(self):
+        """Of the name that its present process goes by."""
+        return f"{self.machine}-{self.process.pid}-"
+
     def is_named(self, name):
-        return bool(name) and name.startswith(f"{self.machine}-{self.process.pid}-")
+        return bool(name) and name.startswith(self.prefix)
 
     def send(self, number):
         if self.alive:
@@ -59,11 +67,14 @@ class Node:
 
 
 class Cluster(Setup):
-    """`await configure(...)`, then `add` each node. `options` go to the launcher."""
+    """`await configure(...)`, then `add` each node. `options` go to the launcher.
 
-    def __init__(self, *setup, **options):
+    With a `relay`, the nodes reach the database through it.
+    """
+
+    def __init__(self, *setup, relay=None, **options):
         super().__init__(*setup)
-        self.nodes, self.options = [], options
+        self.nodes, self.relay, self.options = [], relay, options
         self.jump = PROCESSES.Value("d", 0.0, lock=False)
         """The seconds by which every node's clock is wrong just now."""
 

@@ -14,6 +14,7 @@ from tests.standins.base import until
 from tests.standins.model import ModelStandIn
 from tests.support.clock import Clock
 from tests.support.crew import stand_in
+from tests.support.relay import Relay
 
 PLATFORMS = ("slack", "telegram", "discord")
 PLENTY = dict.fromkeys(("per_task_usd", "per_person_daily_usd", "daily_usd"), 1e9)
@@ -23,15 +24,19 @@ BUSY = """
     UNION ALL SELECT 1 FROM conversations WHERE due_at IS NOT NULL
     UNION ALL SELECT 1 FROM outbox WHERE state = 'pending' LIMIT 1
 """
+DEATHS = "SELECT value FROM facts WHERE key LIKE 'witness:dead:%'"
 
 
 @asynccontextmanager
-async def started(folder, url, *, seed=1, nodes=1, people=3, think_seconds=0.2, server=None, **options):
+async def started(
+    folder, url, *, seed=1, nodes=1, people=3, think_seconds=0.2, server=None, round_trip_ms=0, **options
+):
     """A Run whose nodes are up, and know each person's DM: a first DM during downtime cannot be given back."""
     async with AsyncExitStack() as stack:
         model = await stack.enter_async_context(ModelStandIn())
         chats = [await stack.enter_async_context(stand_in(name)) for name in PLATFORMS]
-        cluster = Cluster(folder, url, model, chats, Clock(), **{"lease_scale": 1.0} | options)
+        relay = stack.enter_context(Relay(server.port, round_trip_ms)) if round_trip_ms else None
+        cluster = Cluster(folder, url, model, chats, Clock(), relay=relay, **{"lease_scale": 1.0} | options)
         stack.push_async_callback(cluster.close)
         run = Run(cluster, server, seed, people, think_seconds)
         await cluster.configure(
@@ -88,6 +93,8 @@ class Run:
         refused = [
             f"malformed call: {call}" for server in (*cluster.chats, cluster.model) for call in server.violations
         ]
+        deaths = [note.split() for note in await cluster.db.column(DEATHS)]
+        healthy = [f"task {task} on {node}" for task, node, at in deaths if self.faults.was_healthy(node, float(at))]
         report = {
             "messages": len(self.traffic.asks),
             "outcomes": history.outcomes(),
@@ -95,9 +102,14 @@ class Run:
             "calls_failed": {chat.name: chat.faults.hits for chat in cluster.chats}
             | {"model": cluster.model.faults.hits},
             "attempts_used": await cluster.db.value("SELECT count(*) FROM attempts"),
+            "spaces": await cluster.db.value("SELECT count(DISTINCT space) FROM inbox"),
+            "declared_dead": len(deaths),
+            "healthy_but_declared_dead": healthy,
             "marked_as_possible_repeats": len(self.traffic.marked),
             "violations": history.violations() + refused + self.faults.exits,
         }
+        if cluster.options["lease_scale"] >= 1:  # A shortened lease can run out on a machine that is merely busy.
+            report["violations"] += [f"declared dead while healthy: {task}" for task in healthy]
         if self.faults.backup.exists():
             report["violations"] += await self._restore(patience)
         return report

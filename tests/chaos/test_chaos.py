@@ -36,7 +36,10 @@ async def test_without_fencing_a_thawed_node_is_caught_finishing_a_task_again(tm
         await until(lambda: ask.done)
         stale.send(signal.SIGCONT)
         await until(lambda: len(ask.shown[ask.markers[-1]]) > 1)
-        assert kinds((await run.check())["violations"]) == {"stale write", "ended twice", "repeated"}
+        report = await run.check()
+    assert kinds(report["violations"]) == {"stale write", "ended twice", "repeated"}
+    # The harness did not freeze that node itself, so it holds it to be healthy.
+    assert [entry.startswith(f"task 1 on {stale.prefix}") for entry in report["healthy_but_declared_dead"]] == [True]
 
 
 async def test_acknowledging_before_storing_is_caught_as_a_lost_message(tmp_path, store_url):
