@@ -28,6 +28,7 @@ QUERIES = {
     "An absent word": "zanzibar",
     "Common words that never meet": "invoices cohort",
     "A question of six words": "why did the deploy fail after we rotated the certificate of host {number}",
+    "Twelve common words": "deploy failed incident review upgrade service release notes error rate slow query",
 }
 
 

@@ -20,6 +20,8 @@ from router.store import Reader, Row
 NEWEST, NEWEST_ROUTINE = 200, 20
 """How many matches of each word are considered, from what people asked for and from scheduled runs."""
 NEWEST_TOGETHER, RANKED, UNINDEXED = 30, 200, 100
+WORDS_TOGETHER = 4
+"""To show that words never meet, the index must read all of their matches. So only the rarest are tried together."""
 ROUTINE_WEIGHT, RUNS_OF_A_SCHEDULE = 0.5, 2
 SATURATION, LENGTH_EFFECT = 1.2, 0.5
 PASSAGE = re.compile(r"\S.{0,200}?(?:[.!?](?=\s)|[。！？]|$)|\S.{0,160}(?=\s)|\S.{0,160}", re.MULTILINE)
@@ -48,11 +50,14 @@ class Scope:
     params: Mapping[str, Any]
 
     def query(self, terms: Sequence[str], *, routine: bool | None = None) -> str:
-        """For `newest_matches`: the entries that have all these terms. `routine` picks or drops scheduled runs."""
+        """For `newest_matches`: the entries that have all these terms. `routine` picks or drops scheduled runs.
+
+        The query is a flat list of parts joined by `AND`. PostgreSQL tries them in order, so the marks come first.
+        """
         marks = [index.audience("space", self.space)] if self.space is not None else []
         marks += [index.audience("person", self.person)] if self.person else []
-        query = " AND ".join([*terms, f"({' OR '.join(marks)})"] if marks else terms)
-        return query if routine is None else f"({query}) {'AND' if routine else 'NOT'} {index.ROUTINE}"
+        query = " AND ".join([f"({' OR '.join(marks)})", *terms] if marks else terms)
+        return query if routine is None else f"{query} {'AND' if routine else 'NOT'} {index.ROUTINE}"
 
 
 async def best(db: Reader, scope: Scope, wanted: Sequence[Word], limit: int) -> tuple[list[int], Weights]:
@@ -70,7 +75,8 @@ async def best(db: Reader, scope: Scope, wanted: Sequence[Word], limit: int) -> 
     ids = sorted(rough, key=lambda entry: (rough[entry], entry), reverse=True)[:RANKED]
     # The older matches of a common word were cut off. Asking for such words together finds the best of those.
     if len(common := [word for word in wanted if len(asked[word]) == NEWEST]) > 1:
-        together = scope.query([term for word in common for term in word], routine=False)
+        rarest = sorted(common, key=lambda word: min(asked[word]))[:WORDS_TOGETHER]
+        together = scope.query([term for word in rarest for term in word], routine=False)
         ids += (await _newest(db, [(together, NEWEST_TOGETHER)]))[0]
     rows = await db.all(CANDIDATES.format(visible=scope.condition), ids=ids, **scope.params)
     return (await asyncio.to_thread(_ranked, rows, weights))[:limit], weights

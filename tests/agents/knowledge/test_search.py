@@ -179,3 +179,16 @@ async def test_part_of_a_title_is_found_however_busy_other_spaces_are(history, m
         await history.task("Vacuum PostgreSQL", "Done.", by="ben", space="C2")
     await history.indexed()
     assert await history.listed("postgres") == await history.listed("gresql", asker(space="dm")) == [1]
+
+
+async def test_the_newest_matches_of_a_word_that_was_once_common_are_found(history, db):
+    rows = "SELECT n * 97, 'note', n, 'a', '', CASE WHEN n <= 2100 THEN 'quince' ELSE 'pear' END FROM numbers"
+    async with db.transaction() as tx:
+        await tx.run(f"""
+            WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 2500)
+            INSERT INTO search_entries (id, kind, source, space, requester, text) {rows}
+        """)
+    await history.indexed()
+    for query, last in (("quinc NOT _routine", 2100), ("(pear OR quinc)", 2500)):
+        found = await db.column("SELECT id FROM newest_matches(:query, 90) AS found", query=query)
+        assert found == [n * 97 for n in range(last, last - 90, -1)]

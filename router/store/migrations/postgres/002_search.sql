@@ -1,36 +1,53 @@
 -- Blank lines separate the statements. They also run at the end of a copy, when the tables are full.
 
--- An entry's terms, and two more that name its blocks of 4,096 and of 65,536 ids.
+-- An entry's terms, and one more that names its block of 4,096 ids.
 CREATE OR REPLACE FUNCTION search_vector(id BIGINT, terms TEXT) RETURNS tsvector LANGUAGE sql IMMUTABLE AS $$
-    SELECT array_to_tsvector(string_to_array(terms || ' 12#' || CAST(id >> 12 AS TEXT) || ' 16#' || CAST(id >> 16 AS TEXT), ' '))
+    SELECT array_to_tsvector(string_to_array(terms || ' 12#' || CAST(id >> 12 AS TEXT), ' '))
 $$
 
 -- Every lookup reads the whole pending list, so it is kept short.
 CREATE INDEX search_entries_by_term ON search_entries USING gin (search_vector(id, terms))
 WITH (gin_pending_list_limit = 128) WHERE terms IS NOT NULL
 
--- GIN returns matches in no order, so finding the newest would mean reading them all. Looking first in the last two
--- blocks of each size finds enough of a common word, and only a rare one is looked for everywhere.
-CREATE OR REPLACE FUNCTION newest_matches(query TEXT, most INTEGER) RETURNS TABLE (id BIGINT)
-LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+-- Up to `most` entries that match all the queries. GIN tries them in order, and skips ahead at the first that fails.
+CREATE OR REPLACE FUNCTION matches_of(queries TEXT[], most INTEGER) RETURNS BIGINT[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    wanted tsquery := replace(replace(replace(query, ' AND ', ' & '), ' OR ', ' | '), ' NOT ', ' & !');
-    latest BIGINT := (SELECT max(entry.id) FROM search_entries entry);
-    bits INTEGER;
-    blocks tsquery;
+    conditions TEXT := (SELECT string_agg(format('search_vector(id, terms) @@ %L::tsquery', query), ' AND ') FROM unnest(queries) query);
     ids BIGINT[];
 BEGIN
-    FOREACH bits IN ARRAY ARRAY[12, 16, NULL] LOOP
-        blocks := bits || '#' || (latest >> bits) || ' | ' || bits || '#' || ((latest >> bits) - 1);
-        ids := ARRAY(
-            SELECT matched.id FROM (
-                SELECT entry.id FROM search_entries entry
-                WHERE terms IS NOT NULL AND search_vector(entry.id, terms) @@ coalesce(wanted && blocks, wanted)
-                OFFSET 0
-            ) matched ORDER BY matched.id DESC LIMIT most
-        );
-        EXIT WHEN cardinality(ids) = most;
+    EXECUTE format('SELECT ARRAY(SELECT id FROM search_entries WHERE terms IS NOT NULL AND %s LIMIT $1)', conditions)
+    INTO ids USING most;
+    RETURN ids;
+END
+$$
+
+-- GIN returns matches in no order, so finding the newest would mean reading them all. This reads ever more blocks,
+-- from the newest back, until it has enough. If the first blocks show that matches are rare, it asks for all at once.
+CREATE OR REPLACE FUNCTION newest_matches(query TEXT, most INTEGER) RETURNS TABLE (id BIGINT)
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET max_parallel_workers_per_gather = 0 AS $$
+DECLARE
+    wanted TEXT[] := string_to_array(replace(replace(query, ' OR ', ' | '), ' NOT ', ' & !'), ' AND ');
+    oldest BIGINT := (SELECT min(entry.id) >> 12 FROM search_entries entry);
+    newest BIGINT := (SELECT max(entry.id) >> 12 FROM search_entries entry);
+    few INTEGER := most + 2000;
+    width INTEGER := 2;
+    blocks TEXT;
+    ids BIGINT[] := '{}';
+    everywhere BIGINT[];
+BEGIN
+    WHILE newest >= oldest AND cardinality(ids) < most LOOP
+        blocks := (SELECT string_agg('12#' || block, ' | ') FROM generate_series(newest - width + 1, newest) block);
+        ids := ids || matches_of(blocks || wanted, NULL);
+        newest := (SELECT max(entry.id) >> 12 FROM search_entries entry WHERE entry.id < (newest - width + 1) << 12);
+        IF width = 2 AND newest >= oldest AND cardinality(ids) < least(most, few / (newest - oldest + 1) + 1) THEN
+            everywhere := matches_of(wanted, few);
+            IF cardinality(everywhere) < few THEN
+                ids := everywhere;
+                EXIT;
+            END IF;
+        END IF;
+        width := least(2 * width, 32);
     END LOOP;
-    RETURN QUERY SELECT unnest(ids);
+    RETURN QUERY SELECT entry FROM unnest(ids) entry ORDER BY entry DESC LIMIT most;
 END
 $$
