@@ -12,7 +12,7 @@ from agents.forges.api import Api
 from agents.forges.diffs import FileDiff, Position
 from agents.forges.errors import Wording
 from agents.forges.limits import shared_allowance
-from agents.forges.protocol import Check, LineComment, NewPullRequest, NotFound, PullRequest, State, Verdict
+from agents.forges.protocol import Check, LineComment, NewPullRequest, NotFound, PullRequest, PushRules, State, Verdict
 from router.failures import Refused
 from router.http.client import Json
 
@@ -99,6 +99,9 @@ class Backend(ABC):
 
     @abstractmethod
     async def is_protected(self, branch: str) -> bool: ...
+
+    @abstractmethod
+    async def push_rules(self, branch: str) -> PushRules: ...
 
     @abstractmethod
     async def can_write(self, post: Post) -> bool: ...

@@ -21,6 +21,7 @@ from agents.forges.protocol import (
     NewPullRequest,
     NotFound,
     PullRequest,
+    PushRules,
     Rights,
     State,
 )
@@ -77,6 +78,10 @@ class Client:
                 f"Branch {branch} of {self._settings.project} is protected against crewline's pushes. Use another "
                 f"branch, or have an admin change the branch rules on {self.wording.forge}."
             )
+
+    @parsing
+    async def push_rules(self, branch: str) -> PushRules:
+        return await self._backend.push_rules(branch)
 
     @parsing
     async def git_login(self) -> GitLogin:

@@ -13,12 +13,11 @@ from agents.forges.backend import Placed, Post
 from agents.forges.diffs import FileDiff, split_diff
 from agents.forges.errors import Forbidden
 from agents.forges.github_style import VERDICTS, GitHubStyle, login_of, post_of
-from agents.forges.protocol import Check, NewPullRequest, NotFound, PullRequest
+from agents.forges.protocol import Check, NewPullRequest, NotFound, Pattern, PullRequest, PushRules
 from router.failures import Refused, Unavailable
 from router.http.client import Json
 
 JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
-GLOB = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class Gitea(GitHubStyle):
@@ -53,12 +52,29 @@ class Gitea(GitHubStyle):
         return warnings
 
     async def is_protected(self, branch: str) -> bool:
+        rule = await self._rule(branch)
+        if rule.get("require_signed_commits"):  # crewline signs none.
+            return True
         if found := await self.branch(branch):
             return bool(found["protected"] and not found["user_can_push"])
+        if not rule:
+            return False
+        # A team's members are not looked up, so the push is then tried.
+        listed = rule["push_whitelist_teams"] or await self.me() in (rule["push_whitelist_usernames"] or ())
+        return not rule["enable_push"] or (rule["enable_push_whitelist"] and not listed)
+
+    async def _rule(self, branch: str) -> Json:
+        """The first that matches is the one that counts."""
         with suppress(Forbidden):  # Only an admin may read the rules.
-            rules = await self.api.get(f"{self.path}/branch_protections")
-            return next((not rule["enable_push"] for rule in rules if _matches(rule["rule_name"], branch)), False)
-        return False
+            for rule in await self.api.get(f"{self.path}/branch_protections"):
+                if re.search(_as_regex(rule["rule_name"], "/"), branch):
+                    return dict(rule)
+        return {}
+
+    async def push_rules(self, branch: str) -> PushRules:
+        globs = (await self._rule(branch)).get("protected_file_patterns", "").split(";")
+        regexes = ["(?i)" + _as_regex(glob.strip(), "/.") for glob in globs if glob.strip()]
+        return PushRules(tuple(Pattern("path", regex, forbidden=True) for regex in regexes))
 
     async def can_write(self, post: Post) -> bool:
         try:
@@ -175,6 +191,6 @@ class Gitea(GitHubStyle):
         return b""
 
 
-def _matches(rule: str, branch: str) -> bool:
-    pattern = "".join(GLOB.get(part) or re.escape(part) for part in re.split(r"(\*\*|\*|\?)", rule))
-    return bool(re.fullmatch(pattern, branch))
+def _as_regex(glob: str, separators: str) -> str:
+    wildcards = {"**": ".*", "*": f"[^{separators}]*", "?": f"[^{separators}]"}
+    return "^" + "".join(wildcards.get(part) or re.escape(part) for part in re.split(r"(\*\*|\*|\?)", glob)) + "$"

@@ -1,5 +1,6 @@
 """GitHub and GitHub Enterprise, with a token or as an App."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,11 +11,21 @@ from agents.forges.errors import Forbidden
 from agents.forges.github_app import App
 from agents.forges.github_checks import CheckRuns
 from agents.forges.github_style import GitHubStyle, post_of
-from agents.forges.protocol import Check, NewPullRequest, NotFound, PullRequest
+from agents.forges.protocol import Check, NewPullRequest, NotFound, Pattern, PullRequest, PushRules, Subject
 from router.failures import Refused, Unavailable
+from router.http.client import Json
 
 STOPS_ANY_PUSH = {"required_signatures", "required_status_checks", "required_deployments", "merge_queue"}
 STOPS_AN_UPDATE = {"update", "pull_request"}
+PATTERN_RULES: dict[str, Subject] = {
+    "branch_name_pattern": "branch name",
+    "commit_message_pattern": "commit message",
+    "commit_author_email_pattern": "author's address",
+    "committer_email_pattern": "committer's address",
+}
+AS_REGEX = {"starts_with": "^{}", "ends_with": "{}$", "contains": "{}"}
+MAX_FILE_MB = 100
+"""Except on an Enterprise Server, whose admin can change it."""
 
 
 class GitHub(GitHubStyle):
@@ -24,8 +35,9 @@ class GitHub(GitHubStyle):
     """A poll is six requests, and GitHub allows 900 a minute."""
 
     def __init__(self, name: str, settings: ForgeSettings) -> None:
+        self._is_own_server = settings.api_root.endswith("/api/v3")
         # An Enterprise Server refuses a version that is newer than itself.
-        version = "2022-11-28" if settings.api_root.endswith("/api/v3") else "2026-03-10"
+        version = "2022-11-28" if self._is_own_server else "2026-03-10"
         super().__init__(name, settings, {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": version})
         self._app = App(settings, self.api, self.path, self.wording) if settings.app_key else None
         self._runs = CheckRuns(self.api, self.path)
@@ -64,10 +76,30 @@ class GitHub(GitHubStyle):
         found = await self.branch(branch)
         if found and found["protected"] and found["protection"].get("enabled", True):
             return True
+        rules = {rule["type"] for rule in await self._rules(branch)}
+        return bool(rules & (STOPS_ANY_PUSH | (STOPS_AN_UPDATE if found else {"creation"})))
+
+    async def _rules(self, branch: str) -> list[Json]:
         with suppress(Forbidden, NotFound):  # Some plans and older servers have no rulesets.
-            rules = {rule["type"] for rule in await self.api.all(f"{self.path}/rules/branches/{segment(branch)}")}
-            return bool(rules & (STOPS_ANY_PUSH | (STOPS_AN_UPDATE if found else {"creation"})))
-        return False
+            return await self.api.all(f"{self.path}/rules/branches/{segment(branch)}")
+        return []
+
+    async def push_rules(self, branch: str) -> PushRules:
+        rules = await self._rules(branch)
+        sizes = [rule["parameters"]["max_file_size"] for rule in rules if rule["type"] == "max_file_size"]
+        return PushRules(
+            tuple(_pattern_of(rule) for rule in rules if rule["type"] in PATTERN_RULES),
+            max_file_bytes=min(sizes, default=0 if self._is_own_server else MAX_FILE_MB) << 20,
+            no_merges=any(rule["type"] == "required_linear_history" for rule in rules),
+            no_workflows=self.settings.url.startswith("http") and await self._lacks_workflows(),
+        )
+
+    async def _lacks_workflows(self) -> bool:
+        """An App's tokens are made without it. Of the others, only a classic token lists its scopes."""
+        if self._app:
+            return True
+        scopes = (await self.api.read("/user", fresh=True)).headers.get("X-OAuth-Scopes")
+        return bool(scopes and "workflow" not in scopes.replace(",", " ").split())
 
     async def can_write(self, post: Post) -> bool:
         with suppress(Forbidden, NotFound):
@@ -125,3 +157,10 @@ class GitHub(GitHubStyle):
     async def log(self, check: Check) -> bytes:
         kind, _, job = check.id.partition("-")
         return await self.api.log_end(f"{self.path}/actions/jobs/{int(job)}/logs") if kind == "job" else b""
+
+
+def _pattern_of(rule: Json) -> Pattern:
+    given = rule["parameters"]
+    form = AS_REGEX.get(given["operator"])
+    regex = form.format(re.escape(given["pattern"])) if form else given["pattern"]
+    return Pattern(PATTERN_RULES[rule["type"]], regex, forbidden=bool(given.get("negate")))

@@ -10,7 +10,18 @@ from agents.forges import texts
 from agents.forges.backend import Backend, Placed, Post, expiry_warning, segment
 from agents.forges.diffs import FileDiff
 from agents.forges.errors import Forbidden
-from agents.forges.protocol import Check, CheckState, NewPullRequest, NotFound, PullRequest, State, Verdict
+from agents.forges.protocol import (
+    Check,
+    CheckState,
+    NewPullRequest,
+    NotFound,
+    Pattern,
+    PullRequest,
+    PushRules,
+    State,
+    Subject,
+    Verdict,
+)
 from router.http.client import Json
 
 DEVELOPER = 30
@@ -19,6 +30,13 @@ JOB_STATES: dict[str, CheckState] = {"success": "passed", "failed": "failed", "c
 # GitLab records a verdict as a note of its own, which no user can write.
 VERDICTS: dict[str, Verdict] = {"approved this merge request": "approved", "requested changes": "changes_requested"}
 WITHDRAWALS = ("unapproved this merge request", "reset approvals")
+PATTERN_RULES: dict[str, tuple[Subject, bool]] = {
+    "branch_name_regex": ("branch name", False),
+    "commit_message_regex": ("commit message", False),
+    "commit_message_negative_regex": ("commit message", True),
+    "author_email_regex": ("author's address", False),
+    "file_name_regex": ("path", True),
+}
 
 
 class GitLab(Backend):
@@ -44,6 +62,8 @@ class GitLab(Backend):
         return warnings
 
     async def is_protected(self, branch: str) -> bool:
+        if (await self._push_rule()).get("reject_unsigned_commits"):  # crewline signs none.
+            return True
         if found := await self.branch(branch):
             return bool(found["protected"] and not found["can_push"])
         with suppress(Forbidden):
@@ -57,6 +77,20 @@ class GitLab(Backend):
                 for each in allowed
             )
         return False
+
+    async def _push_rule(self) -> Json:
+        with suppress(Forbidden, NotFound):  # Only paid plans have them.
+            return await self.api.get(f"{self.path}/push_rule") or {}
+        return {}
+
+    async def push_rules(self, branch: str) -> PushRules:
+        rule = await self._push_rule()
+        patterns = (
+            Pattern(subject, "(?m)" * (subject == "commit message") + rule[key], forbidden)
+            for key, (subject, forbidden) in PATTERN_RULES.items()
+            if rule.get(key)
+        )
+        return PushRules(tuple(patterns), max_file_bytes=(rule.get("max_file_size") or 0) << 20)
 
     async def can_write(self, post: Post) -> bool:
         return await self._role(post.user["id"]) >= DEVELOPER

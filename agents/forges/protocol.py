@@ -102,6 +102,27 @@ class Rights:
     """Anything else that the token lacks, each with its fix."""
 
 
+Subject = Literal["branch name", "commit message", "author's address", "committer's address", "path"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    subject: Subject
+    regex: str
+    forbidden: bool = False
+    """Otherwise it must match."""
+
+
+@dataclass(frozen=True, slots=True)
+class PushRules:
+    """What the commits of a push must be like."""
+
+    patterns: tuple[Pattern, ...] = ()
+    max_file_bytes: int = 0
+    no_merges: bool = False
+    no_workflows: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class GitLogin:
     username: str
@@ -130,6 +151,9 @@ class Forge(Protocol):
 
     async def check_push(self, branch: str) -> None:
         """Raise `Refused` if the token cannot push, or the branch, new or not, is protected against it."""
+
+    async def push_rules(self, branch: str) -> PushRules:
+        """Those that the token may read."""
 
     async def git_login(self) -> GitLogin:
         """For git over HTTPS. Ask before each use, since an App's token lasts an hour."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agents.board import NewRequest, Terms, requests, transitions
 from agents.config.settings import ApprovalSettings
 from agents.forges.protocol import PullRequest
-from agents.repos import diffs, followed, records
+from agents.repos import diffs, followed, push_rules, records
 from agents.repos.checkout import Checkout
 from agents.repos.diffs import Diff
 from agents.repos.remote import Behind
@@ -115,9 +115,10 @@ async def make_ready(caller: Caller, checkout: Checkout, message: str, *, openin
             f"The work conflicts with {record.base}, in {', '.join(clashing[:20])}. That is fetched now: run "
             f"`git merge origin/{record.base}`, resolve the conflicts, and call this again."
         )
-    if not (
-        checkout.repo.forge and checkout.repo.settings.url.startswith("http")
-    ):  # No forge can vouch for an SSH key.
+    push_rules.check_name(refs, record.branch)
+    if forge := checkout.repo.forge:
+        await push_rules.check(mirror.git, refs, await forge.push_rules(record.branch), record.branch, commit)
+    if not (forge and checkout.repo.settings.url.startswith("http")):  # No forge can vouch for an SSH key.
         await mirror.remote.push(commit, record.branch, dry_run=True)
     record.saved = checkout.to_push = commit
     earlier = checkout.standing.handed_on.values()

@@ -35,7 +35,8 @@ class GitHubStandIn(ForgeStandIn):
     def __init__(self, files):
         super().__init__(files, "acme/api")
         self.rules = {}
-        """The types of the rules for each pattern of branches."""
+        """For each pattern of branches, its rules: a type, or a type with its parameters."""
+        self.scopes = "repo"
         self.granted = dict.fromkeys(
             ("contents", "pull_requests", "workflows", "checks", "actions", "statuses"), "write"
         )
@@ -105,7 +106,8 @@ class GitHubStandIn(ForgeStandIn):
     def user(self, call):
         self.require(call.by != APP_LOGIN, "Resource not accessible by integration", 403)
         expiry = {"GitHub-Authentication-Token-Expiration": self.token_expires} if self.token_expires else {}
-        return json_response({"login": call.by}, headers=expiry)
+        scopes = {} if self.fine_grained else {"X-OAuth-Scopes": self.scopes}
+        return json_response({"login": call.by}, headers=expiry | scopes)
 
     @route("GET", REPO)
     def repository(self, call):
@@ -120,7 +122,8 @@ class GitHubStandIn(ForgeStandIn):
 
     @route("GET", REPO + "/rules/branches/{branch}")
     def branch_rules(self, call, name):
-        return [{"type": rule} for pattern, rules in self.rules.items() if fnmatchcase(name, pattern) for rule in rules]
+        found = [rule for pattern, rules in self.rules.items() if fnmatchcase(name, pattern) for rule in rules]
+        return [{"type": rule} if isinstance(rule, str) else {"type": rule[0], "parameters": rule[1]} for rule in found]
 
     @route("GET", REPO + "/collaborators/{username}/permission")
     def permission(self, call, name):

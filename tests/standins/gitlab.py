@@ -30,6 +30,7 @@ class GitLabStandIn(ForgeStandIn):
         self.merged_results = {}
         """The merge commit that each merge request's latest pipeline ran on."""
         self.scopes, self.token_expires = ["api"], None
+        self.rule_for_pushes = None
 
     def check(self, method, path, call, response):
         return check_gitlab(method, path, call, answered(response))
@@ -75,6 +76,12 @@ class GitLabStandIn(ForgeStandIn):
     @route("GET", PROJECT + "/protected_branches")
     def branch_rules(self, call):
         return paged(call, [{"name": name, "push_access_levels": [{"access_level": 40}]} for name in self.protected])
+
+    @route("GET", PROJECT + "/push_rule")
+    def push_rule(self, call):
+        if self.rule_for_pushes is None:
+            raise Refusal(404, "404 Not Found")
+        return self.rule_for_pushes
 
     @route("GET", PROJECT + "/members/all/{}")
     def member(self, call, user):

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from agents.forges.protocol import Check, Event, NewPullRequest, overall
+from agents.forges.protocol import Check, Event, NewPullRequest, Pattern, PushRules, overall
 from router.failures import Refused, Unavailable
 from tests.standins.github import APP_LOGIN
 from tests.support.gitea import WEBHOOK_SECRET
@@ -74,6 +74,21 @@ async def test_a_ruleset_refuses_only_the_pushes_that_it_would_stop(on_github, c
                 await forge.check_push(branch)
         else:
             await forge.check_push(branch)
+
+
+async def test_rules_about_commits_are_read(on_github, connect):
+    on_github.rules["bot/*"] = [
+        "required_linear_history",
+        ("max_file_size", {"max_file_size": 5}),
+        ("commit_message_pattern", {"operator": "starts_with", "pattern": "[wip]", "negate": True}),
+        ("committer_email_pattern", {"operator": "regex", "pattern": "@example.com$"}),
+    ]
+    forge = connect(on_github.settings())
+    patterns = (Pattern("commit message", r"^\[wip\]", True), Pattern("committer's address", "@example.com$"))
+    assert await forge.push_rules("bot/new") == PushRules(patterns, 5 << 20, no_merges=True, no_workflows=True)
+    assert await connect(on_github.app_settings()).push_rules("other") == PushRules(no_workflows=True)
+    for on_github.scopes, on_github.fine_grained in (("repo, workflow", False), ("repo", True)):
+        assert await forge.push_rules("other") == PushRules()
 
 
 @pytest.mark.parametrize("fine_grained", [False, True])

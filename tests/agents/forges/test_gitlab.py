@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.forges.protocol import overall
+from agents.forges.protocol import Pattern, PushRules, overall
 from router.failures import Refused
 from tests.support.gitea import OWNER, REVIEWER
 
@@ -47,3 +47,16 @@ async def test_a_new_branch_under_a_wildcard_is_protected_and_a_missing_scope_is
     on_gitlab.scopes = ["read_api", "write_repository"]
     (warning,) = (await forge.rights()).warnings
     assert "scope `api`" in warning
+
+
+async def test_push_rules_are_read_where_the_plan_has_them(on_gitlab, connect):
+    forge = connect(on_gitlab.settings())
+    assert await forge.push_rules("topic") == PushRules()
+    rule = {"commit_message_regex": "^Fixes", "branch_name_regex": "", "file_name_regex": "exe$", "max_file_size": 5}
+    on_gitlab.rule_for_pushes = rule
+    patterns = (Pattern("commit message", "(?m)^Fixes"), Pattern("path", "exe$", forbidden=True))
+    assert await forge.push_rules("topic") == PushRules(patterns, 5 << 20)
+    await forge.check_push("topic")
+    rule["reject_unsigned_commits"] = True
+    with pytest.raises(Refused, match="protected"):
+        await forge.check_push("topic")

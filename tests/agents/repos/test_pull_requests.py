@@ -5,10 +5,11 @@ import shutil
 import pytest
 
 from agents.repos import followed
+from router.failures import Refused
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN
-from tests.support.gitea import STRANGER, WEBHOOK_SECRET
+from tests.support.gitea import BOT, OWNER, STRANGER, WEBHOOK_SECRET
 from tests.support.jobs import asked
 from tests.support.marks import need, on_both_stores
 from tests.support.scripts import Gate, echo
@@ -94,6 +95,33 @@ async def test_what_cannot_work_is_refused_and_before_anyone_is_asked_if_it_is_k
     for words, result in zip(calls, model.requests[-1].results, strict=True):
         assert words in result["content"]
     assert (await crew.db.value("SELECT count(*) FROM requests"), await forge.pull_requests()) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ({"protected_file_patterns": "docs/**; R*.py"}, "the path 'rate.py' must not match"),
+        ({"require_signed_commits": True}, "is protected"),
+        ({"enable_push_whitelist": True, "push_whitelist_usernames": [OWNER]}, "is protected"),
+        (None, "because it has one named crewline"),
+    ],
+)
+async def test_a_push_that_the_server_would_turn_down_asks_no_one(crew, chat, model, forge, rule, words):
+    await forge.allow(BOT, "admin")
+    if rule:
+        rule = {"rule_name": "crewline/*", "enable_push": True} | rule
+        await forge.call("POST", f"{forge.path}/branch_protections", rule)
+    else:
+        await forge.commit("crewline", {"other": "x"})
+    model.on("raise it", EDIT, OPEN, "Gave up.")
+    await crew.start(repos={"api": forge.settings()})
+    chat.command(ANN, "/task repo:api raise it")
+    await chat.wait_for("Gave up.")
+    assert words in model.requests[-1].results[1]["content"]
+    assert await crew.db.value("SELECT count(*) FROM requests") == 0
+    mirror, saved = crew.service.services.repos["api"].mirror, await crew.db.value("SELECT saved FROM checkouts")
+    with pytest.raises(Refused, match="turned down the push"):
+        await mirror.push(saved, BRANCH)
 
 
 @on_both_stores
