@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import random
 import subprocess
 import sys
@@ -49,30 +50,44 @@ def _project(folder: Path, files: int) -> dict[str, object]:
     return {"url": str(origin), "toolchain": [str(tools)], "setup": f"tar xf {tools}/dependencies.tar"}
 
 
-async def _start_task(crew: Crew) -> float:
-    calls, started = crew.model.calls, time.perf_counter()
-    crew.chats[0].command(ANN, f"/task repo:big TOK{calls}")
-    await until(lambda: crew.model.calls > calls, PATIENCE_SECONDS)
+async def _start_tasks(crew: Crew, count: int = 1) -> float:
+    """Seconds until the last of them calls the model."""
+    numbers, started = range(crew.model.calls, crew.model.calls + count), time.perf_counter()
+    for number in numbers:
+        crew.chats[0].command(ANN, f"/task repo:big TOK{number}")
+    await until(lambda: crew.model.calls >= numbers.stop, PATIENCE_SECONDS)
     seconds = time.perf_counter() - started
-    await until(lambda: crew.chats[0].showing(f"DONE{calls}"), PATIENCE_SECONDS)
+    await until(lambda: all(crew.chats[0].showing(f"DONE{number}") for number in numbers), PATIENCE_SECONDS)
     return seconds
 
 
-async def measure(files: int) -> list[list[str]]:
+async def _full_stock(crew: Crew) -> list[Path]:
+    def spares() -> list[Path]:
+        return list(crew.folder.glob("workspace/prepared/*/spares/*"))
+
+    await until(lambda: len(spares()) == crew.config.repos["big"].spare_checkouts, PATIENCE_SECONDS)
+    await asyncio.to_thread(os.sync)  # Otherwise the next task would wait while these copies are written to disk.
+    return spares()
+
+
+async def measure(files: int, heartbeat: float | None = None) -> list[list[str]]:
     with tempfile.TemporaryDirectory() as scratch:
         progress(f"making {files:,} files")
         table = await asyncio.to_thread(_project, folder := Path(scratch), files)
         async with crew_on(f"sqlite:///{folder}/crewline.db") as crew:
-            await crew.start(repos={"big": table})
+            await crew.start(repos={"big": table}, team={"heartbeat_seconds": heartbeat})
             await crew.service.services.model.load()
-            timings = {"Cold: fetch, check out, set up and copy": await _start_task(crew)}
-            for label in ("Prepared, after a new commit", "Prepared, with the spare copy taken"):
-                spare = await until(lambda: list(crew.folder.glob("workspace/prepared/*/spare")), PATIENCE_SECONDS)
-                if "taken" in label:
-                    spare[0].rename(folder / "taken")
-                (folder / "origin/src/0/0.py").write_text(label)
-                await asyncio.to_thread(_commit, folder / "origin")
-                timings[label] = await _start_task(crew)
+            timings = {"Cold: fetch, check out, set up and copy": await _start_tasks(crew)}
+            await _full_stock(crew)
+            (folder / "origin/src/0/0.py").write_text("changed")
+            await asyncio.to_thread(_commit, folder / "origin")
+            timings["Prepared, after a new commit"] = await _start_tasks(crew)
+            timings["Prepared, right after that task"] = await _start_tasks(crew)
+            await _full_stock(crew)
+            timings["Prepared, the last of three at once"] = await _start_tasks(crew, 3)
+            for spare in await _full_stock(crew):
+                spare.rename(folder / spare.name)
+            timings["Prepared, with no spare left"] = await _start_tasks(crew)
     cold = next(iter(timings.values()))
     return [[label, figure(seconds), f"{seconds / cold:.0%}"] for label, seconds in timings.items()]
 

@@ -25,6 +25,9 @@ class RepoSettings(ForgeSettings):
     setup_inputs: Words = Field(
         (), description="Globs of more files whose change makes `setup` run again, beside manifests and lock files."
     )
+    spare_checkouts: int = Field(
+        3, ge=0, description="Prepared copies kept in stock, so that this many tasks can start at once without copying."
+    )
     check: str = Field("", description="A command that must pass before the work counts as done.")
     network: bool = Field(False, description="Let commands reach the network, except this host's loopback.")
     spaces: Spaces | None = Field(None, description=SPACES)

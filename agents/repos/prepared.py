@@ -1,11 +1,12 @@
 """A checkout of the base branch that has been set up once. No task ever works in it: each gets a copy.
 
-Copying a large project takes many seconds, so one spare copy is made ahead of time, and a task only renames it.
+Copying a large project takes many seconds, so spare copies are made ahead of time, and a task only renames one.
 """
 
 import hashlib
 import os
 import re
+import secrets
 import shutil
 import time
 from collections.abc import Awaitable, Callable
@@ -62,29 +63,45 @@ async def setup_key(git: Git, tree: WorkTree, commit: str) -> str:
 
 
 class Prepared:
+    """Building and copying hold the root's lock. The spares have their own, so taking one waits for neither."""
+
     def __init__(self, mirror: Mirror, tree: WorkTree) -> None:
         self._mirror, self._tree = mirror, tree
         self._root = tree.folder.path
-        self._ready, self._spare, self._draft = (self._root / name for name in ("ready", "spare", "draft"))
+        self._ready, self._spares, self._draft = (self._root / name for name in ("ready", "spares", "draft"))
         self._size_file = self._root / "size"
         self.wants_spare = False
 
     async def copy_to(self, target: Path, refs: Refs, run_setup: RunSetup) -> None:
         """Put a copy at `target`, which must not exist. It may be some commits behind `refs`."""
         key = await setup_key(self._mirror.git, self._tree, refs.tip(refs.base))
-        async with locked(self._root):
-            if not self._is_current(key):
-                await self._build(refs, key, run_setup)
-            await self._make_spare()
-            # With no room for a copy, the task gets the original, and the next task prepares another.
-            await _run("mv", "-T", self._spare if self._spare.exists() else self._ready, target)
+        if not await self._take_spare(key, target):
+            async with locked(self._root):
+                if not self._is_current(key):
+                    await self._build(refs, key, run_setup)
+                while not await self._take_spare(key, target):
+                    if not await self._make_spare():
+                        # With no room for a copy, the task gets the original, and the next task prepares another.
+                        await _run("mv", "-T", self._ready, target)
+                        break
         self.wants_spare = True
 
     async def restock(self) -> None:
-        self.wants_spare = False
+        """Make one spare at a time, so that a task which waits for the lock gets its turn."""
+        self.wants_spare, wanted = False, self._tree.settings.spare_checkouts
         async with locked(self._root):
-            if self._ready.exists() and self._size_file.exists():
-                await self._make_spare()
+            if self._ready.exists() and self._size_file.exists() and len(self._in_stock()) < wanted:
+                self.wants_spare = await self._make_spare()
+
+    def _in_stock(self) -> list[Path]:
+        return list(self._spares.glob("*"))
+
+    async def _take_spare(self, key: str, target: Path) -> bool:
+        os.utime(Folder(self._root).ensure())  # Pruning goes by this date.
+        async with locked(self._spares):
+            if spares := self._in_stock() if self._is_current(key) else []:
+                await _run("mv", "-T", spares[0], target)
+        return bool(spares)
 
     def _is_current(self, key: str) -> bool:
         if self._in(self._ready).marker("setup") != key or not self._size_file.exists():
@@ -95,8 +112,9 @@ class Prepared:
         return replace(self._tree, folder=Folder(folder))
 
     async def _build(self, refs: Refs, key: str, run_setup: RunSetup) -> None:
-        self._size_file.unlink(missing_ok=True)
-        await host.remove(self._spare, self._ready, self._draft)
+        async with locked(self._spares):
+            self._size_file.unlink(missing_ok=True)  # From here on, no spare is taken.
+        await host.remove(*self._in_stock(), self._ready, self._draft)
         tree = self._in(self._draft)
         await tree.send(self._mirror, refs.objects)
         await tree.script("The checkout failed", scripts.CLONE, START=refs.tip(refs.base))
@@ -109,15 +127,17 @@ class Prepared:
         self._size_file.write_text((await _run("du", "-sk", self._draft)).split()[0])
         self._draft.rename(self._ready)
 
-    async def _make_spare(self) -> None:
+    async def _make_spare(self) -> bool:
+        """False if there is no room for one."""
         room = shutil.disk_usage(self._root).free - self._tree.sandbox.settings.min_free_disk_mb * MB
-        if self._spare.exists() or room < 2048 * int(self._size_file.read_text()):  # Twice its size, to work in.
-            return
+        if room < 2048 * int(self._size_file.read_text()):  # Twice its size, to work in.
+            return False
         if self._draft.exists():
             await host.remove(self._draft)
         await _run("cp", "--archive", "--reflink=auto", "-T", self._ready, self._draft)
         await self._in(self._draft).script("The checkout could not be copied", scripts.AFTER_COPYING)
-        self._draft.rename(self._spare)
+        self._draft.rename(Folder(self._spares).ensure() / secrets.token_hex(8))
+        return True
 
 
 async def _run(*argv: str | Path) -> str:

@@ -13,6 +13,7 @@ from agents.config.repos import RepoSettings
 from agents.config.sandbox import SandboxSettings
 from agents.repos import diffs, names
 from agents.repos.checkout import Checkout
+from agents.repos.host import locked
 from agents.repos.records import Record
 from agents.repos.repo import Repo
 from agents.sandbox.folder import Folder
@@ -100,31 +101,6 @@ class Work:
     async def push(self, message="Work"):
         await self.repo.mirror.push((diff := await self.diff(message)).commit, self.checkout.record.branch)
         return diff
-
-
-@pytest.fixture
-def origin(tmp_path):
-    git(tmp_path, "init", "-q", "-b", "trunk", "origin")
-    commit_to(tmp_path / "origin", {"app.py": "flaky\n"}, "Start")
-    return tmp_path / "origin"
-
-
-@pytest.fixture
-def make(origin, sandbox, tmp_path):
-    return lambda **table: Repo("api", RepoSettings(**{"url": str(origin)} | table), tmp_path / "mirrors", sandbox)
-
-
-@pytest.fixture
-def begin(sandbox, task):
-    def prepare(repo, number=1, branch=None, **more):
-        return Work(repo, sandbox, task.with_name(str(number)), branch or f"crewline/task-{number}", **more).prepare()
-
-    return prepare
-
-
-@pytest.fixture
-async def work(make, begin):
-    return await begin(make())
 
 
 async def test_the_approved_commit_is_pushed_with_a_token_that_stays_on_the_host(make, begin, origin, tmp_path):
@@ -219,7 +195,24 @@ async def test_with_no_room_for_a_copy_the_task_gets_the_original(origin, sandbo
     monkeypatch.setattr("agents.repos.prepared.MB", 1 << 60)
     assert await (await Work(repo, sandbox, task, BRANCH).prepare())("ls") == "app.py"
     await repo.restock()
-    assert [path.name for path in tmp_path.glob("prepared/*/*")] == ["size"]
+    assert [path.name for path in tmp_path.glob("prepared/*/**/*") if path.is_file()] == ["size"]
+
+
+async def test_spares_are_taken_while_another_is_being_copied_and_never_when_stale(make, begin, origin, tmp_path):
+    commit_to(origin, {"requirements.txt": "old"})
+    repo = make(setup="cp requirements.txt installed", spare_checkouts=2)
+    await begin(repo)
+    for _ in range(4):
+        await repo.restock()
+    spares = list(tmp_path.glob("prepared/*/spares/*"))
+    assert len(spares) == 2
+    async with locked(spares[0].parent.parent):
+        started = await asyncio.gather(begin(repo, 2), begin(repo, 3))
+    assert [await work("cat installed") for work in started] == ["old", "old"]
+    await repo.restock()
+    commit_to(origin, {"requirements.txt": "new"})
+    later = [await begin(repo, number) for number in (4, 5)]
+    assert [(await work("cat installed"), work.setups) for work in later] == [("new", 1), ("new", 0)]
 
 
 async def test_an_interrupted_or_failed_preparation_is_made_afresh(make, begin, tmp_path):
