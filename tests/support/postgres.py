@@ -50,6 +50,10 @@ class PostgresServer:
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
+    @property
+    def log(self):
+        return (self._folder / "log").read_text(errors="replace")
+
     def url(self, database):
         return f"postgresql://crewline@127.0.0.1:{self.port}/{database}"
 
