@@ -30,7 +30,7 @@ class Chart:
         """A round number at or above the tallest bar, whose half is round too."""
         tallest = max(map(sum, self.bars.values())) or 2
         scale = 10.0 ** floor(log10(tallest))
-        candidates = (step * scale for step in (1, 2, 3, 4, 6, 8, 10))
+        candidates = (step * scale for step in (1, 2, 3, 4, 6, 8, 10, 20))
         return next(top for top in candidates if top >= tallest and top not in (1, 3))
 
 
