@@ -1,11 +1,11 @@
 """Connections to MCP servers. Each has one owner task, so a server that fails takes nothing else with it."""
 
 import asyncio
-import importlib
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
+from agents.config.imports import import_large
 from agents.config.mcp import McpSettings
 from agents.mcp.link import Link
 from agents.mcp.results import McpResult, result_of
@@ -47,7 +47,7 @@ class McpServers:
             while await self._changed.wait():
                 self._changed.clear()
                 if self._servers:  # This import is slow enough to stall the loop.
-                    await asyncio.to_thread(importlib.import_module, "mcp")
+                    await asyncio.to_thread(import_large, "mcp")
                 for server in owners.keys() - self._servers.values():
                     group.create_task(server.retire(owners.pop(server)))
                 for server in set(self._servers.values()) - owners.keys():
@@ -150,7 +150,7 @@ class _Server:
             )
         finally:
             self._calls -= 1
-        return result_of(result, self.link.secrets)
+        return await asyncio.to_thread(result_of, result, set(self.link.secrets))
 
     async def _serve(self, client: "Client") -> None:
         """Listing the tools doubles as the health check, so one slow call does not cut off the others."""

@@ -1,6 +1,7 @@
 """`crewline run` and `crewline chat`: running the service in the foreground."""
 
 import asyncio
+import gc
 import resource
 import shutil
 import signal
@@ -26,6 +27,8 @@ from router.text import redact
 TERMINAL = "terminal"
 TERMINAL_DRAIN_SECONDS = 1.0
 OPEN_FILES = 16384
+SWITCH_SECONDS = 0.001
+"""After each system call, the event loop waits this long for every busy thread. Python's default is five times it."""
 
 
 async def serve(session: Session, *, terminal: bool) -> None:
@@ -45,6 +48,8 @@ async def serve(session: Session, *, terminal: bool) -> None:
             asyncio.get_running_loop().add_signal_handler(number, _stop, service, number)
         if not terminal:  # In a chat it means that the terminal has closed.
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reloader.signal)
+        sys.setswitchinterval(SWITCH_SECONDS)
+        gc.freeze()  # What has been loaded by now stays, so no garbage collection need stop the loop to walk it.
         await service.run()
 
 
