@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import count, groupby
 from typing import TYPE_CHECKING
 
 from agents.config.model import CONNECTION_KEYS, ModelSettings
@@ -31,6 +31,8 @@ GARBLED = (EOFError, TimeoutError, ValueError, LookupError, RuntimeError, Assert
 SMALL_REQUEST: Json = {"messages": [{"role": "user", "content": "Say OK."}]}
 """Shows whether a route answers at all."""
 SMALL_ANSWER_TOKENS = 16
+EVENTS_A_TURN = 16
+"""Reading events that have already arrived never waits, and for each the SDK parses all of a tool call so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,7 @@ class Model:
             await asyncio.wait([making])
         import anthropic
 
+        await asyncio.sleep(0)  # A request of megabytes is slow to build and slow to encode, so others run in between.
         options: Json = {"model": route.model, "timeout": anthropic.Timeout(settings.timeout_seconds, connect=10)}
         options |= {"output_config": {"effort": settings.effort}} if settings.effort else {}
         # llama.cpp closes a connection after a streamed answer without saying so, which would fail the next call.
@@ -144,7 +147,10 @@ async def _read(
     stream: "anthropic.AsyncMessageStream", meter: Meter, on_text: OnText | None, deadline: asyncio.Timeout
 ) -> Response:
     pieces: list[str] = []
+    events = count(1)
     async for event in stream:
+        if next(events) % EVENTS_A_TURN == 0:
+            await asyncio.sleep(0)
         if event.type in ("message_start", "message_delta"):
             meter.report(stream.current_message_snapshot.usage)
         elif event.type == "content_block_start":
