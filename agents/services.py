@@ -25,6 +25,7 @@ class Services:
         self.model = Model(settings.model)
         self.health = ModelHealth(settings.model.configured)
         self.mcp = McpServers(settings.mcp, settings.program_secrets)
+        self.skills = SkillFolders(settings.team.skills)
         self.config_version = 0
         self.reconfigure(CrewSettings.model_fields)
 
@@ -37,8 +38,7 @@ class Services:
         if "model" in tables or "models" in tables:
             self.model.configure(settings.model)
             self.health.configure(settings.model.configured)
-        if "team" in tables:
-            self.skills = SkillFolders(settings.team.skills)
+        self.skills.folders = settings.team.skills
         if "sandbox" in tables:
             self.sandbox = Sandbox(settings.sandbox, self._hidden)
             self.workbench = Workbench(self.sandbox, settings.team.workspace / "workbench")

@@ -60,6 +60,7 @@ class Reloader:
             self._services.access.take_over(self._config.access())
             self._services.reconfigure(made.tables)
             await retry_on_store_error(self._applied)
+            await self._services.skills.refresh()
         log.info("reloaded", changed=made.applied, need_restart=made.need_restart)
         return self._describe(made)
 

@@ -16,12 +16,14 @@ class SkillFolders:
     """Keeps the skills in memory, so that telling an agent of them takes no I/O."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self._folders, self.found = folders, Found()
+        self.folders, self.found = folders, Found()
         self._take(scan(folders))
 
     async def refresh(self) -> None:
-        if self._folders:
-            self._take(await asyncio.to_thread(scan, self._folders))
+        folders = self.folders
+        found = await asyncio.to_thread(scan, folders) if folders else Found()
+        if folders == self.folders:  # Or else a reload has changed them meanwhile.
+            self._take(found)
 
     def _take(self, found: Found) -> None:
         for problem in set(found.problems) - set(self.found.problems):
