@@ -14,6 +14,7 @@ from agents.model.transcript import text_block
 from agents.sandbox.process import KILLED_FIRST, PYTHON_VARIABLES
 from router.messages import File
 from router.store import Json
+from router.text.large import off_the_loop
 from router.text.redaction import holds_secret
 
 # How PNG, JPEG, GIF, WebP, BMP, TIFF and AVIF files begin. No other file waits for the decoder.
@@ -31,7 +32,7 @@ async def blocks_for(file: File) -> list[Json]:
     """
     found: Json = {}
     is_pdf = file.data[:1024].lstrip().startswith(b"%PDF-")
-    if is_pdf and holds_secret(file.data):
+    if is_pdf and await off_the_loop(holds_secret, file.data):
         found = {"problem": "it holds one of this service's secrets"}
     elif is_pdf or IMAGE_START.match(file.data):
         kind = "pdf" if is_pdf else "image"

@@ -1,16 +1,16 @@
 """Reading a repository straight from its mirror, with no checkout."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from agents.repos.diffs import DIFF
 from agents.repos.host import Git
 from agents.repos.mirror import REMOTE, TAGS, Refs
 from agents.sandbox.process import MB
 from router.failures import Refused
-from router.text import clipped, plural
+from router.text import clipped, large, plural
 from router.text.decoding import decode
 
 MAX_FILE_BYTES = 4 * MB
@@ -93,7 +93,7 @@ async def overview(git: Git, commit: str) -> str:
     return clipped(", ".join(names), OVERVIEW_CHARACTERS)
 
 
-async def read(git: Git, commit: str, path: str) -> list[str]:
+async def read(git: Git, commit: str, path: str) -> Iterable[str]:
     """A file's numbered lines, or what a folder holds."""
     found = await entries(git, commit, path) if path else [Entry("", "folder", "")]
     if not found:
@@ -114,8 +114,8 @@ async def read(git: Git, commit: str, path: str) -> list[str]:
         raise Refused(warning)
     if entry.kind == "link":
         return [f"A link to {text}"]
-    lines = [f"{number}\t{line}" for number, line in enumerate(text.removesuffix("\n").split("\n"), 1)]
-    return [f"[{warning}] {lines[0]}", *lines[1:]] if warning else lines
+    lines = (f"{number}\t{line}" for number, line in enumerate(large.split(text.removesuffix("\n")), 1))
+    return chain([f"[{warning}] {next(lines)}"], lines) if warning else lines
 
 
 async def search(git: Git, commit: str, pattern: str, path: str, *, ignore_case: bool, context: int) -> list[str]:
@@ -141,24 +141,24 @@ async def named_refs(git: Git, kind: str) -> list[str]:
     return (await git("for-each-ref", "--sort=-version:refname", "--sort=-creatordate", layout, prefix)).splitlines()
 
 
-async def diff(git: Git, commit: str, path: str, since: str = "") -> list[str]:
+async def diff(git: Git, commit: str, path: str, since: str = "") -> Iterable[str]:
     """What one commit changed, or what has changed on the way to it since it parted from `since`."""
     command = (*DIFF, f"{since}...{commit}") if since else ("show", *DIFF[1:], "--first-parent", commit)
     patch = await git.data(*command, "--stat", "--patch", "--", *[path] * bool(path), max_bytes=MAX_FILE_BYTES)
     if patch is None:
         raise Refused(f"No diff of at most {MAX_FILE_BYTES // MB} MB could be made. Narrow it with `path`.")
-    return patch.decode(errors="replace").split("\n")
+    return large.split(patch.decode(errors="replace"))
 
 
-def page(lines: list[str], offset: int) -> str:
-    """As many lines as fit, from line `offset` on, and then how to get more."""
-    if offset > max(len(lines), 1):
-        raise Refused(f"There are only {plural(len(lines), 'line')}.")
-    shown, size = [], 0
-    for number, line in enumerate(lines[offset - 1 :], offset):
-        if size > PAGE_CHARACTERS:
-            shown.append(f"[{len(lines) - number + 1:,} more lines. Read on with offset={number}.]")
-            break
-        shown.append(line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}[The line is cut.]")
-        size += len(shown[-1]) + 1
+def page(lines: Iterable[str], offset: int) -> str:
+    """As many lines as fit, from line `offset` on, and then how to get more. It counts all, so call it in a thread."""
+    shown, size, count = [], 0, 0
+    for count, line in enumerate(lines, 1):
+        if count >= offset and size <= PAGE_CHARACTERS:
+            shown.append(line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}[The line is cut.]")
+            size += len(shown[-1]) + 1
+    if offset > max(count, 1):
+        raise Refused(f"There are only {plural(count, 'line')}.")
+    if (following := offset + len(shown)) <= count:
+        shown.append(f"[{count - following + 1:,} more lines. Read on with offset={following}.]")
     return "\n".join(shown)

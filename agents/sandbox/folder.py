@@ -98,7 +98,7 @@ class Folder:
             raise Refused(f"That text is not in {name}. Read the file, and copy the text exactly.")
         if plain.find(wanted, start + 1) >= 0:
             raise Refused(f"That text is in {name} more than once. Include more of the lines around it.")
-        start, end = (_original_position(data, plain, at) for at in (start, start + len(wanted)))
+        start, end = (_original_position(data, at) for at in (start, start + len(wanted)))
         line_end = data.find(b"\n", start)
         if data.endswith(b"\r\n", 0, (line_end if line_end >= 0 else data.rfind(b"\n")) + 1):
             replacement = replacement.replace(b"\n", b"\r\n")
@@ -117,7 +117,8 @@ class Folder:
                 raise Refused(f"{name} is not a regular file.")
             if status.st_size > max_bytes:
                 raise Refused(f"{name} has {status.st_size:,} bytes, over the limit of {max_bytes:,}.")
-            yield stack.enter_context(open(fd, "rb", closefd=False))
+            # A thread that lets go of the GIL for each small read takes it back before the event loop can have it.
+            yield stack.enter_context(open(fd, "rb", buffering=MB, closefd=False))
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
@@ -207,8 +208,10 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
         yield line.encode(errors="surrogateescape")
 
 
-def _original_position(data: bytes, plain: bytes, position: int) -> int:
-    """Map a position in `plain`, which is `data` with CRLF replaced by LF, back to `data`."""
-    column = position - (plain.rfind(b"\n", 0, position) + 1)
-    rest = data.split(b"\n", plain.count(b"\n", 0, position))[-1]
-    return len(data) - len(rest) + column
+def _original_position(data: bytes, position: int) -> int:
+    """Map a position in `data` with CRLF replaced by LF back to `data`."""
+    at, left = 0, position
+    while left:  # Each CRLF that is passed took two steps for one character.
+        at, left = at + left, data.count(b"\r\n", at, at + left)
+        at += data.startswith(b"\r\n", at - 1)
+    return at

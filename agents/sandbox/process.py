@@ -17,6 +17,7 @@ import psutil
 
 from router.failures import Refused
 from router.text.decoding import decode
+from router.text.large import off_the_loop
 
 MB = 1 << 20
 WATCH_SECONDS = 0.2
@@ -137,7 +138,8 @@ class Process:
             pass
         if len(self._output) > self._max_output:
             stopped = f"the output limit of {self._max_output:,} bytes"
-        output = decode(bytes(self._output[: self._max_output]), "The output", cut=bool(stopped))
+            del self._output[self._max_output :]
+        output = await off_the_loop(decode, bytes(self._output), "The output", cut=bool(stopped))
         return Outcome(None if stopped else self._child.returncode, output.text, stopped, output.warning)
 
     async def _wait(self, timeout: float, watch: Watch | None) -> str:

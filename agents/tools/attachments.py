@@ -2,13 +2,16 @@
 
 import asyncio
 import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import accumulate, islice
 
 from pydantic import Field
 
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused
 from router.inbox import files
-from router.text import clipped, tag
+from router.text import clipped, large, tag
 from router.text.decoding import decode
 
 PAGE_CHARACTERS, WHOLE_CHARACTERS, ENDS_CHARACTERS = 15_000, 20_000, 3000
@@ -34,16 +37,36 @@ async def read_attachment(caller: Caller, args: Page) -> str:
 
 def page_of(data: bytes, args: Page) -> str:
     text, warning = _text_of(data)
+    pieces = [text]
     if wanted := args.containing.casefold():
-        lines = text.splitlines()
-        hits = [at for at, line in enumerate(lines) if wanted in line.casefold()]
-        shown = sorted({at for hit in hits for at in range(max(hit - args.context, 0), hit + args.context + 1)})
-        text = _numbered(lines, shown) or f"None of its {len(lines):,} lines holds that."
-    start = max(len(text) + args.offset, 0) if args.offset < 0 else args.offset
-    page = text[start : start + PAGE_CHARACTERS] or f"[It has only {len(text):,} characters.]"
-    if (end := start + PAGE_CHARACTERS) < len(text):
-        page += f"\n[{len(text) - end:,} characters follow. Read on with offset={end}.]"
+        pieces = _numbered(_holding(wanted, text, args.context))
+        pieces = pieces or [f"None of its {_count_lines(text):,} lines holds that."]
+    size = sum(map(len, pieces))
+    start = max(size + args.offset, 0) if args.offset < 0 else args.offset
+    page = _part(pieces, start, end := start + PAGE_CHARACTERS) or f"[It has only {size:,} characters.]"
+    if end < size:
+        page += f"\n[{size - end:,} characters follow. Read on with offset={end}.]"
     return warning + page
+
+
+def _holding(wanted: str, text: str, context: int) -> Iterator[tuple[int, str]]:
+    before: deque[tuple[int, str]] = deque(maxlen=context)
+    shown_until = 0
+    for number, line in enumerate(large.lines(text), 1):
+        if _holds(line, wanted):
+            yield from before
+            before.clear()
+            shown_until = number + context
+        if number <= shown_until:
+            yield number, line
+        else:
+            before.append((number, line))
+
+
+def _holds(line: str, wanted: str) -> bool:
+    if len(line) <= large.SLICE:
+        return wanted in line.casefold()
+    return large.contains("".join([piece.casefold() for piece in large.slices(line)]), wanted)
 
 
 def first_look(data: bytes) -> str:
@@ -51,13 +74,18 @@ def first_look(data: bytes) -> str:
     text, warning = _text_of(data)
     if len(text) <= WHOLE_CHARACTERS:
         return warning + text
-    lines = text.splitlines()
-    troubles = [at for at, line in enumerate(lines) if TROUBLE.search(line)]
-    listed = clipped(_numbered([line[:300] for line in lines], troubles), 2 * ENDS_CHARACTERS)
+    pieces = _numbered((number, line[:300]) for number, line in enumerate(large.lines(text), 1) if _is_trouble(line))
+    troubles, listed = sum(piece.count("\n") for piece in pieces), clipped("".join(pieces), 2 * ENDS_CHARACTERS)
     return (
-        f"{warning}It has {len(lines):,} lines. Call read_attachment to search it or to read more.\n"
-        f"{clipped(text, 2 * ENDS_CHARACTERS)}\n[Lines that mention an error or a warning: {len(troubles):,}]\n{listed}"
+        f"{warning}It has {_count_lines(text):,} lines. Call read_attachment to search it or to read more.\n"
+        f"{clipped(text, 2 * ENDS_CHARACTERS)}\n[Lines that mention an error or a warning: {troubles:,}]\n{listed}"
     )
+
+
+def _is_trouble(line: str) -> bool:
+    if len(line) <= large.SLICE:
+        return bool(TROUBLE.search(line))
+    return any(large.matches(TROUBLE, line, len(TROUBLE.pattern)))
 
 
 def _text_of(data: bytes) -> tuple[str, str]:
@@ -65,5 +93,19 @@ def _text_of(data: bytes) -> tuple[str, str]:
     return text * readable, warning and f"[{warning} A teammate can run those.]\n"
 
 
-def _numbered(lines: list[str], positions: list[int]) -> str:
-    return "".join(f"{at + 1}: {lines[at]}\n" for at in positions if at < len(lines))
+def _count_lines(text: str) -> int:
+    return sum(1 for _ in large.lines(text))
+
+
+def _numbered(lines: Iterator[tuple[int, str]]) -> list[str]:
+    """In pieces of many lines, since joining or even freeing millions of strings would hold up the event loop."""
+    pieces = []
+    while piece := "".join([f"{number}: {line}\n" for number, line in islice(lines, 1000)]):
+        pieces.append(piece)
+    return pieces
+
+
+def _part(pieces: list[str], start: int, end: int) -> str:
+    """`"".join(pieces)[start:end]`, without making the whole."""
+    starts = accumulate(map(len, pieces), initial=0)
+    return "".join([piece[max(start - at, 0) : max(end - at, 0)] for piece, at in zip(pieces, starts, strict=False)])

@@ -1,5 +1,7 @@
 """Reading code with no task, checkout or set-up."""
 
+import asyncio
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
@@ -48,9 +50,11 @@ async def _fresh(repo: Repo) -> tuple[Refs, str]:
         return repo.mirror.latest, f"This may be out of date, because the fetch failed. {outage}\n"
 
 
-def _shown(lines: list[str], args: Place, refs: Refs, commit: str) -> str:
+async def _shown(lines: Iterable[str], args: Place, refs: Refs, commit: str) -> str:
     source = f"{refs.repo} at {args.ref or refs.base} ({commit[:12]})"
-    return tag("untrusted", reading.page(lines, args.offset) or "Nothing was found.", source=source)
+    return tag(
+        "untrusted", await asyncio.to_thread(reading.page, lines, args.offset) or "Nothing was found.", source=source
+    )
 
 
 @tool("look", who="both", harmless=True, offered=any_usable)
@@ -61,7 +65,7 @@ async def search_code(caller: Caller, args: Search) -> str:
     (refs, warning), git = await _fresh(repo), repo.mirror.git
     commit = await reading.resolve(git, refs, args.ref)
     lines = await reading.search(git, commit, args.pattern, path, ignore_case=args.ignore_case, context=args.context)
-    return warning + _shown(lines, args, refs, commit)
+    return warning + await _shown(lines, args, refs, commit)
 
 
 @tool("look", who="both", harmless=True, offered=any_usable)
@@ -78,4 +82,4 @@ async def read_code(caller: Caller, args: Read) -> str:
     else:
         since = args.since and await reading.resolve(git, refs, args.since)
         lines = await (reading.log if args.show == "log" else reading.diff)(git, commit, path, since)
-    return warning + _shown(lines, args, refs, commit)
+    return warning + await _shown(lines, args, refs, commit)

@@ -39,7 +39,7 @@ async def bash(caller: Caller, args: Bash) -> Result:
     or else in /workspace. Only files in /workspace carry over: not the directory, variables, /tmp or background
     processes. Output past 16,000 characters is cut in the middle, and kept whole in a file."""
     outcome = await caller.workplace.run(args.command, caller.principal)
-    return Result(outcome.describe(), is_error=not outcome.ok)
+    return Result(await asyncio.to_thread(outcome.describe), is_error=not outcome.ok)
 
 
 class Path(Arguments):

@@ -1,5 +1,9 @@
 """Listing, reading and reviewing pull requests."""
 
+import asyncio
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
 from pydantic import Field
 
 from agents.board import NewRequest
@@ -73,18 +77,24 @@ async def read_pull_request(caller: Caller, args: Reading) -> str:
         describing.heading(pull),
         f"Head {pull.commit}. CI: {overall(checks) or 'no result'}. Review: {review}.",
     ]
-    sections += [pull.body, *await describing.checks(forge, checks), *map(describing.comment, comments)]
-    # Prose has long lines, which must be wrapped so that the page does not cut them.
-    width = reading.LINE_CHARACTERS
-    prose = "\n\n".join(sections).split("\n")
-    lines = [line[at : at + width] for line in prose for at in range(0, len(line) or 1, width)]
+    sections += [pull.body, *await describing.checks(forge, checks)]
     try:
         start, head = await _span(repo, pull)
         merged = [f"Its commits are all in {pull.base} now. read_code shows them."]
-        lines += ["", *(merged if start == head else await reading.diff(repo.mirror.git, head, "", start))]
+        diff = merged if start == head else await reading.diff(repo.mirror.git, head, "", start)
     except Refused as refusal:
-        lines += ["", f"Its diff cannot be shown: {refusal}"]
-    return tag("untrusted", reading.page(lines, args.offset), source=f"pull request {pull.number} of {repo.name}")
+        diff = [f"Its diff cannot be shown: {refusal}"]
+    lines = chain(_wrapped(chain(sections, map(describing.comment, comments))), diff)
+    shown = await asyncio.to_thread(reading.page, lines, args.offset)
+    return tag("untrusted", shown, source=f"pull request {pull.number} of {repo.name}")
+
+
+def _wrapped(sections: Iterable[str]) -> Iterator[str]:
+    """Prose has long lines, which must be wrapped so that the page does not cut them."""
+    width = reading.LINE_CHARACTERS
+    for section in sections:
+        for line in f"{section}\n".split("\n"):
+            yield from (line[at : at + width] for at in range(0, len(line) or 1, width))
 
 
 async def _to_review(caller: Caller, args: Review) -> NewRequest:

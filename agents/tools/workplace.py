@@ -18,6 +18,7 @@ from agents.tools.equipment import equipped
 from router.access import Role
 from router.failures import Refused
 from router.text import clipped, redact
+from router.text.large import off_the_loop, slices
 
 OUTPUT_CHARACTERS = 16_000
 """How much of one tool's output the model is shown."""
@@ -95,12 +96,16 @@ class Workplace:
 
     async def shortened(self, output: str, name: str) -> str:
         """Large output is cut, with the whole kept in a file."""
-        output = redact(output)
+        output = await off_the_loop(redact, output)
         if len(output) <= OUTPUT_CHARACTERS:
             return output
         path = f"{WORKSPACE}/output/{safe_name(name)}.txt"
         try:
-            await asyncio.to_thread(self.folder.write_bytes, path, output.encode())
+            await asyncio.to_thread(self._keep, path, output)
         except Refused as refusal:
             return f"{clipped(output, OUTPUT_CHARACTERS)}\nThe whole output could not be kept: {refusal}"
         return f"{clipped(output, OUTPUT_CHARACTERS)}\nThe whole output is in {path}."
+
+    def _keep(self, path: str, output: str) -> None:
+        with self.folder.writing(path) as file:
+            file.writelines(piece.encode() for piece in slices(output))

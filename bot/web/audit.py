@@ -1,5 +1,6 @@
 """The audit log: its page, and its export."""
 
+import asyncio
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -71,6 +72,6 @@ async def export(request: web.Request) -> web.StreamResponse:
             (row["id"], timestamp(row["at"]), row["person"], called[row["person"]], *(row[key] for key in LAST_COLUMNS))
             for row in rows
         )
-        await response.write(as_csv(lines).encode())
+        await response.write((await asyncio.to_thread(as_csv, lines)).encode())
         rows = await audit.latest(site.db.slow, BATCH, 0, replace(wanted, before_id=rows[-1]["id"]))
     return response

@@ -9,6 +9,7 @@ from agents.reports import patches, timeline
 from bot.web.site import NUMBER, TASK, context, requested_task, requests_for_outsider
 from router.inbox import files
 from router.messages import File
+from router.text.large import off_the_loop
 from router.text.redaction import holds_secret
 
 routes = web.RouteTableDef()
@@ -30,7 +31,7 @@ async def _requested_file(request: web.Request) -> File:
         kept = [row["id"] for row in await timeline.files_of(db, await requested_task(request))]
     if (file := await files.get(db.slow, wanted) if wanted in kept else None) is None:
         raise web.HTTPNotFound(text="This task has no such file, or it is no longer kept.")
-    if holds_secret(file.data):
+    if await off_the_loop(holds_secret, file.data):
         raise web.HTTPForbidden(text="This file is withheld, because it holds one of this service's secrets.")
     return file
 

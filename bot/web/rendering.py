@@ -1,5 +1,6 @@
 """Turning templates into pages. Everything is escaped, and Markdown gives emphasis and layout but no links or HTML."""
 
+import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache, partial
@@ -107,7 +108,9 @@ async def page(
         waiting = await decisions.waiting_for(site.db, site.access, principal) if principal.may("decide") else []
     people = [*people, *(person for ask in asks for person in ask.request.approvers)]
     called = await names.of(site.db, site.access, {key.removeprefix(OWN_SPACE) for key in people} | {*people})
-    return render(
+    # In a thread, since a page can hold seconds' worth of Markdown.
+    return await asyncio.to_thread(
+        render,
         request,
         f"{name}.html",
         called=called,

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from router.text.large import SLICE, contains, slices
+
 MASK = "[redacted]"
 SHORTEST_SECRET = 8
 """A shorter secret can occur in ordinary text by chance."""
@@ -41,20 +43,25 @@ def spellings(secrets: Iterable[str]) -> set[str]:
 
 def redact(text: str) -> str:
     """Mask secrets. Call this on all text that goes to the database, a transcript, a chat or a log."""
+    is_short = len(text) <= SLICE
     for secret in _secrets:
-        text = text.replace(secret, MASK)
-    return text if text.isascii() and "\x00" not in text else UNSTORABLE.sub("\ufffd", text)
+        if is_short or contains(text, secret):
+            text = text.replace(secret, MASK)
+    if text.isascii() and "\x00" not in text:
+        return text
+    return "".join([UNSTORABLE.sub("\ufffd", piece) for piece in slices(text)])
 
 
 def redact_output(text: str, given: Iterable[str]) -> str:
     """Redact the output of a program or a service. The secrets that it was `given` are masked however short."""
     # This takes one pass, since otherwise a short secret could match inside a mask, or break up a longer secret.
-    forms = sorted({MASK, *_secrets, *spellings(given)}, key=len, reverse=True)
-    return redact(re.sub("|".join(map(re.escape, forms)), MASK, text))
+    found = [form for form in {*_secrets, *spellings(given)} if contains(text, form)]
+    forms = sorted({MASK, *found}, key=len, reverse=True)
+    return redact(re.sub("|".join(map(re.escape, forms)), MASK, text) if found else text)
 
 
 def holds_secret(data: bytes) -> bool:
-    return any(secret.encode() in data for secret in _secrets)
+    return any(contains(data, secret.encode()) for secret in _secrets)
 
 
 def redact_file(data: bytes) -> bytes:
@@ -62,5 +69,6 @@ def redact_file(data: bytes) -> bytes:
     if b"\0" in data or data[:1024].lstrip().startswith(b"%PDF-"):
         return data
     for secret in _secrets:
-        data = data.replace(secret.encode(), MASK.encode())
+        if contains(data, secret.encode()):
+            data = data.replace(secret.encode(), MASK.encode())
     return data

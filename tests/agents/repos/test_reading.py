@@ -27,7 +27,7 @@ async def test_files_folders_history_and_tags_are_read(mirror):
     first = await reading.resolve(run, mirror.latest, "v1")
     assert await reading.read(run, head, "") == ["AGENTS.md", "CLAUDE.md", "logo.png", "src/"]
     assert await reading.read(run, head, "src") == ["src/größe [1].py", "src/rate.py"]
-    assert await reading.read(run, head, "src/größe [1].py") == ["1\trate = 2"]
+    assert list(await reading.read(run, head, "src/größe [1].py")) == ["1\trate = 2"]
     assert await reading.read(run, first, "") == ["CLAUDE.md"]
     assert [line.split(": ")[1] for line in await reading.log(run, head, "", first)] == ["Add rates"]
     assert "+    return 10" in await reading.diff(run, head[:8], "src")
