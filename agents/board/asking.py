@@ -83,7 +83,7 @@ async def announce(
     text = preface + request_text.prompt(task, request, people, in_thread=False)
     for person, once in copies:
         messages.append(await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once))
-    for message in messages:
+    for message in filter(None, messages):
         await tx.insert("request_messages", task_id=task.id, serial=request.serial, outbox_id=message)
     return messages[0]
 

@@ -3,9 +3,14 @@
 The order is priority, then role or tag match, then requesters in turn, then how many tasks it blocks, then age. The
 first three are keys of a queue and the last two of a task within it, so a claim reads a few index entries however
 large the board is.
+
+Several nodes claim at once, and hold no space's lock. A claim locks its queue, its task and its teammate, and passes
+over any queue or task that another transaction holds.
 """
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,16 +27,17 @@ URGENT_RESERVE = 2
 
 FREE = """
     SELECT * FROM teammates WHERE source IN ('config', 'spawned') AND state <> 'work' AND stopped = 0
-    ORDER BY idle_since, name
+    ORDER BY idle_since, name FOR UPDATE
 """
 FREE_GENERALIST = """
     SELECT * FROM teammates WHERE source = 'generalist' AND state <> 'work' AND stopped = 0 AND name NOT IN :avoided
-    ORDER BY idle_since LIMIT 1
+    ORDER BY idle_since LIMIT 1 FOR UPDATE SKIP LOCKED
 """
 NEXT_QUEUE = """
     SELECT {what} FROM queues
     WHERE {which} AND priority <= :lowest AND needs_model = 1 AND (space = :space OR :space = '')
-    ORDER BY priority, served_at LIMIT 1
+        AND key NOT IN :busy
+    ORDER BY priority, served_at LIMIT 1 FOR UPDATE SKIP LOCKED
 """
 UNPINNED = NEXT_QUEUE.format(what="*", which="pinned = 0")
 # The head of each route, then the best of those. With `route IN`, PostgreSQL would sort every queue that matches.
@@ -41,28 +47,27 @@ MATCHED = f"""
     ORDER BY priority, served_at LIMIT 1
 """
 URGENT_QUEUES = """
-    SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model = 1 ORDER BY served_at
+    SELECT * FROM queues WHERE pinned IN (0, 1) AND priority = :urgent AND needs_model = 1 AND key NOT IN :busy
+    ORDER BY served_at FOR UPDATE SKIP LOCKED
 """
 NEXT_STEPS = """
-    SELECT * FROM queues WHERE needs_model = 0 AND priority <= :lowest ORDER BY priority, served_at LIMIT 1
-"""
-ANY_QUEUE = """
-    SELECT EXISTS (SELECT 1 FROM queues WHERE pinned IN (0, 1) AND needs_model = 1) AS tasks,
-        EXISTS (SELECT 1 FROM queues WHERE needs_model = 0) AS steps
+    SELECT * FROM queues WHERE needs_model = 0 AND priority <= :lowest AND key NOT IN :busy
+    ORDER BY priority, served_at LIMIT 1 FOR UPDATE SKIP LOCKED
 """
 # A person has one turn however many tags and chats they use: all their queues go to the back, in the order they had.
 TO_THE_BACK = """
     UPDATE queues SET served_at = CAST(:now AS DOUBLE PRECISION) - theirs.ahead * 0.000001
     FROM (
-        SELECT key, row_number() OVER (ORDER BY key <> :key, served_at DESC) - 1 AS ahead FROM queues
-        WHERE requester = :requester AND priority = :priority
+        SELECT key, row_number() OVER (ORDER BY key <> :key, served_at DESC) - 1 AS ahead FROM (
+            SELECT key, served_at FROM queues WHERE requester = :requester AND priority = :priority
+            FOR UPDATE SKIP LOCKED
+        ) AS free
     ) AS theirs
     WHERE queues.key = theirs.key
 """
-NEXT_TASK = """
-    SELECT * FROM tasks WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND queue = :queue
-    ORDER BY blocks DESC, id LIMIT 1
-"""
+READY = "SELECT * FROM tasks WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND queue = :queue"
+NEXT_TASK = f"{READY} ORDER BY blocks DESC, id LIMIT 1 FOR UPDATE SKIP LOCKED"
+DROP_IF_EMPTY = f"DELETE FROM queues WHERE key = :queue AND NOT EXISTS ({READY}) RETURNING 1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,17 +75,6 @@ class Claim:
     task: Task
     """As it was when claimed. Its epoch fences every write made under the claim."""
     teammate: Teammate
-
-
-class Queued(NamedTuple):
-    tasks: bool
-    steps: bool
-
-
-async def what_is_queued(tx: Tx) -> Queued:
-    """One statement, which spares a round of claiming the several that would find nothing."""
-    (row,) = await tx.all(ANY_QUEUE)
-    return Queued(**row)
 
 
 class _Choice(NamedTuple):
@@ -93,20 +87,29 @@ class Claimer:
     """One round of claiming, inside one transaction."""
 
     def __init__(
-        self, tx: Tx, settings: CrewSettings, node: str, can_try: Callable[[str], bool] = lambda _: True
+        self,
+        tx: Tx,
+        settings: CrewSettings,
+        node: str,
+        can_try: Callable[[str], bool] = lambda _: True,
+        seconds: float = math.inf,
     ) -> None:
         """`can_try` says whether a teammate's model is worth calling now. Otherwise that teammate takes nothing."""
         self._tx, self._settings, self._node, self._can_try = tx, settings, node, can_try
         self._has_generalists = settings.has_generalists and can_try("")
         self._free: dict[Teammate, list[str]] = {}
         """The lasting teammates who hold no task, with their routes."""
+        self.busy: list[str] = []
+        """The queues whose every task is held by another transaction."""
+        self._deadline = time.monotonic() + seconds
+        self.stopped_early = False
 
     async def claim(self, room: int) -> list[Claim]:
         """Claim up to `room` tasks, which may be negative, and urgent ones beyond that."""
         free = map(Teammate.of, await self._tx.all(FREE))
         self._free = {mate: mate.routes for mate in free if self._can_try(mate.settings.model)}
         claims: list[Claim] = []
-        while len(claims) < room + URGENT_RESERVE:
+        while len(claims) < room + URGENT_RESERVE and self._has_time(claims):
             lowest = len(PRIORITIES) if len(claims) < room else URGENT
             choice = await self._choose(lowest) or await self._relieve()
             if choice is None:
@@ -114,6 +117,22 @@ class Claimer:
             if claim := await self._take_from(*choice):
                 claims.append(claim)
         return claims
+
+    async def claim_steps(self, room: int) -> list[Task]:
+        """A runbook's commands, questions and approvals. They need no teammate, so no model task holds them up."""
+        steps: list[Task] = []
+        while len(steps) < room + URGENT_RESERVE and self._has_time(steps):
+            lowest = len(PRIORITIES) if len(steps) < room else URGENT
+            if (queue := await self._tx.one(NEXT_STEPS, lowest=lowest, busy=self.busy)) is None:
+                break
+            if head := await self._next_of(queue):
+                steps.append(await handover.take(self._tx, head, "", self._node))
+        return steps
+
+    def _has_time(self, claimed: Sized) -> bool:
+        is_late = bool(claimed) and time.monotonic() > self._deadline
+        self.stopped_early |= is_late
+        return not is_late
 
     async def _choose(self, lowest: int) -> _Choice | None:
         """The queue to serve next, among those of priority `lowest` or better."""
@@ -124,7 +143,7 @@ class Claimer:
         ranked = []
         for space in spaces:
             pool = [mate for mate in self._free if mate.space == space]
-            limits = {"lowest": lowest, "space": space}
+            limits = {"lowest": lowest, "space": space, "busy": self.busy}
             routes = list({route for mate in pool for route in self._free[mate]})
             if routes and (queue := await self._tx.one(MATCHED, routes=routes, **limits)):
                 matching = [mate for mate in pool if queue["route"] in self._free[mate]]
@@ -136,9 +155,10 @@ class Claimer:
 
     async def _relieve(self) -> _Choice | None:
         """A copy of a busy teammate for an urgent task, so that it gains no tools that the team lacks."""
-        queues = await self._tx.all(URGENT_QUEUES, urgent=URGENT)
+        queues = await self._tx.all(URGENT_QUEUES, urgent=URGENT, busy=self.busy)
         if not queues:
             return None
+        await self._tx.lock("relief")
         team = await roster.serving(self._tx, None)
         busy = {mate.name for mate in team if mate.source == "relief" and mate.state == "work"}
         if len(busy) >= URGENT_RESERVE:
@@ -153,7 +173,7 @@ class Claimer:
 
     async def _take_from(self, queue: Row, takers: list[Teammate]) -> Claim | None:
         tx = self._tx
-        if (head := await _next_of(tx, queue)) is None:
+        if (head := await self._next_of(queue)) is None:
             return None
         avoided = await _who_failed(tx, head.id) if head.attempts else []
         fresh = [mate for mate in takers if mate.name not in avoided]
@@ -176,25 +196,14 @@ class Claimer:
         new = await roster.register(self._tx, f"{roster.GENERALIST}{count + 1}", "generalist", TeammateSettings())
         return await self._generalist(avoided) if new.state == "work" else new
 
-
-async def claim_steps(tx: Tx, node: str, room: int) -> list[Task]:
-    """A runbook's commands, questions and approvals. They need no teammate, so no model task holds them up."""
-    steps: list[Task] = []
-    while len(steps) < room + URGENT_RESERVE:
-        if (queue := await tx.one(NEXT_STEPS, lowest=len(PRIORITIES) if len(steps) < room else URGENT)) is None:
-            break
-        if head := await _next_of(tx, queue):
-            steps.append(await handover.take(tx, head, "", node))
-    return steps
-
-
-async def _next_of(tx: Tx, queue: Row) -> Task | None:
-    """The queue's first task. The queue then goes to the back, or away if it is empty."""
-    if head := await tx.one(NEXT_TASK, queue=queue["key"]):
-        await tx.run(TO_THE_BACK, key=queue["key"], requester=queue["requester"], priority=queue["priority"])
-    else:
-        await tx.run("DELETE FROM queues WHERE key = :key", key=queue["key"])
-    return Task.of(head) if head else None
+    async def _next_of(self, queue: Row) -> Task | None:
+        """The queue's first task. The queue then goes to the back, or away if it is empty."""
+        tx, key = self._tx, queue["key"]
+        if head := await tx.one(NEXT_TASK, queue=key):
+            await tx.run(TO_THE_BACK, key=key, requester=queue["requester"], priority=queue["priority"])
+        elif not await tx.run(DROP_IF_EMPTY, queue=key):
+            self.busy.append(key)
+        return Task.of(head) if head else None
 
 
 def _best_suited(team: list[Teammate], queue: Row) -> Teammate | None:

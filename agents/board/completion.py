@@ -26,7 +26,7 @@ UNBLOCK = """
 COUNT_ATTEMPT = (
     "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
 )
-UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id"
+UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id FOR UPDATE"
 OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY id"
 
 
@@ -51,7 +51,7 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
             remaining += await _end_one(tx, task, "cancelled", why, skip=skip)
         else:
             await handover.offer(tx, task)
-            await transitions.show_change(tx, task)
+            transitions.show_change(tx, task)
 
 
 async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:

@@ -112,7 +112,7 @@ async def approve(tx: Tx, access: Access, principal: Principal, task: Task, requ
     await audit.record(tx, person, "approved", task.space, f"request {request.number}: {request.text}", task.id)
     news = f"{literal(principal.origin.label)} approved request {request.number}."
     if approvals.missing > 0:
-        await transitions.show_change(tx, task)
+        transitions.show_change(tx, task)
         why = f" The operator asked for it, and may be one of you. {approvers.NAME_THE_OPERATOR}"
         return f"{news} It needs {plural(approvals.missing, 'more approval')}.{why * approvals.operator_asked}"
     if request.kind == "budget":

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agents.board import transitions
 from agents.board.kinds import Spec
-from agents.board.task import State, Task, all_claimed, select
+from agents.board.task import State, Task, all_claimed, fetch
 from agents.board.transitions import CLAIM, RELEASE, WAKE
 from agents.team import roster
 from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
@@ -13,19 +13,28 @@ from router.store import Tx, dump, load
 
 # `owner <> ''` repeats the condition of the partial index. Without it, every pending task would be walked.
 KEPT_FOR = "state = 'pending' AND owner <> '' AND owner = :owner"
+# The update changes nothing. It locks the row, so that no worker removes the queue as empty before the task commits.
+OFFER = """
+    INSERT INTO queues (key, route, pinned, space, needs_model, priority, requester, served_at)
+    VALUES (:key, :route, :pinned, :space, :needs_model, :priority, :requester, :now)
+    ON CONFLICT (key) DO UPDATE SET pinned = excluded.pinned
+"""
 
 
 def queue_key(spec: Spec, route: str, space: str, priority: int, requester: str) -> str:
     return dump([route, space, int(spec.needs_teammate), priority, requester])
 
 
-async def offer(tx: Tx, task: Task) -> None:
-    """If the task is claimable, put its queue in the rotation and wake the workers."""
-    if task.state == "pending" and not task.blockers and task.due_at is None:
-        route, space, needs_model, priority, _ = load(task.queue)
+async def offer(tx: Tx, *tasks: Task) -> None:
+    """Put the queues of those that are claimable in the rotation, and wake the workers."""
+    ready = {
+        task.queue: task for task in tasks if task.state == "pending" and not task.blockers and task.due_at is None
+    }
+    for queue, task in ready.items():
+        route, space, needs_model, priority, _ = load(queue)
         pinned = 1 if roster.pinned_to(route) else 0
-        key = {"key": task.queue, "route": route, "space": space, "needs_model": needs_model, "priority": priority}
-        await tx.insert_if_new("queues", **key, pinned=pinned, requester=task.requester, served_at=tx.now())
+        key = {"key": queue, "route": route, "space": space, "needs_model": needs_model, "priority": priority}
+        await tx.run(OFFER, **key, pinned=pinned, requester=task.requester)
         tx.notify(WORK)
 
 
@@ -45,7 +54,7 @@ async def release(tx: Tx, task: Task, state: State = "pending", *, delay: float 
     owner = "" if afresh and task.spec.is_listed else task.owner
     route = task.route
     if owner and task.spec.needs_teammate:
-        original = await roster.get(tx, roster.original_of(owner))
+        original = await roster.locked(tx, roster.original_of(owner))
         if original and original.source != "generalist" and not original.stopped:
             route = roster.pin_to(original.name)
     queue = queue_key(task.spec, route, task.space, task.priority, task.requester)
@@ -79,13 +88,14 @@ async def set_acting(tx: Tx, task: Task, acting: bool) -> None:
 
 async def reassign(tx: Tx, teammate: str) -> None:
     """Offer to others the tasks that were kept for a teammate who has stopped or left."""
-    for task in await select(tx, f"SELECT * FROM tasks WHERE {KEPT_FOR}", owner=teammate):
-        await release(tx, task)
+    for task_id in await tx.column(f"SELECT id FROM tasks WHERE {KEPT_FOR}", owner=teammate):
+        if (task := await fetch(tx, task_id)).state == "pending":
+            await release(tx, task)
 
 
 async def wake(tx: Tx, task: Task) -> None:
     """Make claimable a task whose time, or whose next attempt, has come."""
-    if task.due_at is not None:
+    if task.due_at is not None and task.due_at <= tx.now():
         await offer(tx, await transitions.apply(tx, task, WAKE, "pending"))
 
 
@@ -104,12 +114,12 @@ async def instruct(tx: Tx, task: Task, people: Iterable[str], hops: int = 0) -> 
 
 async def show_progress(tx: Tx, task: Task, step: str) -> None:
     await tx.run("UPDATE tasks SET step = :step WHERE id = :id", id=task.id, step=step)
-    await transitions.show_change(tx, task)
+    transitions.show_change(tx, task)
 
 
 async def post_update(tx: Tx, task: Task, text: str) -> None:
     await tx.run("UPDATE tasks SET progress = :text WHERE id = :id", id=task.id, text=text)
-    await transitions.show_change(tx, task)
+    transitions.show_change(tx, task)
 
 
 async def next_transcript(tx: Tx, task: Task) -> None:

@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from agents.board import asking, handover, notices, reopening, search, task_files, transitions
 from agents.board.kinds import AgentSpec, Spec
 from agents.board.task import NORMAL, Task
+from agents.knowledge import index
 from router.access import Access, audit
 from router.failures import Refused
 from router.inbox import links
@@ -75,17 +76,17 @@ async def post(tx: Tx, access: Access, poster: Poster, draft: TaskDraft, root: i
             raise Refused(f"#{needed.id} is {needed.status}, so nothing can follow it. `/retry {needed.id}` first.")
     spec = replace(draft.spec, conversation=poster.conversation, follows=bool(draft.after), starts_at=draft.due_at)
     draft = replace(draft, spec=spec)
-    task = await _insert(tx, poster, draft, len(steps) + sum(not needed.finished for needed in draft.after))
-    for needed in draft.after:
-        await _depend(tx, task.id, needed.id)
-        await tx.run("UPDATE tasks SET blocks = blocks + 1 WHERE id = :id", id=needed.id)
-    numbers: dict[str, int] = {}
-    blocks = Counter(label for step in steps for label in set(step.needs))
-    for step in steps:
-        child = await _insert(tx, poster, step, len(set(step.needs)), blocks[step.spec.label], task.id)
-        numbers[step.spec.label] = child.id
-        for label in set(step.needs):
-            await _depend(tx, child.id, numbers[label])
+    blockers = len(steps) + sum(not needed.finished for needed in draft.after)
+    task = Task.of(await tx.insert("tasks", "*", **_columns(tx, poster, draft, blockers)))
+    posted = [task, *await _insert_steps(tx, poster, steps, task.id)]
+    if draft.after:
+        await tx.insert_many("dependencies", [{"task_id": task.id, "needs_id": needed.id} for needed in draft.after])
+        await tx.run("UPDATE tasks SET blocks = blocks + 1 WHERE id IN :ids", ids=[needed.id for needed in draft.after])
+    given = {new.id: drafted.files for new, drafted in zip(posted, [draft, *steps], strict=True)}
+    await task_files.attach_to_many(tx, given, "input")
+    await search.add(tx, task)
+    await handover.offer(tx, *posted)
+    tx.notify(transitions.BOARD)
     if task.spec.is_listed:
         await audit.record(tx, poster.origin.person, "asked", task.space, task.title, task.id)
     await _open_thread(tx, task, poster.respond, root)
@@ -94,50 +95,51 @@ async def post(tx: Tx, access: Access, poster: Poster, draft: TaskDraft, root: i
     return task
 
 
-async def _insert(
+async def _insert_steps(tx: Tx, poster: Poster, steps: Sequence[TaskDraft], plan: int) -> list[Task]:
+    blocks = Counter(label for step in steps for label in set(step.needs))
+    rows = [_columns(tx, poster, step, len(set(step.needs)), blocks[step.spec.label], plan) for step in steps]
+    tasks = sorted(map(Task.of, await tx.insert_many("tasks", rows, "RETURNING *")), key=lambda task: task.id)
+    numbers = {task.spec.label: task.id for task in tasks}
+    edges = [
+        {"task_id": numbers[step.spec.label], "needs_id": numbers[label]} for step in steps for label in set(step.needs)
+    ]
+    await tx.insert_many("dependencies", edges)
+    await index.add_steps(tx, poster.origin, poster.schedule_id, [(step.id, step.title, step.text) for step in tasks])
+    return tasks
+
+
+def _columns(
     tx: Tx, poster: Poster, draft: TaskDraft, blockers: int, blocks: int = 0, parent: int | None = None
-) -> Task:
+) -> dict[str, object]:
     origin, text = poster.origin, redact(draft.text)
     if len(text) > MAX_TEXT:
         raise Refused(f"A task's text can be {MAX_TEXT:,} characters long. Attach the rest as a file.")
     plan = draft.spec.has_steps
     unstarted = "scheduled" if draft.due_at else "pending"
-    row = await tx.insert(
-        "tasks",
-        "*",
-        created_at=tx.now(),
-        kind=draft.spec.kind,
-        state="in_progress" if plan else unstarted,
-        title=one_line(redact(draft.title) or text),
-        space=origin.space,
-        requester=origin.person,
-        platform=origin.address.platform,
-        priority=draft.priority,
-        route=draft.route,
-        queue=handover.queue_key(draft.spec, draft.route, origin.space, draft.priority, origin.person),
-        blockers=blockers,
-        blocks=blocks,
-        due_at=draft.due_at,
-        parent_id=parent,
-        schedule_id=poster.schedule_id,
-        root_id=poster.root_id or parent,
-        exclusive=draft.exclusive,
-        started_at=tx.now() if plan else None,
-        actors=dump(poster.actors),
-        origin=dump(origin),
-        spec=dump(draft.spec),
-        text=text,
-    )
-    task = Task.of(row)
-    await task_files.attach(tx, task.id, draft.files, "input")
-    await search.add(tx, task)
-    await handover.offer(tx, task)
-    tx.notify(transitions.BOARD)
-    return task
-
-
-async def _depend(tx: Tx, task_id: int, needs_id: int) -> None:
-    await tx.insert("dependencies", task_id=task_id, needs_id=needs_id)
+    return {
+        "created_at": tx.now(),
+        "kind": draft.spec.kind,
+        "state": "in_progress" if plan else unstarted,
+        "title": one_line(redact(draft.title) or text),
+        "space": origin.space,
+        "requester": origin.person,
+        "platform": origin.address.platform,
+        "priority": draft.priority,
+        "route": draft.route,
+        "queue": handover.queue_key(draft.spec, draft.route, origin.space, draft.priority, origin.person),
+        "blockers": blockers,
+        "blocks": blocks,
+        "due_at": draft.due_at,
+        "parent_id": parent,
+        "schedule_id": poster.schedule_id,
+        "root_id": poster.root_id or parent,
+        "exclusive": draft.exclusive,
+        "started_at": tx.now() if plan else None,
+        "actors": dump(poster.actors),
+        "origin": dump(origin),
+        "spec": dump(draft.spec),
+        "text": text,
+    }
 
 
 async def _open_thread(tx: Tx, task: Task, respond: str, root: int | None) -> None:

@@ -1,7 +1,10 @@
 """What becomes of a request as time passes: reminders, expiry, and caps that reset."""
 
+from collections.abc import AsyncIterator
+
 from agents.board import asking, completion, decisions, requests
-from agents.board.task import fetch
+from agents.board.requests import Request
+from agents.board.task import Task, fetch
 from agents.config.settings import TeamSettings
 from router.access import Access
 from router.store import Tx
@@ -15,10 +18,17 @@ TO_REMIND = "SELECT * FROM requests WHERE state = 'open' AND reminded_at < :befo
 async def resume_capped(tx: Tx, *, all_of_them: bool = False) -> None:
     """Let the tasks that wait at a daily cap try again, once the day has turned or the cap is lifted."""
     sql = "SELECT * FROM requests WHERE state = 'open' AND resumes_at <= :until"
-    for request in await requests.select(tx, sql, until=END_OF_TIME if all_of_them else tx.now()):
-        async with completion.fail_task_on_error(tx, request.task_id):
-            task = await fetch(tx, request.task_id)
+    async for task, request in _due(tx, sql, until=END_OF_TIME if all_of_them else tx.now()):
+        async with completion.fail_task_on_error(tx, task.id):
             await decisions.settle(tx, task, request, "granted", "The daily cap has room again.")
+
+
+async def _due(tx: Tx, sql: str, **params: float) -> AsyncIterator[tuple[Task, Request]]:
+    """Each is read again under its task's lock, since someone may have decided it meanwhile."""
+    for found in await requests.select(tx, sql, **params):
+        task = await fetch(tx, found.task_id)
+        if (request := await requests.open_on(tx, task.id)) and request.serial == found.serial:
+            yield task, request
 
 
 async def attend(tx: Tx, access: Access, team: TeamSettings) -> None:
@@ -30,18 +40,17 @@ async def attend(tx: Tx, access: Access, team: TeamSettings) -> None:
 
 
 async def _expire(tx: Tx, longest: float) -> None:
-    for request in await requests.select(tx, TO_EXPIRE, before=tx.now() - longest):
+    async for task, request in _due(tx, TO_EXPIRE, before=tx.now() - longest):
         missing = "an answer" if request.kind == "question" else "approval"
         why = f"Request {request.number} ran out of time: {duration(longest)} passed without {missing}."
-        async with completion.fail_task_on_error(tx, request.task_id):
-            task = await fetch(tx, request.task_id)
+        async with completion.fail_task_on_error(tx, task.id):
             await decisions.give_up(tx, task, request, "expired", f"{why} Nothing was assumed or done in its place.")
 
 
 async def _remind(tx: Tx, access: Access, every: float, longest: float) -> None:
-    for request in await requests.select(tx, TO_REMIND, before=tx.now() - every):
+    async for task, request in _due(tx, TO_REMIND, before=tx.now() - every):
         preface = f"A reminder, with {duration(request.created_at + longest - tx.now())} left: "
-        async with completion.fail_task_on_error(tx, request.task_id):
-            await asking.announce(tx, access, await fetch(tx, request.task_id), request, preface)
+        async with completion.fail_task_on_error(tx, task.id):
+            await asking.announce(tx, access, task, request, preface)
             sql = "UPDATE requests SET reminded_at = :now WHERE task_id = :id AND serial = :serial"
             await tx.run(sql, id=request.task_id, serial=request.serial)

@@ -10,7 +10,7 @@ from router.access import Access
 from router.failures import Refused
 from router.markdown.quoting import literal
 from router.messages import Origin
-from router.store import Reader, Tx, dump
+from router.store import Tx, dump
 
 BLOCK = """
     UPDATE tasks SET blockers = blockers + 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
@@ -18,9 +18,11 @@ BLOCK = """
 """
 
 
-async def check_exclusive(db: Reader, exclusive: str | None) -> None:
-    sql = "SELECT id FROM tasks WHERE exclusive = :name AND ended_at IS NULL"
-    if exclusive and (running := await db.value(sql, name=exclusive)):
+async def check_exclusive(tx: Tx, exclusive: str | None) -> None:
+    if not exclusive:
+        return
+    await tx.lock(f"runbook {exclusive}")
+    if running := await tx.value("SELECT id FROM tasks WHERE exclusive = :name AND ended_at IS NULL", name=exclusive):
         raise Refused(f"{exclusive} runs one at a time, and #{running} is not finished.")
 
 

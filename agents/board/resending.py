@@ -19,4 +19,4 @@ async def send_again(tx: Tx, entry_id: int) -> None:
     for sql in REPOINT:
         await tx.run(sql, task=entry.subject, old=entry_id, new=new_id)
     if entry.reply.card:  # It shows the task as it was when the card was first queued.
-        await outbox.refresh(tx, new_id)
+        outbox.refresh(tx, new_id)

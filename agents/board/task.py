@@ -7,13 +7,15 @@ from agents.board.kinds import ALL_FIELDS, SPECS, Spec, TeammateSpec
 from agents.config.settings import Priority
 from router.failures import LeaseLost
 from router.messages.origin import Origin, nowhere
-from router.store import Reader, Row, RowReader
+from router.store import Reader, Row, RowReader, Tx
 
 State = Literal["scheduled", "pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
 STATES: tuple[State, ...] = get_args(State)
 UNFINISHED, FINISHED = STATES[:4], STATES[4:]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 URGENT, NORMAL = PRIORITIES.index("urgent"), PRIORITIES.index("normal")
+# The space is locked before the row. The other order could deadlock with that space's own transactions.
+IN_A_LOCKED_SPACE = "SELECT * FROM tasks WHERE id = :id AND space IN :spaces FOR UPDATE"
 
 
 @dataclass(slots=True)
@@ -136,12 +138,20 @@ class Task:
 
 
 async def get(db: Reader, task_id: int) -> Task | None:
-    return await select_one(db, "SELECT * FROM tasks WHERE id = :id", id=task_id)
+    """In a transaction, this locks the task's space and its row, so that the task stays as it was read."""
+    if not isinstance(db, Tx) or db.locks_everything:
+        return await select_one(db, "SELECT * FROM tasks WHERE id = :id", id=task_id)
+    if task := await select_one(db, IN_A_LOCKED_SPACE, id=task_id, spaces=db.locks):
+        return task
+    space = await db.value("SELECT space FROM tasks WHERE id = :id", id=task_id)
+    return await get(db, task_id) if space is not None and await db.lock(space) else None
 
 
 async def fetch(db: Reader, task_id: int) -> Task:
     """A task that is known to exist."""
-    return Task.of((await db.all("SELECT * FROM tasks WHERE id = :id", id=task_id))[0])
+    if (task := await get(db, task_id)) is None:
+        raise LookupError(f"there is no task {task_id}")
+    return task
 
 
 async def select(db: Reader, sql: str, **params: object) -> list[Task]:
@@ -154,7 +164,9 @@ async def select_one(db: Reader, sql: str, **params: object) -> Task | None:
 
 async def held(db: Reader, claimed: Task) -> Task:
     """Read the task again, or raise `LeaseLost` if this claim on it has ended. This fences a worker's writes."""
-    row = await db.one("SELECT * FROM tasks WHERE id = :id AND epoch = :epoch", id=claimed.id, epoch=claimed.epoch)
+    row = await db.one(
+        "SELECT * FROM tasks WHERE id = :id AND epoch = :epoch FOR UPDATE", id=claimed.id, epoch=claimed.epoch
+    )
     if row is None:
         raise LeaseLost(f"task {claimed.id}")
     return Task.of(row)

@@ -1,6 +1,6 @@
 """The files that a task was given and has made."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 from router.store import Reader, Row, Tx
@@ -13,8 +13,12 @@ OF_TASKS = """
 
 
 async def attach(tx: Tx, task_id: int, file_ids: Iterable[int], use: Use) -> None:
-    for file_id in file_ids:
-        await tx.insert_if_new("task_files", task_id=task_id, file_id=file_id, role=use)
+    await attach_to_many(tx, {task_id: file_ids}, use)
+
+
+async def attach_to_many(tx: Tx, files: Mapping[int, Iterable[int]], use: Use) -> None:
+    rows = [{"task_id": task, "file_id": file, "role": use} for task, ids in files.items() for file in ids]
+    await tx.insert_many("task_files", rows, "ON CONFLICT DO NOTHING")
 
 
 async def put_output(tx: Tx, task_id: int, file_id: int, path: str) -> None:

@@ -62,12 +62,12 @@ async def apply(tx: Tx, task: Task, transition: Transition, state: State, **valu
         await earlier_ends.keep(tx, task)
     if task.lease_until is not None:
         await roster.set_free(tx, task.owner)
-    await show_change(tx, changed[0])
+    show_change(tx, changed[0])
     return changed[0]
 
 
-async def show_change(tx: Tx, task: Task) -> None:
+def show_change(tx: Tx, task: Task) -> None:
     """Have the task's card and the dashboard show a change."""
     tx.notify(BOARD)
     if task.card_id:
-        await outbox.refresh(tx, task.card_id)
+        outbox.refresh(tx, task.card_id)

@@ -88,7 +88,7 @@ async def cancel(tx: Tx, access: Access, principal: Principal, task: Task) -> No
         raise Refused(f"#{task.id} has already ended: it is {task.status}.")
     await audit.record(tx, by.person, "cancelled", task.space, task.title, task.id)
     if task.finished:
-        await transitions.show_change(tx, task)
+        transitions.show_change(tx, task)
         return
     elsewhere = by.address.place != task.origin.address.place or by.person != task.requester
     await completion.cancel(tx, task, f"{by.label} cancelled it.", announce=elsewhere)

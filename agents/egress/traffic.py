@@ -92,7 +92,7 @@ class Tally:
         """It is not fenced: what was sent has been sent, even if the claim is lost."""
         if not (self._task_id and self._requests):
             return
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(f"traffic {self._task_id}") as tx:
             for kind, requests in self._requests.items():
                 row = asdict(kind) | {
                     name: redact(getattr(kind, name))[:MAX_CHARACTERS] for name in ("host", "request", "problem")

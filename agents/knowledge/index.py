@@ -70,9 +70,19 @@ async def put_task(
     tx: Tx, number: int, origin: Origin, schedule_id: int | None, title: str, text: str, result: str
 ) -> None:
     result = result and GAP + clipped(result, MAX_CHARACTERS)
-    text = ("" if text[:20] == title[:20] else title + GAP) + clipped(text, MAX_CHARACTERS) + result
     owners = {"space": origin.space, "requester": origin.person, "schedule_id": schedule_id}
-    await tx.run(PUT_TASK, id=number, **owners, text=text, result=result)
+    await tx.run(PUT_TASK, id=number, **owners, text=_asked(title, text) + result, result=result)
+
+
+async def add_steps(tx: Tx, origin: Origin, schedule_id: int | None, steps: Sequence[tuple[int, str, str]]) -> None:
+    """A new plan's tasks, each as its number, title and text."""
+    same = {"kind": "task", "space": origin.space, "requester": origin.person, "schedule_id": schedule_id}
+    rows = [same | {"source": number, "at": tx.now(), "text": _asked(title, text)} for number, title, text in steps]
+    await tx.insert_many("search_entries", rows)
+
+
+def _asked(title: str, text: str) -> str:
+    return ("" if text[:20] == title[:20] else title + GAP) + clipped(text, MAX_CHARACTERS)
 
 
 async def add_answer(tx: Tx, inbox_id: int, origin: Origin, question: str, answer: str, **columns: object) -> None:
@@ -107,15 +117,15 @@ async def run(db: Database) -> NoReturn:
 
 
 async def catch_up(db: Database) -> None:
-    while waiting := await db.all(WAITING):
-        await _index(db, waiting)
+    while (waiting := await db.all(WAITING)) and await _index(db, waiting):
+        pass
 
 
 async def catch_up_on_history(db: Database) -> None:
-    """It rests for as long as it works, so that it holds the writers' lock for less than half of the time."""
+    """It rests for as long as it works, so that the database is free for half of the time."""
     while await has_history_left(db):
         started = time.monotonic()
-        async with db.transaction() as tx:
+        async with db.transaction("search index") as tx:
             await add_history(tx, BATCH)
         await catch_up(db)
         await asyncio.sleep(time.monotonic() - started)
@@ -125,10 +135,13 @@ async def has_history_left(db: Reader) -> bool:
     return bool(await db.all("SELECT 1 FROM facts WHERE key IN :keys", keys=HISTORY))
 
 
-async def _index(db: Database, entries: Sequence[Row]) -> None:
-    rows = await asyncio.to_thread(lambda: [f"{e['id']:20}{e['revision']:20}{terms_of(e)}" for e in entries])
-    async with db.transaction() as tx:
-        await tx.run(SET_TERMS, rows=rows)
+async def _index(db: Database, entries: Sequence[Row]) -> bool:
+    """Entries that are being changed are left for later. False if all are."""
+    rows = await asyncio.to_thread(lambda: {e["id"]: f"{e['id']:20}{e['revision']:20}{terms_of(e)}" for e in entries})
+    async with db.transaction("search index") as tx:
+        free = await tx.column("SELECT id FROM search_entries WHERE id IN :ids FOR UPDATE SKIP LOCKED", ids=list(rows))
+        await tx.run(SET_TERMS, rows=[rows[number] for number in sorted(free)])
+    return bool(free)
 
 
 async def add_history(tx: Tx, count: int) -> None:

@@ -66,6 +66,7 @@ async def check_room(db: Reader, space: str, name: str) -> None:
 
 async def save(tx: Tx, space: str, name: str, **columns: str) -> int:
     """Add a version, put it in use, and return its number."""
+    await tx.lock("skills")  # The team's are saved from any space.
     await check_room(tx, space, name)
     await put_in_use(tx, space, name, None)
     version: int = await tx.value(

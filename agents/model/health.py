@@ -10,7 +10,7 @@ from agents.model import routes
 from agents.model.client import PATIENCE_WITH_FALLBACK
 from agents.model.errors import Outage
 from agents.model.routes import Route
-from agents.team.claims import WORK
+from agents.team.claims import TURNS, WORK
 from agents.team.pauses import MODEL, NO_MODEL, WorkPause, record
 from router.failures import Backoff, log
 from router.store import Reader, Tx, dump, key_values
@@ -120,6 +120,7 @@ class ModelHealth:
                 await self._carry_on(tx)
 
     async def failed(self, tx: Tx, settings: CrewSettings, route: Route, outage: Outage) -> None:
+        await tx.lock(FAILURES)
         now, tries = time.monotonic(), self._tries[route.key]
         stored = {failure.route: failure for failure in await last_failures(tx)}
         if (last := stored.get(route.key)) and tx.now() - last.retry_at < SAME_OUTAGE_SECONDS:
@@ -143,8 +144,9 @@ class ModelHealth:
             log.info("the model answers again", model=route.model)
             tries = self._tries[route.key]
             tries.in_a_row, tries.retry_at, tries.on_trial_until, tries.probe_at = 0, 0, 0, 0
+            await tx.lock(FAILURES)
             await self._store(tx, [failure for failure in await last_failures(tx) if failure.route != route.key])
-            tx.notify(WORK)
+            tx.notify(WORK, TURNS)
         if self._held_up and any(route.key == each.key for each in routes.chain(settings)):
             await self._carry_on(tx)
 
@@ -155,6 +157,7 @@ class ModelHealth:
 
     async def _carry_on(self, tx: Tx) -> None:
         self._held_up = False
+        await tx.lock(FAILURES)
         await key_values.drop(tx, MODEL)
         tx.notify("board")
-        tx.notify(WORK)
+        tx.notify(WORK, TURNS)

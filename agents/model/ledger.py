@@ -1,15 +1,19 @@
 """The ledger and the caps. A call is first booked at an estimate, so calls in flight count on every node."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from agents.config.settings import CrewSettings
 from agents.model.prices import Prices, Tariff, Usage
-from router.store import Reader, Tx
+from router.store import Reader, Row, Tx
 from router.text import dollars
 
 EVERYONE = ""
+_corrections = itertools.count()
 SPENT = "SELECT person, usd, lifted FROM spend WHERE day = :day AND person IN ('', :person)"
 SPEND = """
     INSERT INTO spend (day, person, usd) VALUES (:day, '', :usd), (:day, :person, :usd)
@@ -70,6 +74,15 @@ class Cap:
     """Set if it stops all the tasks of one request, which then ask together."""
 
 
+class _Budget(NamedTuple):
+    """A task's own caps have room for the call."""
+
+    more: float
+    root_id: int | None = None
+    is_exempt: bool = False
+    """An admin has allowed it, past the daily caps too."""
+
+
 async def allow(tx: Tx, more: float, task_id: int, root_id: int | None) -> None:
     """An admin lets one task, or all the tasks of one request, spend this much more."""
     if root_id:
@@ -92,44 +105,54 @@ class Ledger:
 
     async def book(self, tx: Tx, payer: Payer, tariff: Tariff, context_tokens: int) -> Booking | Cap:
         usd, day = self.prices.estimate(tariff, context_tokens), self.day(tx.now())
-        if cap := await self._cap_in_the_way(tx, payer, day, usd):
-            return cap
+        budget = await self._budget_of(tx, payer, usd)
+        if isinstance(budget, Cap):
+            return budget
         row = await tx.insert("ledger", "id", at=tx.now(), model=tariff.model, basis="estimate", usd=usd, **vars(payer))
-        await self._spend(tx, payer, day, usd)
-        return Booking(row["id"], payer, tariff, day, context_tokens, usd)
+        booking = Booking(row["id"], payer, tariff, day, context_tokens, usd)
+        await _charge(tx, payer, usd)
+        # All calls on all nodes add to these rows, so that comes last, and what it returns decides.
+        totals = await tx.all(f"{SPEND} RETURNING person, usd, lifted", day=day, person=payer.person, usd=usd)
+        for person, (spent, most) in self._with_caps(payer.person, totals).items():
+            if spent > most and not budget.is_exempt:
+                await self.refund(tx, booking)
+                whose, spent = "The personal" if person else "The team's", max(spent - usd, 0)
+                text = f"{whose} cap of {dollars(most)} for today is reached: {dollars(spent)} is spent."
+                lift = f"{max(10, round(budget.more))} {person}".strip()
+                return Cap(text, budget.more, self.midnight(tx.now(), 1), lift, budget.root_id)
+        return booking
 
-    async def _cap_in_the_way(self, tx: Tx, payer: Payer, day: str, usd: float) -> Cap | None:
-        budget, root_id = self._budget, None
+    async def _budget_of(self, tx: Tx, payer: Payer, usd: float) -> _Budget | Cap:
+        """A request's tasks share one space, so its lock keeps their caps."""
+        budget = self._budget
         more = max(budget.per_task_usd, 2 * usd)
-        if payer.task_id:
-            (task,) = await tx.all(BUDGETS, id=payer.task_id)
-            cost, total = task["cost"], task["total_cost"]
-            if cost + usd <= task["allowance"]:
-                return None
-            if cost + usd > budget.per_task_usd:
-                cap = dollars(max(budget.per_task_usd, task["allowance"]))
-                return Cap(f"This task has spent {dollars(cost)}, and its next step could pass its cap of {cap}.", more)
-            if total + usd <= task["total_allowance"]:
-                return None
-            root_id, most = task["root_id"], max(budget.per_plan_usd, budget.per_task_usd)
-            if root_id != payer.task_id or total > cost:
-                more = max(more, most)
-            if total + usd > most:
-                cap = dollars(max(most, task["total_allowance"]))
-                text = f"#{root_id} and its tasks have spent {dollars(total)}, and could pass their cap of {cap}."
-                return Cap(text, more, root_id=root_id)
-        today = await self.today(tx, payer.person, day)
-        for person, whose in ((EVERYONE, "The team's"), (payer.person, "The personal")):
-            spent, cap_usd = today[person]
-            if spent + usd > cap_usd:
-                text = f"{whose} cap of {dollars(cap_usd)} for today is reached: {dollars(spent)} is spent."
-                return Cap(text, more, self.midnight(tx.now(), 1), f"{max(10, round(more))} {person}".strip(), root_id)
-        return None
+        if not payer.task_id:
+            return _Budget(more)
+        (task,) = await tx.all(BUDGETS, id=payer.task_id)
+        cost, total = task["cost"], task["total_cost"]
+        if cost + usd <= task["allowance"]:
+            return _Budget(more, is_exempt=True)
+        if cost + usd > budget.per_task_usd:
+            cap = dollars(max(budget.per_task_usd, task["allowance"]))
+            return Cap(f"This task has spent {dollars(cost)}, and its next step could pass its cap of {cap}.", more)
+        if total + usd <= task["total_allowance"]:
+            return _Budget(more, is_exempt=True)
+        root_id, most = task["root_id"], max(budget.per_plan_usd, budget.per_task_usd)
+        if root_id != payer.task_id or total > cost:
+            more = max(more, most)
+        if total + usd > most:
+            cap = dollars(max(most, task["total_allowance"]))
+            text = f"#{root_id} and its tasks have spent {dollars(total)}, and could pass their cap of {cap}."
+            return Cap(text, more, root_id=root_id)
+        return _Budget(more, root_id)
 
     async def today(self, db: Reader, person: str, day: str) -> dict[str, tuple[float, float]]:
         """What this person and everyone together have spent, with their caps."""
+        return self._with_caps(person, await db.all(SPENT, day=day, person=person))
+
+    def _with_caps(self, person: str, totals: Sequence[Row]) -> dict[str, tuple[float, float]]:
         found = {EVERYONE: (0.0, self._budget.daily_usd), person: (0.0, self._budget.per_person_daily_usd)}
-        for row in await db.all(SPENT, day=day, person=person):
+        for row in totals:
             found[row["person"]] = (row["usd"], found[row["person"]][1] + row["lifted"])
         return found
 
@@ -141,18 +164,22 @@ class Ledger:
             if (booked := await tx.value(BOOKED, id=booking.id)) is None:
                 return
             await tx.run(SETTLE, booked=booked, **settled)
-        await self._spend(tx, booking.payer, booking.day, usd - booked, settled=0 if estimated else usd)
+        await _correct(tx, booking, usd - booked, settled=0 if estimated else usd)
 
     async def refund(self, tx: Tx, booking: Booking) -> None:
         """For a call that the model never began."""
         for booked in await tx.column("DELETE FROM ledger WHERE id = :id RETURNING usd", id=booking.id):
-            await self._spend(tx, booking.payer, booking.day, -booked)
+            await _correct(tx, booking, -booked)
 
     async def lift(self, tx: Tx, person: str, usd: float) -> None:
         await tx.run(LIFT, day=self.day(tx.now()), person=person, usd=usd)
 
-    @staticmethod
-    async def _spend(tx: Tx, payer: Payer, day: str, usd: float, settled: float = 0) -> None:
-        await tx.run(SPEND, day=day, person=payer.person, usd=usd)
-        if payer.task_id:
-            await tx.run(CHARGE, usd=usd, settled=settled, id=payer.task_id)
+
+async def _charge(tx: Tx, payer: Payer, usd: float, settled: float = 0) -> None:
+    if payer.task_id:
+        await tx.run(CHARGE, usd=usd, settled=settled, id=payer.task_id)
+
+
+async def _correct(tx: Tx, booking: Booking, usd: float, settled: float = 0) -> None:
+    await _charge(tx, booking.payer, usd, settled)
+    tx.run_last(("spend", next(_corrections)), SPEND, day=booking.day, person=booking.payer.person, usd=usd)

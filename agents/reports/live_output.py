@@ -70,7 +70,7 @@ def last_lines(output: bytes, secrets: Sequence[str]) -> str:
 
 async def _write(db: Database, sql: str, task: Task, **params: object) -> None:
     with suppress(StoreError):  # The command does not depend on it.
-        async with db.transaction() as tx:
+        async with db.transaction(f"output {task.id}") as tx:
             await tx.run(sql, id=task.id, epoch=task.epoch, **params)
             tx.notify(TOPIC)
 

@@ -6,14 +6,18 @@ from agents.automation.schedules import storage, ticks
 from agents.board import completion, handover, reminders
 from agents.board.task import fetch
 from agents.services import Services
-from agents.team import conversations, pauses, roster
+from agents.team import claims, conversations, pauses, roster
 from agents.upkeep.clock_watch import ClockWatch
 from router.failures import log
-from router.store import Tx, leases
+from router.store import Reader, Tx, leases
 from router.store.node import Node
 
 GRACE_SECONDS = 8.0
 """After a database outage, living nodes have this long to renew their leases before any is taken for dead."""
+LOCK = "heartbeat"
+"""The nodes' beats take turns. Each also locks the space of whatever it finds due."""
+EXPIRED = "lease_until < :now AND node <> :spare AND node NOT IN (SELECT node FROM leases WHERE expires_at > :silent)"
+ANY_EXPIRED = f"SELECT 1 FROM tasks WHERE {EXPIRED} UNION ALL SELECT 1 FROM conversations WHERE {EXPIRED} LIMIT 1"
 
 
 class Heartbeat:
@@ -35,23 +39,28 @@ class Heartbeat:
     async def beat(self) -> None:
         services = self._services
         await self._release_dead_neighbours()
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(LOCK) as tx:
             believable = await self._clock.is_believable(tx)
-            # A jump makes every lease look expired, until its holder has renewed it.
-            just_jumped = 0 < self._clock.doubting_beats * self._db.signals.heartbeat <= GRACE_SECONDS
-            if self._db.untroubled_seconds > GRACE_SECONDS and not just_jumped:
-                await release_expired(tx, spare=self._node.name)
             await wake_due(tx, scheduled=believable)
             await roster.time_out(tx, services.settings.team.idle_seconds)
             await services.health.refresh(tx)
-            if not believable:
-                return
-            await reminders.attend(tx, services.access, services.settings.team)
-            more = not await pauses.current(tx, needs_model=False)
+            more = believable and not await pauses.current(tx, needs_model=False)
+            if believable:
+                await reminders.attend(tx, services.access, services.settings.team)
             more = more and await ticks.fire_due(tx, services.access, services.settings)
+        await self._release_expired()
         while more:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(LOCK) as tx:
                 more = await ticks.fire_due(tx, services.access, services.settings)
+
+    async def _release_expired(self) -> None:
+        # A jump makes every lease look expired, until its holder has renewed it.
+        just_jumped = 0 < self._clock.doubting_beats * self._db.signals.heartbeat <= GRACE_SECONDS
+        if self._db.untroubled_seconds <= GRACE_SECONDS or just_jumped:
+            return
+        if await self._db.value(ANY_EXPIRED, spare=self._node.name, silent=_silent_since(self._db)):
+            async with self._db.transaction() as tx:
+                await release_expired(tx, spare=self._node.name)
 
     async def _release_dead_neighbours(self) -> None:
         if dead := self._node.dead_neighbours():
@@ -67,8 +76,13 @@ async def release_dead_nodes(tx: Tx, nodes: Collection[str]) -> None:
 
 
 async def release_expired(tx: Tx, spare: str = "") -> None:
-    """A node sees to its own claims when it renews them, so it spares them here."""
-    await _interrupt(tx, "lease_until < :now AND node <> :spare", "Its worker died or hung.", spare=spare)
+    """End the claims of nodes that have stopped renewing their leases. The caller knows that `spare` is alive."""
+    await _interrupt(tx, EXPIRED, "Its worker died or hung.", spare=spare, silent=_silent_since(tx))
+
+
+def _silent_since(db: Reader) -> float:
+    """A lease that ran out before this was last renewed a claim's length ago."""
+    return db.now() + leases.SECONDS - claims.LEASE_SECONDS
 
 
 async def _interrupt(tx: Tx, whose: str, reason: str, **params: object) -> None:

@@ -134,7 +134,7 @@ class LeadRun(Run):
             return
         text, origin = "".join(pieces), self._message.origin
         self._next_draft = now + STREAM_EVERY_SECONDS if len(text) < DRAFT_CHARACTERS else None
-        async with self._services.db.transaction() as tx:
+        async with self.transaction() as tx:
             await self.fence(tx)
             conversation, reply = self._conversation, origin.reply(f"{text[:DRAFT_CHARACTERS]} …")
             if conversation.draft_id:
@@ -214,4 +214,4 @@ class LeadRun(Run):
 
     async def suspend(self, tx: Tx, outage: WorkPause) -> None:
         await outage.announce(tx, self._message.origin)
-        await conversations.release(tx, self._conversation.key)
+        await conversations.release(tx, self._conversation.key, self._conversation.epoch)

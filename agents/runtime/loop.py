@@ -46,7 +46,7 @@ class Loop:
                 return True
         await self._services.model.load(model.route.settings)
         await run.gather()
-        async with self._services.db.transaction() as tx:
+        async with run.transaction() as tx:
             await run.fence(tx)
             if not run.transcript.steps:
                 await run.transcript.begin(tx, run.prompt)
@@ -62,7 +62,7 @@ class Loop:
         if self._overflowed or (model.is_summary_due and self._rounds >= self._summarise_from):
             return await self._compact(paid)
         outcome = await model.blame(await paid.make(model.request_fields(), run.on_text))
-        async with self._services.db.transaction() as tx:
+        async with run.transaction() as tx:
             if not await self._account(tx, paid, outcome):
                 return True
             if self._model.adjust(outcome):
@@ -159,7 +159,7 @@ class Loop:
         run = self._run
         fields = compaction.request_fields(run.transcript, min(self._record_characters, self._model.record_characters))
         outcome = await self._model.blame(await paid.make(fields))
-        async with self._services.db.transaction() as tx:
+        async with run.transaction() as tx:
             if not await self._account(tx, paid, outcome):
                 return True
             if self._model.adjust(outcome):  # Thinking can spend the whole limit before the summary begins.

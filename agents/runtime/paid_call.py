@@ -52,7 +52,7 @@ class PaidCall:
     async def _catch_up(self) -> None:
         if (usage := self._meter.estimate).output_tokens > self._booked_output:
             with suppress(StoreError):
-                async with self._services.db.transaction() as tx:
+                async with self._services.db.transaction(self._booking.payer.space) as tx:
                     await self._services.ledger.settle(tx, self._booking, usage, estimated=True)
                 self._booked_output = usage.output_tokens + EXPECTED_OUTPUT_TOKENS // 3
 
@@ -68,13 +68,13 @@ class PaidCall:
 
 async def answers(services: Services, payer: Payer, route: Route) -> bool:
     """Whether the route answers a small request. It is booked like any other."""
-    async with services.db.transaction() as tx:
+    async with services.db.transaction(payer.space) as tx:
         booking = await services.ledger.book(tx, payer, route.tariff, 0)
     if not isinstance(booking, Booking):
         return False
     call = PaidCall(services, route, booking, SMALL_ANSWER_TOKENS)
     answered = isinstance(await call.make(SMALL_REQUEST), Response)
-    async with services.db.transaction() as tx:
+    async with services.db.transaction(payer.space) as tx:
         await call.settle(tx)
         if answered:
             await services.health.worked(tx, services.settings, route)

@@ -31,6 +31,9 @@ class Run(ABC):
         """Is told of an answer's text as it comes."""
         return None
 
+    def transaction(self) -> Tx:
+        return self.caller.transaction()
+
     def check_config(self) -> None:
         """Call between steps, so that a right which a reload has withdrawn is not used again."""
         if self.config_version != self.caller.services.config_version:

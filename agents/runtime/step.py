@@ -51,13 +51,13 @@ class StepRun:
             else:
                 await (self._command(spec) if isinstance(spec, CommandSpec) else self._ask())
         except Waiting as waiting:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(self._task.space) as tx:
                 await asking.wait(tx, self._services.access, await held(tx, self._task), waiting.new_request)
         except Refused as refusal:
             await self._end(False, str(refusal))
 
     async def _end(self, succeeded: bool, result: str, made: Sequence[File] = ()) -> None:
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(self._task.space) as tx:
             task = await held(tx, self._task)
             for file in made:
                 await keep_output(task.id, file, tx)
@@ -96,7 +96,7 @@ class StepRun:
 
     async def _execute(self, command: CommandSettings, argv: list[str], record: Transcript) -> None:
         task, environment = self._task, _environment(command)
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(self._task.space) as tx:
             await handover.show_progress(tx, await held(tx, task), one_line(shlex.join(argv)))
             await handover.set_acting(tx, task, command.effects)
             await record.mark(tx, "started", "command")
@@ -113,7 +113,7 @@ class StepRun:
             name = f"{task.spec.label or task.spec.runbook}.log"
             logs.append(File(name, "text/plain", output.encode()[-files.MAX_BYTES :]))
         if outcome.ok and outcome.note:  # Not in the result, which a later step may take as an argument.
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(self._task.space) as tx:
                 await notices.tell(tx, await held(tx, task), literal(outcome.note), notify=False)
         await self._end(outcome.ok, clipped(output, RESULT_CHARACTERS), logs)
 

@@ -166,16 +166,16 @@ class TeammateRun(Run):
         return True
 
     async def verify(self, answer: str) -> bool:
-        db, key = self._services.db, f"{self.transcript.generation}-{len(self.transcript.steps)}"
+        key = f"{self.transcript.generation}-{len(self.transcript.steps)}"
         try:
             found = await checks.inspect(self.caller, key)
         except Waiting as waiting:
-            async with db.transaction() as tx:
+            async with self.transaction() as tx:
                 await self.fence(tx)
                 await self.wait(tx, waiting.new_request)
             return True
         fault = await self._workplace.shortened(found.fault, f"check-{key}")
-        async with db.transaction() as tx:
+        async with self.transaction() as tx:
             await self.fence(tx)
             if fault and not await self._gives_up(tx, fault, found.hopeless):
                 return False

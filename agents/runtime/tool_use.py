@@ -53,7 +53,7 @@ class ToolUse:
             args = tool.parse(call["input"])
             await self._approved(tool, call, args)
             if tool.transact:
-                async with self._db.transaction() as tx:
+                async with run.transaction() as tx:
                     await self._permitted(tx, tool)
                     if caller.approved:
                         await self._record(tx, call)
@@ -61,7 +61,7 @@ class ToolUse:
                     return await self._save(tx, call, result) or await run.made_progress(tx)
             result = await self._act(tool, call, args)
         except Waiting as waiting:
-            async with self._db.transaction() as tx:
+            async with run.transaction() as tx:
                 await run.fence(tx)
                 await run.wait(tx, waiting.new_request)
             return True
@@ -71,7 +71,7 @@ class ToolUse:
             result = Result(str(refusal), is_error=True)
         if not result.paged:
             result = replace(result, text=await run.shortened(result.text, call["id"]))
-        async with self._db.transaction() as tx:
+        async with run.transaction() as tx:
             await run.fence(tx)
             return await self._save(tx, call, result) or (not interrupted and await run.made_progress(tx))
 
@@ -124,7 +124,7 @@ class ToolUse:
     async def _act(self, tool: Tool, call: Json, args: Any) -> Result:
         run, caller = self._run, self._run.caller
         assert tool.act
-        async with self._db.transaction() as tx:
+        async with run.transaction() as tx:
             await self._permitted(tx, tool)
             await run.starting(tx, call | {"input": _redacted(call["input"])}, tool.outside or bool(caller.approved))
             await run.transcript.mark(tx, "started", call["id"])

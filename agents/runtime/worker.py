@@ -1,8 +1,8 @@
-"""Claims work for this node, runs it, and keeps its leases."""
+"""Claims work for this node, and runs it for as long as the claims stand."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Set
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,9 +10,10 @@ from typing import Any
 
 import structlog
 
-from agents.board import agent_messages, completion, transitions
-from agents.board.claiming import Claim, Claimer, claim_on, claim_steps, what_is_queued
-from agents.board.task import Task, fetch, held
+from agents.board import completion, transitions
+from agents.board.claim_round import ClaimRound
+from agents.board.claiming import Claim, claim_on
+from agents.board.task import Task, held, select
 from agents.model.transcript import Transcript
 from agents.repos.prepared import SetupFailed
 from agents.runtime.lead import LeadRun
@@ -20,8 +21,8 @@ from agents.runtime.loop import Loop
 from agents.runtime.step import StepRun
 from agents.runtime.teammate import TeammateRun
 from agents.services import Services
-from agents.team import conversations, pauses
-from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
+from agents.team import conversations
+from agents.team.claims import CLAIMS, TURNS, WORK
 from agents.team.conversations import Conversation
 from agents.team.interruptions import MAX_IN_A_ROW
 from agents.team.reloads import Reconfigured
@@ -31,21 +32,16 @@ from router.failures import LeaseLost, Refused, Unavailable, log
 from router.inbox import inbox
 from router.markdown.quoting import literal
 from router.outbox import outbox
-from router.store import Tx, retry_on_store_error
+from router.store import Row, Tx, retry_on_store_error
 
-RENEW_SECONDS = LEASE_SECONDS / 5
+CHECK_SECONDS = 3.0
 CARD_CLOCK_SECONDS = 30.0
 BATCH = 100
 Key = tuple[int | str, int]
 """A task's number or a conversation's key, and the epoch of the claim on it."""
 Runs = dict[Key, asyncio.Task[None]]
 
-RENEW_TASKS = """
-    UPDATE tasks SET lease_until = :until WHERE lease_until IS NOT NULL AND node = :node RETURNING id, epoch
-"""
-RENEW_CONVERSATIONS = """
-    UPDATE conversations SET lease_until = :until WHERE lease_until IS NOT NULL AND node = :node RETURNING key, epoch
-"""
+CLAIMED_HERE = "WHERE lease_until IS NOT NULL AND node = :node"
 
 
 class Worker:
@@ -55,43 +51,47 @@ class Worker:
         self._steps: Runs = {}
         self._turns: Runs = {}
         self._group = asyncio.TaskGroup()
-        self._claiming = asyncio.Lock()
+        self._claiming = {WORK: asyncio.Lock(), TURNS: asyncio.Lock()}
         self._draining = False
         self._cards_refreshed = time.monotonic()
 
     async def run(self) -> None:
         async with self._group as group:
-            group.create_task(self._db.signals.repeat(self._claim, WORK))
-            group.create_task(self._db.signals.repeat(self._renew, CLAIMS, every=RENEW_SECONDS))
+            group.create_task(self._db.signals.repeat(self._claim_turns, TURNS))
+            group.create_task(self._db.signals.repeat(self._claim_tasks, WORK))
+            group.create_task(self._db.signals.repeat(self._match_claims, CLAIMS, every=CHECK_SECONDS))
 
     async def drain(self, seconds: float) -> None:
         """Claim nothing more, and give what is running this long to finish."""
         self._draining = True
-        async with self._claiming:
+        async with self._claiming[WORK], self._claiming[TURNS]:
             running = [*self._tasks.values(), *self._steps.values(), *self._turns.values()]
         if running:
             await asyncio.wait(running, timeout=seconds)
 
-    async def _claim(self) -> None:
-        services, most = self._services, self._services.settings.team.max_active
-        can_try = partial(services.health.can_try, services.settings)
-        async with self._claiming:
-            async with self._db.transaction() as tx:
-                if self._draining or await pauses.current(tx, needs_model=False):
-                    return
-                room = min(most - len(self._turns), BATCH)
-                turns = await conversations.claim(tx, self._node, room) if room > 0 and can_try() else []
-                room = min(most - len(self._tasks), BATCH)
-                claims = await agent_messages.claim_turns(tx, services.access, self._node, room, can_try)
-                queued = await what_is_queued(tx)
-                if queued.tasks:
-                    claims += await Claimer(tx, services.settings, self._node, can_try).claim(room - len(claims))
-                room = min(most - len(self._steps), BATCH)
-                steps = await claim_steps(tx, self._node, room) if queued.steps else []
-                if max(len(turns), len(claims), len(steps)) >= BATCH:
-                    tx.notify(WORK)
+    def _room(self, runs: Runs) -> int:
+        return min(self._services.settings.team.max_active - len(runs), BATCH)
+
+    async def _claim_turns(self) -> None:
+        services = self._services
+        async with self._claiming[TURNS]:
+            if self._draining or self._room(self._turns) <= 0 or not services.health.can_try(services.settings):
+                return
+            async with self._db.transaction(f"turns for {self._node}") as tx:
+                turns = await conversations.claim(tx, self._node, room := self._room(self._turns))
+                if len(turns) >= room:
+                    tx.notify(TURNS)
             for turn in turns:
                 self._launch(self._turns, (turn.key, turn.epoch), self._take_turn(turn))
+
+    async def _claim_tasks(self) -> None:
+        services = self._services
+        can_try = partial(services.health.can_try, services.settings)
+        async with self._claiming[WORK]:
+            if self._draining:
+                return
+            claim_round = ClaimRound(self._db, services.access, services.settings, self._node, can_try)
+            claims, steps = await claim_round.claim(self._room(self._tasks), self._room(self._steps))
             for claim in claims:
                 self._start(claim.task, claim.teammate)
             for step in steps:
@@ -103,44 +103,43 @@ class Worker:
     def _launch(self, runs: Runs, key: Key, work: Coroutine[Any, Any, None]) -> None:
         def ended(_: object) -> None:
             # Claim again if the node was full, or if a claim in progress counted this run's slot as busy.
-            if len(runs) >= self._services.settings.team.max_active or self._claiming.locked():
-                self._db.signals.fire([WORK])
+            topic = TURNS if runs is self._turns else WORK
+            if self._room(runs) <= 0 or self._claiming[topic].locked():
+                self._db.signals.fire([topic])
             del runs[key]
 
         # A callback, because a run that is cancelled before its first step never reaches a `finally`.
         runs[key] = self._group.create_task(work)
         runs[key].add_done_callback(ended)
 
-    async def _renew(self) -> None:
-        """Extend this node's leases, and make its runs match them.
+    async def _match_claims(self) -> None:
+        """Make this node's runs match its claims.
 
         A claim has no run yet if `claim_task` just made it, or if it committed but the connection then dropped.
         """
-        async with self._claiming:
-            ran_tasks, ran_turns = self._tasks | self._steps, dict(self._turns)
-            async with self._db.transaction() as tx:
-                renewal = {"node": self._node, "until": tx.now() + LEASE_SECONDS}
-                tasks = {(row["id"], row["epoch"]) for row in await tx.all(RENEW_TASKS, **renewal)}
-                turns = {(row["key"], row["epoch"]) for row in await tx.all(RENEW_CONVERSATIONS, **renewal)}
-                unstarted = [await claim_on(tx, task_id) for task_id, _ in tasks - ran_tasks.keys()]
-                for key, _ in turns - ran_turns.keys():
-                    await conversations.release(tx, key)
-                await self._refresh_cards(tx, [task_id for task_id, _ in tasks])
-            for claim in unstarted:
-                self._start(claim.task, claim.teammate if claim.task.spec.needs_teammate else None)
-        self._stop_lost(ran_tasks, tasks)
-        self._stop_lost(ran_turns, turns)
+        db = self._db
+        async with self._claiming[WORK]:
+            ran = self._tasks | self._steps
+            rows = await db.all(f"SELECT id, epoch FROM tasks {CLAIMED_HERE}", node=self._node)
+            for task_id, epoch in _stop_lost(ran, rows):
+                if (claim := await claim_on(db, task_id)).task.epoch == epoch:
+                    self._start(claim.task, claim.teammate if claim.task.spec.needs_teammate else None)
+        async with self._claiming[TURNS]:
+            ran = dict(self._turns)
+            rows = await db.all(f"SELECT key, epoch FROM conversations {CLAIMED_HERE}", node=self._node)
+            for key, epoch in _stop_lost(ran, rows):
+                async with db.transaction(f"turns for {self._node}") as tx:
+                    await conversations.release(tx, key, epoch)
+                    tx.notify(TURNS)
+        await self._refresh_cards()
 
-    def _stop_lost(self, runs: Runs, renewed: Set[object]) -> None:
-        for key in runs.keys() - renewed:
-            runs[key].cancel()
-
-    async def _refresh_cards(self, tx: Tx, task_ids: list[int]) -> None:
+    async def _refresh_cards(self) -> None:
         """Keep the elapsed time and the cost on the cards current during long calls."""
-        if time.monotonic() - self._cards_refreshed > CARD_CLOCK_SECONDS:
+        if (self._tasks or self._steps) and time.monotonic() - self._cards_refreshed > CARD_CLOCK_SECONDS:
             self._cards_refreshed = time.monotonic()
-            for task_id in task_ids:
-                await transitions.show_change(tx, await fetch(tx, task_id))
+            async with self._db.transaction(f"cards of {self._node}") as tx:
+                for task in await select(tx, f"SELECT * FROM tasks {CLAIMED_HERE}", node=self._node):
+                    transitions.show_change(tx, task)
 
     async def _do_task(self, task: Task, teammate: Teammate | None) -> None:
         structlog.contextvars.bind_contextvars(trace=task.origin.trace, task=task.id)
@@ -160,11 +159,11 @@ class Worker:
             try:
                 return await Loop(await TeammateRun(self._services, claim).prepare()).work()
             except (Unavailable, SetupFailed) as error:
-                async with self._db.transaction() as tx:
+                async with self._db.transaction(task.space) as tx:
                     give_back = completion.postpone if isinstance(error, Unavailable) else completion.interrupt
                     await give_back(tx, await held(tx, task), str(error))
             except CannotStart as error:
-                async with self._db.transaction() as tx:
+                async with self._db.transaction(task.space) as tx:
                     await completion.fail_attempt(tx, await held(tx, task), str(error), final=True)
 
         async def fail(tx: Tx, reason: str) -> None:
@@ -173,7 +172,7 @@ class Worker:
             await completion.fail_attempt(tx, await held(tx, task), reason, final=final)
 
         log.info("claimed", teammate=task.owner)
-        await self._guard(attempt, fail)
+        await self._guard(attempt, fail, task.space)
 
     async def _take_turn(self, claimed: Conversation) -> None:
         just_claimed = [claimed]
@@ -193,7 +192,7 @@ class Worker:
                 if run.interruptions >= MAX_IN_A_ROW:
                     raise Refused(run.set_aside_notice("Its worker died."))
                 return await Loop(await run.prepare()).work()
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(f"conversation {claimed.key}") as tx:
                 await conversations.held(tx, claimed)
                 if (message := await conversations.next_message(tx, claimed.key)) and message.damage:
                     await inbox.set_aside(tx, message, message.damage)
@@ -208,11 +207,13 @@ class Worker:
 
         await self._guard(attempt, fail)
 
-    async def _guard(self, attempt: Callable[[], Awaitable[None]], fail: Callable[[Tx, str], Awaitable[None]]) -> None:
+    async def _guard(
+        self, attempt: Callable[[], Awaitable[None]], fail: Callable[[Tx, str], Awaitable[None]], *locks: str
+    ) -> None:
         """Run `attempt`, and record any failure. After a database fault it starts again from what is stored."""
 
         async def record(reason: str) -> None:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(*locks) as tx:
                 await fail(tx, reason)
 
         try:
@@ -228,6 +229,14 @@ class Worker:
                     await retry_on_store_error(partial(record, reason))
         except Exception:
             log.exception("could not record a failure")
+
+
+def _stop_lost(runs: Runs, claims: Sequence[Row]) -> list[tuple[Any, int]]:
+    """Cancel the runs that have no claim. Returns the claims that have no run."""
+    standing = {(row[0], row["epoch"]) for row in claims}
+    for key in runs.keys() - standing:
+        runs[key].cancel()
+    return [key for key in standing if key not in runs]
 
 
 async def _until_done(attempt: Callable[[], Awaitable[None]]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from agents.team.claims import CLAIMS, LEASE_SECONDS, WORK
+from agents.team import pauses
+from agents.team.claims import CLAIMS, LEASE_SECONDS, TURNS
 from agents.team.interruptions import delay_after_crash
 from router.failures import LeaseLost
 from router.inbox import InboxMessage, inbox
@@ -23,7 +24,8 @@ CLAIM = f"""
     WHERE key IN (
         SELECT key FROM conversations
         WHERE due_at IS NOT NULL AND lease_until IS NULL AND (interruptions = 0 OR due_at <= :now)
-        ORDER BY due_at LIMIT :room
+            AND NOT {pauses.IS_PAUSED}
+        ORDER BY due_at LIMIT :room FOR UPDATE SKIP LOCKED
     )
     RETURNING {FIELDS}
 """
@@ -54,7 +56,7 @@ class Conversation:
 
 async def wake_lead(tx: Tx, key: str) -> bool:
     """Note that a message waits for the lead. Returns whether the lead has had a turn here before."""
-    tx.notify(WORK)
+    tx.notify(TURNS)
     return bool(await tx.value(CALL, key=key))
 
 
@@ -68,8 +70,11 @@ async def claim(tx: Tx, node: str, room: int) -> list[Conversation]:
 
 
 async def held(db: Reader, claimed: Conversation) -> Conversation:
-    """The conversation as it is now. Raises `LeaseLost` if this claim on it has ended."""
-    sql = f"SELECT {FIELDS} FROM conversations WHERE key = :key"
+    """The conversation as it is now. Raises `LeaseLost` if this claim on it has ended.
+
+    Its row stays locked, so a message that comes as a turn ends is either seen by that turn or wakes the next.
+    """
+    sql = f"SELECT {FIELDS} FROM conversations WHERE key = :key FOR UPDATE"
     row = await db.one(sql, key=claimed.key)
     if row is None or row["epoch"] != claimed.epoch:
         raise LeaseLost(claimed.key)
@@ -94,19 +99,19 @@ async def take_notes(tx: Tx, key: str) -> list[InboxMessage]:
 async def finish_turn(tx: Tx, key: str, message: InboxMessage | None) -> None:
     await inbox.mark(tx, [message.id] if message else [])
     if await tx.value(FINISH_TURN, key=key):
-        tx.notify(WORK)
+        tx.notify(TURNS)
 
 
-async def release(tx: Tx, key: str) -> None:
+async def release(tx: Tx, key: str, epoch: int) -> None:
     """Give the turn back unfinished. It resumes from its transcript."""
-    await tx.run(f"{RELEASE}, due_at = :now WHERE key = :key", key=key)
+    await tx.run(f"{RELEASE}, due_at = :now WHERE key = :key AND epoch = :epoch", key=key, epoch=epoch)
 
 
 async def release_all(tx: Tx, nodes: Collection[str] | None = None) -> None:
     whose = "" if nodes is None else "AND node IN :nodes"
     await tx.run(f"{RELEASE} WHERE lease_until IS NOT NULL {whose}", nodes=nodes)
     tx.notify(CLAIMS)
-    tx.notify(WORK)
+    tx.notify(TURNS)
 
 
 async def interrupt(tx: Tx, whose: str, **params: object) -> None:
@@ -118,4 +123,4 @@ async def interrupt(tx: Tx, whose: str, **params: object) -> None:
         due_at = tx.now() + (delay_after_crash(in_a_row) if in_a_row > 1 else 0)
         sql = f"{RELEASE}, interruptions = :in_a_row, due_at = :due_at WHERE key = :key"
         await tx.run(sql, key=row["key"], in_a_row=in_a_row, due_at=due_at)
-        tx.notify(WORK)
+        tx.notify(TURNS)

@@ -7,6 +7,7 @@ from router.outbox import outbox
 from router.store import Reader, RowReader, Tx, dump, key_values
 
 PAUSE, MODEL = "paused", "model_problem"
+IS_PAUSED = f"EXISTS (SELECT 1 FROM facts WHERE key = '{PAUSE}')"
 NO_MODEL = "No model is set up (ANTHROPIC_API_KEY)."
 """Short, since it is on every card. `SET_UP_A_MODEL` is said once."""
 SET_UP_A_MODEL = "Set that variable, or api_key or base_url under [model] in the config, and start crewline again."

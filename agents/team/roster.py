@@ -27,8 +27,15 @@ REGISTER = """
     RETURNING *
 """
 DISMISS_RELIEF = """
-    DELETE FROM teammates WHERE source = 'relief' AND state <> 'work'
-        AND name NOT IN (SELECT recipient FROM inbox WHERE state = 'unread' AND mailbox = 'teammate')
+    DELETE FROM teammates WHERE name IN (
+        SELECT name FROM teammates WHERE source = 'relief' AND state <> 'work'
+            AND name NOT IN (SELECT recipient FROM inbox WHERE state = 'unread' AND mailbox = 'teammate')
+        FOR UPDATE SKIP LOCKED
+    )
+"""
+SHUT_DOWN_IDLE = """
+    UPDATE teammates SET state = 'shutdown'
+    WHERE name IN (SELECT name FROM teammates WHERE state = 'idle' AND idle_since < :since FOR UPDATE SKIP LOCKED)
 """
 # Generalists are ordered by length first, so that mate-10 follows mate-9.
 SERVING = """
@@ -143,6 +150,12 @@ async def get(db: Reader, name: str) -> Teammate | None:
     return Teammate.of(row) if row else None
 
 
+async def locked(tx: Tx, name: str) -> Teammate | None:
+    """It cannot be stopped until the transaction ends."""
+    row = await tx.one("SELECT * FROM teammates WHERE name = :name FOR UPDATE", name=name)
+    return Teammate.of(row) if row else None
+
+
 async def serving(db: Reader, space: str | None) -> list[Teammate]:
     """Those who serve one space, or everyone."""
     return [Teammate.of(row) for row in await db.all(SERVING, space=space or "", everywhere=int(space is None))]
@@ -198,5 +211,4 @@ async def set_stopped(tx: Tx, name: str, stopped: bool) -> None:
 
 async def time_out(tx: Tx, idle_seconds: float) -> None:
     await tx.run(DISMISS_RELIEF)
-    sql = "UPDATE teammates SET state = 'shutdown' WHERE state = 'idle' AND idle_since < :since"
-    await tx.run(sql, since=tx.now() - idle_seconds)
+    await tx.run(SHUT_DOWN_IDLE, since=tx.now() - idle_seconds)

@@ -67,7 +67,7 @@ async def collect_own(caller: Caller, checkout: Checkout, message: str = "") -> 
 
 async def store(caller: Caller, record: Record, pack: bytes = b"") -> None:
     record.held_fork |= caller.workplace.held_fork
-    async with caller.services.db.transaction() as tx:
+    async with caller.transaction() as tx:
         task = await held(tx, caller.own_task)
         await records.save(tx, record, pack)
         if not task.spec.has_checkouts:

@@ -139,7 +139,7 @@ async def _bring(caller: Caller, checkout: Checkout, refs: Refs) -> None:
             record.held_fork |= theirs.held_fork
     checkout.standing.handed_on = handed_on
     if not checkout.exists:
-        async with db.transaction() as tx:
+        async with caller.transaction() as tx:
             await handover.show_progress(tx, await held(tx, caller.own_task), f"preparing {record.repo}")
         await workplace.bring_copy(checkout, refs)
         if record.saved and await checkout.restore(record.saved, await records.pack_of(db, record)):

@@ -94,7 +94,7 @@ async def run_checks(caller: Caller, changed: Sequence[Checkout], committed: Seq
 
 
 async def _run(caller: Caller, check: str, within: Checkout | None, to_tidy: Sequence[Checkout]) -> None:
-    async with caller.services.db.transaction() as tx:
+    async with caller.transaction() as tx:
         await handover.show_progress(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
     outcome = await caller.workplace.run(check, caller.principal, within)
     for checkout in to_tidy:

@@ -166,7 +166,7 @@ async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest,
 
     async def follow(tx: Tx) -> None:
         await followed.follow(tx, task.id, task.top_id, checkout.repo.name, pull, seen)
-        await transitions.show_change(tx, task)
+        transitions.show_change(tx, task)
 
     waking = (
         " Give your answer now, with the link, and do not wait for CI. If it fails, or a review comes, you are woken."

@@ -77,7 +77,7 @@ async def _start(name: str, caller: Caller, tx: Tx, args: Json) -> str:
 
 async def _look_up(name: str, caller: Caller, args: Json) -> Result:
     db = caller.services.db
-    async with db.transaction() as tx:
+    async with caller.transaction() as tx:
         posted = await posting.post(tx, caller.services.access, caller.poster, _draft(name, caller, args))
 
     async def ended() -> Task | None:
@@ -86,7 +86,7 @@ async def _look_up(name: str, caller: Caller, args: Json) -> Result:
     with suppress(TimeoutError):
         task = await asyncio.wait_for(db.signals.until(ended, BOARD), LEAD_WAITS_SECONDS)
         return _output(task.result, task.state == "completed")
-    async with db.transaction() as tx:
+    async with caller.transaction() as tx:
         if not (task := await fetch(tx, posted.id)).finished:
             await completion.cancel(tx, task, "The lead could not wait for it.", announce=False)
     raise Refused(f"It took over {LEAD_WAITS_SECONDS} s, and was stopped. People can start it with the run command.")

@@ -74,7 +74,7 @@ async def save_skill(caller: Caller, tx: Tx, args: Save) -> str | Result:
 
 async def save_once_approved(services: Services, claimed: Task) -> None:
     """The work of a task that saves a skill. Raises `Waiting` until an admin has decided."""
-    async with services.db.transaction() as tx:
+    async with services.db.transaction(claimed.space) as tx:
         task = await held(tx, claimed)
         spec = task.spec
         assert isinstance(spec, SkillSpec)

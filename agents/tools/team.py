@@ -38,6 +38,7 @@ async def spawn_teammate(caller: Caller, tx: Tx, args: Spawn) -> str:
     name, space, most = roster.as_tag(args.name), caller.origin.space, caller.services.settings.team.max_spawned
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name) or roster.is_reserved(name):
         raise Refused("Choose another name, of letters, digits and dashes.")
+    await tx.lock("teammates' names")
     known = await roster.get(tx, name)
     if known and not (known.space == space and known.stopped):
         raise Refused(f"The name {name} is taken.")

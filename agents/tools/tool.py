@@ -58,6 +58,9 @@ class Caller:
     teammate: Teammate | None = None
     own_workplace: Workplace | None = None
 
+    def transaction(self) -> Tx:
+        return self.services.db.transaction(self.origin.space)
+
     @property
     def principal(self) -> Principal:
         return Principal(self.origin, self.role)

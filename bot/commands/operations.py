@@ -3,7 +3,7 @@
 from agents.board import handover, resending
 from agents.reports import health
 from agents.team import conversations, pauses
-from agents.team.claims import WORK
+from agents.team.claims import TURNS, WORK
 from agents.team.pauses import WorkPause
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
@@ -44,7 +44,7 @@ async def resume(call: Call) -> Answer:
     if not await key_values.drop(call.tx, pauses.PAUSE):
         raise Refused("Work is not paused.")
     await audit_log.record(call.tx, call.origin.person, "resumed", call.origin.space)
-    call.tx.notify(WORK)
+    call.tx.notify(WORK, TURNS)
     return Answer("Work goes on.")
 
 

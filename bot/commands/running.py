@@ -31,7 +31,7 @@ async def run_directly(db: Database, command: Command, call: Call, operation: Ha
     """For the command line and the dashboard, which show the answer themselves."""
     call = replace(call, text=redact(call.text))
     try:
-        async with db.transaction() as tx:
+        async with db.transaction(call.origin.space, everything=command.affects_every_space) as tx:
             return await run_recorded(command, replace(call, db=tx), operation)
     except TakesLong:
         return await run(command, replace(call, db=db.slow), operation)

@@ -74,7 +74,7 @@ class ChatCommands:
             principal = Principal(inbox_message.origin, Role.__members__.get(inbox_message.details.role, Role.stranger))
             call = Call(self._db.slow, self._config, self._access, principal, text)
             answer = replace(await _answer(name, call), audience="asker")
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(inbox_message.origin.space) as tx:
                 if (current := await inbox.get(tx, inbox_message.id)) and current.state == "unread":
                     await inbox.mark(tx, [inbox_message.id])
                     await send_answer(tx, inbox_message.origin, answer, inbox_message.details.respond)

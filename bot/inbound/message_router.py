@@ -7,7 +7,7 @@ from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
 from bot.commands import suggestions
 from bot.commands.call import Answer
-from bot.commands.table import MENU
+from bot.commands.table import MENU, lookup
 from bot.config.schema import Config
 from bot.inbound import quotes, to_agents
 from bot.inbound.arrival import Arrival
@@ -42,6 +42,10 @@ class MessageRouter:
 
     def heeds(self, message: Message) -> bool:
         return bool(message.addressed or message.in_thread or message.reply_to) or self._records(message)
+
+    def affects_every_space(self, message: Message) -> bool:
+        command = (typed := command_in(message)) and lookup(typed[0])
+        return bool(command and command.affects_every_space)
 
     def _records(self, message: Message) -> bool:
         if message.address.platform not in recording.NEEDED_ON:

@@ -58,11 +58,11 @@ async def _try_writing(url: str, *, must_create: bool) -> bool:
     """Write as the service would, and undo it. Returns whether a pooler is in between."""
     driver = await Postgres.connect(url)
     try:
-        await driver.begin()
-        await driver.control(
+        writer = await driver.begin(["doctor"], everything=False)
+        await writer.control(
             "CREATE TABLE doctor_was_here (id int)" if must_create else "DELETE FROM facts WHERE false"
         )
-        await driver.control("ROLLBACK")
+        await writer.roll_back()
     finally:
         await driver.close()
     return driver.pooled

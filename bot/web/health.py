@@ -35,7 +35,7 @@ async def ready(request: web.Request) -> web.Response:
             platforms[part.name] = {"ready": not part.failing, "seconds_since_contact": silence}
         model = not found.model_failing
         # The heartbeat writes regularly, so this also detects a database that has become read-only.
-        database = time.monotonic() - site.db.troubled_at > TROUBLE_SECONDS
+        database = time.monotonic() - site.db.driver.troubled_at > TROUBLE_SECONDS
     except (StoreError, TimeoutError):
         database = False
     is_ready = database and all(platform["ready"] for platform in platforms.values())

@@ -38,7 +38,7 @@ async def sign_in(request: web.Request) -> web.Response:
     if origin is None or not allows(await site.access.role(site.db, origin.person), "look"):
         log.warning("refused a sign-in", client=request.remote)
         return _form(request, SPENT_LINK if link else "That is not the token in the config's [web] table.")
-    async with site.db.transaction() as tx:
+    async with site.db.transaction("logins") as tx:
         if link and not await logins.end(tx, key, "link", link):
             return _form(request, SPENT_LINK)
         secret = await logins.issue(tx, key, "session", origin)
@@ -61,7 +61,7 @@ async def session(request: web.Request) -> web.Response:
 @routes.post("/logout")
 async def sign_out(request: web.Request) -> web.Response:
     site = request.app[SITE]
-    async with site.db.transaction() as tx:
+    async with site.db.transaction("logins") as tx:
         await logins.end(tx, site.settings.login_key, "session", guard.session_secret(request))
     response = web.Response(status=303, headers={"Location": "/login"})
     response.del_cookie(site.cookie)

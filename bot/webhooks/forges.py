@@ -27,7 +27,7 @@ async def receive(services: Services, request: web.Request) -> web.Response:
     if not events:
         raise web.HTTPUnauthorized(text="Send JSON, signed with the `webhook_secret` of a repository.")
     try:
-        async with services.db.transaction() as tx:
+        async with services.db.transaction("pull requests") as tx:
             for name, event in events.items():
                 await watching.hasten(tx, name, event)
     except StoreError:

@@ -57,12 +57,12 @@ async def _receive(services: Services, config: Config, request: web.Request) -> 
     try:
         found, unusable = await asyncio.to_thread(read_delivery, name, hook, request.headers, body)
         for start in range(0, len(found), BATCH):
-            async with services.db.transaction() as tx:
+            async with services.db.transaction(*source.locks) as tx:
                 outcomes.update(await receiving.receive(tx, services, source, found[start : start + BATCH]))
         if unusable:
             outcomes["unusable"] = len(unusable)
             log.warning("left out unusable alerts", webhook=name, count=len(unusable), why=unusable[0])
-            async with services.db.transaction() as tx:
+            async with services.db.transaction(*source.locks) as tx:
                 await receiving.tell_of_unusable(tx, source, unusable)
     except Refused as refusal:
         log.warning("refused a webhook delivery", webhook=name, why=str(refusal))

@@ -131,7 +131,11 @@ class Access:
         row = await tx.one(PERSON, person=origin.person)
         before = set(load(row["via"])) if row else set()
         kept = {chat for chat in before if message.sender.groups is None or ":group:" not in chat}
-        if (now := kept | self._allowed_chats_of(message)) != before:
+        if (now := kept | self._allowed_chats_of(message)) == before:
+            return
+        if await tx.lock(f"person {origin.person}"):  # They may be writing in another chat too.
+            await self.note_allowed_chats(tx, message, origin)
+        else:
             await tx.upsert("people", "person", person=origin.person, name=origin.name, via=dump(sorted(now)))
 
     async def admins(self, db: Reader) -> list[Origin]:

@@ -32,6 +32,7 @@ def _as_issued(typed: str) -> str:
 
 async def pairing_code(tx: Tx, stranger: Origin) -> str | None:
     """A new code, at most once a day for each stranger and never for someone who was removed."""
+    await tx.lock("pairing codes")
     expired = tx.now() - CODE_SECONDS
     open_codes = await tx.value("SELECT count(*) FROM people WHERE code > '' AND code_at > :expired", expired=expired)
     if open_codes >= MAX_OPEN_CODES:

@@ -16,7 +16,7 @@ RETRY, TRIES = Backoff(1, 60, growth=4), 6
 
 PENDING = """
     SELECT id, inbox_id, name, media_type, size, ref FROM files
-    WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id
+    WHERE state = 'pending' AND platform = :platform ORDER BY id
 """
 SETTLE = """
     UPDATE files SET state = :state, note = :note, size = :size, data = :data, ref = ''
@@ -30,13 +30,15 @@ class Fetcher:
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     async def run(self) -> None:
-        seen = 0
+        started: set[int] = set()
 
         async def start_new() -> None:
-            nonlocal seen
-            for row in await self._db.all(PENDING, platform=self._name, seen=seen):
-                group.create_task(self._fetch(row))
-                seen = row["id"]
+            nonlocal started
+            pending = await self._db.all(PENDING, platform=self._name)
+            for row in pending:
+                if row["id"] not in started:
+                    group.create_task(self._fetch(row))
+            started = {row["id"] for row in pending}
 
         async with asyncio.TaskGroup() as group:
             await self._db.signals.repeat(start_new, files.TO_FETCH)
@@ -77,7 +79,7 @@ class Fetcher:
 
     async def _settle(self, row: Row, data: bytes | None, found: Sequence[Attachment] = (), note: str = "") -> None:
         async def write() -> None:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(f"file {row['id']}") as tx:
                 state = "failed" if data is None else "ready"
                 if await tx.run(SETTLE, id=row["id"], state=state, note=note, size=len(data or b""), data=data):
                     await files.expect(tx, row["inbox_id"], self._name, found, found_in=row["id"])

@@ -61,6 +61,9 @@ class Routing(Protocol):
     def heeds(self, message: Message) -> bool:
         """False for talk that `route` would ignore, which then costs no transaction."""
 
+    def affects_every_space(self, message: Message) -> bool:
+        """True if routing it must exclude all other transactions, and not only its space's."""
+
     async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
         """File the message in the inbox under `dedupe`, unless it is to be ignored."""
 
@@ -141,19 +144,21 @@ class Intake:
         return routed.audience
 
     async def _route(self, pieces: Sequence[Message]) -> Routed:
-        async with self._db.transaction() as tx:
+        whole = join(pieces)
+        space, everything = self._access.origin(whole).space, self._routing.affects_every_space(whole)
+        async with self._db.transaction(space, everything=everything) as tx:
             keys = {piece.id: dedupe_key(piece.address, piece.id) for piece in pieces}
             if not (new := [piece for piece in pieces if not await inbox.has(tx, keys[piece.id])]):
                 return Routed()
             message = join(new)
             if len(new) < len(pieces):  # The rest were stored before a restart, perhaps with the mention.
-                message = replace(message, addressed=join(pieces).addressed)
+                message = replace(message, addressed=whole.addressed)
             await self._channel.holds.written_to(tx, message.address.chat)
             routed = await self._routing.route(tx, message, keys[message.id])
-            if len(new) > 1 and (whole := await inbox.with_key(tx, keys[message.id])):
+            if len(new) > 1 and (stored := await inbox.with_key(tx, keys[message.id])):
                 # Each piece needs a row, so that it is known if it comes again or is edited.
                 note = InboxMessage(
-                    "none", "", whole.origin, whole.sender, f"(part of {whole.id})", whole.sent_at, "note", "read"
+                    "none", "", stored.origin, stored.sender, f"(part of {stored.id})", stored.sent_at, "note", "read"
                 )
                 for piece in new:
                     if piece.id != message.id:
@@ -169,7 +174,7 @@ class Intake:
         content = f"{why}\n{raw[:RAW_CHARACTERS]}"
 
         async def store() -> None:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(self._channel.name) as tx:
                 if not await inbox.has(tx, dedupe):
                     await inbox.add(
                         tx, InboxMessage("none", "", nowhere, "", content, tx.now(), state="set_aside"), dedupe
@@ -179,7 +184,7 @@ class Intake:
 
     async def undelivered(self, key: str, error: SendError) -> None:
         async def store() -> None:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(self._channel.name) as tx:
                 if found := await outbox.by_key(tx, key):
                     await withdraw(tx, self._access, self._channel.holds, *found, error)
 
@@ -209,7 +214,7 @@ class Intake:
 
     async def remember(self, key: str, value: str) -> None:
         async def store() -> None:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(self._channel.name) as tx:
                 await key_values.put(tx, f"{self._channel.name}:{key}", value)
 
         await retry_on_store_error(store)

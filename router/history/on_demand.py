@@ -32,7 +32,7 @@ class Request:
 
 
 async def read(db: Database, address: Address, wanted: Wanted) -> Reading:
-    async with db.transaction() as tx:
+    async with db.transaction(f"history {address.place}") as tx:
         request = Attachment("chat", MEDIA_TYPE, 0, dump(Request(address, wanted)))
         [file_id] = await files.expect(tx, None, address.platform, [request])
     try:
@@ -43,7 +43,7 @@ async def read(db: Database, address: Address, wanted: Wanted) -> Reading:
     except TimeoutError:
         return Reading([], NO_GATEWAY)
     finally:
-        async with db.transaction() as tx:
+        async with db.transaction(f"history {address.place}") as tx:
             await tx.run("DELETE FROM files WHERE id = :id", id=file_id)
 
 

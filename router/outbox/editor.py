@@ -78,7 +78,7 @@ class Editor:
         except Exception as error:
             shown = 0
             log.warning("edit failed", outbox=entry.id, error=repr(error))
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(entry.lock) as tx:
             await self._lease.write(tx, EDITED, id=entry.id, shown=shown)
             if held is not None:
                 await self._channel.holds.save(tx, held)

@@ -74,6 +74,11 @@ class Entry:
         return f"{self.id:x}-{int(self.created_at) % 16**7:x}-{part:x}"
 
     @property
+    def lock(self) -> str:
+        """For noting how a call went, which need not wait for the space."""
+        return f"outbox {self.id}"
+
+    @property
     def content(self) -> str:
         return self.reply.card.title if self.reply.card else self.reply.text
 

@@ -29,7 +29,7 @@ class Holds:
         self._until_written: set[str] = set()
 
     async def load(self) -> None:
-        async with self._db.transaction() as tx:
+        async with self._db.transaction("holds") as tx:
             await tx.run("DELETE FROM holds WHERE ends_at < :now")
             rows = await tx.all("SELECT * FROM holds WHERE platform = :platform", platform=self._platform)
         self._ends = {row["chat"]: (row["ends_at"], time.monotonic() + (row["seconds"] or math.inf)) for row in rows}

@@ -72,13 +72,10 @@ async def _fit(tx: Tx, reply: Reply) -> Reply:
     return reply if text == reply.text else replace(reply, text=text)
 
 
-async def refresh(tx: Tx, entry_id: int) -> None:
+def refresh(tx: Tx, entry_id: int) -> None:
     """Have a card described afresh and edited, when the rate limits have room."""
-    await tx.run(
-        "UPDATE outbox SET stale = stale + 1 WHERE id = :id AND platform NOT IN :silent",
-        id=entry_id,
-        silent=READ_FROM_THE_BOARD,
-    )
+    sql = "UPDATE outbox SET stale = stale + 1 WHERE id = :id AND platform NOT IN :silent"
+    tx.run_last(("outbox", entry_id), sql, id=entry_id, silent=READ_FROM_THE_BOARD)
     tx.notify("edits")
 
 
@@ -87,7 +84,7 @@ async def revise(tx: Tx, entry_id: int, text: str) -> None:
     if (entry := await get(tx, entry_id)) and not entry.damage:
         revised = dump(replace(entry.reply, text=redact(text), buttons=()))
         await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
-        await refresh(tx, entry_id)
+        refresh(tx, entry_id)
 
 
 async def get(db: Reader, entry_id: int) -> Entry | None:

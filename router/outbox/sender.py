@@ -22,17 +22,16 @@ from router.platforms.protocol import (
     Receipt,
     Rejected,
 )
-from router.store import Database, retry_on_store_error
+from router.store import Database, Row, retry_on_store_error
 from router.store.leases import Lease, sending_under
+from router.store.new_rows import NewRows
 from router.text import redact
 
 AT_ONCE = 64
 SEND_TIMEOUT = 120.0
 
-NEW = """
-    SELECT id, lane, rank, subject, root, sent_parts, unsure_since FROM outbox
-    WHERE state = 'pending' AND platform = :platform AND id > :seen ORDER BY id
-"""
+COLUMNS = "platform, state, lane, rank, subject, root, sent_parts, unsure_since"
+UNSENT = f"SELECT id, {COLUMNS} FROM outbox WHERE state = 'pending' AND platform = :platform ORDER BY id"
 
 
 class _Overtaken(Exception):
@@ -46,21 +45,30 @@ class Sender:
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._tasks = asyncio.TaskGroup()
         self._tries = Tries(db, access, channel, lease)
-        self._seen = 0
 
     async def run(self) -> None:
         sending_under.set(self._lease)
         async with self._tasks:
-            await self._db.signals.repeat(self._start_new, "outbox")
+            new = await retry_on_store_error(self._start_unsent)
+            await self._db.signals.repeat(partial(self._start_new, new), "outbox")
 
-    async def _start_new(self) -> None:
-        starting = not self._seen
-        for row in await self._db.all(NEW, platform=self._channel.name, seen=self._seen):
-            self._seen, name = row["id"], row["lane"]
-            if name not in self._lanes:
-                self._lanes[name] = Lane(partial(self._start, name))
-            begun = starting and (row["sent_parts"] > 0 or row["unsure_since"] is not None)
-            self._lanes[name].add(Queued(row["id"], row["rank"], row["subject"], row["root"]), begun=begun)
+    async def _start_unsent(self) -> NewRows:
+        async with self._db.transaction() as tx:  # No other is open meanwhile, so every later row has a higher id.
+            unsent = await tx.all(UNSENT, platform=self._channel.name)
+            last = await tx.value("SELECT coalesce(max(id), 0) FROM outbox")
+        for row in unsent:
+            self._queue(row, begun=row["sent_parts"] > 0 or row["unsure_since"] is not None)
+        return NewRows("outbox", COLUMNS, last)
+
+    async def _start_new(self, new: NewRows) -> None:
+        for row in await new.read(self._db):
+            if (row["platform"], row["state"]) == (self._channel.name, "pending"):
+                self._queue(row, begun=False)
+
+    def _queue(self, row: Row, *, begun: bool) -> None:
+        if (name := row["lane"]) not in self._lanes:
+            self._lanes[name] = Lane(partial(self._start, name))
+        self._lanes[name].add(Queued(row["id"], row["rank"], row["subject"], row["root"]), begun=begun)
 
     def _start(self, lane: str, strand: Strand) -> None:
         self._tasks.create_task(self._drain(lane, strand))
@@ -79,7 +87,7 @@ class Sender:
         if entry is None or entry.state != "pending":
             return True
         if entry.damage:
-            async with self._db.transaction() as tx:
+            async with self._db.transaction(entry.space) as tx:
                 await dead_letters.set_aside(tx, self._access, entry, Rejected(entry.damage))
             return True
         if entry.untried:  # An earlier try may have taken the floor, but has shown nothing.
@@ -109,7 +117,7 @@ class Sender:
     async def _merged(self, card: Entry, strand: Strand) -> bool:
         if len(strand.queued) < 2:
             return False
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(card.space) as tx:
             return await merging.merge(tx, self._lease, self._describe, card, strand.queued[1].id)
 
     async def _addressed(self, entry: Entry) -> Reply:

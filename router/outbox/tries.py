@@ -50,13 +50,12 @@ class Tries:
 
     async def begin(self, entry: Entry) -> None:
         """Stored first, so that whoever finds this row after a crash knows that it may have gone out."""
-        async with self._db.transaction() as tx:
-            await self._lease.write(tx, BEGIN_TRY, id=entry.id)
+        await self._lease.write_alone(self._db, BEGIN_TRY, id=entry.id)
         if self._lease.lapsed:
             raise NotSent("this node's lease has lapsed")
 
     async def record(self, entry: Entry, parts: Parts, sent: int, receipt: Receipt | None) -> None:
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(entry.lock) as tx:
             kept = dump(receipt) if receipt and sent - 1 == parts.last_text else None
             state = "sent" if sent >= len(parts) else "pending"
             await self._lease.write(tx, PART_SENT, id=entry.id, parts=sent, state=state, receipt=kept)
@@ -87,7 +86,7 @@ class Tries:
         if told_to_wait:
             seconds = error.seconds if isinstance(error, Throttled) else HELD_SECONDS
             self._channel.holds.hold(chat, seconds, until_written=isinstance(error, Held))
-        async with self._db.transaction() as tx:
+        async with self._db.transaction(entry.space) as tx:
             unsure, used = int(not certain or entry.unsure_since is not None), int(not told_to_wait)
             await self._lease.write(tx, TRY_FAILED, id=entry.id, used=used, error=redact(str(error)), unsure=unsure)
             unexplained = not certain and not isinstance(error, UnknownOutcome | TimeoutError)

@@ -13,7 +13,7 @@ from router.failures import StoreError
 from router.store import postgres_url
 from router.store.driver import WAIT_SECONDS
 from router.store.opening import sqlite_path
-from router.store.postgres import TEMPORARY_FAULTS, WRITER_LOCK, Postgres
+from router.store.postgres import EVERYTHING, TEMPORARY_FAULTS, Postgres
 from router.store.sqlite import Sqlite
 
 Rows = AsyncIterator[tuple[Any, ...]]
@@ -136,7 +136,7 @@ async def _postgres(url: str, write: bool) -> AsyncIterator[Tables]:
             async with connection.transaction(isolation=None if write else "repeatable_read", readonly=not write):
                 await connection.execute("DEALLOCATE ALL")  # A pooler's session may hold an earlier run's statements.
                 if write:
-                    await connection.execute(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
+                    await connection.execute(f"SELECT pg_advisory_xact_lock({EVERYTHING})")
                 yield PostgresTables(connection)
         finally:
             connection.terminate()

@@ -4,7 +4,8 @@ from typing import TypeVar
 
 from router.failures import log
 from router.store.codec import parse
-from router.store.database import Reader, Tx
+from router.store.reader import Reader
+from router.store.transaction import Tx
 
 T = TypeVar("T")
 

@@ -10,9 +10,13 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from router.failures import LeaseLost, StoreError, log
-from router.store.database import Database, Reader, Tx
+from router.store.database import Database
+from router.store.reader import Reader
+from router.store.transaction import Tx
 
 SECONDS = 10.0
+RENEWALS = 5
+"""In the length of one lease."""
 
 TAKE = """
     INSERT INTO leases (name, node, epoch, expires_at) VALUES (:name, :node, 1, :until)
@@ -41,13 +45,23 @@ class Lease:
         if (epoch or await tx.value(EPOCH, lease=self.name)) != self.epoch:
             raise LeaseLost(self.name)
 
+    async def write_alone(self, db: Database, update: str, **params: object) -> None:
+        """The same, for an UPDATE that needs no transaction."""
+        sql = f"{update} AND ({EPOCH}) = :epoch RETURNING 1"
+        written = await db.write_alone(sql, urgent=False, lease=self.name, epoch=self.epoch, **params)
+        if not written and await db.value(EPOCH, lease=self.name) != self.epoch:
+            raise LeaseLost(self.name)
+
 
 sending_under: ContextVar[Lease | None] = ContextVar("sending_under", default=None)
 """No platform can fence a call, so the HTTP client checks this lease at the last moment before it writes."""
 
 
 async def take(db: Database, name: str, node: str) -> Lease | None:
+    """It waits for every open transaction, so that none commits a write that it made under the last holder's lease."""
     asked = time.monotonic()
+    if (await holders(db)).get(name, node) != node:
+        return None
     async with db.transaction() as tx:
         epoch = await tx.value(TAKE, name=name, node=node, until=tx.now() + SECONDS)
     return Lease(name, epoch, asked + SECONDS) if epoch else None
@@ -85,10 +99,10 @@ async def hold(db: Database, name: str, node: str, job: Callable[[Lease], Corout
 
 async def _renew(db: Database, lease: Lease) -> NoReturn:
     while True:
-        await asyncio.sleep(SECONDS / 5)
+        await asyncio.sleep(SECONDS / RENEWALS)
         asked = time.monotonic()
         with suppress(StoreError):
-            async with db.transaction() as tx:
-                if not await tx.run(EXTEND, name=lease.name, epoch=lease.epoch, until=tx.now() + SECONDS):
-                    raise LeaseLost(lease.name)
+            renewal = {"name": lease.name, "epoch": lease.epoch, "until": db.now() + SECONDS}
+            if not await db.write_alone(EXTEND, urgent=True, **renewal):
+                raise LeaseLost(lease.name)
             lease.safe_until = asked + SECONDS

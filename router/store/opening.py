@@ -6,8 +6,9 @@ from pathlib import Path
 
 from router.failures import Misconfigured
 from router.store import key_values, restoring
-from router.store.database import Database, Reader
+from router.store.database import Database
 from router.store.driver import Driver
+from router.store.reader import Reader
 from router.store.sqlite import Sqlite
 
 FOLDER = Path(__file__).parent / "migrations"
@@ -80,5 +81,5 @@ async def _migrate(database: Database, url: str) -> None:
     async with database.transaction() as tx:
         current = await _format(tx, driver)  # Another node may have migrated it meanwhile.
         for version in range(current + 1, FORMAT + 1):
-            await driver.control(*statements_of(version, driver.words), *search_statements_of(version, url))
+            await tx.writer.control(*statements_of(version, driver.words), *search_statements_of(version, url))
             await tx.insert("crewline_format", version=version)

@@ -1,37 +1,36 @@
 """The PostgreSQL driver.
 
-Writers on all nodes take turns under one advisory lock, as they do on SQLite. So each query has one text and one
-meaning, ids grow in commit order, and no two transactions can deadlock or miss each other's change.
+A transaction holds advisory locks: one for each name that it gives, such as its space, and a share of one that stands
+for everything. The few transactions that must exclude all others take that one whole.
 """
 
 import asyncio
+import hashlib
 import re
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache, partial
 from typing import Any, Self, TypeVar
 
 import asyncpg
 
 from router.failures import Backoff, Misconfigured, StoreError
 from router.store import postgres_url
-from router.store.driver import WAIT_SECONDS, Params, Row
+from router.store.driver import ROW_LOCK, SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row
+from router.store.postgres_pool import Pool
 
 T = TypeVar("T")
 PARAMETER = re.compile(r"(NOT IN |\bIN |\bEACH )?(?<![\w:']):([a-z_]\w*)")
 FORMS = {None: "{}", "IN ": "= ANY({})", "NOT IN ": "<> ALL({})", "EACH ": "(SELECT unnest({}::text[]) AS value)"}
-WRITER_LOCK = 0x637265776C696E65
+EVERYTHING = 0x637265776C696E65
+WRITERS, READERS = 16, 6
+"""The most connections of each kind. A node has two more: one for its leases, and one that listens."""
 CHANNEL = "crewline"
 COMMAND_SECONDS = 60
-# A node that freezes while it holds the writers' lock is cut off by the server after this long.
-BEGIN = f"""
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = '3s';
-    SELECT pg_advisory_xact_lock({WRITER_LOCK});
-    SAVEPOINT turn
-"""
+# A node that freezes while it holds locks is cut off by the server after this long.
+BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '3s'"
 CLOCK = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision),
         CAST(extract(epoch FROM pg_postmaster_start_time()) AS double precision)
@@ -45,23 +44,26 @@ TEMPORARY_FAULTS = (
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.InvalidTransactionStateError,
+    asyncpg.TransactionRollbackError,  # Such as a deadlock.
     asyncpg.PostgresSystemError,
     asyncpg.InternalClientError,
     asyncpg.InterfaceError,
 )
 
 
-@cache
-def _translate(sql: str) -> tuple[str, list[str]]:
-    names: list[str] = []
+@lru_cache(maxsize=1024)
+def _translate(sql: str, locks_rows: bool) -> tuple[str, list[str]]:
+    slots: dict[str, str] = {}
 
     def number(match: re.Match[str]) -> str:
-        if match[2] not in names:
-            names.append(match[2])
-        slot = f"${names.index(match[2]) + 1}"
-        return FORMS[match[1]].format(slot)
+        return FORMS[match[1]].format(slots.setdefault(match[2], f"${len(slots) + 1}"))
 
-    return PARAMETER.sub(number, sql), names
+    return PARAMETER.sub(number, sql if locks_rows else ROW_LOCK.sub("", sql)), list(slots)
+
+
+def _lock(name: str) -> str:
+    number = int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:7])
+    return f"SELECT pg_advisory_xact_lock({number})"
 
 
 async def _guarded(call: Awaitable[T]) -> T:
@@ -74,13 +76,52 @@ async def _guarded(call: Awaitable[T]) -> T:
         raise Misconfigured(f"[store] url: PostgreSQL refused: {error.args[0]}. {fix}.") from None
 
 
-async def _query(target: "asyncpg.Connection | asyncpg.Pool", sql: str, params: Params) -> Sequence[Row]:
-    text, names = _translate(sql)
-    return await _guarded(target.fetch(text, *[params[name] for name in names]))
+async def _query(connection: asyncpg.Connection, sql: str, params: Params, *, locks_rows: bool) -> Sequence[Row]:
+    text, names = _translate(sql, locks_rows)
+    return await _guarded(connection.fetch(text, *[params[name] for name in names]))
 
 
-async def _keep_as_is(connection: object) -> None:
-    """Readers change nothing, so the pool's reset would be a wasted round trip."""
+async def _query_alone(pool: Pool, sql: str, params: Params) -> Sequence[Row]:
+    connection = await _guarded(pool.take())
+    try:
+        return await _query(connection, sql, params, locks_rows=False)
+    except StoreError:
+        connection.terminate()
+        raise
+    finally:
+        pool.give_back(connection)
+
+
+class PostgresWriter:
+    def __init__(self, pool: Pool, connection: asyncpg.Connection, node: str) -> None:
+        self._pool, self.connection, self._node = pool, connection, node
+
+    async def control(self, *statements: str) -> None:
+        await _guarded(self.connection.execute("; ".join(statements)))
+
+    async def write(self, sql: str, params: Params) -> Sequence[Row]:
+        return await _query(self.connection, sql, params, locks_rows=True)
+
+    async def lock(self, name: str) -> None:
+        await self.control(_lock(name))
+
+    async def skip_ids(self, table: str, count: int) -> None:
+        sql = "SELECT setval(name, nextval(name) + :count) FROM pg_get_serial_sequence(:table, 'id') AS name"
+        await self.write(sql, {"table": table, "count": count})
+
+    async def commit(self, topics: Collection[str]) -> None:
+        notice = [f"NOTIFY {CHANNEL}, '{self._node} {' '.join(topics)}'"] if topics else []
+        # After an error that the caller caught, PostgreSQL answers a commit by rolling back.
+        if await _guarded(self.connection.execute("; ".join([*notice, "COMMIT"]))) != "COMMIT":
+            raise StoreError("PostgreSQL rolled the transaction back")
+        self._pool.give_back(self.connection)
+
+    async def roll_back(self) -> None:
+        try:
+            await self.connection.execute("ROLLBACK", timeout=1)
+        except (asyncpg.PostgresError, *TEMPORARY_FAULTS):
+            self.connection.terminate()
+        self._pool.give_back(self.connection)
 
 
 class Postgres:
@@ -93,66 +134,74 @@ class Postgres:
     }
     tables_query = "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()"
 
-    def __init__(self, options: dict[str, Any], writer: asyncpg.Connection, readers: asyncpg.Pool) -> None:
-        self._options, self._writer, self._readers = options, writer, readers
+    has_one_writer = False
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options, connect = options, partial(asyncpg.connect, **options)
+        self._writers, self._readers, self._urgent = Pool(connect, WRITERS), Pool(connect, READERS), Pool(connect, 1)
         self.pooled = postgres_url.through_a_pooler(options)
         self.skew = self.started_at = 0.0
-        self._clock_checked = 0.0
+        self.troubled_at = self._clock_checked = float("-inf")
         self._name = uuid.uuid4().hex
 
     @classmethod
     async def connect(cls, url: str) -> Self:
         try:
-            writer, options = await postgres_url.connect(url, command_timeout=COMMAND_SECONDS)
+            first, options = await postgres_url.connect(url, command_timeout=COMMAND_SECONDS)
         except TEMPORARY_FAULTS as error:
             raise StoreError(f"cannot reach the PostgreSQL server in [store] url: {error or 'timed out'}") from None
-        driver = cls(options, writer, await asyncpg.create_pool(min_size=0, max_size=4, reset=_keep_as_is, **options))
-        await driver._check_clock()
+        driver = cls(options)
+        driver._writers.add(first)
+        await driver._check_clock(first)
         return driver
 
-    async def _check_clock(self) -> None:
-        asked = time.time()
-        ((theirs, started),) = await _guarded(self._writer.fetch(CLOCK))
+    async def _check_clock(self, connection: asyncpg.Connection) -> None:
+        asked, is_first = time.time(), self._clock_checked < 0
+        self._clock_checked = time.monotonic()
+        ((theirs, started),) = await _guarded(connection.fetch(CLOCK))
         round_trip = time.time() - asked
         self.started_at = time.monotonic() - (theirs - started)
-        if round_trip < 0.5 or not self._clock_checked:  # A slow answer says little about when it was given.
-            self.skew, self._clock_checked = theirs - asked - round_trip / 2, time.monotonic()
+        if round_trip < 0.5 or is_first:  # A slow answer says little about when it was given.
+            self.skew = theirs - asked - round_trip / 2
 
-    async def begin(self) -> None:
-        deadline, tries = time.monotonic() + WAIT_SECONDS, 0
+    async def begin(self, locks: Sequence[str], everything: bool) -> PostgresWriter:
+        share = f"SELECT pg_advisory_xact_lock{'' if everything else '_shared'}({EVERYTHING})"
+        started, tries = time.monotonic(), 0
         while True:
             try:
-                if self._writer.is_closed():
-                    self._writer = await _guarded(asyncpg.connect(**self._options))
-                    await self._check_clock()
-                elif time.monotonic() - self._clock_checked > CLOCK_CHECK_SECONDS:
-                    await self._check_clock()
-                return await self.control(BEGIN)
+                return await self._begin(BEGIN, share, *map(_lock, () if everything else locks))
             except StoreError:
-                await self.abandon()
-                if time.monotonic() > deadline:
+                if time.monotonic() - started > SLOW_BEGIN_SECONDS:
+                    self.troubled_at = time.monotonic()
+                if time.monotonic() - started > WAIT_SECONDS:
                     raise
                 await asyncio.sleep(RECONNECT.delay(tries := tries + 1))
 
-    async def control(self, *statements: str) -> None:
-        await _guarded(self._writer.execute("; ".join(statements)))
+    async def _begin(self, *statements: str) -> PostgresWriter:
+        writer = PostgresWriter(self._writers, await _guarded(self._writers.take()), self._name)
+        try:
+            if time.monotonic() - self._clock_checked > CLOCK_CHECK_SECONDS:
+                await self._check_clock(writer.connection)
+            await writer.control(*statements)
+        except BaseException:
+            writer.connection.terminate()
+            self._writers.give_back(writer.connection)
+            raise
+        return writer
 
-    async def write(self, sql: str, params: Params) -> Sequence[Row]:
-        return await _query(self._writer, sql, params)
-
-    async def skip_ids(self, table: str, count: int) -> None:
-        sql = "SELECT setval(name, nextval(name) + :count) FROM pg_get_serial_sequence(:table, 'id') AS name"
-        await self.write(sql, {"table": table, "count": count})
-
-    async def commit(self, topics: Collection[str]) -> None:
-        notice = [f"NOTIFY {CHANNEL}, '{self._name} {' '.join(topics)}'"] if topics else []
-        await self.control(*notice, "COMMIT")
-
-    async def abandon(self) -> None:
-        self._writer.terminate()
+    async def write_alone(self, sql: str, params: Params, urgent: bool) -> Sequence[Row]:
+        asked = time.monotonic()
+        try:
+            rows = await _query_alone(self._urgent if urgent else self._writers, sql, params)
+        except StoreError:
+            self.troubled_at = time.monotonic()
+            raise
+        if urgent and time.monotonic() - asked > SLOW_BEGIN_SECONDS:  # Other nodes' leases may be late too.
+            self.troubled_at = time.monotonic()
+        return rows
 
     async def read(self, sql: str, params: Params) -> Sequence[Row]:
-        return await _query(self._readers, sql, params)
+        return await _query_alone(self._readers, sql, params)
 
     read_slowly = read
 
@@ -162,6 +211,8 @@ class Postgres:
             if name != self._name:
                 changed(topics)
 
+        with suppress(asyncpg.PostgresError, *TEMPORARY_FAULTS):  # Before a burst can use up the server's connections.
+            self._urgent.give_back(await self._urgent.take())
         while self.pooled:
             await asyncio.sleep(POLL_SECONDS)
             changed(None)
@@ -179,6 +230,5 @@ class Postgres:
             await asyncio.sleep(RECONNECT.longest)
 
     async def close(self) -> None:
-        self._readers.terminate()
-        with suppress(*TEMPORARY_FAULTS):
-            await self._writer.close(timeout=1)
+        for pool in (self._writers, self._readers, self._urgent):
+            pool.close()

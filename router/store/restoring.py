@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from router.messages import Origin
 from router.store import key_values
 from router.store.codec import dump
-from router.store.database import Database, Reader
+from router.store.database import Database
+from router.store.reader import Reader
 
 COPIED_AT, RESTORED = "copied_at", "restored"
 NUMBERED = ("tasks", "schedules", "notes", "inbox", "outbox")
@@ -28,7 +29,7 @@ async def finish_restore(db: Database) -> None:
             return
         skipped = LEAST_SKIPPED + int(max(tx.now() - copied_at, 0) * SKIPPED_A_SECOND)
         for table in NUMBERED:
-            await db.driver.skip_ids(table, skipped)
+            await tx.writer.skip_ids(table, skipped)
         earlier = await latest(tx)
         await key_values.put(
             tx, RESTORED, dump(Restore(int(tx.now()), (earlier.last_serial if earlier else 0) + skipped // 100))

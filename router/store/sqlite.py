@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,7 @@ import aiosqlite
 import orjson
 
 from router.failures import Backoff, Misconfigured, StoreError
-from router.store.driver import WAIT_SECONDS, Params, Row
+from router.store.driver import ROW_LOCK, SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.
 WATCH_SECONDS = 0.02
@@ -38,12 +38,13 @@ class Locked(StoreError):
     pass
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _translate(sql: str) -> tuple[str, list[str]]:
     def as_rows(match: re.Match[str]) -> str:
         return f"{match[1].removeprefix('EACH ')}(SELECT value FROM json_each(:{match[2]}))"
 
-    return LIST.sub(as_rows, NEWEST_MATCHES.sub(FROM_THE_INDEX, sql)), [name for _, name in LIST.findall(sql)]
+    sql = ROW_LOCK.sub("", NEWEST_MATCHES.sub(FROM_THE_INDEX, sql))
+    return LIST.sub(as_rows, sql), [name for _, name in LIST.findall(sql)]
 
 
 async def _query(connection: aiosqlite.Connection, sql: str, params: Params) -> Sequence[Row]:
@@ -80,6 +81,8 @@ async def _open(path: Path, busy_seconds: float) -> aiosqlite.Connection:
 
 
 class Sqlite:
+    """It has one transaction at a time, so it is its own `Writer`."""
+
     words: Mapping[str, str] = {
         "id": "INTEGER PRIMARY KEY AUTOINCREMENT",
         "blob": "BLOB",
@@ -90,7 +93,8 @@ class Sqlite:
         SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'
             AND name NOT LIKE 'search_index%'
     """
-    skew, started_at = 0.0, float("-inf")
+    has_one_writer = True
+    skew, started_at, troubled_at = 0.0, float("-inf"), float("-inf")
 
     def __init__(self, path: Path, reader: aiosqlite.Connection, writer: aiosqlite.Connection) -> None:
         self.path, self._reader, self._writer = path, reader, writer
@@ -109,9 +113,9 @@ class Sqlite:
         except (OSError, sqlite3.DatabaseError) as error:
             raise Misconfigured(f"[store] url: cannot open {path} as a database: {error}.") from None
 
-    async def begin(self) -> None:
+    async def begin(self, locks: Sequence[str], everything: bool) -> Self:
         """Polls for the lock, because SQLite's own wait for a lock cannot be cancelled."""
-        deadline, tries = time.monotonic() + WAIT_SECONDS, 0
+        started, tries = time.monotonic(), 0
         while True:
             try:
                 if not self._in_wal_mode:  # Left until now so that a database we refuse stays untouched.
@@ -119,9 +123,11 @@ class Sqlite:
                     self._in_wal_mode = True
                 with _translated_errors():
                     await self._writer.executescript("BEGIN IMMEDIATE; SAVEPOINT turn")
-                return
+                if time.monotonic() - started > SLOW_BEGIN_SECONDS:
+                    self.troubled_at = time.monotonic()
+                return self
             except Locked:
-                if time.monotonic() > deadline:
+                if time.monotonic() - started > WAIT_SECONDS:
                     raise
                 await asyncio.sleep(LOCK_RETRY.delay(tries := tries + 1))
 
@@ -135,6 +141,12 @@ class Sqlite:
             raise StoreError("SQLite rolled the transaction back")
         return await _query(self._writer, sql, params)
 
+    async def write_alone(self, sql: str, params: Params, urgent: bool) -> Sequence[Row]:
+        raise AssertionError("on SQLite every write takes its turn")
+
+    async def lock(self, name: str) -> None:
+        """The database's one lock covers it."""
+
     async def skip_ids(self, table: str, count: int) -> None:
         given = {"table": table, "count": count}
         if not await self.write("UPDATE sqlite_sequence SET seq = seq + :count WHERE name = :table RETURNING 1", given):
@@ -143,7 +155,7 @@ class Sqlite:
     async def commit(self, topics: Collection[str]) -> None:
         await self.write("COMMIT", {})
 
-    async def abandon(self) -> None:
+    async def roll_back(self) -> None:
         with suppress(sqlite3.Error):
             await self._writer.rollback()
 

@@ -27,3 +27,8 @@ class Source:
     instructions: str
     tasks_per_hour: int
     forget_seconds: float
+
+    @property
+    def locks(self) -> tuple[str, str]:
+        """Its own too, since nodes disagree on its space for a moment when a reload moves it."""
+        return self.origin.space, self.origin.person

@@ -32,7 +32,7 @@ async def gather_due(services: Services, sources: Mapping[str, Source]) -> None:
         if (name := row["webhook"]) not in sources:
             continue
         try:
-            async with services.db.transaction() as tx:
+            async with services.db.transaction(*sources[name].locks) as tx:
                 await _gather(tx, services, sources[name], bool(row["urgent"]))
         except StoreError:
             raise

@@ -40,7 +40,7 @@ async def wake(tx: Tx, services: Services, task: Task, row: Followed, news: News
     await followed.update(tx, row, seen=dump([*load(row.seen), *news.keys]), news_at=None, active_at=tx.now())
     if row.wakes >= services.settings.repos[row.repo].max_wakes:
         await followed.update(tx, row, may_wake=0)
-        await transitions.show_change(tx, task)
+        transitions.show_change(tx, task)
         limit = (
             f"#{task.id} has been woken {plural(row.wakes, 'time')}, which is the limit. Reply here to have it go on."
         )

@@ -77,7 +77,7 @@ async def poll_due(services: Services, not_before: dict[str, float]) -> None:
     if not (repos and (due := await followed.select(db, DUE, repos=list(repos), limit=BATCH))):
         return
     taken = []
-    async with db.transaction() as tx:
+    async with db.transaction("pull requests") as tx:
         for row in due:
             repo = repos[row.repo]
             if wait := repo.require_forge().poll_wait():
@@ -95,7 +95,7 @@ async def _poll_guarded(services: Services, repo: Repo, row: Followed) -> None:
         try:
             await _poll(services, repo, row)
         except Refused as refusal:
-            async with services.db.transaction() as tx:
+            async with services.db.transaction((await fetch(services.db, row.task_id)).space) as tx:
                 await _note_trouble(tx, row, refusal)
     except StoreError:
         pass  # The next poll finds the same news.
@@ -113,7 +113,7 @@ async def _poll(services: Services, repo: Repo, row: Followed) -> None:
     is_ripe = has_news and task.finished and ripe_at <= db.now()
     is_ripe = is_ripe and (await repo.mirror.refresh()).tip(row.branch) == look.pull.commit
     report = await news.report(repo, found) if is_ripe else ""
-    async with db.transaction() as tx:
+    async with db.transaction(task.space) as tx:
         current = await _current(tx, row)
         if current is None or replace(current, poll_at=row.poll_at) != row:
             return  # A push or another node has changed it meanwhile, so this look may be out of date.
@@ -121,7 +121,7 @@ async def _poll(services: Services, repo: Repo, row: Followed) -> None:
         changes = {name: value for name, value in (look.columns | {"note": ""}).items() if getattr(row, name) != value}
         if changes:
             await followed.update(tx, row, **changes, active_at=tx.now())
-            await transitions.show_change(tx, task)
+            transitions.show_change(tx, task)
         if look.pull.state != "open":
             await _end(tx, task, row, look)
         elif is_ripe and task.finished:
@@ -135,10 +135,11 @@ async def _poll(services: Services, repo: Repo, row: Followed) -> None:
 
 
 async def _current(tx: Tx, row: Followed) -> Followed | None:
-    return next(iter(await followed.select(tx, f"SELECT * FROM pull_requests WHERE {KEY}", **row.key)), None)
+    return next(iter(await followed.select(tx, f"SELECT * FROM pull_requests WHERE {KEY} FOR UPDATE", **row.key)), None)
 
 
 async def _end(tx: Tx, task: Task, row: Followed, look: Look) -> None:
+    await tx.lock(f"pull request {row.repo} {row.number}")  # Tasks in several spaces may follow it.
     is_first = look.pull.state == "merged" and not await tx.all(COUNTED, **row.key)
     await followed.update(tx, row, poll_at=None, news_at=None, merged_at=tx.now() if is_first else None)
     await notices.tell(tx, task, f"{waking.named(row)} was {look.pull.state}.", notify=False)
@@ -147,7 +148,7 @@ async def _end(tx: Tx, task: Task, row: Followed, look: Look) -> None:
 async def _give_up_if_quiet(tx: Tx, task: Task, row: Followed) -> None:
     if tx.now() - row.active_at > GIVE_UP_DAYS * DAY:
         await followed.update(tx, row, poll_at=None, note=f"not followed after {GIVE_UP_DAYS} quiet days")
-        await transitions.show_change(tx, task)
+        transitions.show_change(tx, task)
 
 
 async def _note_trouble(tx: Tx, row: Followed, refusal: Refused) -> None:
@@ -163,4 +164,4 @@ async def _note_trouble(tx: Tx, row: Followed, refusal: Refused) -> None:
         await _give_up_if_quiet(tx, task, current)
     else:
         await followed.update(tx, row, note=LIMITED if isinstance(refusal, RateLimited) else UNREADABLE)
-        await transitions.show_change(tx, task)
+        transitions.show_change(tx, task)

@@ -100,6 +100,7 @@ class Schedule:
 
 async def add(tx: Tx, principal: Principal, timing: Timing, job: Job) -> Schedule:
     origin = principal.origin
+    await tx.lock(f"person {origin.person}")
     sql = "SELECT count(*) FROM schedules WHERE requester = :me"
     if not principal.may("manage_work") and (count := await tx.value(sql, me=origin.person)) >= MAX_FOR_A_PERSON:
         raise Refused(f"You have {count} schedules, the most that a member can. Delete one first.")
@@ -119,6 +120,8 @@ def _where_it_posts(origin: Origin, timing: Timing) -> Origin:
 async def to_change(tx: Tx, principal: Principal, number: int, action: str) -> Schedule:
     """The schedule, if the principal may do this to it. The action is recorded."""
     schedule, person = await visible(tx, principal, number), principal.origin.person
+    if await tx.lock(schedule.space):
+        schedule = await visible(tx, principal, number)
     whose = "a" if schedule.requester == person else "someone else’s"
     principal.require(principal.right_over(schedule.requester), f"{action} {whose} schedule")
     await audit.record(tx, person, f"schedule {action}", schedule.space, f"{schedule.id}: {schedule.title}")

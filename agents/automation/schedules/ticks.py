@@ -5,6 +5,7 @@ downtime there is one run for all that were missed. A tick is skipped while the 
 recorded.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
@@ -27,11 +28,13 @@ from router.store import Reader, Row, Tx
 from router.store.ids import LARGEST_ID
 from router.text import duration, moment, plural
 
-BATCH = 50
+BATCH, BATCH_SECONDS = 50, 0.05
+"""For one transaction, which keeps the lock of each space that it has posted in."""
 MAX_COUNTED = 1000
 LATE_SECONDS = 60
 FIRED = "SELECT 1 FROM ticks WHERE schedule_id = :id AND due_at = :due_at"
-DUE = "SELECT * FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
+DUE = "SELECT id, space FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
+STILL_DUE = "SELECT * FROM schedules WHERE id = :id AND paused = '' AND next_at <= :now"
 LAST_RUN = """
     SELECT tasks.* FROM ticks JOIN tasks ON tasks.id = task_id
     WHERE ticks.schedule_id = :id AND task_id < :before ORDER BY ticks.due_at DESC LIMIT 1
@@ -48,8 +51,14 @@ async def draft_of(db: Reader, settings: CrewSettings, principal: Principal, job
 
 async def fire_due(tx: Tx, access: Access, settings: CrewSettings) -> bool:
     """Returns whether more may be due."""
-    due = [Schedule.of(row) for row in await tx.all(DUE, limit=BATCH)]
-    for schedule in due:
+    due, deadline = await tx.all(DUE, limit=BATCH), time.monotonic() + BATCH_SECONDS
+    for position, found in enumerate(due):
+        if position and time.monotonic() > deadline:
+            return True
+        await tx.lock(found["space"])
+        if (row := await tx.one(STILL_DUE, id=found["id"])) is None:
+            continue
+        schedule = Schedule.of(row)
         try:
             async with tx.undone_on_error():
                 await _fire(tx, access, settings, schedule)

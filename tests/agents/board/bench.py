@@ -1,7 +1,7 @@
 """The board without a service around it, for tests that change each task themselves."""
 
 from agents.board import agent_messages, completion, posting, reopening
-from agents.board.claiming import Claimer, claim_steps
+from agents.board.claiming import Claimer
 from agents.board.kinds import AgentSpec, PlanSpec
 from agents.board.posting import Poster, TaskDraft
 from agents.board.task import fetch, held
@@ -45,7 +45,7 @@ class Bench:
         async with self.db.transaction() as tx:
             claims = await agent_messages.claim_turns(tx, NO_ONE, self.node, room, True)
             claims += await Claimer(tx, self.settings, self.node).claim(room - len(claims))
-            return [claim.task for claim in claims] + await claim_steps(tx, self.node, room)
+            return [claim.task for claim in claims] + await Claimer(tx, self.settings, self.node).claim_steps(room)
 
     async def finish(self, claimed, result="done"):
         async with self.db.transaction() as tx:

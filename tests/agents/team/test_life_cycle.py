@@ -2,11 +2,11 @@
 
 import pytest
 
-from agents.runtime import worker
-from agents.runtime.heartbeat import Heartbeat
+from agents.runtime.heartbeat import Heartbeat, release_expired
 from agents.team.claims import LEASE_SECONDS
 from bot.config import loading
 from router.failures import Misconfigured
+from router.store import leases
 from router.store.signals import Signals
 from tests.standins.base import until
 from tests.standins.model import Call
@@ -173,18 +173,20 @@ async def test_a_killed_worker_costs_one_attempt_and_its_task_runs_again(real, c
 
 @on_both_stores
 async def test_a_slow_but_living_worker_keeps_its_claim(crew, chat, model, monkeypatch):
-    monkeypatch.setattr(worker, "RENEW_SECONDS", 0.05)
+    monkeypatch.setattr(leases, "RENEWALS", 200)
     model.on("long job", gate := Gate("Finished."))
     await crew.start()
     chat.command(ANN, "/task long job")
     await gate.reached()
 
     async def renewed():
-        return (await crew.task(1)).lease_until > crew.db.now() + LEASE_SECONDS * 0.7
+        return await crew.db.value("SELECT expires_at > :now + 8 FROM leases WHERE name LIKE 'worker:%'")
 
     for _ in range(6):
         crew.advance(LEASE_SECONDS / 2)
         await until(renewed)
+        async with crew.db.transaction() as tx:
+            await release_expired(tx)  # As another node would.
     gate.open()
     assert ((await crew.task(1, "completed")).attempts, model.calls) == (0, 1)
 

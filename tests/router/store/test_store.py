@@ -1,6 +1,7 @@
 """One suite for both databases."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from router.failures import LeaseLost, StoreError
 from router.store import key_values, leases
 from router.store.opening import open_database
+from router.store.postgres import PostgresWriter
+from router.store.sqlite import Sqlite
 from tests.standins.base import until
 from tests.support.marks import on_both_stores
 
@@ -26,22 +29,23 @@ async def keys(db):
 
 
 def count_commits(db, monkeypatch, fail=False):
-    commits, real = [], db.driver.commit
+    writer = Sqlite if db.driver.has_one_writer else PostgresWriter
+    commits, real = [], writer.commit
 
-    async def commit(topics):
+    async def commit(self, topics):
         commits.append(topics)
         if fail:
             raise StoreError("the disk is full")
-        await real(topics)
+        await real(self, topics)
 
-    monkeypatch.setattr(db.driver, "commit", commit)
+    monkeypatch.setattr(writer, "commit", commit)
     return commits
 
 
-async def test_waiting_transactions_share_a_commit(db, monkeypatch):
+async def test_waiting_transactions_share_a_commit_where_there_is_one_writer(db, store, monkeypatch):
     commits = count_commits(db, monkeypatch)
     await asyncio.gather(*(put(db, f"k{n}") for n in range(100)))
-    assert (len(await keys(db)), len(commits)) == (100, 1)
+    assert (len(await keys(db)), len(commits)) == (100, 1 if store == "sqlite" else 100)
 
 
 async def test_an_error_rolls_back_only_its_own_transaction(db):
@@ -99,9 +103,9 @@ async def test_a_failed_commit_fails_its_whole_group_and_wakes_no_one(db, monkey
     assert await keys(db) == {"c"}
 
 
-async def test_a_broken_connection_spares_the_transactions_that_have_not_begun(db):
+async def test_a_broken_connection_spares_the_transactions_that_have_not_begun(db, store):
     async def break_it(tx):
-        await db.driver.abandon()
+        await (tx.writer.roll_back() if store == "sqlite" else tx.writer.connection.close())
         await key_values.put(tx, "more", "1")
 
     outcomes = await asyncio.gather(put(db, "a", then=break_it), put(db, "b"), return_exceptions=True)
@@ -168,3 +172,24 @@ async def test_a_named_lease_has_one_holder_and_fences_the_last(db, clock):
         with pytest.raises(LeaseLost):
             await put(db, "late", then=partial(first.write, update=f"UPDATE facts SET value = '2' WHERE key = '{key}'"))
     assert await keys(db) == set()
+
+
+async def test_many_rows_go_in_with_their_ids_in_order(db):
+    rows = [{"space": "ops", "author": "ann", "text": f":text_0 '{n}"} for n in range(1001)]
+    async with db.transaction("ops") as tx:
+        assert await tx.insert_many("notes", []) == []
+        assert len(await tx.insert_many("notes", rows, "RETURNING id")) == 1001
+    assert await db.column("SELECT text FROM notes ORDER BY id") == [row["text"] for row in rows]
+
+
+async def test_a_last_write_is_made_once_and_is_undone_with_its_part(db):
+    add_one = "UPDATE facts SET value = value || '+' WHERE key = :key"
+    await asyncio.gather(put(db, "a"), put(db, "b"))
+    async with db.transaction("ops") as tx:
+        tx.run_last(("a", 0), add_one, key="a")
+        tx.run_last(("a", 0), add_one, key="a")
+        with suppress(KeyError):
+            async with tx.undone_on_error():
+                tx.run_last(("b", 0), add_one, key="b")
+                raise KeyError
+    assert await db.column("SELECT value FROM facts ORDER BY key") == ["1+", "1"]
