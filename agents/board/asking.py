@@ -27,7 +27,7 @@ async def wait(tx: Tx, access: Access, task: Task, new_request: NewRequest) -> N
     task = await handover.release(tx, task, "waiting")
     if new_request.terms.root and await tx.all(SAME_CAP, key=new_request.key, kind="budget"):
         new_request = replace(new_request, kind="shared_budget", resumes_at=None)
-    row = await tx.insert(
+    row = await tx.insert_returning(
         "requests",
         "*",
         state="open",

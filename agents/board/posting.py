@@ -77,7 +77,7 @@ async def post(tx: Tx, access: Access, poster: Poster, draft: TaskDraft, root: i
     spec = replace(draft.spec, conversation=poster.conversation, follows=bool(draft.after), starts_at=draft.due_at)
     draft = replace(draft, spec=spec)
     blockers = len(steps) + sum(not needed.finished for needed in draft.after)
-    task = Task.of(await tx.insert("tasks", "*", **_columns(tx, poster, draft, blockers)))
+    task = Task.of(await tx.insert_returning("tasks", "*", **_columns(tx, poster, draft, blockers)))
     posted = [task, *await _insert_steps(tx, poster, steps, task.id)]
     if draft.after:
         await tx.insert_many("dependencies", [{"task_id": task.id, "needs_id": needed.id} for needed in draft.after])

@@ -77,7 +77,9 @@ async def allow(tx: Tx, person: str, host: str, space: str, task_id: int = 0) ->
     """`host` comes from `checked`, and the caller has made sure that the person is an admin."""
     if not task_id and len({*await open_to(tx, space, 0), host}) > MAX_FOR_A_SPACE:
         raise Refused(f"A space can have {MAX_FOR_A_SPACE} allowed hosts. Withdraw some with `/hosts withdraw HOST`.")
-    if await tx.insert_if_new("allowed_hosts", host=host, space=space, task_id=task_id, person=person, at=tx.now()):
+    if await tx.insert_if_new(
+        "allowed_hosts", "id", host=host, space=space, task_id=task_id, person=person, at=tx.now()
+    ):
         detail = f"{host}, for {'this task' if task_id else 'the space'}"
         await audit.record(tx, person, "allowed a host", space, detail, task_id or None)
 

@@ -89,7 +89,7 @@ async def add_answer(tx: Tx, inbox_id: int, origin: Origin, question: str, answe
     """The lead's answer to a person. It is kept with the question, which often has the words that are searched for."""
     text = redact(f"{' '.join(clipped(question, MAX_CHARACTERS).split())}{GAP}{clipped(answer, MAX_CHARACTERS)}")
     columns = {"at": tx.now(), "space": origin.space, "requester": origin.person, "origin": dump(origin)} | columns
-    await tx.insert_if_new("search_entries", "1", kind="answer", source=inbox_id, text=text, **columns)
+    await tx.insert_if_new("search_entries", kind="answer", source=inbox_id, text=text, **columns)
 
 
 async def add_note(tx: Tx, number: int, space: str, text: str) -> None:

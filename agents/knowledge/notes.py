@@ -30,7 +30,9 @@ async def add(tx: Tx, space: str, author: str, text: str, role: Role = Role.memb
     if len(await of_space(tx, space)) >= MAX_NOTES:
         raise Refused(f"This space has {MAX_NOTES} notes, the most it can. Delete one with `/notes delete N`.")
     text = " ".join(redact(text).split())
-    number = int((await tx.insert("notes", "id", space=space, author=author, role=int(role), text=text))["id"])
+    number = int(
+        (await tx.insert_returning("notes", "id", space=space, author=author, role=int(role), text=text))["id"]
+    )
     await index.add_note(tx, number, space, text)
     return number
 

@@ -108,7 +108,9 @@ class Ledger:
         budget = await self._budget_of(tx, payer, usd)
         if isinstance(budget, Cap):
             return budget
-        row = await tx.insert("ledger", "id", at=tx.now(), model=tariff.model, basis="estimate", usd=usd, **vars(payer))
+        row = await tx.insert_returning(
+            "ledger", "id", at=tx.now(), model=tariff.model, basis="estimate", usd=usd, **vars(payer)
+        )
         booking = Booking(row["id"], payer, tariff, day, context_tokens, usd)
         await _charge(tx, payer, usd)
         # All calls on all nodes add to these rows, so that comes last, and what it returns decides.

@@ -32,7 +32,7 @@ CLAIM = f"""
 RELEASE = "UPDATE conversations SET node = NULL, lease_until = NULL, epoch = epoch + 1"
 FINISH_TURN = f"""
     {RELEASE}, draft_id = NULL, interruptions = 0,
-        due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note')
+        due_at = CASE WHEN EXISTS (SELECT 1 FROM inbox WHERE {UNREAD} AND kind <> 'note' AND id <> :answered)
         THEN CAST(:now AS DOUBLE PRECISION) END
     WHERE key = :key RETURNING due_at
 """
@@ -97,9 +97,9 @@ async def take_notes(tx: Tx, key: str) -> list[InboxMessage]:
 
 
 async def finish_turn(tx: Tx, key: str, message: InboxMessage | None) -> None:
-    await inbox.mark(tx, [message.id] if message else [])
-    if await tx.value(FINISH_TURN, key=key):
+    if await tx.value(FINISH_TURN, key=key, answered=message.id if message else 0):
         tx.notify(TURNS)
+    await inbox.mark(tx, [message.id] if message else [])
 
 
 async def release(tx: Tx, key: str, epoch: int) -> None:

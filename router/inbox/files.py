@@ -27,7 +27,9 @@ async def save(tx: Tx, file: File) -> int:
     if len(file.data) > MAX_BYTES:
         raise Refused(f"{file.name} is over the limit of {MAX_BYTES >> 20} MB for a file.")
     about = {"name": redact(file.name), "media_type": file.media_type, "size": len(file.data)}
-    row = await tx.insert("files", "id", **about, state="ready", created_at=tx.now(), data=redact_file(file.data))
+    row = await tx.insert_returning(
+        "files", "id", **about, state="ready", created_at=tx.now(), data=redact_file(file.data)
+    )
     return int(row["id"])
 
 
@@ -51,7 +53,7 @@ async def expect(
             note = f"it is over {MAX_BYTES >> 20} MB"
         elif position >= MAX_ATTACHMENTS:
             note = f"a message can carry {MAX_ATTACHMENTS} files"
-        row = await tx.insert(
+        row = await tx.insert_returning(
             "files",
             "id",
             created_at=tx.now(),

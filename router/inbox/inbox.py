@@ -130,7 +130,7 @@ class InboxMessage:
 
 async def add(tx: Tx, message: InboxMessage, dedupe: str | None = None) -> int:
     tx.notify("inbox")
-    row = await tx.insert(
+    row = await tx.insert_returning(
         "inbox",
         "id",
         dedupe=dedupe,

@@ -23,7 +23,13 @@ class Writer(Protocol):
     async def control(self, *statements: str) -> None:
         """Run statements without parameters or results."""
 
-    async def write(self, sql: str, params: Params) -> Sequence[Row]: ...
+    async def write(self, sql: str, params: Params) -> Sequence[Row]:
+        """One that returns nothing may be held back, and then fails in a later call."""
+
+    async def flush(self) -> object:
+        """Send what is held back."""
+
+    async def undo_to(self, savepoint: str) -> None: ...
 
     async def lock(self, name: str) -> None:
         """Wait for a further named lock, and keep it to the end."""

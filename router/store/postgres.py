@@ -6,24 +6,22 @@ for everything. The few transactions that must exclude all others take that one 
 
 import asyncio
 import hashlib
-import re
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import asyncpg
 
 from router.failures import Backoff, Misconfigured, StoreError
-from router.store import postgres_url
-from router.store.driver import ROW_LOCK, SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row
+from router.store import postgres_sql, postgres_url
+from router.store.driver import SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row
 from router.store.postgres_pool import Pool
+from router.store.postgres_sql import Statement
 
 T = TypeVar("T")
-PARAMETER = re.compile(r"(NOT IN |\bIN |\bEACH )?(?<![\w:']):([a-z_]\w*)")
-FORMS = {None: "{}", "IN ": "= ANY({})", "NOT IN ": "<> ALL({})", "EACH ": "(SELECT unnest({}::text[]) AS value)"}
 EVERYTHING = 0x637265776C696E65
 WRITERS, READERS = 16, 6
 """The most connections of each kind. A node has two more: one for its leases, and one that listens."""
@@ -51,16 +49,6 @@ TEMPORARY_FAULTS = (
 )
 
 
-@lru_cache(maxsize=1024)
-def _translate(sql: str, locks_rows: bool) -> tuple[str, list[str]]:
-    slots: dict[str, str] = {}
-
-    def number(match: re.Match[str]) -> str:
-        return FORMS[match[1]].format(slots.setdefault(match[2], f"${len(slots) + 1}"))
-
-    return PARAMETER.sub(number, sql if locks_rows else ROW_LOCK.sub("", sql)), list(slots)
-
-
 def _lock(name: str) -> str:
     number = int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:7])
     return f"SELECT pg_advisory_xact_lock({number})"
@@ -76,15 +64,15 @@ async def _guarded(call: Awaitable[T]) -> T:
         raise Misconfigured(f"[store] url: PostgreSQL refused: {error.args[0]}. {fix}.") from None
 
 
-async def _query(connection: asyncpg.Connection, sql: str, params: Params, *, locks_rows: bool) -> Sequence[Row]:
-    text, names = _translate(sql, locks_rows)
-    return await _guarded(connection.fetch(text, *[params[name] for name in names]))
+async def _query(connection: asyncpg.Connection, *statements: Statement, locks_rows: bool) -> Sequence[Row]:
+    text, values = postgres_sql.as_one(statements, locks_rows=locks_rows)
+    return await _guarded(connection.fetch(text, *values))
 
 
 async def _query_alone(pool: Pool, sql: str, params: Params) -> Sequence[Row]:
     connection = await _guarded(pool.take())
     try:
-        return await _query(connection, sql, params, locks_rows=False)
+        return await _query(connection, Statement(sql, params), locks_rows=False)
     except StoreError:
         connection.terminate()
         raise
@@ -95,12 +83,25 @@ async def _query_alone(pool: Pool, sql: str, params: Params) -> Sequence[Row]:
 class PostgresWriter:
     def __init__(self, pool: Pool, connection: asyncpg.Connection, node: str) -> None:
         self._pool, self.connection, self._node = pool, connection, node
+        self._held_back: list[Statement] = []
 
     async def control(self, *statements: str) -> None:
+        await self.flush()
         await _guarded(self.connection.execute("; ".join(statements)))
 
     async def write(self, sql: str, params: Params) -> Sequence[Row]:
-        return await _query(self.connection, sql, params, locks_rows=True)
+        if not postgres_sql.can_follow(sql, self._held_back):
+            await self.flush()
+        self._held_back.append(Statement(sql, params))
+        return [] if postgres_sql.can_be_held_back(sql) else await self.flush()
+
+    async def flush(self) -> Sequence[Row]:
+        statements, self._held_back = self._held_back, []
+        return await _query(self.connection, *statements, locks_rows=True) if statements else []
+
+    async def undo_to(self, savepoint: str) -> None:
+        self._held_back.clear()
+        await self.control(f"ROLLBACK TO {savepoint}", f"RELEASE {savepoint}")
 
     async def lock(self, name: str) -> None:
         await self.control(_lock(name))

@@ -144,6 +144,12 @@ class Sqlite:
     async def write_alone(self, sql: str, params: Params, urgent: bool) -> Sequence[Row]:
         raise AssertionError("on SQLite every write takes its turn")
 
+    async def flush(self) -> None:
+        """Nothing is held back."""
+
+    async def undo_to(self, savepoint: str) -> None:
+        await self.control(f"ROLLBACK TO {savepoint}", f"RELEASE {savepoint}")
+
     async def lock(self, name: str) -> None:
         """The database's one lock covers it."""
 

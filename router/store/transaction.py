@@ -58,7 +58,10 @@ class Tx(Reader):
             raise RuntimeError("this transaction is not open")
         self._last[key] = sql, params
 
-    async def insert(self, table: str, returning: str = "1", /, **columns: Any) -> Row:
+    async def insert(self, table: str, /, **columns: Any) -> None:
+        await self.run(_insert(table, *columns), **columns)
+
+    async def insert_returning(self, table: str, returning: str, /, **columns: Any) -> Row:
         (row,) = await self.all(f"{_insert(table, *columns)} RETURNING {returning}", **columns)
         return row
 
@@ -73,9 +76,10 @@ class Tx(Reader):
             returned += await self.all(f"INSERT INTO {table} ({', '.join(columns)}) VALUES {slots} {ending}", **values)
         return returned
 
-    async def insert_if_new(self, table: str, returning: str = "1", /, **columns: Any) -> Any:
-        """Returns None, and adds nothing, if a row has the same key."""
-        return await self.value(f"{_insert(table, *columns)} ON CONFLICT DO NOTHING RETURNING {returning}", **columns)
+    async def insert_if_new(self, table: str, returning: str = "", /, **columns: Any) -> Any:
+        """Adds nothing, and returns None, if a row has the same key."""
+        ending = returning and f"RETURNING {returning}"
+        return await self.value(f"{_insert(table, *columns)} ON CONFLICT DO NOTHING {ending}", **columns)
 
     async def upsert(self, table: str, key: str, /, **columns: Any) -> None:
         """If a row has the same `key`, which lists the key's columns, overwrite these columns of it."""
@@ -92,8 +96,9 @@ class Tx(Reader):
         await self.writer.control("SAVEPOINT part")
         try:
             yield
+            await self.writer.flush()
         except Exception:
-            await self.writer.control("ROLLBACK TO part", "RELEASE part")
+            await self.writer.undo_to("part")
             self.locks, self._last = locks, last  # Rolling back gives up the locks that were taken since.
             raise
         await self.writer.control("RELEASE part")
@@ -117,6 +122,7 @@ class Tx(Reader):
             if kind is None:
                 for _key, (sql, params) in sorted(self._last.items()):
                     await self.run(sql, **params)
+                await self.writer.flush()
                 is_whole = True
         finally:
             _open.discard(asyncio.current_task())

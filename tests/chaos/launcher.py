@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 from agents.board import completion, handover, task, transitions
 from agents.runtime import heartbeat, worker
-from agents.team import conversations
+from agents.team import claims, conversations
 from agents.upkeep import clock_watch
 from bot.cli.main import main
 from router.gateway.intake import Intake
@@ -34,8 +34,8 @@ def launch(config, log, machine, *, jump, clock=0.0, lease_scale=1.0, sabotage=N
     steady = Database._clock
     Database._clock = lambda database: steady(database) + jump.value
     leases.SECONDS *= lease_scale
-    handover.LEASE_SECONDS = conversations.LEASE_SECONDS = worker.LEASE_SECONDS = handover.LEASE_SECONDS * lease_scale
-    worker.RENEW_SECONDS *= lease_scale
+    handover.LEASE_SECONDS = conversations.LEASE_SECONDS = claims.LEASE_SECONDS = claims.LEASE_SECONDS * lease_scale
+    worker.CHECK_SECONDS *= lease_scale
     heartbeat.GRACE_SECONDS *= lease_scale
     witness()
     witness_deaths()
@@ -111,7 +111,7 @@ def remove_fencing():
     conversations.held = any_turn
     for transition in (transitions.END, transitions.RELEASE):
         transition.states.update(dict.fromkeys(transition.states, task.STATES))
-    worker.Worker._stop_lost = lambda *_: None
+    worker._stop_lost = lambda *_: []
 
 
 def acknowledge_first():

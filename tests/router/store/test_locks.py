@@ -12,7 +12,7 @@ from router.store.new_rows import NewRows
 from router.store.opening import open_database
 from tests.standins.base import until
 
-WAITING = "SELECT count(*) FROM pg_locks JOIN pg_database ON oid = database WHERE NOT granted AND datname = current_database()"
+WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ async def test_a_transaction_that_caught_an_error_is_not_taken_for_committed(db)
         async with db.transaction("ops") as tx:
             await key_values.put(tx, "a", "1")
             with suppress(asyncpg.UniqueViolationError):
-                await tx.insert("facts", key="a", value="2")
+                await tx.insert_returning("facts", "key", key="a", value="2")
 
 
 async def test_a_lease_is_renewed_while_everything_is_locked(db, monkeypatch):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from router.failures import LeaseLost, StoreError
 from router.store import key_values, leases
@@ -193,3 +195,45 @@ async def test_a_last_write_is_made_once_and_is_undone_with_its_part(db):
                 tx.run_last(("b", 0), add_one, key="b")
                 raise KeyError
     assert await db.column("SELECT value FROM facts ORDER BY key") == ["1+", "1"]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["facts", "prompts"]), st.sampled_from("pdcr"), st.sampled_from("ab")), max_size=12
+    )
+)
+@settings(max_examples=60)
+async def test_each_statement_sees_all_the_writes_before_it(db, steps):
+    key_of, value_of = {"facts": "key", "prompts": "digest"}, {"facts": "value", "prompts": "body"}
+    expected = {"facts": {}, "prompts": {}}
+
+    async def stored(reader, table):
+        return {row[0]: row[1] for row in await reader.all(f"SELECT * FROM {table}")}
+
+    async with db.transaction("ops") as tx:
+        await tx.run("DELETE FROM facts")
+        await tx.run("DELETE FROM prompts")
+        for n, (table, action, name) in enumerate(steps):
+            key, value, other = key_of[table], value_of[table], next(each for each in expected if each != table)
+            if action == "p":
+                await tx.upsert(table, key, **{key: name, value: str(n)})
+                expected[table][name] = str(n)
+            elif action == "d":
+                await tx.run(f"DELETE FROM {table} WHERE {key} = :name", name=name)
+                expected[table].pop(name, None)
+            elif action == "c":
+                await tx.run(f"UPDATE {table} SET {value} = (SELECT CAST(count(*) AS TEXT) FROM {other})")
+                expected[table] = dict.fromkeys(expected[table], str(len(expected[other])))
+            else:
+                assert await stored(tx, table) == expected[table]
+    assert {table: await stored(db, table) for table in expected} == expected
+
+
+async def test_a_write_that_fails_is_undone_with_its_own_part(db):
+    async with db.transaction("ops") as tx:
+        await key_values.put(tx, "a", "1")
+        with pytest.raises(Exception, match=r"(?i)unique"):
+            async with tx.undone_on_error():
+                await tx.insert("facts", key="a", value="again")
+        await key_values.put(tx, "b", "1")
+    assert await keys(db) == {"a", "b"}
