@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from agents.board import asking, cards, handover, notices, requests, search, task_files, transitions
-from agents.board.task import State, Task, children, fetch, select
+from agents.board.kinds import WITHOUT_STEPS
+from agents.board.task import State, Task, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
 from router.access import audit
@@ -20,12 +21,22 @@ RETRY = Backoff(2, 10, growth=5, jitter=0)
 OUTAGE_RETRY = Backoff(2, 300, growth=1.6)
 
 UNBLOCK = """
-    UPDATE tasks SET blockers = blockers - 1 WHERE id IN (SELECT task_id FROM dependencies WHERE needs_id = :id)
-    RETURNING id, blockers
+    UPDATE tasks SET blockers = blockers - ended.count
+    FROM (SELECT task_id, count(*) AS count FROM dependencies WHERE needs_id IN :ids GROUP BY task_id) AS ended
+    WHERE id = ended.task_id RETURNING id, blockers, ended_at
+"""
+# `|| ''` keeps SQLite from walking every pending task by the index on `state`.
+CAN_START = f"""
+    SELECT * FROM tasks WHERE id IN :ids AND state || '' = 'pending' AND blockers = 0 AND {WITHOUT_STEPS}
+    AND NOT EXISTS (
+        SELECT 1 FROM dependencies JOIN tasks needed ON needed.id = needs_id
+        WHERE task_id = tasks.id AND needed.state <> 'completed'
+    )
 """
 COUNT_ATTEMPT = (
     "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
 )
+UNFINISHED_STEPS = "SELECT id FROM tasks WHERE parent_id = :id AND ended_at IS NULL ORDER BY id"
 UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id FOR UPDATE"
 OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY id"
 
@@ -37,7 +48,7 @@ async def end(tx: Tx, task: Task, state: State, result: str, *, announce: bool =
 
 async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
     """Start, skip or close each task that has nothing left to wait for, and so on down the graph."""
-    remaining = deque(unblocked)
+    remaining = deque(await _start_together(tx, list(unblocked)))
     while remaining:
         task = await fetch(tx, remaining.popleft())
         if task.finished or task.blockers:
@@ -52,6 +63,17 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
         else:
             await handover.offer(tx, task)
             transitions.show_change(tx, task)
+
+
+async def _start_together(tx: Tx, unblocked: list[int]) -> list[int]:
+    """One step of a plan can free hundreds. Those whose dependencies all succeeded start; the rest are returned."""
+    if len(unblocked) < 2:
+        return unblocked
+    ready = {task.id: task for task in await select(tx, CAN_START, ids=unblocked) if task.spec.when != "failure"}
+    await handover.offer(tx, *ready.values())
+    for task in ready.values():
+        transitions.show_change(tx, task)
+    return [number for number in unblocked if number not in ready]
 
 
 async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
@@ -85,8 +107,13 @@ async def _end_one(
             await notices.announce_end(tx, task)
         await notices.tell_lead(tx, task)
     if task.blocks:
-        unblocked += sorted(row["id"] for row in await tx.all(UNBLOCK, id=task.id) if not row["blockers"])
+        unblocked += await _unblock(tx, [task.id])
     return unblocked
+
+
+async def _unblock(tx: Tx, ended: list[int]) -> list[int]:
+    rows = await tx.all(UNBLOCK, ids=ended)
+    return sorted(row["id"] for row in rows if not row["blockers"] and row["ended_at"] is None)
 
 
 async def _withdraw(tx: Tx, task: Task) -> list[int]:
@@ -134,8 +161,11 @@ async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: 
     """End a task from outside, with all its steps, stopping whoever works on them."""
     unblocked = await _end_one(tx, task, state, why, announce=announce)
     if task.spec.has_steps:
-        for listed in await children(tx, task.id):
-            step = await fetch(tx, listed.id)  # Ending an earlier step may have changed it.
+        unstarted = await transitions.end_unstarted_steps(tx, task, redact(why))
+        await tx.run("UPDATE tasks SET blockers = blockers - :ended WHERE id = :id", id=task.id, ended=len(unstarted))
+        unblocked += await _unblock(tx, unstarted)
+        for number in await tx.column(UNFINISHED_STEPS, id=task.id):
+            step = await fetch(tx, number)  # Ending an earlier step may have changed it.
             if not step.finished:
                 unblocked += await _end_one(tx, step, "cancelled", why)
     await advance(tx, unblocked)

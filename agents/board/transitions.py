@@ -66,6 +66,15 @@ async def apply(tx: Tx, task: Task, transition: Transition, state: State, **valu
     return changed[0]
 
 
+async def end_unstarted_steps(tx: Tx, plan: Task, why: str) -> list[int]:
+    """Cancel, in one statement, those that no one holds and that wait for no person. Returns their numbers."""
+    sql = f"""
+        UPDATE tasks SET state = 'cancelled', epoch = epoch + 1, {END.assignments}
+        WHERE parent_id = :id AND state IN ('scheduled', 'pending') RETURNING id
+    """
+    return await tx.column(sql, id=plan.id, result=why, skip="")
+
+
 def show_change(tx: Tx, task: Task) -> None:
     """Have the task's card and the dashboard show a change."""
     tx.notify(BOARD)

@@ -51,7 +51,7 @@ class Heartbeat:
         await self._release_expired()
         while more:
             async with self._db.transaction(LOCK) as tx:
-                more = await ticks.fire_due(tx, services.access, services.settings)
+                more = self._clock.is_steady(tx) and await ticks.fire_due(tx, services.access, services.settings)
 
     async def _release_expired(self) -> None:
         # A jump makes every lease look expired, until its holder has renewed it.
@@ -60,7 +60,8 @@ class Heartbeat:
             return
         if await self._db.value(ANY_EXPIRED, spare=self._node.name, silent=_silent_since(self._db)):
             async with self._db.transaction() as tx:
-                await release_expired(tx, spare=self._node.name)
+                if self._clock.is_steady(tx):
+                    await release_expired(tx, spare=self._node.name)
 
     async def _release_dead_neighbours(self) -> None:
         if dead := self._node.dead_neighbours():

@@ -50,11 +50,16 @@ class ClockWatch:
     def __init__(self) -> None:
         self._believed_at = time.monotonic() - LONGEST_DOWNTIME
         self.doubting_beats = 0
+        self._offset = 0.0
+
+    def is_steady(self, db: Reader) -> bool:
+        """Whether the clock has run evenly since `is_believable` last looked."""
+        return abs(db.now() - time.monotonic() - self._offset) < LEASE_SECONDS / 3
 
     async def is_believable(self, tx: Tx) -> bool:
         """Call at each heartbeat. While it is False, nothing should expire or fall due."""
         now, stored = tx.now(), await key_values.read(tx, KEY, Readings)
-        seen = stored or Readings(now, now)
+        seen, self._offset = stored or Readings(now, now), tx.now() - time.monotonic()
         if went_back := now < seen.highest - JUMP_SECONDS:
             log.warning("the clock went back", seconds=round(seen.highest - now))
             await _pull_back(tx)

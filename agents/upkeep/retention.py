@@ -5,8 +5,8 @@ since a task can be revived at any moment. The search starts from what is left, 
 """
 
 import asyncio
-import time
-from collections import Counter, deque
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,7 +15,7 @@ from agents.upkeep import clock_watch, folders
 from agents.upkeep.rules import RULES, Rule
 from router.failures import log
 from router.inbox.links import PLACES_DAYS
-from router.store import Database, Reader, leases
+from router.store import Database, Reader, Tx, leases
 
 LEASE = "retention"
 DAY = 86400
@@ -23,7 +23,9 @@ FIRST_PASS_SECONDS = 600.0
 """The first pass waits, because catch-up after long downtime needs the old messages to tell what was answered."""
 EVERY_SECONDS = 6 * 3600.0
 PAGE = 1000
-TRANSACTION_SECONDS, REST_SECONDS = 0.005, 0.02
+REST_SECONDS = 0.02
+ROWS_AT_ONCE = {"files": 2, "saved_commits": 2, "steps": 20}
+"""One row of these tables can be megabytes long."""
 
 
 async def run(db: Database, settings: RetentionSettings, workspace: Path, node: str) -> NoReturn:
@@ -63,24 +65,29 @@ async def _sweep(db: Database, rule: Rule, cutoffs: dict[str, float]) -> int:
         return cutoffs | ({"spared": await rule.spared(reader)} if rule.spared else {})
 
     slots = ", ".join(f":{column}" for column in rule.key.split(", "))
-    delete = f"DELETE FROM {rule.table} WHERE ({rule.key}) = ({slots}) AND {rule.expired} RETURNING {rule.owner}"
     key: dict[str, Any] = {}
     deleted = 0
     while True:
         onward = f"({rule.key}) > ({slots}) AND" if key else ""
         find = f"SELECT {rule.key} FROM {rule.table} WHERE {onward} {rule.expired} ORDER BY {rule.key} LIMIT {PAGE}"
-        found = deque(await db.slow.all(find, **key, **await rule_params(db.slow)))
+        found = [{**row} for row in await db.slow.all(find, **key, **await rule_params(db.slow))]
         if not found:
             return deleted
-        while found:
+        for start in range(0, len(found), size := ROWS_AT_ONCE.get(rule.table, 50)):
             async with db.transaction() as tx:
-                params, deadline = await rule_params(tx), time.monotonic() + TRANSACTION_SECONDS
-                while found:
-                    key = {**found.popleft()}
-                    for owner in await tx.column(delete, **key, **params):
-                        deleted += 1
-                        if rule.then:
-                            await tx.run(rule.then, **key, owner=owner)
-                    if time.monotonic() > deadline:
-                        break
+                deleted += await _delete(tx, rule, found[start : start + size], await rule_params(tx))
             await asyncio.sleep(REST_SECONDS)
+        key = found[-1]
+
+
+async def _delete(tx: Tx, rule: Rule, keys: list[dict[str, Any]], params: dict[str, Any]) -> int:
+    """Those of the rows that are still expired."""
+    values = {f"{column}_{n}": value for n, key in enumerate(keys) for column, value in key.items()}
+    listed = " OR ".join(" AND ".join(f"{column} = :{column}_{n}" for column in key) for n, key in enumerate(keys))
+    sql = f"DELETE FROM {rule.table} WHERE ({listed}) AND {rule.expired} RETURNING {rule.key}, {rule.owner} AS owner"
+    rows = await tx.all(sql, **values, **params)
+    if rule.then:
+        used = re.findall(r":(\w+)", rule.then)
+        for row in {tuple(row[name] for name in used): row for row in rows}.values():
+            await tx.run(rule.then, **row)
+    return len(rows)

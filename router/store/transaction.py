@@ -1,6 +1,7 @@
 """One transaction: its writes, its locks, and whom it wakes."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import lru_cache
@@ -113,7 +114,8 @@ class Tx(Reader):
             self.kept.set_result(False)
             raise
         _open.add(asyncio.current_task())
-        self._query = self.writer.write
+        self._query, offset = self.writer.write, self.now() - time.monotonic()
+        self.now = lambda: time.monotonic() + offset  # What was checked against the time cannot be undone by a jump.
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:

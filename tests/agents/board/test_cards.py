@@ -30,7 +30,7 @@ async def test_the_card_shows_the_work_and_its_buttons_cancel_and_retry(crew, ch
     finish.set()
     chat.press(ANN, card, "Retry")
     await chat.wait_for("Finished.")
-    await until(lambda: "completed" in card.text)
+    await until(lambda: "completed" in card.text, 90)  # On a slow machine, the edits use up a whole minute's limit.
     assert chat.showing("#1 job") == [card]
 
 

@@ -237,3 +237,10 @@ async def test_a_write_that_fails_is_undone_with_its_own_part(db):
                 await tx.insert("facts", key="a", value="again")
         await key_values.put(tx, "b", "1")
     assert await keys(db) == {"a", "b"}
+
+
+async def test_the_clock_does_not_jump_within_a_transaction(db, clock):
+    async with db.transaction("ops") as tx:
+        before = tx.now()
+        clock.advance(days=8)
+        assert tx.now() - before < 86400 < db.now() - before
