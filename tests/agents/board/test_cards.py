@@ -30,7 +30,7 @@ async def test_the_card_shows_the_work_and_its_buttons_cancel_and_retry(crew, ch
     finish.set()
     chat.press(ANN, card, "Retry")
     await chat.wait_for("Finished.")
-    await until(lambda: "completed" in card.text, 90)  # On a slow machine, the edits use up a whole minute's limit.
+    await until(lambda: "completed" in card.text)
     assert chat.showing("#1 job") == [card]
 
 
@@ -79,5 +79,5 @@ async def test_a_thousand_updates_in_ten_seconds_keep_to_the_limits_and_end_on_t
     await until(lambda: "step 1000 of" in card.text)
     finish.set()
     await chat.wait_for("Finished.")
-    await until(lambda: "completed" in card.text)
+    await until(lambda: "completed" in card.text, 90)  # On a slow machine, the edits use up a whole minute's limit.
     assert (chat.throttled, 1 < card.edits < 100) == (0, True)
