@@ -13,16 +13,16 @@ routes = web.RouteTableDef()
 @routes.get("/skills")
 async def listing(request: web.Request) -> web.Response:
     site, principal = context(request)
-    folders, (limit, offset) = await skills.in_folders(site.config, principal), window(request)
-    every = [*await skills.taught(site.db.slow, principal), *folders.skills]
+    on_file, (limit, offset) = await skills.on_file(site.config, principal), window(request)
+    every = [*await skills.taught(site.db.slow, principal), *on_file.skills]
     found = sorted(every, key=lambda skill: (not skill.in_use, skill.name))[offset : offset + limit]
     people = [key for skill in found for key in (skill.place, skill.author)]
-    return await page(request, "skills", people=people, skills=found, problems=folders.problems)
+    return await page(request, "skills", people=people, skills=found, problems=on_file.problems)
 
 
 @routes.get("/skills/{name}")
 async def show(request: web.Request) -> web.Response:
-    """`?space=` chooses among skills of one name: a space, `team`, or none for the one in the operator's folder."""
+    """`?space=` chooses among skills of one name: a space, or `team`. So does `?repo=`. Neither means a folder's."""
     site, principal = context(request)
     name, space = request.match_info["name"], parameter(request, "space")
     if space:
@@ -31,7 +31,8 @@ async def show(request: web.Request) -> web.Response:
         except Refused:
             versions = []
     else:
-        versions = [skill for skill in (await skills.in_folders(site.config, principal)).skills if skill.name == name]
+        on_file, repo = await skills.on_file(site.config, principal), parameter(request, "repo")
+        versions = [skill for skill in on_file.skills if (skill.name, skill.repo) == (name, repo)]
     if not versions:
         raise web.HTTPNotFound(text="There is no such skill here.")
     people = [key for skill in versions for key in (skill.place, skill.author, skill.approver)]

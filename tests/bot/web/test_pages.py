@@ -13,9 +13,10 @@ from agents.reports import columns, timeline
 from bot.web import graph
 from bot.web.rendering import markdown
 from router.messages import OPERATOR
+from tests.agents.repos.test_repos import commit_to
 from tests.bot.web.visitors import words
 from tests.standins.model import Call
-from tests.support.crew import ANN
+from tests.support.crew import ANN, BEN
 from tests.support.marks import on_both_stores
 
 
@@ -220,6 +221,17 @@ async def test_skills_show_their_versions_within_their_space_and_an_admin_restor
     restore = re.search(r'value="(restore [^"]*)"', await operator.page(path))[1]
     assert [(await visitor.do("skills", target=restore)).status for visitor in (ann, operator)] == [422, 200]
     assert "Version 1 in use" in await ann.reads(path)
+
+
+async def test_a_repositorys_skills_show_where_it_may_be_used(dashboard, crew, chat, make_origin, bubblewrap):
+    commit_to(origin := make_origin(a="a"), {".agents/skills/lint/SKILL.md": "---\ndescription: Tidy\n---\nRun ruff."})
+    await dashboard.start(repos={"api": {"url": str(origin), "spaces": [f"slack:{chat.room(0)}"]}})
+    chat.command(ANN, "/task repo:api TOK1")
+    await crew.task(1, "completed")
+    here, elsewhere = await dashboard.person(ANN), await dashboard.person(BEN, room=1)
+    (path,) = re.findall(r'href="(/skills/[^"]*)"', await here.page("/skills"))
+    assert "lint Tidy tasks in api" in await here.reads("/skills") and "Run ruff." in await here.reads(path)
+    assert "lint" not in await elsewhere.reads("/skills") and (await elsewhere.get(path)).status == 404
 
 
 async def test_allowed_hosts_show_within_their_space_and_an_admin_withdraws_one(dashboard, crew, chat):
