@@ -16,8 +16,9 @@ IN_MARKDOWN = ("approved", "denied")
 ABOUT_PEOPLE = ("set a role", "lifted")
 """crewline wrote the ids in their details. Any other detail may be a command or someone's words, and stays as it is."""
 ACCOUNT = re.compile(r"\b[a-z]+:[\w.-]+")
-# SQLite's LIKE ignores case by itself, and `lower` would make a search three times as slow there.
-DETAIL = "CASE WHEN 'a' LIKE 'A' THEN detail ELSE lower(detail) END"
+# SQLite's LIKE ignores case by itself, and `lower` would make a search three times as slow there. On PostgreSQL, the
+# type `name` brings the C collation, in which `lower` takes half the time. Both then fold only ASCII letters.
+DETAIL = "CASE WHEN 'a' LIKE 'A' THEN detail ELSE lower(detail || CAST('' AS name)) END"
 MAX_WORDS, SHOWN_CHARACTERS, RECENT = 8, 6000, 2000
 CONDITIONS = {
     "person": "person = :person",
@@ -43,12 +44,12 @@ class Filter:
         params = {name: value for name, value in asdict(self).items() if name in CONDITIONS and value}
         found = ["1 = 1", *(CONDITIONS[name] for name in params)]
         for n, word in enumerate(self.words.split()[:MAX_WORDS]):
-            # SQLite changes the case of ASCII letters only, so other words are tried in each of their usual forms.
+            # Words with other letters are tried in each of their usual forms.
             forms = [word] if word.isascii() else [word, word.lower(), word.capitalize(), word.upper()]
             patterns = {f"word_{n}_{i}": re.sub("[!%_]", r"!\g<0>", form) for i, form in enumerate(forms)}
-            either = " OR ".join(f"{DETAIL} LIKE (SELECT lower(:{name})) ESCAPE '!'" for name in patterns)
+            either = " OR ".join(f"{DETAIL} LIKE :{name} ESCAPE '!'" for name in patterns)
             found.append(f"({either})")
-            params |= {name: f"%{pattern}%" for name, pattern in patterns.items()}
+            params |= {name: f"%{pattern}%".encode().lower().decode() for name, pattern in patterns.items()}
         return " AND ".join(found), params
 
 
