@@ -31,6 +31,7 @@ class Report:
     rows: Sequence[Row]
     names: Mapping[str, str] = field(default_factory=dict)
     """What each person is called."""
+    space_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def usd(self) -> float:
@@ -40,11 +41,12 @@ class Report:
         totals: Counter[str] = Counter()
         for row in self.rows:
             totals[row[dimension]] += row["usd"]
-        called = self.names if dimension == "person" else {}
+        called = {"person": self.names, "space": self.space_names}.get(dimension, {})
         return [(called.get(key, key), float(usd)) for key, usd in totals.most_common() if key]
 
     async def with_names(self, db: Reader, access: Access) -> "Report":
-        return Report(self.rows, await names.of(db, access, {row["person"] for row in self.rows}))
+        people = await names.of(db, access, {row["person"] for row in self.rows})
+        return Report(self.rows, people, await names.of_spaces(db, access, (row["space"] for row in self.rows)))
 
     def markdown(self, period: str) -> str:
         calls = sum(row["calls"] for row in self.rows)

@@ -5,8 +5,10 @@ from agents.egress.allowed import AllowedHost
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
+from bot.commands.people import space_name
+from router.access import names
 from router.failures import Refused
-from router.markdown.quoting import code
+from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
 from router.text import moment
 
@@ -19,7 +21,8 @@ async def hosts(call: Call) -> Answer:
     page, text = parsing.page_of(call.text)
     match text.split():
         case []:
-            lines = [_line(call, each) for each in await allowed.visible(call.db, call.principal)]
+            entries = await allowed.visible(call.db, call.principal)
+            lines = [await _line(call, each) for each in entries[: (page + 1) * PAGE + 1]]
             lines += [
                 f"{code(host)} by {code(key)}" for host, key in allowed.from_the_config(call.config, call.principal)
             ]
@@ -33,7 +36,7 @@ async def hosts(call: Call) -> Answer:
         case [action, typed] if action.lower() in ("withdraw", "remove"):
             call.principal.require("operate", "withdraw a host")
             gone = [await allowed.withdraw(call.tx, call.principal, number) for number in await _numbers(call, typed)]
-            return Answer("\n".join(f"Withdrew {code(each.host)} from {_scope(call, each)}." for each in gone))
+            return Answer("\n".join([f"Withdrew {code(each.host)} from {await _scope(call, each)}." for each in gone]))
     raise Usage()
 
 
@@ -54,12 +57,13 @@ async def _numbers(call: Call, typed: str) -> list[int]:
     raise Refused(f"{code(host)} has not been allowed here. `/hosts` lists those that have.")
 
 
-def _scope(call: Call, entry: AllowedHost) -> str:
+async def _scope(call: Call, entry: AllowedHost) -> str:
     if entry.task_id:
         return f"#{entry.task_id}"
-    return "this space" if entry.space == call.origin.space else code(entry.space)
+    return await space_name(call, entry.space)
 
 
-def _line(call: Call, entry: AllowedHost) -> str:
+async def _line(call: Call, entry: AllowedHost) -> str:
     when = moment(entry.at, call.config.team.timezone)
-    return f"[{entry.id}] {code(entry.host)} for {_scope(call, entry)}, by {code(entry.person)} on {when}"
+    who = (await names.of(call.db, call.access, [entry.person]))[entry.person]
+    return f"[{entry.id}] {code(entry.host)} for {await _scope(call, entry)}, by {literal(who)} on {when}"

@@ -9,6 +9,7 @@ from agents.knowledge.skill_format import MAX_DESCRIPTION, Skill, as_name
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
+from bot.commands.people import space_name
 from router.markdown.quoting import code, fenced, literal
 from router.platforms.protocol import Option
 from router.text import moment, one_line
@@ -25,15 +26,15 @@ async def search(call: Call) -> Answer:
         raise Usage("What should I look for?")
     call.leave_the_transaction()
     hits = await past_work.find(call.db, call.principal, call.text)
-    sections = [_as_markdown(call, hit) for hit in hits] or ["Nothing matches. Try other words."]
+    sections = [await _as_markdown(call, hit) for hit in hits] or ["Nothing matches. Try other words."]
     if await index.has_history_left(call.db):
         sections.append(past_work.STILL_INDEXING)
     return Answer("\n\n".join(sections))
 
 
-def _as_markdown(call: Call, hit: past_work.Hit) -> str:
+async def _as_markdown(call: Call, hit: past_work.Hit) -> str:
     when = hit.at and moment(hit.at, call.config.team.timezone)
-    where = hit.space != call.origin.space and f"in {literal(hit.space)}"
+    where = hit.space != call.origin.space and f"in {await space_name(call, hit.space)}"
     about = " · ".join(part for part in (literal(hit.title), when, where, hit.link and f"[open]({hit.link})") if part)
     return f"**{literal(hit.label)}** {about}\n> {literal(hit.excerpt)}"
 
@@ -52,11 +53,13 @@ async def skills(call: Call) -> Answer:
             return await _listing(call, page)
         case ["restore", name, version]:
             skill = await visible_skills.restore(call.tx, call.principal, name, _version(version), space)
-            return Answer(f"Version {skill.version} of {code(skill.name)} is in use again, for {_whose(call, skill)}.")
+            return Answer(
+                f"Version {skill.version} of {code(skill.name)} is in use again, for {await _whose(call, skill)}."
+            )
         case ["delete" | "remove", name]:
             skill = await visible_skills.delete(call.tx, call.principal, name, space)
             undo = code(f"/skills restore {skill.name} {skill.version}" + (f" {named[0].strip()}" if named else ""))
-            return Answer(f"Deleted {code(skill.name)} for {_whose(call, skill)}. {undo} brings it back.")
+            return Answer(f"Deleted {code(skill.name)} for {await _whose(call, skill)}. {undo} brings it back.")
         case ["restore" | "delete" | "remove", *_] | ["show"]:
             raise Usage()
         case ["show", name, *rest] | [name, *rest] if len(rest) < 2:
@@ -68,12 +71,12 @@ def _version(text: str) -> int:
     return parsing.number(text.lower().removeprefix("v"))
 
 
-def _whose(call: Call, skill: Skill) -> str:
-    return "this space" if skill.place == call.origin.space else literal(skill.place) or "the whole team"
+async def _whose(call: Call, skill: Skill) -> str:
+    return await space_name(call, skill.place) if skill.place else "the whole team"
 
 
-def _line(call: Call, skill: Skill, length: int = 150) -> str:
-    about = f"{_whose(call, skill)}, version {skill.version}" if skill.version else literal(skill.source)
+async def _line(call: Call, skill: Skill, length: int = 150) -> str:
+    about = f"{await _whose(call, skill)}, version {skill.version}" if skill.version else literal(skill.source)
     about += "" if skill.in_use else ", not in use"
     return f"{code(skill.name)} ({about}): {literal(one_line(skill.description, length))}"
 
@@ -83,7 +86,8 @@ async def _listing(call: Call, page: int) -> Answer:
     on_file = await visible_skills.on_file(call.config, call.principal)
     every = [*await visible_skills.taught(call.db, call.principal), *on_file.skills]
     lines = [f"Skipped {literal(problem)}" for problem in on_file.problems[:SHOWN_PROBLEMS]]
-    lines += [_line(call, skill) for skill in sorted(every, key=lambda skill: (not skill.in_use, skill.name))]
+    every.sort(key=lambda skill: (not skill.in_use, skill.name))
+    lines += [await _line(call, skill) for skill in every[: (page + 1) * PAGE + 1]]
     return paged("/skills", page, lines[page * PAGE :], NO_SKILLS)
 
 
@@ -94,7 +98,7 @@ async def _show(call: Call, name: str, version: int | None, space: str | None) -
     replaced = any(each.name == name and each.in_use and each.place in ("", call.origin.space) for each in taught)
     for skill in on_file.skills:
         if skill.name == name and not (replaced or version) and space is None:
-            return Answer(_in_full(call, skill))
+            return Answer(await _in_full(call, skill))
     versions = await visible_skills.versions(call.db, call.principal, name, space)
     current = next((each for each in versions if each.in_use), versions[0])
     history = [
@@ -103,8 +107,8 @@ async def _show(call: Call, name: str, version: int | None, space: str | None) -
         for each in versions[:SHOWN_VERSIONS]
     ]
     shown = current if version is None else visible_skills.numbered(versions, version)
-    return Answer("\n".join([_in_full(call, shown), *history]))
+    return Answer("\n".join([await _in_full(call, shown), *history]))
 
 
-def _in_full(call: Call, skill: Skill) -> str:
-    return f"{_line(call, skill, MAX_DESCRIPTION)}\n{fenced(skill.body)}"
+async def _in_full(call: Call, skill: Skill) -> str:
+    return f"{await _line(call, skill, MAX_DESCRIPTION)}\n{fenced(skill.body)}"

@@ -9,7 +9,7 @@ from bot.commands import parsing
 from bot.commands.call import Answer, Call, command
 from bot.commands.parsing import Usage
 from bot.commands.people import person_named
-from router.access import audit
+from router.access import audit, names
 from router.markdown.quoting import literal
 from router.platforms.protocol import Option
 from router.text import dollars
@@ -51,4 +51,5 @@ async def lift(call: Call) -> Answer:
     await call.ledger.lift(call.tx, person, usd)
     await audit.record(call.tx, call.origin.person, "lifted", call.origin.space, f"{dollars(usd)} {person}")
     await reminders.resume_capped(call.tx, all_of_them=True)
-    return Answer(f"Today's cap for {literal(person or 'the team')} is {dollars(usd)} higher.")
+    whose = await names.with_id(call.db, call.access, person) if person else "the team"
+    return Answer(f"Today's cap for {literal(whose)} is {dollars(usd)} higher.")

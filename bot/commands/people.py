@@ -67,6 +67,13 @@ async def _everyone(call: Call) -> dict[str, str]:
     return listed | {row["person"]: row["name"] or listed.get(row["person"], "") for row in await stored.known(call.db)}
 
 
+async def space_name(call: Call, space: str) -> str:
+    """As Markdown."""
+    if space == call.origin.space:
+        return "this space"
+    return literal((await names.of_spaces(call.db, call.access, [space]))[space])
+
+
 async def person_named(call: Call, typed: str) -> str:
     """Find a person by their name in the config, by `platform:id`, or by their id on this platform."""
     typed, everyone = names.MENTION.sub(r"\2", typed).lstrip("@"), await _everyone(call)
@@ -98,7 +105,7 @@ async def people(call: Call) -> Answer:
         case _:
             raise Usage()
     await _set_role(call, person, role)
-    text = f"{code(person)} is now {role.phrase}."
+    text = f"{literal(await names.with_id(call.db, call.access, person))} is now {role.phrase}."
     if allows(role, "ask_for_work"):
         return Answer(text)
     paused = await storage.pause_all_of(call.tx, person, "its owner is no longer a member")

@@ -1,7 +1,7 @@
 """People's names, and who is known to belong in which chat."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from router.access.access import Access, Role
@@ -12,6 +12,7 @@ from router.text import redact
 
 MAX_NOTIFIED = 5
 MAX_REMEMBERED = 50_000
+OWN_SPACE = "web:"
 MENTION = re.compile(r"@([^@()\n]{1,80}) \(([a-z]+:[\w.-]{1,80})\)")
 """How the adapters write a mention of a person into a message's text."""
 
@@ -59,6 +60,26 @@ async def of(db: Reader, access: Access, people: Iterable[str]) -> dict[str, str
     accounts = [person for person in persons.values() if ":" in person]
     known = {row["account"]: row["name"] for row in (await db.all(NAMES, accounts=accounts) if accounts else ())}
     return {given: (known | {OPERATOR: "operator"}).get(person, person) for given, person in persons.items()}
+
+
+async def of_spaces(db: Reader, access: Access, spaces: Iterable[str]) -> dict[str, str]:
+    """What to call each of these spaces."""
+    spaces = set(spaces)
+    called = await of(db, access, {space.removeprefix(OWN_SPACE) for space in spaces})
+    return {space: own_space(called, space) or space for space in spaces}
+
+
+def own_space(called: Mapping[str, str], space: str) -> str:
+    """A person's own spaces, in a DM and in the dashboard, have that person's id in theirs. Empty for any other."""
+    if space.startswith(OWN_SPACE):
+        return f"dashboard of {called[space.removeprefix(OWN_SPACE)]}"
+    return f"DM with {called[space]}" if called[space] != space else ""
+
+
+async def with_id(db: Reader, access: Access, person: str) -> str:
+    """For where it matters who exactly is meant, since anyone can take any name."""
+    name = (await of(db, access, [person]))[person]
+    return name if name == access.person(person) else f"{name} ({person})"
 
 
 async def in_chat(db: Reader, access: Access, origin: Origin, wanted: Sequence[str]) -> list[Member]:

@@ -45,7 +45,7 @@ async def test_an_admin_allows_a_host_with_one_press_and_withdraws_it(crew, chat
     assert f"you can read only from {site.host()}" in model.asked("read them again")[0].text
     await crew.quiet()
     listed = (await crew.ask("/hosts")).text
-    assert f"{site.host()} for this space" in listed and chat.user(ADMIN) in listed
+    assert f"{site.host()} for this space" in listed and f"by Person {ADMIN}" in listed
     assert "No host is allowed" in (await crew.ask("/hosts", room=1)).text
     assert "Only an admin" in (await crew.ask(f"/hosts withdraw {site.host()}")).text
     assert "Withdrew" in (await crew.ask(f"/hosts withdraw {site.host()}", ADMIN)).text
