@@ -17,6 +17,8 @@ from router.text import clipped, one_line, redact
 MAX_ALERTS = 10_000
 EVIDENCE_CHARACTERS = 20_000
 FORM = b"payload="
+PAGES = ("html_url", "target_url", "details_url", "environment_url", "log_url")
+"""Of the addresses in GitHub's payloads, those of pages. The dozens of others lead to its API, or to pictures."""
 
 
 class Delivery(NamedTuple):
@@ -38,7 +40,7 @@ def read_delivery(name: str, hook: WebhookSettings, headers: Mapping[str, str], 
                 found.setdefault(alert.fingerprint, []).append(alert)
         except Refused as refusal:
             unusable.append(str(refusal))
-        except orjson.JSONEncodeError:
+        except (orjson.JSONEncodeError, RecursionError):
             unusable.append("The payload is nested too deeply.")
     if unusable and len(unusable) == len(payloads):
         raise Refused(unusable[0])
@@ -83,7 +85,9 @@ def _alert(name: str, hook: WebhookSettings, payload: Any, delivery: str) -> Ale
         values = [_field(payload, "fingerprint")]  # Not every alert has the labels that the operator chose.
     if fields and not any(values):
         raise Refused(f"The payload has no {fields[0]}, by which [webhooks.{name}] tells alerts apart.")
-    details = _fill(hook.details, payload) if hook.details else _as_text(payload)
+    named = {key for path in FIELD.findall(hook.details) for key in path.split(".")}
+    shown = _without_api_links(payload, {*PAGES, *named}) if hook.kind == "github" else payload
+    details = _fill(hook.details, shown) if hook.details else _as_text(shown)
     return Alert(
         fingerprint=_digest(orjson.dumps(values)),
         title=one_line(redact(_fill(hook.title, payload))) or f"An alert from {name}",
@@ -93,6 +97,15 @@ def _alert(name: str, hook: WebhookSettings, payload: Any, delivery: str) -> Ale
         delivery=delivery,
         starts=_starts(payload) if hook.kind == "alertmanager" else (),
     )
+
+
+def _without_api_links(value: Any, kept: set[str]) -> Any:
+    if isinstance(value, list):
+        return [_without_api_links(each, kept) for each in value]
+    if not isinstance(value, dict):
+        return value
+    keys = [key for key in value if key in kept or not (key in ("url", "node_id") or key.endswith("_url"))]
+    return {key: _without_api_links(value[key], kept) for key in keys}
 
 
 def _starts(payload: Any) -> tuple[float, ...]:

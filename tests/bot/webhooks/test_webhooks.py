@@ -228,6 +228,22 @@ def test_conditions_narrow_githubs_failed_workflows_unless_they_name_an_event(wh
     assert len(alerts_in("ci", hook, {"X-GitHub-Event": "push"}, b"{}")) == ("event" in when)
 
 
+def test_a_github_alert_keeps_the_links_to_pages_and_drops_those_to_the_api():
+    payload, headers = json.loads(workflow_run(1, "failure")), {"X-GitHub-Event": "workflow_run"}
+    links = {"html_url": "https://example.com/run", "logs_url": "https://example.com/api/logs"}
+    payload["workflow_run"] |= links | {"pull_requests": [{"number": 12, "url": "https://example.com/api/12"}]}
+
+    def evidence(**table):
+        hook = WebhookSettings(**HOOK | {"kind": "github"} | table)
+        return alerts_in("ci", hook, headers, json.dumps(payload).encode())[0].evidence
+
+    assert links["html_url"] in evidence() and '[{"number":12}]' in evidence() and "/api/" not in evidence()
+    assert evidence(details="{workflow_run.logs_url}") == links["logs_url"]
+    with pytest.raises(Refused, match="nested too deeply"):
+        payload["workflow_run"]["deep"] = json.loads("[" * 600 + "]" * 600)
+        evidence()
+
+
 async def test_an_idempotency_key_marks_a_redelivery(start, sender):
     await start()
     headers = {"Authorization": f"Bearer {sender.secret}", "Idempotency-Key": "a"}
