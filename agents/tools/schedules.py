@@ -15,6 +15,7 @@ from agents.tools.notifying import PEOPLE
 from agents.tools.tool import Arguments, Caller, tool
 from router.access import names
 from router.failures import Refused
+from router.inbox import files
 from router.store import Tx
 from router.text import clipped, tag
 
@@ -65,6 +66,8 @@ async def schedule_task(caller: Caller, tx: Tx, args: NewSchedule) -> str:
     """Have a task or a runbook posted in this chat later, once or repeatedly. Each run of a task costs model calls, so
     use remind when a message is enough. A member can have 100 schedules."""
     job = Job(args.text, args.runbook, args.params, args.model_dump(include=OPTIONS), args.quiet)
+    if said := caller.message:
+        job = replace(job, files=tuple(await files.of_message(tx, said.id)), quoted=said.details.quoted)
     timing = _timing(caller, tx, args.when, args.timezone)
     return (await storage.add(tx, caller.principal, timing, await _checked(caller, tx, job))).confirmation(tx.now())
 

@@ -6,6 +6,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from agents.automation.schedules.storage import Schedule
 from router.gateway.presence import WORKER
 from router.messages import Address, Reply
 from router.store import Reader, RowReader
@@ -46,6 +47,11 @@ def _of_unsent(column: str) -> str:
     return f"SELECT {column} FROM ({' UNION ALL '.join(halves)}) unsent WHERE {column} IS NOT NULL"
 
 
+async def _files_still_needed(db: Reader) -> list[int]:
+    schedules = await db.all("""SELECT * FROM schedules WHERE spec NOT LIKE '%"files":[]%'""")
+    return [*await _files_of_unsent_replies(db), *(file for row in schedules for file in Schedule.of(row).job.files)]
+
+
 async def _files_of_unsent_replies(db: Reader) -> list[int]:
     rows = await db.all(f"""{_of_unsent("reply")} AND reply NOT LIKE '%"files":[]%'""")
     unreadable = Reply(Address("", "", ""))
@@ -81,12 +87,12 @@ LEAD_TRANSCRIPTS = Rule(
 FILES = Rule(
     "files",
     "id",
-    f"""created_at < :folders AND state <> 'pending' AND id NOT IN :spared
+    f"""created_at < :folders AND state <> 'pending' AND coalesce(found_in, id) NOT IN :spared
     AND NOT EXISTS (SELECT 1 FROM inbox WHERE inbox.id = inbox_id AND inbox.state IN ('unread', 'unconfirmed'))
     AND NOT EXISTS (SELECT 1 FROM task_files WHERE file_id = files.id AND {in_use("task_files.task_id", ":folders")})
     """,
     then="DELETE FROM task_files WHERE file_id = :id",
-    spared=_files_of_unsent_replies,
+    spared=_files_still_needed,
 )
 INBOX = Rule(
     "inbox",

@@ -39,6 +39,8 @@ class Call:
     files: Sequence[int] = ()
     stamp: str = ""
     """The stamp of the pressed button, if any. It identifies the task or request that the button was made for."""
+    quoted: str = ""
+    """What the message quotes or forwards."""
 
     @property
     def tx(self) -> Tx:
@@ -75,6 +77,8 @@ class Answer:
     posted: Task | None = None
     """A task that the command posted. In a chat its card is the answer."""
     refused: bool = False
+    only_typed: bool = False
+    """The work has no teammate, so nothing reads the message's files and quotes."""
 
 
 Handler = Callable[[Call], Awaitable[Answer]]

@@ -1,5 +1,7 @@
 """Listing and starting runbooks."""
 
+from dataclasses import replace
+
 from agents.automation.runbooks import compiling, params
 from agents.board import Principal, posting
 from agents.board.permissions import may_run
@@ -48,4 +50,5 @@ async def run(call: Call) -> Answer:
         ]
         return paged("/run", page, lines[page * PAGE :], "There are no runbooks.", "asker")
     draft = compiling.draft(call.config, *invocation(call, call.text), call.principal)
-    return await posted(call, await posting.post(call.tx, call.access, call.poster, draft))
+    task = await posting.post(call.tx, call.access, call.poster, compiling.with_inputs(draft, call.files))
+    return replace(await posted(call, task), only_typed=not compiling.has_a_teammate(draft))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agents.automation.runbooks import compiling
 from agents.automation.runbooks.params import TRUTHS
 from agents.automation.schedules import storage, ticks, times
 from agents.automation.schedules.storage import Job, Schedule
@@ -63,8 +64,10 @@ async def schedule(call: Call) -> Answer:
     runbook, params = invocation(call, arguments) if parsing.ALIASES.get(name, name) == "run" else ("", {})
     job = Job("" if runbook else text, runbook, params, options, TRUTHS[quiet] == "true", [call.origin.person])
     # Build a draft and discard it, so that a mistake is reported now and not at the first run.
-    await ticks.draft_of(call.db, call.config, call.principal, job)
-    return Answer((await storage.add(call.tx, call.principal, timing, job)).confirmation(call.db.now()))
+    if is_read := compiling.has_a_teammate(await ticks.draft_of(call.db, call.config, call.principal, job)):
+        job = replace(job, files=tuple(call.files), quoted=call.quoted)
+    added = await storage.add(call.tx, call.principal, timing, job)
+    return Answer(added.confirmation(call.db.now()), only_typed=not is_read)
 
 
 def _describe_tick(entry: Schedule, tick: Row) -> str:

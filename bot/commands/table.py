@@ -62,7 +62,7 @@ async def confirm(call: Call) -> Answer:
     name, text = parsing.split_command(message.content) or ("", "")
     principal = Principal(replace(message.origin, asked_at=call.origin.asked_at), call.principal.role)
     attached = await files.of_message(call.db, message.id)
-    return await run(name, replace(call, principal=principal, text=text, files=attached))
+    return await run(name, replace(call, principal=principal, text=text, files=attached, quoted=message.details.quoted))
 
 
 GROUPS: dict[str, tuple[Command, ...]] = {

@@ -30,11 +30,15 @@ class Arrival:
     def principal(self) -> Principal:
         return Principal(self.origin, self.role)
 
+    @property
+    def quoted(self) -> str:
+        return clipped(redact(self.message.quoted), MAX_TEXT)
+
     async def file(
         self, mailbox: Mailbox, recipient: str = "", state: State = "unread", attachments: Sequence[Attachment] = ()
     ) -> int:
         message, origin = self.message, self.origin
-        details = Details(files=bool(attachments), quoted=clipped(redact(message.quoted), MAX_TEXT))
+        details = Details(files=bool(attachments), quoted=self.quoted)
         inbox_message = InboxMessage(
             mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, details
         )

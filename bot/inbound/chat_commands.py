@@ -23,6 +23,8 @@ from router.text import duration, one_line
 LATE_SECONDS = 3600
 SLOW_COMMANDS = "commands"
 FOR_BOTS = ("task", "tasks", "show")
+POST_WORK = ("task", "run", "schedule")
+ONLY_TYPED = "No teammate works on this, so the files and quoted messages were not used."
 
 
 def command_in(message: Message) -> tuple[str, str] | None:
@@ -43,9 +45,9 @@ class ChatCommands:
         if message.sender.bot and command and command.name not in FOR_BOTS:
             return await arrival.refuse("Only a person can use that command.")
         attachments: Sequence[Attachment] = ()
-        if command and command.name == "task":
+        if command and command.name in POST_WORK and text:
             attachments = arrival.with_history()
-        elif command and command.name == "run":
+        if command and command.name == "run":
             text = names.MENTION.sub(r"@\1", text)  # Its arguments are for a program, so they stay as typed.
         if command and _came_too_late(arrival, command, text):
             return await _ask_to_confirm(arrival, attachments)
@@ -53,6 +55,7 @@ class ChatCommands:
         attached = await files.of_message(tx, number) if attachments else []
         text, _, stamp = text.partition(STAMP_MARK) if message.source == "button" else (text, "", "")
         call = Call(tx, self._config, self._access, arrival.principal, text, message.respond, attached, stamp)
+        call = replace(call, quoted=arrival.quoted)
         try:
             answer = await _answer(name, call)
         except TakesLong:
@@ -63,7 +66,7 @@ class ChatCommands:
         if answer.posted and not message.respond:
             await links.link_late_pieces(tx, message, answer.posted.id)
         if command and not answer.refused:
-            await _pass_on_the_rest(arrival, command.name, text)
+            await _pass_on_the_rest(arrival, command.name, text, answer)
         return await arrival.reply(answer)
 
     async def answer_slow_ones(self) -> None:
@@ -91,15 +94,15 @@ async def _answer(name: str, call: Call) -> Answer:
         return Answer(f"{code(f'/{name}')} broke. The log has the cause, under trace {call.origin.trace}.", "asker")
 
 
-async def _pass_on_the_rest(arrival: Arrival, name: str, text: str) -> None:
+async def _pass_on_the_rest(arrival: Arrival, name: str, text: str, answer: Answer) -> None:
     """Give an answer's files and quotes to the task that asked. A command that cannot take them says so."""
     message = arrival.message
-    if name in ("answer", "deny") and message.shows_more and (number := re.search(r"\d{1,15}", text)):
+    may_bring_more = message.shows_more or message.in_thread
+    if name in ("answer", "deny") and may_bring_more and (number := re.search(r"\d{1,15}", text)):
         if (task := await tasks.get(arrival.tx, int(number[0]))) and not task.finished:
             await to_agents.file_answer(arrival, task)
-    elif name in ("schedule", "run") and text and message.shows_more:
-        note = f"`/{name}` takes only what you type, so the files and quoted messages were not used."
-        await send_answer(arrival.tx, arrival.origin, Answer(note, "asker"), "")
+    elif answer.only_typed and message.shows_more:
+        await send_answer(arrival.tx, arrival.origin, Answer(ONLY_TYPED, "asker"), "")
 
 
 def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:

@@ -54,6 +54,13 @@ class MessageRouter:
         return bool(space and space.record) and message.source == "message" and not command_in(message)
 
     async def route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
+        routed = await self._route(tx, message, dedupe)
+        # A later reply may point at such a file, or at another app's card.
+        if message.in_thread and not routed.awaited and (message.attachments or message.sender.bot):
+            await links.note_passed_over(tx, message)
+        return routed
+
+    async def _route(self, tx: Tx, message: Message, dedupe: str) -> Routed:
         access = self._access
         if self._records(message) and await access.role_in(tx, message) >= Role.member:
             await recording.keep(tx, message)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agents.board import Request, Task, decisions, findings, handover, reopening, task_files, threads
 from agents.board.permissions import check_runbook
@@ -15,11 +16,13 @@ from router.failures import Refused
 from router.gateway.intake import Routed
 from router.inbox import files, links
 from router.messages import Attachment
+from router.messages.types import Quote
 from router.text import one_line
 
 VERDICT = re.compile(r"\W*(?:approved?|deny|denied|yes|no|lgtm|go ahead)\W*", re.IGNORECASE)
 MAX_THREAD_READS = 5
 """Each steered task reads the thread for itself, and the platforms limit reads."""
+THREAD_UNREAD = Quote("[The earlier messages of its thread were not read. read_chat can read them.]", kind="preview")
 
 
 async def effect_of(arrival: Arrival, subjects: list[int]) -> Effect:
@@ -50,7 +53,7 @@ async def deliver(arrival: Arrival, effect: Effect, access: Access, settings: Cr
     if not message.addressed:
         return Routed()
     if task := effect.continues:
-        await arrival.file("task", str(task.id), attachments=_for_a_task(arrival))
+        await arrival.file("task", str(task.id), attachments=await _for_a_task(arrival, task))
         await reopening.follow_up(tx, access, task, arrival.origin)
         await _record(arrival, "continued", task)
     else:
@@ -84,7 +87,9 @@ async def _steer(arrival: Arrival, tasks: Sequence[Task], settings: CrewSettings
             check_runbook(arrival.role, name, runbook, "steer")
     except Refused as refusal:
         return await _refuse(arrival, str(refusal))
-    attachments = _for_a_task(arrival) if len(tasks) <= MAX_THREAD_READS else arrival.message.attachments
+    attachments, message = await _for_a_task(arrival, tasks[0]), arrival.message
+    if len(tasks) > MAX_THREAD_READS and attachments != message.attachments:
+        attachments, arrival.message = message.attachments, replace(message, quotes=(*message.quotes, THREAD_UNREAD))
     for task in tasks:
         await handover.instruct(arrival.tx, task, [arrival.origin.person])
         await arrival.file("task", str(task.id), attachments=attachments)
@@ -109,18 +114,21 @@ async def _answer(arrival: Arrival, access: Access, task: Task, request: Request
 
 async def file_answer(arrival: Arrival, task: Task) -> None:
     """If the answer has files or quotes, the teammate also reads it as a message, which brings them along."""
-    attachments = _for_a_task(arrival)
+    attachments = await _for_a_task(arrival, task)
     if (attachments or arrival.message.shows_more) and task.spec.takes_replies:
         await arrival.file("task", str(task.id), "unread", attachments)
-    else:
+    elif arrival.dedupe:  # A command is filed already.
         await arrival.file("task", str(task.id), "read")
 
 
-def _for_a_task(arrival: Arrival) -> Sequence[Attachment]:
-    """A mention may point at anything in its thread, such as another app's file. In a DM the task has seen it all."""
+async def _for_a_task(arrival: Arrival, task: Task) -> Sequence[Attachment]:
+    """A mention may point at anything in its thread, and any reply at a file or card there that the task lacks."""
     message = arrival.message
-    mention = message.addressed and message.source == "message" and not message.direct
-    return arrival.with_history() if mention else message.attachments
+    if message.source != "message" or message.direct:  # In a DM the task has seen it all.
+        return message.attachments
+    lacks_some = await links.take_passed_over(arrival.tx, message, task.top_id)
+    is_bare_command = not (arrival.dedupe or message.shows_more)
+    return arrival.with_history() if lacks_some or (message.addressed and not is_bare_command) else message.attachments
 
 
 async def _refuse(arrival: Arrival, why: str) -> Routed:

@@ -36,6 +36,19 @@ async def subjects(db: Reader, message: Message) -> list[int]:
     return []
 
 
+async def note_passed_over(tx: Tx, message: Message) -> None:
+    """The thread's tasks did not get this message. Only that fact is stored."""
+    for subject in await subjects(tx, message):
+        await link(tx, message.address.place, f"passed over {message.address.thread}", subject)
+
+
+async def take_passed_over(tx: Tx, message: Message, subject: int) -> bool:
+    """Whether the message's thread holds something that the task did not get, since this was last asked."""
+    sql = "DELETE FROM links WHERE place = :place AND key = :key AND subject = :subject RETURNING subject"
+    key = f"passed over {message.address.thread}"
+    return message.in_thread and bool(await tx.run(sql, place=message.address.place, key=key, subject=subject))
+
+
 async def visit(tx: Tx, address: Address) -> None:
     await tx.run(VISIT, platform=address.platform, chat=address.chat, thread=address.thread, account=address.account)
 

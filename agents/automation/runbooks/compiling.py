@@ -47,6 +47,17 @@ def draft(settings: CrewSettings, name: str, given: Mapping[str, object], princi
     return TaskDraft(title, spec, exclusive=exclusive, steps=steps)
 
 
+def has_a_teammate(draft: TaskDraft) -> bool:
+    return any(isinstance(part.spec, AgentSpec) for part in (draft, *draft.steps))
+
+
+def with_inputs(draft: TaskDraft, files: Sequence[int], evidence: str = "") -> TaskDraft:
+    """Give what came with a message to each part of the work that a teammate does."""
+    if isinstance(draft.spec, AgentSpec):
+        return replace(draft, files=files, spec=replace(draft.spec, evidence=evidence))
+    return replace(draft, steps=[with_inputs(step, files, evidence) for step in draft.steps])
+
+
 def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSettings:
     return settings.approvals.get(approval.policy, ApprovalSettings())
 

@@ -49,6 +49,9 @@ class Job:
     depth: int = 0
     reminds: tuple[str, ...] = ()
     """The platform's ids of the people to ping. If there are any, `text` is sent as it is, and there is no task."""
+    files: tuple[int, ...] = ()
+    quoted: str = ""
+    """With `files`, what came with the message that made the schedule. Each run gets them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,8 @@ async def draft_of(db: Reader, settings: CrewSettings, principal: Principal, job
     if job.runbook:
         priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, principal)
         draft = posting.at_priority(draft, priority)
+    evidence = job.quoted and f"The message that made this schedule quotes or forwards:\n{job.quoted}"
+    draft = compiling.with_inputs(draft, job.files, evidence)
     return replace(draft, spec=replace(draft.spec, depth=job.depth, report="quiet" if job.quiet else draft.spec.report))
 
 

@@ -4,10 +4,12 @@ import re
 
 import pytest
 
+from agents.upkeep import retention
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.standins.slack_api import BOT_USER
 from tests.support.crew import ANN, BEN, STRANGER
+from tests.support.scripts import Gate
 
 FORWARDED = {"type": "hidden_user", "date": 1, "sender_user_name": "Kim"}
 
@@ -180,15 +182,76 @@ async def test_linked_message_is_read_only_in_its_own_channel(crew, chat, model,
     assert "in another channel" in seen and seen.count("was not read") == 2
 
 
-async def test_answer_that_mentions_the_bot_brings_the_files_of_its_thread(crew, chat, model):
+@pytest.mark.parametrize(("command", "mention"), [("", True), ("", False), ("!answer 1 ", False)])
+async def test_answer_brings_the_files_of_its_thread(crew, chat, model, command, mention):
     model.on("find the fault", lambda asked: "Thanks." if asked.results else Call("ask_person", question="Which log?"))
     await crew.start()
     chat.command(ANN, "/task find the fault")
     question = await chat.wait_for("Which log?")
     chat.reply(STRANGER, "mine", question, files={"app.log": b"out of memory"})
-    chat.reply(ANN, "the one above, as in https://example.slack.com/archives/C1/p12", question, mention=True)
+    chat.reply(
+        ANN, f"{command}the one above, as in https://example.slack.com/archives/C1/p12", question, mention=mention
+    )
     await crew.task(1, "completed")
     assert "out of memory" in (seen := untrusted(model.requests[-1])) and "did not pass on the linked" in seen
+
+
+@on("slack", "discord")
+@pytest.mark.parametrize(("reads", "words"), [(5, "out of memory"), (0, "thread were not read")])
+async def test_steer_without_a_mention_brings_its_thread_or_says_so(crew, chat, model, monkeypatch, reads, words):
+    monkeypatch.setattr("bot.inbound.to_agents.MAX_THREAD_READS", reads)
+    model.on("find the fault", gate := Gate("Nothing found."), "Found.")
+    await crew.start()
+    said = chat.mention(ANN, "/task find the fault")
+    await gate.reached()
+    await chat.wait_for("#1")
+    chat.reply(STRANGER, "mine", said, files={"app.log": b"out of memory"})
+    chat.reply(ANN, "see the log above", said)
+    await until(lambda: crew.db.all("SELECT 1 FROM inbox WHERE mailbox = 'task'"))
+    gate.open()
+    await crew.task(1, "completed")
+    assert words in untrusted(model.requests[-1])
+
+
+@on("discord")
+async def test_steer_without_a_mention_brings_what_it_links_to(crew, chat, model, monkeypatch):
+    monkeypatch.setattr("bot.platforms.discord.linked.SECONDS", 30)
+    model.on("find the fault", gate := Gate("Nothing found."), "Found.")
+    await crew.start()
+    earlier = chat.say(BEN, chat.room(0), "502 since noon", files={"nginx.log": b"upstream timed out"})
+    said = chat.mention(ANN, "/task find the fault")
+    await gate.reached()
+    await chat.wait_for("#1")
+    chat.reply(ANN, f"see https://discord.com/channels/1/{earlier.chat}/{earlier.id}", said)
+    await until(lambda: crew.db.all("SELECT 1 FROM inbox WHERE mailbox = 'task'"))
+    gate.open()
+    await crew.task(1, "completed")
+    assert "502 since noon" in (seen := untrusted(model.requests[-1])) and "upstream timed out" in seen
+
+
+@on("slack", "telegram")
+@pytest.mark.parametrize("words", ["/run look", "/schedule in 60 days /run look", "/schedule in 60 days TOK1", "later"])
+async def test_runbook_and_schedule_give_their_teammate_what_they_point_at(crew, chat, model, words):
+    model.on("later", Call("schedule_task", when="in 60 days", text="TOK1"), "Runs once.", agent="lead")
+    await crew.start(runbooks={"look": {"steps": [{"name": "read", "agent": "TOK1"}]}})
+    say = chat.post if chat.name == "telegram" else chat.say
+    chat.reply(ANN, words, say(BEN, chat.room(0), "502 since noon", files={"a.log": b"timed out"}), mention=True)
+    if words != "/run look":
+        await chat.wait_for("Runs once")
+        await crew.quiet()
+        crew.advance(days=59)
+        await retention.prune(crew.db, crew.config.retention, crew.config.team.workspace)
+        crew.advance(days=1)
+    [request] = await until(lambda: model.asked("TOK1", "teammate"))
+    assert "502 since noon" in untrusted(request) and "timed out" in untrusted(request)
+
+
+@on("telegram")
+@pytest.mark.parametrize("words", ["/run plain", "/schedule in 2 days /run plain"])
+async def test_person_is_told_when_no_teammate_will_read_their_file(crew, chat, words):
+    await crew.start(runbooks={"plain": {"command": ["true"]}})
+    chat.dm(ANN, words, files={"a.log": b"timed out"})
+    await chat.wait_for("files and quoted messages were not used")
 
 
 @on("slack", "telegram", "discord")
