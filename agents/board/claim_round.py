@@ -14,11 +14,12 @@ from router.store import Database
 
 ROUND_SECONDS = 0.05
 """A round ends after this long, so that its tasks start and its locks are freed."""
+SHUTDOWNS = "SELECT 1 FROM inbox WHERE state = 'unread' AND mailbox = 'teammate' AND kind = 'shutdown'"
 # One statement, which spares a round the several that would find nothing.
 WAITING = f"""
     SELECT EXISTS (SELECT 1 FROM queues WHERE pinned IN (0, 1) AND needs_model = 1) AS tasks,
         EXISTS (SELECT 1 FROM queues WHERE needs_model = 0) AS steps,
-        EXISTS ({agent_messages.WITH_MAIL}) AS mail
+        EXISTS ({agent_messages.WITH_MAIL}) AND (:may_answer = 1 OR EXISTS ({SHUTDOWNS})) AS mail
     WHERE NOT {IS_PAUSED}
 """
 
@@ -33,8 +34,10 @@ class ClaimRound:
         self, task_room: int, step_room: int, *, everything: bool = False
     ) -> tuple[list[Claim], list[Task]]:
         """The claims for teammates, and the steps. Both are committed."""
+        models = {"", *(teammate.model for teammate in self._settings.teammates.values())}
+        may_answer = task_room > 0 and any(map(self._can_try, models))
         async with self._db.transaction(f"tasks for {self._node}", everything=everything) as tx:
-            if (waiting := await tx.one(WAITING)) is None:
+            if (waiting := await tx.one(WAITING, may_answer=int(may_answer))) is None:
                 return [], []
             if tx.locks_everything or not waiting["mail"]:
                 claimer, claims = Claimer(tx, self._settings, self._node, self._can_try, ROUND_SECONDS), []

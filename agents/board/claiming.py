@@ -27,7 +27,7 @@ URGENT_RESERVE = 2
 
 FREE = """
     SELECT * FROM teammates WHERE source IN ('config', 'spawned') AND state <> 'work' AND stopped = 0
-    ORDER BY idle_since, name FOR UPDATE
+    ORDER BY name FOR UPDATE
 """
 FREE_GENERALIST = """
     SELECT * FROM teammates WHERE source = 'generalist' AND state <> 'work' AND stopped = 0 AND name NOT IN :avoided
@@ -106,7 +106,7 @@ class Claimer:
 
     async def claim(self, room: int) -> list[Claim]:
         """Claim up to `room` tasks, which may be negative, and urgent ones beyond that."""
-        free = map(Teammate.of, await self._tx.all(FREE))
+        free = sorted(map(Teammate.of, await self._tx.all(FREE)), key=lambda mate: mate.idle_since)
         self._free = {mate: mate.routes for mate in free if self._can_try(mate.settings.model)}
         claims: list[Claim] = []
         while len(claims) < room + URGENT_RESERVE and self._has_time(claims):

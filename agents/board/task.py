@@ -137,10 +137,15 @@ class Task:
         return "" if self.state in ("pending", "scheduled") else self.owner
 
 
+async def glance_at(db: Reader, task_id: int) -> Task | None:
+    """It takes no lock."""
+    return await select_one(db, "SELECT * FROM tasks WHERE id = :id", id=task_id)
+
+
 async def get(db: Reader, task_id: int) -> Task | None:
     """In a transaction, this locks the task's space and its row, so that the task stays as it was read."""
     if not isinstance(db, Tx) or db.locks_everything:
-        return await select_one(db, "SELECT * FROM tasks WHERE id = :id", id=task_id)
+        return await glance_at(db, task_id)
     if task := await select_one(db, IN_A_LOCKED_SPACE, id=task_id, spaces=db.locks):
         return task
     space = await db.value("SELECT space FROM tasks WHERE id = :id", id=task_id)

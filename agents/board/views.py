@@ -7,10 +7,10 @@ from typing import Any
 from agents.board import search
 from agents.board.kinds import LISTED, SPECS
 from agents.board.permissions import ELSEWHERE, Principal
-from agents.board.task import STATES, UNFINISHED, Task, all_claimed, get, select
+from agents.board.task import STATES, UNFINISHED, Task, all_claimed, fetch, glance_at, select
 from agents.knowledge import words
 from router.failures import Refused
-from router.store import Reader, Row, is_id
+from router.store import Reader, Row, Tx, is_id
 
 LATEST_TITLES, LATEST_READ, FIRST_MATCHES = 2000, 50, 200
 """Of each state, how many of a person's latest tasks have their titles read, and how many their whole text."""
@@ -73,11 +73,11 @@ class Filter:
 
 
 async def visible(db: Reader, principal: Principal, task_id: int) -> Task:
-    task = await get(db, task_id) if is_id(task_id) else None
+    task = await glance_at(db, task_id) if is_id(task_id) else None  # A number must not lock a space that is closed.
     if task is None or not principal.sees(task.space, task.requester):
         hint = "" if principal.origin.private else " If it is yours from another chat, ask me in a DM."
         raise Refused(f"There is no task #{task_id} here.{hint}")
-    return task
+    return await fetch(db, task_id) if isinstance(db, Tx) and not db.locks_everything else task
 
 
 async def listing(db: Reader, principal: Principal, wanted: Filter, limit: int, offset: int = 0) -> list[Task]:

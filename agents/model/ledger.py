@@ -13,11 +13,21 @@ from router.store import Reader, Row, Tx
 from router.text import dollars
 
 EVERYONE = ""
+PARTS = 16
 _corrections = itertools.count()
-SPENT = "SELECT person, usd, lifted FROM spend WHERE day = :day AND person IN ('', :person)"
-SPEND = """
+CORRECTED = """usd + (
+    SELECT coalesce(sum(usd), 0) FROM spend_corrections WHERE day = spend.day AND person = spend.person
+)"""
+"""SQL for what a row of `spend` comes to."""
+SPENT = f"SELECT person, {CORRECTED} AS usd, lifted FROM spend WHERE day = :day AND person IN ('', :person)"
+CORRECT = """
+    INSERT INTO spend_corrections (day, person, part, usd) VALUES (:day, '', :part, :usd), (:day, :person, :part, :usd)
+    ON CONFLICT (day, person, part) DO UPDATE SET usd = spend_corrections.usd + excluded.usd
+"""
+SPEND = f"""
     INSERT INTO spend (day, person, usd) VALUES (:day, '', :usd), (:day, :person, :usd)
     ON CONFLICT (day, person) DO UPDATE SET usd = spend.usd + excluded.usd
+    RETURNING person, {CORRECTED} AS usd, lifted
 """
 LIFT = """
     INSERT INTO spend (day, person, usd, lifted) VALUES (:day, :person, 0, :usd)
@@ -114,10 +124,13 @@ class Ledger:
         booking = Booking(row["id"], payer, tariff, day, context_tokens, usd)
         await _charge(tx, payer, usd)
         # All calls on all nodes add to these rows, so that comes last, and what it returns decides.
-        totals = await tx.all(f"{SPEND} RETURNING person, usd, lifted", day=day, person=payer.person, usd=usd)
+        totals = await tx.all(SPEND, day=day, person=payer.person, usd=usd)
         for person, (spent, most) in self._with_caps(payer.person, totals).items():
             if spent > most and not budget.is_exempt:
-                await self.refund(tx, booking)
+                # Not by a correction, which the next booking in line would not see in time.
+                await tx.run(SPEND, day=day, person=payer.person, usd=-usd)
+                await _charge(tx, payer, -usd)
+                await tx.run("DELETE FROM ledger WHERE id = :id", id=booking.id)
                 whose, spent = "The personal" if person else "The team's", max(spent - usd, 0)
                 text = f"{whose} cap of {dollars(most)} for today is reached: {dollars(spent)} is spent."
                 lift = f"{max(10, round(budget.more))} {person}".strip()
@@ -184,4 +197,5 @@ async def _charge(tx: Tx, payer: Payer, usd: float, settled: float = 0) -> None:
 
 async def _correct(tx: Tx, booking: Booking, usd: float, settled: float = 0) -> None:
     await _charge(tx, booking.payer, usd, settled)
-    tx.run_last(("spend", next(_corrections)), SPEND, day=booking.day, person=booking.payer.person, usd=usd)
+    whose = {"day": booking.day, "person": booking.payer.person, "part": booking.id % PARTS}
+    tx.run_last(("spend", next(_corrections)), CORRECT, **whose, usd=usd)

@@ -7,7 +7,7 @@ unchanged prefix. If they change, the thinking from before is no longer sent.
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Literal, Self
@@ -161,7 +161,7 @@ class Transcript:
         # After a turn of many calls, the last request's end is too far back to be found without a mark of its own.
         if len(messages) > 2 and sum(len(message["content"]) for message in messages[-2:]) >= CACHE_LOOKS_BACK:
             messages[-3]["content"][-1] |= CACHE_MARK
-        system, tools = map(load, self._prompt.split("\n"))
+        system, tools = _system_and_tools(self._prompt)
         return CACHE_MARK | {"system": system, "messages": messages} | ({"tools": tools} if tools else {})
 
     def _spoken(self) -> Iterator[tuple[str, Json]]:
@@ -171,6 +171,12 @@ class Transcript:
             for block in load(step.content) if step.kind in ROLES else ():
                 if position > prompt_changed_at or not (block["type"] in THINKING or block.get("text", "").isspace()):
                     yield ROLES[step.kind], block
+
+
+@lru_cache(maxsize=32)
+def _system_and_tools(prompt: str) -> list[list[Json]]:
+    """Shared by all the calls that have this prompt, so never changed."""
+    return list(map(load, prompt.split("\n")))
 
 
 def _leaves(blocks: Sequence[Json]) -> Iterator[Json]:

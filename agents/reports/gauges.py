@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agents.board.kinds import LISTED
 from agents.board.task import FINISHED, UNFINISHED
-from agents.model.ledger import EVERYONE, Ledger
+from agents.model.ledger import CORRECTED, EVERYONE, Ledger
 from agents.reports import messages
 from agents.reports.health import Health
 from agents.reports.trends import NEVER_REOPENED, ONLY_QUEUED, PATTERNS
@@ -43,7 +43,7 @@ UNREAD = "SELECT count(*) AS count, min(received_at) AS oldest FROM inbox WHERE 
 REQUESTS = "SELECT count(*) AS count, min(created_at) AS oldest FROM requests WHERE state = 'open' AND reminded_at >= 0"
 # The highest id survives pruning, which a count of rows would not.
 ATTEMPTS = "SELECT coalesce(max(id), 0) FROM attempts"
-SPENT = "SELECT coalesce(sum(usd), 0) FROM spend WHERE person = ''"
+SPENT = f"SELECT coalesce(sum({CORRECTED}), 0) FROM spend WHERE person = ''"
 
 
 @dataclass(frozen=True, slots=True)

@@ -180,7 +180,9 @@ class Worker:
         async def prepare() -> LeadRun | None:
             current = just_claimed.pop() if just_claimed else await conversations.held(self._db, claimed)
             message = await conversations.next_message(self._db, claimed.key)
-            transcript = await Transcript.load(self._db, f"lead:{claimed.key}", current.generation)
+            transcript = Transcript(f"lead:{claimed.key}", current.generation)
+            if current.turn:  # Otherwise nothing has been said here yet.
+                transcript = await Transcript.load(self._db, transcript.name, transcript.generation)
             if message is None or message.damage:
                 return None
             return LeadRun(self._services, current, message, transcript)

@@ -6,6 +6,7 @@ since a task can be revived at any moment. The search starts from what is left, 
 
 import asyncio
 import re
+import time
 from collections import Counter
 from pathlib import Path
 from typing import Any, NoReturn
@@ -74,9 +75,10 @@ async def _sweep(db: Database, rule: Rule, cutoffs: dict[str, float]) -> int:
         if not found:
             return deleted
         for start in range(0, len(found), size := ROWS_AT_ONCE.get(rule.table, 50)):
+            started = time.monotonic()
             async with db.transaction() as tx:
                 deleted += await _delete(tx, rule, found[start : start + size], await rule_params(tx))
-            await asyncio.sleep(REST_SECONDS)
+            await asyncio.sleep(max(REST_SECONDS, 3 * (time.monotonic() - started)))  # It held up every writer.
         key = found[-1]
 
 

@@ -16,11 +16,6 @@ from router.platforms.protocol import Option
 from router.store import Reader, Tx
 
 PAGE = 15
-WITHIN_A_SPACE = {
-    *("task", "run", "cancel", "retry", "answer", "approve", "deny", "new", "notes"),
-    *("tasks", "show", "search", "inbox", "cost", "status", "help", "whoami", "web"),
-}
-"""These commands lock only their space, and those of the tasks that they read. Any other excludes all writers."""
 
 
 class TakesLong(Exception):
@@ -93,10 +88,6 @@ class Command:
     handler: Handler
     options: tuple[Option, ...]
     """For platforms whose commands have typed arguments."""
-
-    @property
-    def affects_every_space(self) -> bool:
-        return self.name not in WITHIN_A_SPACE
 
     @property
     def usage(self) -> str:

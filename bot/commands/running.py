@@ -6,6 +6,7 @@ from dataclasses import replace
 from agents.board import Principal
 from bot.commands.call import Answer, Call, Command, Handler, TakesLong
 from bot.commands.parsing import Usage
+from bot.commands.reach import affects_every_space
 from router.failures import Refused
 from router.inbox import InboxMessage, inbox
 from router.markdown.quoting import code
@@ -31,7 +32,9 @@ async def run_directly(db: Database, command: Command, call: Call, operation: Ha
     """For the command line and the dashboard, which show the answer themselves."""
     call = replace(call, text=redact(call.text))
     try:
-        async with db.transaction(call.origin.space, everything=command.affects_every_space) as tx:
+        async with db.transaction(
+            call.origin.space, everything=affects_every_space(command.name, call.text, call.origin)
+        ) as tx:
             return await run_recorded(command, replace(call, db=tx), operation)
     except TakesLong:
         return await run(command, replace(call, db=db.slow), operation)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from agents.board import Principal
 from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
-from bot.commands import suggestions
+from bot.commands import reach, suggestions
 from bot.commands.call import Answer
 from bot.commands.table import MENU, lookup
 from bot.config.schema import Config
@@ -44,8 +44,9 @@ class MessageRouter:
         return bool(message.addressed or message.in_thread or message.reply_to) or self._records(message)
 
     def affects_every_space(self, message: Message) -> bool:
-        command = (typed := command_in(message)) and lookup(typed[0])
-        return bool(command and command.affects_every_space)
+        name, text = command_in(message) or ("", "")
+        command = lookup(name)
+        return bool(command and reach.affects_every_space(command.name, text, self._access.origin(message)))
 
     def _records(self, message: Message) -> bool:
         if message.address.platform not in recording.NEEDED_ON:

@@ -51,7 +51,7 @@ async def post_once(
     async def post(call: Call) -> Answer:
         return await tasks.post_task(replace(call, files=[await files.save(call.tx, file) for file in uploads]), given)
 
-    async with site.db.transaction(principal.origin.space, *filter(None, [dedupe])) as tx:
+    async with site.db.transaction(principal.origin.space, *filter(None, [dedupe]), everything=bool(given.after)) as tx:
         call = replace(site.call(principal, record), db=tx)
         if dedupe and (earlier := await messages.by_key(tx, dedupe)):
             if earlier.details.digest != digest:

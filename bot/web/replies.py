@@ -68,7 +68,7 @@ async def send(site: Site, principal: Principal, number: int, stamp: str, text: 
     principal.require("ask_for_work", "reply to a task")
     if not 0 < len(text) <= MAX_TEXT:
         raise Refused(f"A reply has from 1 to {MAX_TEXT:,} characters.")
-    async with site.db.transaction(principal.origin.space) as tx:
+    async with site.db.transaction(principal.origin.space, everything=principal.origin.private) as tx:
         task = await views.visible(tx, principal, number)
         if is_elsewhere(principal, task):
             raise Refused(ELSEWHERE)

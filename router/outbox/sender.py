@@ -30,8 +30,10 @@ from router.text import redact
 AT_ONCE = 64
 SEND_TIMEOUT = 120.0
 
-COLUMNS = "platform, state, lane, rank, subject, root, sent_parts, unsure_since"
-UNSENT = f"SELECT id, {COLUMNS} FROM outbox WHERE state = 'pending' AND platform = :platform ORDER BY id"
+UNSENT = """
+    SELECT id, lane, rank, subject, root, sent_parts, unsure_since FROM outbox
+    WHERE state = 'pending' AND platform = :platform ORDER BY id
+"""
 
 
 class _Overtaken(Exception):
@@ -45,6 +47,8 @@ class Sender:
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._tasks = asyncio.TaskGroup()
         self._tries = Tries(db, access, channel, lease)
+        self._just_read: dict[int, Row] = {}
+        """Rows that wait behind no other, and so need not be read again."""
 
     async def run(self) -> None:
         sending_under.set(self._lease)
@@ -58,11 +62,13 @@ class Sender:
             last = await tx.value("SELECT coalesce(max(id), 0) FROM outbox")
         for row in unsent:
             self._queue(row, begun=row["sent_parts"] > 0 or row["unsure_since"] is not None)
-        return NewRows("outbox", COLUMNS, last)
+        return NewRows("outbox", last)
 
     async def _start_new(self, new: NewRows) -> None:
         for row in await new.read(self._db):
             if (row["platform"], row["state"]) == (self._channel.name, "pending"):
+                if row["lane"] not in self._lanes:
+                    self._just_read[row["id"]] = row
                 self._queue(row, begun=False)
 
     def _queue(self, row: Row, *, begun: bool) -> None:
@@ -83,7 +89,8 @@ class Sender:
 
     async def _advance(self, strand: Strand) -> bool:
         """Send the remaining parts of the strand's first entry, up to any that fails. True once it is settled."""
-        entry = await outbox.get(self._db, strand.queued[0].id)
+        row = self._just_read.pop(strand.queued[0].id, None)
+        entry = Entry.of(row) if row else await outbox.get(self._db, strand.queued[0].id)
         if entry is None or entry.state != "pending":
             return True
         if entry.damage:

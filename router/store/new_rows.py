@@ -13,9 +13,9 @@ WIDEST_GAP = 10_000
 
 
 class NewRows:
-    def __init__(self, table: str, columns: str, last: int) -> None:
+    def __init__(self, table: str, last: int) -> None:
         """No transaction that is still open may have an id up to `last`."""
-        select = f"SELECT id, {columns} FROM {table} WHERE"
+        select = f"SELECT * FROM {table} WHERE"
         self._sql, self._last = f"{select} id IN :missing UNION ALL {select} id > :last ORDER BY id", last
         self._missing: dict[int, float] = {}
 

@@ -27,8 +27,12 @@ WRITERS, READERS = 16, 6
 """The most connections of each kind. A node has two more: one for its leases, and one that listens."""
 CHANNEL = "crewline"
 COMMAND_SECONDS = 60
-# A node that freezes while it holds locks is cut off by the server after this long.
-BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '3s'"
+# A node that freezes while it holds locks is cut off by the server. Its other transactions stop waiting before that,
+# or else each would get those locks in turn.
+BEGIN = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '3s'; SET LOCAL lock_timeout = '2500ms'
+"""
 CLOCK = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision),
         CAST(extract(epoch FROM pg_postmaster_start_time()) AS double precision)
@@ -43,6 +47,7 @@ TEMPORARY_FAULTS = (
     asyncpg.InsufficientResourcesError,
     asyncpg.InvalidTransactionStateError,
     asyncpg.TransactionRollbackError,  # Such as a deadlock.
+    asyncpg.LockNotAvailableError,
     asyncpg.PostgresSystemError,
     asyncpg.InternalClientError,
     asyncpg.InterfaceError,

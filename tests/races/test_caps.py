@@ -2,6 +2,7 @@
 
 import pytest
 
+from agents.model.ledger import CORRECTED
 from tests.races.nodes import MEMBERS
 from tests.standins.model import Call
 from tests.support.marks import on_both_stores
@@ -27,7 +28,7 @@ async def race(nodes, gate, racers, calls):
     await nodes.quiet()
     assert nodes.model.calls == calls
     assert await nodes.db.value("SELECT sum(usd) FROM ledger") == pytest.approx(calls * USD)
-    assert await nodes.db.value("SELECT sum(usd) FROM spend WHERE person = ''") == pytest.approx(calls * USD)
+    assert await nodes.db.value(f"SELECT sum({CORRECTED}) FROM spend WHERE person = ''") == pytest.approx(calls * USD)
 
 
 @on_both_stores

@@ -114,7 +114,7 @@ async def test_a_row_that_commits_after_a_later_one_is_read_once(db):
     async def spaces():
         return [row["space"] for row in await new.read(db)]
 
-    new = NewRows("notes", "space", 0)
+    new = NewRows("notes", 0)
     async with db.transaction("slow") as tx:
         await tx.insert("notes", space="slow", author="", text="")
         await asyncio.create_task(note("quick"))
