@@ -10,14 +10,15 @@ from agents.board.task import Task, fetch
 from benchmarks.harness import IN_A_GROUP, crew_on, post, soon, stopwatch
 from benchmarks.report import figure
 from benchmarks.seed import seed
+from benchmarks.wide import features
 from benchmarks.wide.cli import crewline
+from benchmarks.wide.features import Figures
 from router.access import Role
 from tests.standins.model import Call, Request
 from tests.support import postgres
 from tests.support.crew import ANN, Crew
 
 HEADER = ("Input", "A tenth", "In full", "Growth")
-Figures = dict[str, float]
 PARAGRAPH = "The **deploy** of `api` failed at [step 4](https://example.com/4), so:\n\n- check the logs\n- retry\n\n"
 
 
@@ -124,8 +125,13 @@ INPUTS = (
     ("A plan of {:,} tasks", plan, 1000),
     ("{:,} schedules", schedules, 10_000),
     ("{:,} finished tasks", whole_database, 30_000),
+    ("A repository of {:,} files", features.code, 20_000),
+    ("{:,} skills", features.skills, 500),
+    ("{:,} teammates, runbooks and repositories", features.reload, 500),
+    ("{:,} watched pull requests", features.watched, 500),
 )
 SMALLEST = {transcript: 10, answer: 250_000, plan: 30, schedules: 10, whole_database: 10}
+SMALLEST |= {features.code: 20, features.skills: 10, features.reload: 10, features.watched: 10}
 
 
 async def measure(new_database: Callable[[], Awaitable[str]], runs: int, scale: float) -> list[list[str]]:

@@ -3,12 +3,10 @@
 import asyncio
 import re
 import statistics
-import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -18,6 +16,7 @@ from agents.board.kinds import AgentSpec
 from agents.board.posting import TaskDraft
 from agents.tools.catalog import BUILT_IN
 from benchmarks.harness import Timings, crew_on, post, soon
+from benchmarks.wide.repository import commit
 from tests.standins.base import StandIn
 from tests.standins.model import Call, Request
 from tests.support.crew import ADMIN, ROOT, Crew
@@ -27,6 +26,7 @@ SET_UP = ("mcp_sums_add", "runbook_health")
 NOT_TIMED = ("list_pull_requests", "read_pull_request", "open_pull_request", "review_pull_request")
 """These need a forge, whose own time would be most of theirs."""
 TIMED = [*dict.fromkeys(tool.name for tool in BUILT_IN if tool.name not in NOT_TIMED), *SET_UP]
+CODE = {"app.py": b"def main():\n    pass\n"}
 WORKING = "SELECT id FROM tasks WHERE lease_until IS NOT NULL AND owner = 'ada'"
 
 
@@ -204,15 +204,6 @@ def _number(result: str) -> int:
     return int(re.findall(r"\d+", result)[0])
 
 
-def _repository(folder: Path) -> str:
-    git = ["git", "-C", str(folder), "-c", "user.name=Bench", "-c", "user.email=bench@example.com"]
-    folder.mkdir()
-    (folder / "app.py").write_text("def main():\n    pass\n")
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "--no-gpg-sign", "-m", "Begin"]):
-        subprocess.run([*git, *arguments], check=True)
-    return str(folder)
-
-
 async def measure(url: str, runs: int) -> Timings:
     server = {"command": sys.executable, "args": [str(ROOT / "tests/standins/mcp_server.py")], "no_approval": ["*"]}
     ada = {"role": "ops", "tools": ["default", *SET_UP]}
@@ -220,7 +211,7 @@ async def measure(url: str, runs: int) -> Timings:
         (skill := crew.folder / "skills/release/SKILL.md").parent.mkdir(parents=True)
         skill.write_text("---\nname: release\ndescription: How to release.\n---\nTag it.\n")
         await crew.start(
-            repos={name: {"url": _repository(crew.folder / name)} for name in ("app", "docs")},
+            repos={name: {"url": commit(crew.folder / name, CODE)} for name in ("app", "docs")},
             team={"skills": [str(crew.folder / "skills")]},
             **site.settings(),
         )

@@ -1,0 +1,1 @@
+"""The largest and most awkward inputs that the limits allow, for `benchmarks.stalls`."""
