@@ -42,11 +42,10 @@ async def facts(caller: Caller, db: Reader) -> str:
         return ""
     space = caller.services.settings.spaces.get(caller.origin.space)
     default = space.repo.lower() if space else ""
-    lines = ["Repositories:", *(_listed(repo, any_forge(caller)) for repo in repos.values())]
+    has_forges = any_forge(caller)
+    lines = ["Repositories:", *(_listed(repo, has_forges) for repo in repos.values())]
     if caller.task is None:
-        review, deliver = (
-            ("or review a pull request, ", "opens the one pull request") if any_forge(caller) else ("", "pushes")
-        )
+        review, deliver = ("or review a pull request, ", "opens the one pull request") if has_forges else ("", "pushes")
         lines.append(f"Tasks here get {default} by default." if default else "This space has no default repository.")
         lines.append(
             f"Answer questions about code yourself, with search_code and read_code. To change or run code, {review}"
