@@ -242,6 +242,8 @@ class SlackApi(ChatStandIn):
 
     def _chat_postephemeral(self, chat, arguments):
         self._enter(arguments["channel"], write=True)
+        if isinstance(arguments.get("blocks"), str):  # In a form, they come as JSON.
+            arguments = arguments | {"blocks": json.loads(arguments["blocks"])}
         return {"message_ts": self.whisper(chat, arguments["user"], arguments)}
 
     def whisper(self, chat, user, content):
