@@ -63,7 +63,9 @@ async def pdf(scene: Scene) -> None:
     """PDFs of 9 and 6 MB, which bring each request close to its limit of 20 MB"""
     first, scene.site.body = (_pdf(scene.size(MAX_PDF_BYTES * tenths // 10)) for tenths in (9, 6))
     calls = [Call("fetch_url", url=f"{scene.site.url}/page"), Call("list_tasks"), Call("list_tasks")]
+    scene.model.usage = {"input_tokens": 10_000}  # The stand-in would count a tool's PDF as text.
     _expect(await scene.lead(*calls, files={"a.pdf": first}), "document")
+    scene.model.usage = {}
 
 
 async def pictures(scene: Scene) -> None:
