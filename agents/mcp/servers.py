@@ -1,11 +1,11 @@
 """Connections to MCP servers. Each has one owner task, so a server that fails takes nothing else with it."""
 
 import asyncio
+import importlib
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from agents.config.imports import import_large
 from agents.config.mcp import McpSettings
 from agents.mcp.link import Link
 from agents.mcp.results import McpResult, result_of
@@ -47,7 +47,7 @@ class McpServers:
             while await self._changed.wait():
                 self._changed.clear()
                 if self._servers:  # This import is slow enough to stall the loop.
-                    await asyncio.to_thread(import_large, "mcp")
+                    await asyncio.to_thread(importlib.import_module, "mcp")
                 for server in owners.keys() - self._servers.values():
                     group.create_task(server.retire(owners.pop(server)))
                 for server in set(self._servers.values()) - owners.keys():

@@ -1,9 +1,9 @@
 """The SDK's client for each provider."""
 
+import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from agents.config.imports import import_large
 from agents.config.model import ModelSettings
 from router.config.tls import trusted
 
@@ -19,15 +19,14 @@ CREDENTIAL_LIBRARIES = {"bedrock": "botocore", "vertex": "google.auth"}
 
 def connect(settings: ModelSettings) -> "Client":
     """Importing the SDK takes over a second, so call this in a thread."""
-    import_large("anthropic")
-    import_large("genai_prices")
     import anthropic
 
+    importlib.import_module("genai_prices")
     os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)  # The SDK would send one gateway's key on every route.
     key = settings.api_key.get_secret_value() if settings.api_key else None
     headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
     if not key and settings.provider in CREDENTIAL_LIBRARIES:
-        import_large(CREDENTIAL_LIBRARIES[settings.provider])
+        importlib.import_module(CREDENTIAL_LIBRARIES[settings.provider])
     options: dict[str, Any] = {
         "base_url": settings.base_url,
         "max_retries": 0,  # The loop retries, so that each try is checked against the budget.

@@ -1,7 +1,6 @@
 """`crewline run` and `crewline chat`: running the service in the foreground."""
 
 import asyncio
-import gc
 import resource
 import shutil
 import signal
@@ -49,7 +48,6 @@ async def serve(session: Session, *, terminal: bool) -> None:
         if not terminal:  # In a chat it means that the terminal has closed.
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reloader.signal)
         sys.setswitchinterval(SWITCH_SECONDS)
-        gc.freeze()  # What has been loaded by now stays, so no garbage collection need stop the loop to walk it.
         await service.run()
 
 
