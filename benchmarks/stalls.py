@@ -14,7 +14,14 @@ from benchmarks.worst.ticker import Stall
 
 GOAL_MS = 100
 INPUTS = {each.__name__: each for each in (*chat.INPUTS, *files.INPUTS, *tools.INPUTS, *operations.INPUTS)}
-HEADER = ("Input", "The loop's CPU", "Any thread's CPU", "Wall", f"CPU under {GOAL_MS}")
+HEADER = (
+    "Input",
+    "The loop's CPU",
+    "Any thread's CPU",
+    "Wall",
+    "CPU but for garbage collection",
+    f"CPU under {GOAL_MS}",
+)
 
 
 async def measure(url: str, names: Collection[str], scale: float, where: bool = False) -> dict[str, list[Stall]]:
@@ -29,8 +36,8 @@ async def measure(url: str, names: Collection[str], scale: float, where: bool = 
 
 
 def row(label: str, stalls: Sequence[Stall]) -> list[str]:
-    own, busy, wall = (max(stall[column] for stall in stalls) for column in range(3))
-    return [label, figure(own), figure(busy), figure(wall), verdict(busy < GOAL_MS)]
+    longest = Stall(*(max(stall[column] for stall in stalls) for column in range(4)))
+    return [label, *map(figure, longest[:4]), verdict(longest.busy < GOAL_MS)]
 
 
 async def run(stores: Sequence[str], names: Collection[str] = INPUTS, scale: float = 1, where: int = 0) -> None:
@@ -40,9 +47,9 @@ async def run(stores: Sequence[str], names: Collection[str] = INPUTS, scale: flo
         title = f"The longest stall on {STORES[store]}, ms, at a load of {os.getloadavg()[0]:.1f}"
         print_table(title, HEADER, [row(label, stalls) for label, stalls in found.items()])
         for label, stalls in found.items():
-            for stall in sorted(stalls, key=lambda stall: -stall.busy)[:where]:
-                if stall.busy > GOAL_MS / 2:
-                    print(f"{label}: {stall.busy:.0f} ms, {stall.own:.0f} of them the loop's\n{stall.where}\n")
+            for stall in sorted(stalls, key=lambda stall: -stall.uncollected)[:where]:
+                if stall.uncollected > GOAL_MS / 2:
+                    print(f"{label}: {stall.uncollected:.0f} ms\n{stall.where}\n")
 
 
 if __name__ == "__main__":

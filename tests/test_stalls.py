@@ -1,6 +1,7 @@
 """The stalls benchmark at a small size, so that it keeps working. Nothing here judges a speed."""
 
 import asyncio
+import gc
 import io
 import json
 import time
@@ -16,10 +17,11 @@ async def test_every_input_does_its_work(tmp_path, bubblewrap):
 
 
 async def test_the_ticker_sees_the_loop_being_held():
-    Ticker(record := io.StringIO()).start()
+    (ticker := Ticker(record := io.StringIO())).start()
     until = time.thread_time() + 0.05
     while time.thread_time() < until:
         pass
     await asyncio.sleep(0.02)
+    gc.callbacks.remove(ticker.on_collection)
     stall = Stall(*json.loads(record.getvalue().splitlines()[0]))
     assert min(stall.own, stall.busy, stall.wall) >= 45

@@ -99,6 +99,8 @@ async def alerts(scene: Scene) -> None:
 async def history(scene: Scene) -> None:
     """With 100,000 finished tasks: each page, `/cost month` and the audit log's export"""
     await seed(scene.db, scene.size(100_000))
+    await scene.page("/")
+    await scene.stalls()  # In use, so many answers never appear in the outbox at once.
     for name in (*PAGES, "charts?days=30", "audit.csv"):
         await scene.page(f"/{name}")
     await scene.command("cost month")

@@ -31,6 +31,8 @@ class Stall(NamedTuple):
     """CPU time of the whole process, up to the wall time. It also counts a thread that kept the GIL from the loop."""
     wall: float = 0
     """This alone counts a blocking call, but also whatever else the machine was doing."""
+    uncollected: float = 0
+    """`busy`, without the time of garbage collections. They come whatever the input is."""
     where: str = ""
 
 
@@ -38,15 +40,15 @@ class Ticker:
     def __init__(self, record: TextIO) -> None:
         self._record, self._last = record, self._clocks()
         self._seen: dict[str, None] = {}
-        self._collecting_since = 0.0
+        self._collecting_since = self._collected = 0.0
 
     @staticmethod
     def _clocks() -> tuple[float, float, float]:
         return time.thread_time(), time.process_time(), time.perf_counter()
 
     def start(self) -> None:
+        gc.callbacks.append(self.on_collection)
         if "where" in sys.argv[3:]:
-            gc.callbacks.append(self._on_collection)
             threading.Thread(target=self._look, daemon=True).start()
         self._last = self._clocks()
         self._tick()
@@ -54,9 +56,10 @@ class Ticker:
     def _tick(self) -> None:
         own, busy, wall = (now - then for now, then in zip(self._clocks(), self._last, strict=True))
         if wall > SHORTEST_SECONDS:
-            stall = Stall(own * 1000, min(busy, wall) * 1000, wall * 1000, "\n".join(list(self._seen)[:8]))
+            seconds = (own, min(busy, wall), wall, max(min(busy, wall) - self._collected, 0))
+            stall = Stall(*(each * 1000 for each in seconds), "\n".join(list(self._seen)[:8]))
             print(json.dumps(stall), file=self._record, flush=True)
-        self._seen, self._last = {}, self._clocks()
+        self._seen, self._collected, self._last = {}, 0, self._clocks()
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
 
     def _look(self) -> None:
@@ -66,11 +69,11 @@ class Ticker:
             if time.perf_counter() - self._last[2] > LOOK_SECONDS:
                 self._seen |= dict.fromkeys(filter(None, map(_place, sys._current_frames().values())))
 
-    def _on_collection(self, phase: str, _: object) -> None:
+    def on_collection(self, phase: str, _: object) -> None:
         if phase == "start":
             self._collecting_since = time.thread_time()
-        elif (took := time.thread_time() - self._collecting_since) > LOOK_SECONDS:
-            self._seen = {f"garbage collection, {took * 1000:.0f} ms": None} | self._seen
+        else:
+            self._collected += time.thread_time() - self._collecting_since
 
 
 def _place(innermost: FrameType) -> str:
