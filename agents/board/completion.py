@@ -1,11 +1,10 @@
 """How tasks end, and what follows for those that wait on them."""
 
-from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 from agents.board import asking, cards, handover, notices, requests, search, task_files, transitions
-from agents.board.kinds import WITHOUT_STEPS
 from agents.board.task import State, Task, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
@@ -13,7 +12,7 @@ from router.access import audit
 from router.failures import Backoff, StoreError, log
 from router.inbox import Details, InboxMessage, inbox
 from router.markdown.quoting import literal
-from router.store import Tx
+from router.store import Row, Tx
 from router.text import plural, redact
 
 MAX_ATTEMPTS = 3
@@ -25,20 +24,20 @@ UNBLOCK = """
     FROM (SELECT task_id, count(*) AS count FROM dependencies WHERE needs_id IN :ids GROUP BY task_id) AS ended
     WHERE id = ended.task_id RETURNING id, blockers, ended_at
 """
-# `|| ''` keeps SQLite from walking every pending task by the index on `state`.
-CAN_START = f"""
-    SELECT * FROM tasks WHERE id IN :ids AND state || '' = 'pending' AND blockers = 0 AND {WITHOUT_STEPS}
-    AND NOT EXISTS (
-        SELECT 1 FROM dependencies JOIN tasks needed ON needed.id = needs_id
-        WHERE task_id = tasks.id AND needed.state <> 'completed'
-    )
+# `|| ''` and `+ 0` keep SQLite from walking every pending task, or every step, by an index.
+FREE_STEPS = """
+    SELECT * FROM tasks WHERE id IN :ids AND state || '' = 'pending' AND blockers = 0 AND parent_id + 0 > 0
+    ORDER BY id FOR UPDATE
 """
 COUNT_ATTEMPT = (
     "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
 )
-UNFINISHED_STEPS = "SELECT id FROM tasks WHERE parent_id = :id AND ended_at IS NULL ORDER BY id"
+UNFINISHED_STEPS = "SELECT id, state FROM tasks WHERE parent_id = :id AND ended_at IS NULL ORDER BY id FOR UPDATE"
 UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id FOR UPDATE"
-OUTCOMES = "SELECT id, state, skip FROM dependencies JOIN tasks ON id = needs_id WHERE task_id = :id ORDER BY id"
+UNMET = """
+    SELECT task_id, id, state, skip FROM dependencies JOIN tasks ON id = needs_id
+    WHERE task_id IN :ids AND state <> 'completed' ORDER BY id
+"""
 
 
 async def end(tx: Tx, task: Task, state: State, result: str, *, announce: bool = True) -> None:
@@ -48,37 +47,61 @@ async def end(tx: Tx, task: Task, state: State, result: str, *, announce: bool =
 
 async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
     """Start, skip or close each task that has nothing left to wait for, and so on down the graph."""
-    remaining = deque(await _start_together(tx, list(unblocked)))
-    while remaining:
-        task = await fetch(tx, remaining.popleft())
-        if task.finished or task.blockers:
-            continue
-        if task.spec.has_steps:
-            succeeded, summary, files = await notices.summarise_plan(tx, task)
-            await task_files.attach(tx, task.id, files, "output")
-            remaining += await _end_one(tx, task, "completed" if succeeded else "failed", summary)
-        elif task.state in ("pending", "scheduled") and (skipped := await _reason_to_skip(tx, task)):
-            skip, why = skipped
-            remaining += await _end_one(tx, task, "cancelled", why, skip=skip)
+    wave = list(unblocked)
+    while wave:
+        steps = await select(tx, FREE_STEPS, ids=wave) if len(wave) > 1 else []
+        following, together = await _advance_steps(tx, steps), {step.id for step in steps}
+        for number in wave:
+            if number not in together:
+                following += await _advance_one(tx, await fetch(tx, number))
+        wave = following
+
+
+async def _advance_one(tx: Tx, task: Task) -> list[int]:
+    """Like the functions below, it returns the tasks that this leaves with no blockers."""
+    if task.finished or task.blockers:
+        return []
+    if task.spec.has_steps:
+        succeeded, summary, files = await notices.summarise_plan(tx, task)
+        await task_files.attach(tx, task.id, files, "output")
+        return await _end_one(tx, task, "completed" if succeeded else "failed", summary)
+    is_unstarted = task.state in ("pending", "scheduled")
+    if is_unstarted and (skipped := _reason_to_skip(task, await tx.all(UNMET, ids=[task.id]))):
+        return await _end_one(tx, task, "cancelled", skipped[1], skip=skipped[0])
+    await handover.offer(tx, task)
+    transitions.show_change(tx, task)
+    return []
+
+
+async def _advance_steps(tx: Tx, steps: list[Task]) -> list[int]:
+    """One step of a plan can free hundreds, so those that fare alike share their statements."""
+    unmet, skipped, ready = defaultdict(list), defaultdict(list), []
+    for row in await tx.all(UNMET, ids=[step.id for step in steps]) if steps else ():
+        unmet[row["task_id"]].append(row)
+    for step in steps:
+        transitions.show_change(tx, step)
+        if reason := _reason_to_skip(step, unmet[step.id]):
+            skipped[step.top_id, reason].append(step.id)
         else:
-            await handover.offer(tx, task)
-            transitions.show_change(tx, task)
+            ready.append(step)
+    await handover.offer(tx, *ready)
+    return [
+        number for (plan, (skip, why)), ids in skipped.items() for number in await _end_steps(tx, plan, ids, why, skip)
+    ]
 
 
-async def _start_together(tx: Tx, unblocked: list[int]) -> list[int]:
-    """One step of a plan can free hundreds. Those whose dependencies all succeeded start; the rest are returned."""
-    if len(unblocked) < 2:
-        return unblocked
-    ready = {task.id: task for task in await select(tx, CAN_START, ids=unblocked) if task.spec.when != "failure"}
-    await handover.offer(tx, *ready.values())
-    for task in ready.values():
-        transitions.show_change(tx, task)
-    return [number for number in unblocked if number not in ready]
+async def _end_steps(tx: Tx, plan_id: int, unstarted: list[int], why: str, skip: str = "") -> list[int]:
+    await transitions.cancel_unstarted(tx, unstarted, redact(why), skip)
+    return [*await _count_ended_steps(tx, plan_id, len(unstarted)), *await _unblock(tx, unstarted)]
 
 
-async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
+async def _count_ended_steps(tx: Tx, plan_id: int, count: int) -> list[int]:
+    sql = "UPDATE tasks SET blockers = blockers - :count WHERE id = :id RETURNING blockers"
+    return [] if await tx.value(sql, id=plan_id, count=count) else [plan_id]
+
+
+def _reason_to_skip(task: Task, unmet: Sequence[Row]) -> tuple[str, str] | None:
     """If the task must not start, return the value for its `skip` column and the explanation for people."""
-    unmet = [row for row in await tx.all(OUTCOMES, id=task.id) if row["state"] != "completed"]
     broken = [row for row in unmet if row["skip"] != "unneeded"]
     if task.spec.when == "success" and broken:
         how = "never started" if broken[0]["skip"] else f"ended as {broken[0]['state']}"
@@ -92,14 +115,11 @@ async def _reason_to_skip(tx: Tx, task: Task) -> tuple[str, str] | None:
 async def _end_one(
     tx: Tx, task: Task, state: State, result: str, *, skip: str = "", announce: bool = True
 ) -> list[int]:
-    """Returns the tasks that this leaves with no blockers."""
     unblocked = await _withdraw(tx, task) if task.state == "waiting" else []
     task = await transitions.apply(tx, task, transitions.END, state, result=redact(result), skip=skip)
     await search.add(tx, task)
     if task.parent_id:
-        sql = "UPDATE tasks SET blockers = blockers - 1 WHERE id = :id RETURNING blockers"
-        if not await tx.value(sql, id=task.parent_id):
-            unblocked.append(task.parent_id)
+        unblocked += await _count_ended_steps(tx, task.parent_id, 1)
     elif not task.spec.is_listed:
         await _answer_sender(tx, task)
     elif not await _resume_caller(tx, task):
@@ -161,10 +181,10 @@ async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: 
     """End a task from outside, with all its steps, stopping whoever works on them."""
     unblocked = await _end_one(tx, task, state, why, announce=announce)
     if task.spec.has_steps:
-        unstarted = await transitions.end_unstarted_steps(tx, task, redact(why))
-        await tx.run("UPDATE tasks SET blockers = blockers - :ended WHERE id = :id", id=task.id, ended=len(unstarted))
-        unblocked += await _unblock(tx, unstarted)
-        for number in await tx.column(UNFINISHED_STEPS, id=task.id):
+        states = {row["id"]: row["state"] for row in await tx.all(UNFINISHED_STEPS, id=task.id)}
+        unstarted = [number for number, state in states.items() if state in ("scheduled", "pending")]
+        unblocked += await _end_steps(tx, task.id, unstarted, why)
+        for number in sorted(states.keys() - unstarted):
             step = await fetch(tx, number)  # Ending an earlier step may have changed it.
             if not step.finished:
                 unblocked += await _end_one(tx, step, "cancelled", why)

@@ -1,6 +1,6 @@
 """Every change of a task's state."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from agents.board import earlier_ends
@@ -66,13 +66,13 @@ async def apply(tx: Tx, task: Task, transition: Transition, state: State, **valu
     return changed[0]
 
 
-async def end_unstarted_steps(tx: Tx, plan: Task, why: str) -> list[int]:
-    """Cancel, in one statement, those that no one holds and that wait for no person. Returns their numbers."""
+async def cancel_unstarted(tx: Tx, ids: Collection[int], result: str, skip: str) -> None:
+    """`END` for many steps of a plan at once. Their rows must be locked, and their card is the plan's."""
     sql = f"""
         UPDATE tasks SET state = 'cancelled', epoch = epoch + 1, {END.assignments}
-        WHERE parent_id = :id AND state IN ('scheduled', 'pending') RETURNING id
+        WHERE id IN :ids AND state || '' IN ('scheduled', 'pending')
     """
-    return await tx.column(sql, id=plan.id, result=why, skip="")
+    await tx.run(sql, ids=ids, result=result, skip=skip)
 
 
 def show_change(tx: Tx, task: Task) -> None:

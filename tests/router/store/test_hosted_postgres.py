@@ -1,5 +1,7 @@
 """PostgreSQL as teams have it: behind PgBouncer, with a provider's URL, or with few rights."""
 
+import asyncio
+
 import asyncpg
 import pytest
 
@@ -59,6 +61,20 @@ async def test_the_service_works_through_pgbouncer_as_it_comes(bouncer, crew, ch
     for number in range(1, 7):
         await crew.task(number, "completed")
     assert "through a pooler" in (await host.database(url)).detail
+
+
+@pytest.mark.parametrize("mode", ["session"])
+async def test_a_burst_does_not_wait_for_sessions_that_the_pooler_lacks(bouncer):
+    async def note(db, number):
+        async with db.transaction(f"space {number}") as tx:
+            await tx.insert("notes", space="", author="", text="")
+            await tx.run("SELECT pg_sleep(0.1)")
+
+    nodes = [await open_database(bouncer[0]) for _ in range(2)]
+    await asyncio.gather(*(note(nodes[number % 2], number) for number in range(40)))
+    assert await nodes[0].value("SELECT count(*) FROM notes") == 40
+    for node in nodes:
+        await node.close()
 
 
 async def test_a_backup_can_be_read_through_pgbouncer_again_and_again(bouncer, db, monkeypatch):

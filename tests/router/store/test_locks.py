@@ -134,3 +134,16 @@ async def test_a_server_with_few_connections_slows_a_burst_but_fails_none_of_it(
     await asyncio.gather(*(put(small, f"k{n}", f"space {n}") for n in range(60)))
     assert await small.value("SELECT count(*) FROM facts") == 60
     await small.close()
+
+
+async def test_the_connections_of_a_burst_are_closed_once_it_is_over(db, monkeypatch):
+    await asyncio.gather(*(put(db, f"k{n}", f"space {n}") for n in range(40)))
+    count = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    assert await db.value(count) > 4
+    monkeypatch.setattr("router.store.postgres_pool.IDLE_SECONDS", 0.01)
+
+    async def few_are_left():
+        await put(db, "quiet", "ops")
+        return await db.value(count) == 2
+
+    await until(few_are_left)
