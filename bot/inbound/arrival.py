@@ -65,10 +65,10 @@ class Arrival:
 
 async def send_answer(tx: Tx, origin: Origin, answer: Answer, respond: str) -> Routed:
     if answer.posted and answer.posted.card_id:
-        return Routed("chat")  # The new task's card is the answer.
+        return Routed("chat", origin.trace)  # The new task's card is the answer.
     audience = "asker" if answer.posted else answer.audience
     reply = origin.reply(answer.text, buttons=answer.buttons, audience=audience, respond=respond, hints=True)
     if audience == "asker" and not origin.private:
         reply = replace(reply, reply_to=origin.message_id)
     await outbox.add(tx, origin, reply)
-    return Routed(audience)
+    return Routed(audience, origin.trace)

@@ -62,7 +62,7 @@ class ChatCommands:
             await inbox.set_details(tx, number, Details(respond=message.respond, role=arrival.role.name))
             await inbox.mark(tx, [number], "unread")
             tx.notify(SLOW_COMMANDS)
-            return Routed("asker")
+            return Routed("asker", number)
         if answer.posted and not message.respond:
             await links.link_late_pieces(tx, message, answer.posted.id)
         if command and not answer.refused:

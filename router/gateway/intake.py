@@ -49,7 +49,18 @@ class Routed:
     audience: Audience | None = None
     """Who will see the reply, if one is already queued."""
     awaited: int = 0
-    """The message's inbox id, if it still waits for an agent."""
+    """The message's inbox id, if its sender waits for that reply or for an agent."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Asked:
+    """A stored message that may need an acknowledgement."""
+
+    message: Message
+    inbox_id: int
+    at: float
+    """On the monotonic clock."""
+    for_an_agent: bool
 
 
 class Routing(Protocol):
@@ -75,7 +86,7 @@ class Intake:
         self._db, self._access, self._channel, self._routing = db, access, channel, routing
         self.suggest = routing.suggest
         self.last_contact = 0.0
-        self.unanswered: asyncio.Queue[tuple[float, int, Message]] = asyncio.Queue(200)
+        self.unanswered: asyncio.Queue[Asked] = asyncio.Queue(200)
         self._storing: dict[object, float] = {}
         self._joiner = Joiner(self._store)
         self._watermark = self._first_start = 0.0
@@ -140,7 +151,7 @@ class Intake:
             await self._set_aside(dedupe, message.text, repr(error))
             routed = Routed()
         if routed.awaited and not self.unanswered.full():
-            self.unanswered.put_nowait((time.monotonic(), routed.awaited, message))
+            self.unanswered.put_nowait(Asked(message, routed.awaited, time.monotonic(), not routed.audience))
         return routed.audience
 
     async def _route(self, pieces: Sequence[Message]) -> Routed:

@@ -13,6 +13,9 @@ from router.platforms.protocol import Action, Edits, Platform
 from router.store import Database
 from router.text import redact
 
+REACTIONS = "reactions"
+"""The hold after a reaction has met a rate limit. It stops no answer."""
+
 
 @dataclass(slots=True)
 class Sends:
@@ -47,6 +50,13 @@ class Channel:
         if self.holds.seconds_left(address.chat, address.key):
             return False
         return self.pacer.has_spare(self.platform.limits(action, address))
+
+    def may_react(self, address: Address) -> bool:
+        """A reaction may use all of its own limits, but only the spare part of those that it shares with answers."""
+        limits, of_answers = self.platform.limits("react", address), self.platform.limits("send", address)
+        if self.holds.seconds_left(address.chat, address.key, REACTIONS) or self.pacer.delay(limits, reserve=0):
+            return False
+        return self.pacer.has_spare([limit for limit in limits if limit in of_answers])
 
     def is_behind(self, address: Address, rank: int) -> bool:
         """Whether a message of this rank would have to wait for the rate limits."""

@@ -7,7 +7,7 @@ from typing import Literal, Protocol, runtime_checkable
 from router.messages.types import MAX_MENTIONS, Address, Attachment, Audience, Button, Card, File, Message
 from router.platforms.pacing import Limit
 
-Action = Literal["send", "edit", "acknowledge"]
+Action = Literal["send", "edit", "acknowledge", "react"]
 Subject = Literal["text", "task", "request", "teammate", "runbook", "schedule"]
 
 
@@ -196,8 +196,11 @@ class Deletes(Protocol):
 
 @runtime_checkable
 class Acknowledges(Protocol):
-    async def acknowledge(self, message: Message) -> None:
-        """Show, by a reaction or a typing indicator, that an answer is on its way."""
+    async def acknowledge(self, message: Message) -> bool:
+        """Show that an answer is on its way. True if the sign lasts, which a typing indicator does not."""
+
+    async def react(self, message: Message) -> None:
+        """Leave a sign that lasts and is not a message to the chat, which is behind its rate limit."""
 
 
 @runtime_checkable

@@ -149,6 +149,8 @@ class ChatStandIn(StandIn):
         self.calls = Counter()
         self.acknowledged = []
         """The chats in which the bot showed a reaction or a typing indicator."""
+        self.reactions = []
+        """The ids of the messages on which it left a reaction, or on WhatsApp a read receipt."""
         self.forbidden = set()
         """Chats in which the bot may not post."""
         self.enforce_limits = False

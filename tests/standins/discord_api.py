@@ -76,6 +76,7 @@ class Api(World):
             ("POST", _MESSAGES, self._post),
             ("GET", _MESSAGES + "/{message_id}", lambda call, **ids: self.as_read(self._message(**ids))),
             ("PATCH", _MESSAGES + "/{message_id}", self._edit),
+            ("PUT", _MESSAGES + "/{message_id}/reactions/{emoji_name}/@me", self._react),
             ("POST", _MESSAGES + "/{message_id}/threads", self._start_thread),
             ("POST", "/interactions/{interaction_id}/{interaction_token}/callback", self._callback),
             ("POST", _WEBHOOK, self._follow_up),
@@ -172,6 +173,12 @@ class Api(World):
 
     def _typing(self, call, channel_id):
         self.acknowledged.append(self.place(self._channel(channel_id)["id"])[0])
+
+    def _react(self, call, channel_id, message_id, emoji_name):
+        require(not emoji_name.isascii(), "an emoji is given as itself, not by its name")
+        self._channel(channel_id, "react", "history")
+        self.reactions.append(self._message(channel_id, message_id)["id"])
+        self.acknowledged.append(self.place(channel_id)[0])
 
     def _list(self, call, channel_id):
         channel, query = self._channel(channel_id), call.request.query

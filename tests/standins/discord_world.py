@@ -12,6 +12,7 @@ from tests.standins.discord_gateway import Gateway
 BOT, GUILD, BOT_ROLE = "900000000000000001", "900000000000000002", "900000000000000003"
 TEXT, DM, VOICE, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 11, 12, 15
 PERMISSIONS = {
+    "react": 1 << 6,
     "view": 1 << 10,
     "send": 1 << 11,
     "embed": 1 << 14,

@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from tests.standins.base import ChatStandIn, Said, Shown, cut, json_response
+from tests.standins.base import ChatStandIn, Faults, Said, Shown, cut, json_response
 from tests.standins.telegram_rules import BadRequest, check_call, check_update, read_buttons, read_text, units
 
 TOKEN = "4242:made-up-telegram-token"
@@ -48,6 +48,9 @@ class TelegramStandIn(ChatStandIn):
         self.privacy_mode = False
         self.closed_topics = set()
         """Pairs of chat and topic; General is the empty string."""
+        self.allowed_reactions = {"👍", "👀"}
+        """Those of Telegram's list that the chats' admins allow."""
+        self.reaction_faults = Faults()
         self.commands = []
         self.unanswered_presses = set()
         self._numbers = defaultdict(lambda: itertools.count(1))  # Each chat counts its own messages.
@@ -222,6 +225,10 @@ class TelegramStandIn(ChatStandIn):
                     return ok(True)
                 write = self._edit if method == "editMessageText" else self._send
                 return self.faults.apply(request, chat, lambda: write(chat, given), refuse)
+            case "setMessageReaction":
+                chat = str(given["chat_id"])
+                refusal = self._refusal(chat, "", method)
+                return refusal or self.reaction_faults.apply(request, chat, lambda: self._react(chat, given), refuse)
             case "getMe":
                 return ok(BOT | {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode})
             case "deleteMessage":
@@ -263,15 +270,28 @@ class TelegramStandIn(ChatStandIn):
         if chat in self.forbidden:
             why = "was blocked by the user" if int(chat) > 0 else "was kicked from the supergroup chat"
             return error(403, f"Forbidden: bot {why}")
-        if (chat, topic) in self.closed_topics and method != "editMessageText":
+        if (chat, topic) in self.closed_topics and method not in ("editMessageText", "setMessageReaction"):
             return error(400, "Bad Request: TOPIC_CLOSED")
         if topic and (chat, f"topic {topic}") not in self._messages:
             return error(400, "Bad Request: message thread not found")
         limits = [("all", 30, 1)]
-        if method != "sendChatAction":
+        if method == "setMessageReaction":
+            limits += [(f"reactions {chat}", 3, 3)]
+        elif method != "sendChatAction":
             limits += [(chat, 3, 3)] + [(f"group {chat}", 20, 60)] * (int(chat) < 0)
         wait = max(self.over_limit(*limit) for limit in limits)
         return refuse(429, wait) if wait else None
+
+    def _react(self, chat, given):
+        if [reaction["type"] for reaction in given["reaction"]] != ["emoji"]:
+            raise BadRequest("a bot sets one reaction, and it is an emoji")
+        if (chat, message_id := str(given["message_id"])) not in self._messages:
+            raise BadRequest("message to react not found", ours=False)
+        if given["reaction"][0]["emoji"] not in self.allowed_reactions:
+            raise BadRequest("REACTION_INVALID", ours=bool(self.allowed_reactions))
+        self.acknowledged.append(chat)
+        self.reactions.append(message_id)
+        return ok(True)
 
     def _send(self, chat, given):
         document, files = given.get("document"), {}

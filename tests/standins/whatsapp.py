@@ -197,6 +197,7 @@ class WhatsAppStandIn(ChatStandIn):
             self.calls["read"] += 1
             self.violations += spec_problems("MarkMessageRequestPayload", message)
             self.acknowledged.append(self._chats[message["message_id"]])
+            self.reactions.append(message["message_id"])
             return json_response({"success": True})
         self.calls["messages"] += 1
         if found := list(problems(message)):

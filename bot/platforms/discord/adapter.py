@@ -12,7 +12,7 @@ from bot.platforms.discord.interactions import InteractionRef, Interactions
 from bot.platforms.discord.listener import Listener
 from bot.platforms.discord.posting import MessagePoster
 from bot.platforms.discord.render import TEXT_LIMIT
-from bot.platforms.discord.rest import MESSAGE, TYPING, Rest, limits_of
+from bot.platforms.discord.rest import MESSAGE, REACTION, TYPING, Rest, limits_of
 from bot.platforms.errors import before_sending
 from router.http.client import check_size, read_capped
 from router.markdown.dialects import DISCORD
@@ -81,10 +81,15 @@ class Discord:
     async def delete(self, receipt: Receipt) -> None:
         await self._rest.call("DELETE", MESSAGE, receipt.thread or receipt.chat, receipt.message_id)
 
-    async def acknowledge(self, message: Message) -> None:
+    async def acknowledge(self, message: Message) -> bool:
         # Unlike a reaction, the typing indicator needs no permission. A command already shows a placeholder.
         if not message.respond:
-            await self._rest.call("POST", TYPING, message.address.thread if message.in_thread else message.address.chat)
+            await self._rest.call("POST", TYPING, _channel_of(message))
+        return bool(message.respond)
+
+    async def react(self, message: Message) -> None:
+        if not message.respond:
+            await self._rest.call("PUT", REACTION, _channel_of(message), message.id, "\N{EYES}")
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         check_size(attachment.size, max_bytes)
@@ -113,3 +118,7 @@ class Discord:
 
     async def close(self) -> None:
         await self._rest.session.close()
+
+
+def _channel_of(message: Message) -> str:
+    return message.address.thread if message.in_thread else message.address.chat

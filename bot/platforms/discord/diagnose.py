@@ -2,7 +2,7 @@
 
 from discord import Permissions
 
-from bot.platforms.discord.invite import PERMISSIONS, link_for
+from bot.platforms.discord.invite import ADD_REACTIONS, PERMISSIONS, link_for
 from bot.platforms.discord.listener import may_read_content
 from bot.platforms.discord.rest import Json, Rest
 from router.failures import Misconfigured
@@ -43,4 +43,7 @@ def _permissions(guild: Json, link: str) -> Finding:
     if not missing:
         return Finding(subject, "ok", "The bot has all it needs, unless a channel overrides them.")
     fix = f"Give them to the bot's role under Server Settings > Roles, or invite it again: {link}"
+    if missing == [ADD_REACTIONS]:
+        detail = f"The bot lacks {ADD_REACTIONS}, so in a busy channel it cannot mark the messages that it has read."
+        return Finding(subject, "warning", detail, fix)
     return Finding(subject, "failed", f"The bot lacks {', '.join(missing)}.", fix)

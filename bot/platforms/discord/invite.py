@@ -5,7 +5,9 @@ import re
 
 from router.failures import Misconfigured
 
+ADD_REACTIONS = "Add Reactions"
 PERMISSIONS = {
+    ADD_REACTIONS: 1 << 6,
     "View Channels": 1 << 10,
     "Send Messages": 1 << 11,
     "Embed Links": 1 << 14,

@@ -38,7 +38,8 @@ EXPIRED_TOKEN, THREAD_ARCHIVED, REPLY_REFUSED, THREAD_EXISTS, THREAD_LOCKED = 50
 _GONE = (UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, THREAD_ARCHIVED, THREAD_LOCKED)
 
 MESSAGES, MESSAGE, TYPING = "/channels/{}/messages", "/channels/{}/messages/{}", "/channels/{}/typing"
-_PACED_BY_THE_ROUTER = {("POST", MESSAGES), ("PATCH", MESSAGE), ("POST", TYPING)}
+REACTION = MESSAGE + "/reactions/{}/@me"
+_PACED_BY_THE_ROUTER = {("POST", MESSAGES), ("PATCH", MESSAGE), ("POST", TYPING), ("PUT", REACTION)}
 _USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py {discord.__version__})"
 
 

@@ -21,6 +21,7 @@ from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 
 FILE_HOSTS = (".slack.com", ".slack-gov.com")
+HEARD = "I have that. This chat is busy, so my reply may take a moment."
 
 
 class Slack:
@@ -49,7 +50,7 @@ class Slack:
         return f"{registered[name]}{space}{rest}" if name in registered else f"{registered['/crew']} {command[1:]}"
 
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
-        if action == "acknowledge":
+        if action in ("acknowledge", "react"):
             return (limit_of("reactions.add"),)
         # Slack allows a message a second in each channel, with short bursts.
         channel = Limit(f"channel:{address.chat}", 3, 3)
@@ -69,11 +70,17 @@ class Slack:
         else:
             await self._api.paced("chat.delete", channel=receipt.chat, ts=receipt.message_id)
 
-    async def acknowledge(self, message: Message) -> None:
+    async def acknowledge(self, message: Message) -> bool:
         if message.source != "message":
-            return  # A command or a button press leaves no message to react to.
+            return False  # A command or a button press leaves no message to react to.
         with contextlib.suppress(Rejected):  # Such as `already_reacted`.
             await self._api.call("reactions.add", channel=message.address.chat, timestamp=message.id, name="eyes")
+        return True
+
+    async def react(self, message: Message) -> None:
+        if not await self.acknowledge(message):
+            note = {"text": HEARD, "response_type": "ephemeral", "replace_original": False}
+            await self._api.post(message.respond, json=note)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         check_size(attachment.size, max_bytes)

@@ -5,6 +5,7 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
+from telegram.constants import ReactionEmoji
 
 from bot.config.platforms import TelegramSettings
 from bot.platforms.cards import card_text
@@ -47,6 +48,8 @@ class Telegram:
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         if action == "acknowledge":
             return (OVERALL,)
+        if action == "react":  # Telegram publishes no rate for reactions, so they keep to a chat's one a second.
+            return (OVERALL, Limit(f"reactions:{address.chat}", 3, 3))
         # Telegram allows a message a second in each chat, with short bursts.
         limits = (OVERALL, Limit(address.chat, 3, 3))
         return (*limits, Limit(address.chat, 20, 60)) if _is_group(address.chat) else limits
@@ -62,10 +65,17 @@ class Telegram:
             with translate_errors():
                 await self._bot.delete_message(self._migrations.telegram_chat(receipt.chat), number)
 
-    async def acknowledge(self, message: Message) -> None:
+    async def acknowledge(self, message: Message) -> bool:
         chat, topic = self._migrations.telegram_chat(message.address.chat), _topic(message.address.thread)
         with translate_errors():
             await self._bot.send_chat_action(chat, "typing", topic)
+        return False
+
+    async def react(self, message: Message) -> None:
+        chat = message.address.chat
+        if number := self._migrations.telegram_message(chat, message.id):
+            with translate_errors():
+                await self._bot.set_message_reaction(self._migrations.telegram_chat(chat), number, ReactionEmoji.EYES)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         check_size(attachment.size, max_bytes)

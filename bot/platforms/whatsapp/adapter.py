@@ -49,7 +49,7 @@ class WhatsApp:
 
     def limits(self, action: Action, address: Address) -> Sequence[Limit]:
         # One message to a person every 6 s, with bursts allowed.
-        return (OVERALL,) if action == "acknowledge" else (OVERALL, Limit(address.chat, 10, 60))
+        return (OVERALL,) if action in ("acknowledge", "react") else (OVERALL, Limit(address.chat, 10, 60))
 
     async def send(self, part: Part) -> Receipt:
         chat = part.user if part.audience == "direct" else part.address.chat
@@ -64,8 +64,13 @@ class WhatsApp:
             await self._windows.invite(chat)
             raise
 
-    async def acknowledge(self, message: Message) -> None:
+    async def acknowledge(self, message: Message) -> bool:
         await self._api.post({"status": "read", "message_id": message.id, "typing_indicator": {"type": "text"}})
+        return True
+
+    async def react(self, message: Message) -> None:
+        """A reaction is sent as a message, and would take an answer's turn. The read receipt lasts as well."""
+        await self.acknowledge(message)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return await self._api.download(attachment.ref, max_bytes)

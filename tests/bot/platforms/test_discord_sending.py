@@ -235,6 +235,7 @@ def test_any_card_is_within_discords_limits(title, fields, checklist, buttons):
 
 def test_invite_link_names_the_application_and_asks_for_no_more_than_is_used():
     needed = Permissions(
+        add_reactions=True,
         view_channel=True,
         send_messages=True,
         embed_links=True,
@@ -270,6 +271,12 @@ async def test_diagnosis_gives_a_fix_for_each_failure(chat, adapter, new_adapter
     assert "no server" in (await adapter.diagnose())[-1].detail
     [token] = await new_adapter(token="wrong").diagnose()
     assert token.state == "failed" and "DISCORD_BOT_TOKEN" in token.fix
+
+
+async def test_diagnosis_only_warns_of_a_bot_that_may_not_react(chat, adapter):
+    chat.permissions.remove("react")
+    *_, permissions = await adapter.diagnose()
+    assert permissions.state == "warning" and "Add Reactions" in permissions.detail
 
 
 async def test_empty_bucket_stops_calls_to_its_channel_before_discord_has_to(chat, adapter):
