@@ -170,7 +170,7 @@ async def test_a_slow_answer_is_acknowledged_and_streams_into_one_message(crew, 
             await until(lambda: chat.acknowledged and chat.shown)
 
     calls = iter((False, True))
-    monkeypatch.setattr("agents.runtime.lead.STREAM_AFTER_SECONDS", 0.001)
+    monkeypatch.setattr("agents.runtime.lead.STREAM_AFTER_SECONDS", 0)
     model.on("explain", Slowly(["It starts ", "slowly, ", "and then ends."], once_seen))
     await crew.start()
     chat.dm(ANN, "explain")
