@@ -54,7 +54,7 @@ class Channel:
     def may_react(self, address: Address) -> bool:
         """A reaction may use all of its own limits, but only the spare part of those that it shares with answers."""
         limits, of_answers = self.platform.limits("react", address), self.platform.limits("send", address)
-        if self.holds.seconds_left(address.chat, address.key, REACTIONS) or self.pacer.delay(limits, reserve=0):
+        if self.holds.seconds_left(address.chat, address.key, REACTIONS) or self.pacer.delay(limits, 0):
             return False
         return self.pacer.has_spare([limit for limit in limits if limit in of_answers])
 
