@@ -25,9 +25,8 @@ UNBLOCK = """
     WHERE id = ended.task_id RETURNING id, blockers, ended_at
 """
 # `|| ''` and `+ 0` keep SQLite from walking every pending task, or every step, by an index.
-FREE_STEPS = """
-    SELECT * FROM tasks WHERE id IN :ids AND state || '' = 'pending' AND blockers = 0 AND parent_id + 0 > 0
-    ORDER BY id FOR UPDATE
+PENDING_STEPS = """
+    SELECT * FROM tasks WHERE id IN :ids AND state || '' = 'pending' AND parent_id + 0 > 0 ORDER BY id FOR UPDATE
 """
 COUNT_ATTEMPT = (
     "UPDATE tasks SET attempts = attempts + 1, failures = :failures, interruptions = :in_a_row WHERE id = :id"
@@ -49,8 +48,9 @@ async def advance(tx: Tx, unblocked: Iterable[int]) -> None:
     """Start, skip or close each task that has nothing left to wait for, and so on down the graph."""
     wave = list(unblocked)
     while wave:
-        steps = await select(tx, FREE_STEPS, ids=wave) if len(wave) > 1 else []
-        following, together = await _advance_steps(tx, steps), {step.id for step in steps}
+        steps = await select(tx, PENDING_STEPS, ids=wave) if len(wave) > 1 else []
+        following = await _advance_steps(tx, [step for step in steps if not step.blockers])
+        together = {step.id for step in steps}
         for number in wave:
             if number not in together:
                 following += await _advance_one(tx, await fetch(tx, number))

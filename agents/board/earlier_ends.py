@@ -1,15 +1,18 @@
 """How a task had ended before it was retried or continued. The charts and the timeline read it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from agents.board.task import Task
 from router.store import Reader, Row, Tx
 
+KEEP = """
+    INSERT INTO earlier_ends (task_id, epoch, state, owner, started_at, ended_at)
+    SELECT id, epoch, state, owner, started_at, ended_at FROM tasks WHERE id IN :ids
+"""
 
-async def keep(tx: Tx, task: Task) -> None:
-    """Call this with a finished task, as it is reopened."""
-    end = {"state": task.state, "owner": task.owner, "started_at": task.started_at, "ended_at": task.ended_at}
-    await tx.insert("earlier_ends", task_id=task.id, epoch=task.epoch, **end)
+
+async def keep(tx: Tx, ids: Collection[int]) -> None:
+    """Call this with finished tasks, before they are reopened."""
+    await tx.run(KEEP, ids=ids)
 
 
 async def of(db: Reader, task_id: int) -> Sequence[Row]:

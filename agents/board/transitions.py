@@ -52,14 +52,14 @@ async def apply(tx: Tx, task: Task, transition: Transition, state: State, **valu
     """Raises `LeaseLost` if the task has changed state since it was read. The new epoch ends any claim on it."""
     if task.state not in transition.states.get(state, ()):
         raise ValueError(f"#{task.id} cannot go from {task.state} to {state} this way")
+    if task.finished:
+        await earlier_ends.keep(tx, [task.id])
     sql = f"""
         UPDATE tasks SET state = :state, epoch = epoch + 1, {transition.assignments}
         WHERE id = :id AND state = :before AND epoch = :epoch RETURNING *
     """
     if not (changed := await select(tx, sql, id=task.id, state=state, before=task.state, epoch=task.epoch, **values)):
         raise LeaseLost(f"task {task.id}")
-    if task.finished:
-        await earlier_ends.keep(tx, task)
     if task.lease_until is not None:
         await roster.set_free(tx, task.owner)
     show_change(tx, changed[0])
@@ -73,6 +73,16 @@ async def cancel_unstarted(tx: Tx, ids: Collection[int], result: str, skip: str)
         WHERE id IN :ids AND state || '' IN ('scheduled', 'pending')
     """
     await tx.run(sql, ids=ids, result=result, skip=skip)
+
+
+async def reopen_unstarted(tx: Tx, ids: Collection[int], origin: str, afresh: bool) -> None:
+    """`REOPEN`, likewise."""
+    await earlier_ends.keep(tx, ids)
+    sql = f"""
+        UPDATE tasks SET state = 'pending', epoch = epoch + 1, {REOPEN.assignments}
+        WHERE id IN :ids AND state || '' = 'cancelled'
+    """
+    await tx.run(sql, ids=ids, started=None, origin=origin, afresh=int(afresh))
 
 
 def show_change(tx: Tx, task: Task) -> None:

@@ -43,3 +43,9 @@ async def test_posting_it_and_what_follows_from_its_first_step(db, monkeypatch, 
     assert Counter(row["skip"] or row["state"] for row in await db.all("SELECT state, skip FROM tasks")) == states
     assert await db.value("SELECT sum(blockers) FROM tasks") == (301 + 300 if ending == "finish" else 0)
     assert len(statements) < 100
+    if ending != "finish":
+        statements.clear()
+        await board.retry(plan)
+        assert await db.column("SELECT DISTINCT state FROM tasks WHERE parent_id > 0") == ["pending"]
+        assert await db.value("SELECT sum(blockers) FROM tasks") == 302 + 300 + 300
+        assert len(statements) < 100
