@@ -19,6 +19,7 @@ MAX_CLOSED_CHARACTERS = 1400
 
 SAME_CAP = "SELECT * FROM requests WHERE state = 'open' AND key = :key AND kind = :kind"
 CLOSE = "UPDATE requests SET state = :state, answer = :answer WHERE task_id = :id AND serial = :serial"
+MESSAGES = "SELECT outbox_id FROM request_messages WHERE task_id = :id AND serial = :serial"
 TAKE_MESSAGES = "DELETE FROM request_messages WHERE task_id = :id AND serial = :serial RETURNING outbox_id"
 
 
@@ -99,6 +100,8 @@ async def show_outcome(tx: Tx, request: Request, outcome: str) -> None:
 async def close(tx: Tx, request: Request, state: State, answer: str = "") -> None:
     await tx.run(CLOSE, id=request.task_id, serial=request.serial, state=state, answer=redact(answer))
     if request.kind in FOR_PEOPLE:
+        if state == "withdrawn":
+            await outbox.drop_untried(tx, await tx.column(MESSAGES, id=request.task_id, serial=request.serial))
         await show_outcome(tx, request, answer or "It is no longer needed.")
     if request.kind == "budget" and request.key:  # Tasks that share the cap then go on, or ask for themselves.
         for other in await requests.select(tx, SAME_CAP, key=request.key, kind="shared_budget"):

@@ -7,7 +7,7 @@ from agents.board import approvers, asking, completion, handover, notices, reque
 from agents.board.approvers import Approvals
 from agents.board.permissions import Principal, may_decide
 from agents.board.requests import Request
-from agents.board.task import State, Task, fetch, get, select
+from agents.board.task import State, Task, fetch, glance_at, select
 from agents.model import ledger
 from router.access import Access, Role, audit, names
 from router.failures import Refused
@@ -37,8 +37,10 @@ async def _visible_requests(db: Reader, access: Access, principal: Principal, ta
 async def numbered(db: Reader, access: Access, principal: Principal, number: str) -> tuple[Task, Request]:
     """The open request with this number, if the principal may decide it."""
     match = NUMBER.fullmatch(number)
-    task = await get(db, int(match[1])) if match else None
+    task = await glance_at(db, int(match[1])) if match else None
     asked = await _visible_requests(db, access, principal, task) if task else []
+    if task and asked and isinstance(db, Tx) and not db.locks_everything:  # Only now may its space be locked.
+        asked = await _visible_requests(db, access, principal, task := await fetch(db, task.id))
     if not (match and task and asked):
         raise Refused(f"There is no request {literal(number)} here. `/inbox` lists what waits for you.")
     request = next((request for request in asked if request.serial == int(match[2] or 1)), None)

@@ -116,9 +116,10 @@ def _teammate(caller: Caller, name: str, mate: TeammateSettings) -> str:
 def _tools(caller: Caller, globs: tuple[str, ...]) -> str:
     """Leaves out the runbooks and MCP servers that this space may not use."""
     settings = caller.services.settings
-    closed = [
-        f"runbook_{name}" for name, each in settings.runbooks.items() if not caller.principal.may_use(each.spaces)
-    ]
+    runbooks = {
+        glob: settings.runbooks.get(glob.removeprefix("runbook_")) for glob in globs if glob.startswith("runbook_")
+    }
+    closed = [glob for glob, each in runbooks.items() if each and not caller.principal.may_use(each.spaces)]
     servers = tuple(f"mcp_{name}_" for name, each in settings.mcp.items() if not caller.principal.may_use(each.spaces))
     usual = "the usual ones, for commands, files and code"
     named = [usual if glob == "default" else glob for glob in globs if not (glob in closed or glob.startswith(servers))]

@@ -9,6 +9,7 @@ from router.inbox import files
 from router.messages import Attachment
 from router.platforms.protocol import Downloads, Forbidden, Gone, Platform, ReadsHistory, Rejected, Throttled
 from router.store import Database, Row, retry_on_store_error
+from router.text.large import off_the_loop
 from router.text.redaction import redact, redact_file
 
 AT_ONCE = 4
@@ -69,7 +70,7 @@ class Fetcher:
                 return text.encode(), found
             if not isinstance(platform, Downloads):
                 raise Rejected(f"{self._name} cannot download files")
-            return redact_file(await platform.download(attachment, files.MAX_BYTES)), ()
+            return await off_the_loop(redact_file, await platform.download(attachment, files.MAX_BYTES)), ()
 
     async def _copy_of(self, file_id: int) -> bytes:
         await files.once_fetched(self._db, [file_id])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from router.failures import Refused
 from router.messages import Attachment, File, Message
 from router.store import Database, Reader, Row, Tx, dump, is_id
+from router.text.large import off_the_loop
 from router.text.redaction import redact, redact_file
 
 MAX_BYTES = 25 << 20
@@ -26,10 +27,9 @@ WITH_THOSE_FOUND = """
 async def save(tx: Tx, file: File) -> int:
     if len(file.data) > MAX_BYTES:
         raise Refused(f"{file.name} is over the limit of {MAX_BYTES >> 20} MB for a file.")
+    data = await off_the_loop(redact_file, file.data)
     about = {"name": redact(file.name), "media_type": file.media_type, "size": len(file.data)}
-    row = await tx.insert_returning(
-        "files", "id", **about, state="ready", created_at=tx.now(), data=redact_file(file.data)
-    )
+    row = await tx.insert_returning("files", "id", **about, state="ready", created_at=tx.now(), data=data)
     return int(row["id"])
 
 

@@ -53,6 +53,8 @@ class Entry:
     """For a card that was never shown, the answer that was sent instead. The card then has that answer's receipt."""
     stands_for: int | None = None
     """Set while it is being sent in the place of that card."""
+    is_late: bool = False
+    """Set while a card that has had to wait is being sent."""
     damage: str = ""
     """Why its row cannot be read, if it cannot."""
 

@@ -10,12 +10,14 @@ from router.store import Tx, dump
 from router.store.leases import Lease
 
 MERGED = "UPDATE outbox SET state = 'sent', sent_at = :now, stale = 0, merged_into = :answer WHERE id = :id"
+FIRST_UNSENT = "SELECT min(id) FROM outbox WHERE id IN :ids AND state <> 'dismissed'"
+MAX_PASSED_OVER = 20
 TAKE_OVER = "UPDATE outbox SET reply = :reply WHERE id = :id"
 
 
-async def merge(tx: Tx, lease: Lease, describe: Describe, card: Entry, answer_id: int) -> bool:
+async def merge(tx: Tx, lease: Lease, describe: Describe, card: Entry, following: list[int]) -> bool:
     """`card` must never have been tried. The answer takes its place, also as the root of the task's thread."""
-    answer = await outbox.get(tx, answer_id)
+    answer = await outbox.get(tx, await tx.value(FIRST_UNSENT, ids=following[:MAX_PASSED_OVER]) or 0)
     if not (answer and card.subject and (answer.subject, answer.root) == (card.subject, card.id)):
         return False
     reply, (now, _) = answer.reply, await describe(tx, card.subject)

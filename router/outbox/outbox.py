@@ -1,6 +1,7 @@
 """Putting replies in the outbox, in the transaction of the change that they announce."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from router.failures import Refused
@@ -85,6 +86,12 @@ async def revise(tx: Tx, entry_id: int, text: str) -> None:
         revised = dump(replace(entry.reply, text=redact(text), buttons=()))
         await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
         refresh(tx, entry_id)
+
+
+async def drop_untried(tx: Tx, ids: Collection[int]) -> None:
+    """Those that no one can have seen yet are never sent."""
+    untried = "state || '' = 'pending' AND sent_parts = 0 AND unsure_since IS NULL"
+    await tx.run(f"UPDATE outbox SET state = 'dismissed' WHERE id IN :ids AND {untried}", ids=ids)
 
 
 async def get(db: Reader, entry_id: int) -> Entry | None:

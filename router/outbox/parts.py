@@ -10,6 +10,7 @@ from router.messages.types import STAMP_MARK, Button, Reply
 from router.outbox.outbox import Entry
 from router.platforms.protocol import Part, Platform, SpellsCommands
 from router.store import Reader
+from router.text.large import off_the_loop
 from router.text.redaction import holds_secret
 
 SPLIT_IN_A_THREAD_FROM = 500
@@ -47,7 +48,7 @@ class Parts:
             text = self._texts[index]
         elif (file := await files.get(db, reply.files[index - len(self._texts)])) is None:
             text = self._platform.split("(A file that belonged here is no longer kept.)")[0]
-        elif holds_secret(file.data):  # It is binary, so the secret could not be masked.
+        elif await off_the_loop(holds_secret, file.data):  # It is binary, so the secret could not be masked.
             note = f"({file.name} was not sent, because it holds one of this service's secrets.)"
             text, file = self._platform.split(literal(note))[0], None
         return Part(

@@ -37,7 +37,7 @@ UNSENT = """
 
 
 class _Overtaken(Exception):
-    """More was queued behind a waiting card, so perhaps it need not be sent at all."""
+    """While it waited, it was withdrawn or more was queued behind it. So perhaps it need not be sent at all."""
 
 
 class Sender:
@@ -100,7 +100,7 @@ class Sender:
         if entry.untried:  # An earlier try may have taken the floor, but has shown nothing.
             strand.leave_floor()
         reply = await self._addressed(entry)
-        late = bool(reply.card or entry.draft) and entry.untried and self._channel.is_behind(reply.address, CARD)
+        late = entry.is_late = bool(reply.card or entry.draft) and entry.untried and await self._waits(reply, strand)
         try:
             if late and reply.card and await self._merged(entry, strand):
                 return True
@@ -121,11 +121,20 @@ class Sender:
         log.info("sent", trace=entry.trace, outbox=entry.id, platform=entry.platform)
         return True
 
+    async def _waits(self, reply: Reply, strand: Strand) -> bool:
+        """Whether the chat is behind, or was held until now."""
+        holds, address = self._channel.holds, reply.address
+        if not holds.seconds_left(address.chat, address.key):
+            return self._channel.is_behind(address, CARD)
+        await holds.wait(address.chat, address.key)
+        strand.lane.split()
+        return True
+
     async def _merged(self, card: Entry, strand: Strand) -> bool:
         if len(strand.queued) < 2:
             return False
         async with self._db.transaction(card.space) as tx:
-            return await merging.merge(tx, self._lease, self._describe, card, strand.queued[1].id)
+            return await merging.merge(tx, self._lease, self._describe, card, [each.id for each in strand.queued][1:])
 
     async def _addressed(self, entry: Entry) -> Reply:
         """Address the reply to the thread under its `root` entry, which is earlier in the lane and so already sent."""
@@ -157,7 +166,7 @@ class Sender:
         draft = await outbox.get(self._db, entry.replaces) if entry.replaces and index == 0 else None
         overwritten = draft.receipt if draft and draft.receipt and draft.receipt.message_id and not part.file else None
         action: Action = "edit" if overwritten else "send"
-        waits = part.card is not None and entry.untried and channel.is_behind(part.address, CARD)
+        waits = part.card is not None and entry.untried and (entry.is_late or channel.is_behind(part.address, CARD))
         if not await channel.room(action, part.address, strand, unless_changed=waits):
             raise _Overtaken
         strand.take_floor()
@@ -166,7 +175,8 @@ class Sender:
                 card, buttons = await self._describe(self._db, entry.subject)
                 part = replace(part, card=card, buttons=stamped(replace(entry.reply, buttons=buttons)))
             async with self._slots:
-                await self._tries.begin(entry)
+                if not await self._tries.begin(entry):
+                    raise _Overtaken
                 async with asyncio.timeout(SEND_TIMEOUT):
                     if draft and overwritten and channel.edits:
                         async with channel.editing(draft.id):

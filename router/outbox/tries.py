@@ -30,7 +30,7 @@ HELD_SECONDS = 3600.0
 MAX_UNEXPLAINED_FAILURES = 5
 """A failure that is known to be temporary is retried without limit."""
 
-BEGIN_TRY = "UPDATE outbox SET unsure_since = coalesce(unsure_since, :now) WHERE id = :id"
+BEGIN_TRY = "UPDATE outbox SET unsure_since = coalesce(unsure_since, :now) WHERE id = :id AND state = 'pending'"
 PART_SENT = """
     UPDATE outbox SET sent_parts = :parts, state = :state, unsure_since = NULL, sent_at = :now, edited_at = :now,
         receipt = coalesce(:receipt, receipt)
@@ -48,11 +48,12 @@ class Tries:
     def __init__(self, db: Database, access: Access, channel: Channel, lease: Lease) -> None:
         self._db, self._access, self._channel, self._lease = db, access, channel, lease
 
-    async def begin(self, entry: Entry) -> None:
-        """Stored first, so that whoever finds this row after a crash knows that it may have gone out."""
-        await self._lease.write_alone(self._db, BEGIN_TRY, id=entry.id)
+    async def begin(self, entry: Entry) -> bool:
+        """Stored first, so that after a crash it is known that it may have gone out. False if it was withdrawn."""
+        is_pending = await self._lease.write_alone(self._db, BEGIN_TRY, id=entry.id)
         if self._lease.lapsed:
             raise NotSent("this node's lease has lapsed")
+        return is_pending
 
     async def record(self, entry: Entry, parts: Parts, sent: int, receipt: Receipt | None) -> None:
         async with self._db.transaction(entry.lock) as tx:

@@ -45,12 +45,13 @@ class Lease:
         if (epoch or await tx.value(EPOCH, lease=self.name)) != self.epoch:
             raise LeaseLost(self.name)
 
-    async def write_alone(self, db: Database, update: str, **params: object) -> None:
-        """The same, for an UPDATE that needs no transaction."""
+    async def write_alone(self, db: Database, update: str, **params: object) -> bool:
+        """The same, for an UPDATE that needs no transaction. Returns whether it changed a row."""
         sql = f"{update} AND ({EPOCH}) = :epoch RETURNING 1"
         written = await db.write_alone(sql, urgent=False, lease=self.name, epoch=self.epoch, **params)
         if not written and await db.value(EPOCH, lease=self.name) != self.epoch:
             raise LeaseLost(self.name)
+        return bool(written)
 
 
 sending_under: ContextVar[Lease | None] = ContextVar("sending_under", default=None)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.platforms.slack.adapter import HEARD
-from router.gateway import gateway
+from router.gateway import acknowledger
 from router.messages import Address
 from router.outbox.channel import Channel
 from router.platforms.pacing import Limit, Pacer
@@ -21,8 +21,8 @@ on_telegram = pytest.mark.parametrize("platform", ["telegram"])
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(gateway, "ACKNOWLEDGE_AFTER", 0.01)
-    monkeypatch.setattr(gateway, "REACT_EVERY", 0.01)
+    monkeypatch.setattr(acknowledger, "ACKNOWLEDGE_AFTER", 0.01)
+    monkeypatch.setattr(acknowledger, "REACT_EVERY", 0.01)
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
 """What goes first, and what is not sent at all, when a chat is behind its rate limit."""
 
+from tests.standins.model import Call
+from tests.support.scripts import Gate
+from tests.support.marks import on_both_stores
 import asyncio
 
 import pytest
@@ -169,3 +172,45 @@ async def test_late_card_shows_the_present_and_a_late_draft_is_not_sent(crew, ch
     await until(lambda: len(first_texts) == 2)
     card, answer = sorted(first_texts, reverse=True)
     assert "Owner" in card and answer == "The whole."
+
+
+@pytest.fixture
+def held(crew, chat):
+    """Holds the chat as a 429 does. Returns what ends that."""
+
+    def hold():
+        holds = crew.service.gateways[0].channel.holds
+        holds.hold(chat.room(0), 3600)
+        return lambda: crew.advance(3601)
+
+    return hold
+
+
+@on_both_stores
+async def test_card_that_a_429_held_goes_out_with_its_answer(crew, chat, held):
+    await crew.start()
+    release = held()
+    chat.mention(ANN, "!task TOK1")
+    await crew.task(1, "completed")
+    release()
+    await chat.wait_for("DONE1")
+    assert [("#1" in shown.text, "DONE1" in shown.text) for shown in chat.shown] == [(True, True)]
+
+
+@on_both_stores
+@pytest.mark.parametrize("card_is_shown", [False, True])
+async def test_question_is_urgent_and_is_not_sent_once_its_task_is_cancelled(crew, chat, model, held, card_is_shown):
+    model.on("job", gate := Gate(Call("ask_person", question="Which one?")))
+    await crew.start()
+    release = None if card_is_shown else held()
+    chat.mention(ANN, "!task job")
+    if card_is_shown:
+        await chat.wait_for("#1")
+        release = held()
+    gate.open()
+    await crew.task(1, "waiting")
+    assert await crew.db.column("SELECT rank FROM outbox ORDER BY id") == [CARD, URGENT]
+    await crew.operator("/cancel 1")
+    release()
+    await chat.wait_for("cancelled it")
+    assert (len(chat.shown), chat.showing("Which one?")) == (1 + card_is_shown, [])
