@@ -20,9 +20,8 @@ NOT_CHATS = {
 
 
 async def approvers_named(db: Reader, access: Access, request: Request) -> dict[str, str]:
-    """People choose their own names, so an account is still given beside its name."""
-    found = await names.of(db, access, set(request.policy.approvers) - set(APPROVING_ROLES))
-    return {entry: name if name == access.person(entry) else f"{name} ({entry})" for entry, name in found.items()}
+    people = set(request.policy.approvers) - set(APPROVING_ROLES)
+    return {person: await names.with_id(db, access, person) for person in people}
 
 
 def prompt(task: Task, request: Request, people: Mapping[str, str] | None = None, *, in_thread: bool = True) -> str:

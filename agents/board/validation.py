@@ -62,8 +62,10 @@ def _with_repository(settings: CrewSettings, principal: Principal, given: TaskIn
     if given.branch and given.pr:
         raise Refused("Name a branch or a pull request, not both.")
     if (given.branch or given.pr) and not repo:
-        if len(usable) != 1:
-            raise Refused(f"Name the repository too, with `repo:`. There are: {', '.join(usable) or 'none'}.")
+        if not usable:
+            raise Refused("No repository is open to this space. The operator adds one under `[repos.NAME]`.")
+        if len(usable) > 1:
+            raise Refused(f"Name the repository too, with `repo:`. There are: {', '.join(usable)}.")
         repo = usable[0]
     if repo:
         names.check_repo(repo, usable)

@@ -27,7 +27,6 @@ from router.messages.types import stamp_of
 from router.text import wording
 
 HERE = Path(__file__).parent
-OWN_SPACE = "web:"
 MARKDOWN = (
     MarkdownIt("commonmark", {"html": False, "breaks": True})
     .enable(["table", "strikethrough"])
@@ -82,10 +81,7 @@ def render(request: web.Request, template: str, status: int = 200, **values: Any
 
 
 def _space_name(called: Mapping[str, str], chats: Mapping[str, str], space: str) -> str:
-    """A person's own spaces, in a DM and here, have that person's id in theirs."""
-    if space.startswith(OWN_SPACE):
-        return f"dashboard of {called[space.removeprefix(OWN_SPACE)]}"
-    return f"DM with {called[space]}" if called[space] != space else chats.get(space, space.removesuffix(":local"))
+    return names.own_space(called, space) or chats.get(space, space.removesuffix(":local"))
 
 
 async def page(
@@ -107,7 +103,7 @@ async def page(
     if waiting is None:
         waiting = await decisions.waiting_for(site.db, site.access, principal) if principal.may("decide") else []
     people = [*people, *(person for ask in asks for person in ask.request.approvers)]
-    called = await names.of(site.db, site.access, {key.removeprefix(OWN_SPACE) for key in people} | {*people})
+    called = await names.of(site.db, site.access, {key.removeprefix(names.OWN_SPACE) for key in people} | {*people})
     # In a thread, since a page can hold seconds' worth of Markdown.
     return await asyncio.to_thread(
         render,
