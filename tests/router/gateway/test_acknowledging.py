@@ -91,7 +91,7 @@ async def test_chat_that_is_not_behind_costs_no_call_and_no_statement(crew, chat
     chat.mention(ANN, "slow work")
     await crew.ask("/tasks")
     await some_rounds()
-    assert not chat.calls["setMessageReaction"] and gateway.ANSWERED not in statements
+    assert not chat.calls["setMessageReaction"] and acknowledger.ANSWERED not in statements
 
 
 @on_telegram

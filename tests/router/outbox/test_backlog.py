@@ -1,8 +1,5 @@
 """What goes first, and what is not sent at all, when a chat is behind its rate limit."""
 
-from tests.standins.model import Call
-from tests.support.scripts import Gate
-from tests.support.marks import on_both_stores
 import asyncio
 
 import pytest
@@ -15,8 +12,10 @@ from router.outbox.lanes import Lane, Queued
 from router.outbox.turns import ANSWER, CARD, URGENT, Turns
 from router.platforms.pacing import Limit, Pacer
 from tests.standins.base import until
+from tests.standins.model import Call
 from tests.support.crew import ANN
-from tests.support.marks import on_every_platform
+from tests.support.marks import on_both_stores, on_every_platform
+from tests.support.scripts import Gate
 
 LIMITS = [Limit("chat", 20, 60)]
 
