@@ -40,7 +40,8 @@ class Ticker:
     def __init__(self, record: TextIO) -> None:
         self._record, self._last = record, self._clocks()
         self._seen: dict[str, None] = {}
-        self._collecting_since = self._collected = 0.0
+        self._collecting_since: float | None = None
+        self._collected = 0.0
 
     @staticmethod
     def _clocks() -> tuple[float, float, float]:
@@ -54,6 +55,8 @@ class Ticker:
         self._tick()
 
     def _tick(self) -> None:
+        if self._collecting_since:  # A thread that has collected lets the loop run before it can say so.
+            self.on_collection("start", None)
         own, busy, wall = (now - then for now, then in zip(self._clocks(), self._last, strict=True))
         if wall > SHORTEST_SECONDS:
             seconds = (own, min(busy, wall), wall, max(min(busy, wall) - self._collected, 0))
@@ -70,10 +73,9 @@ class Ticker:
                 self._seen |= dict.fromkeys(filter(None, map(_place, sys._current_frames().values())))
 
     def on_collection(self, phase: str, _: object) -> None:
-        if phase == "start":
-            self._collecting_since = time.thread_time()
-        else:
-            self._collected += time.thread_time() - self._collecting_since
+        now, since = time.process_time(), self._collecting_since
+        self._collected += now - since if since else 0
+        self._collecting_since = now if phase == "start" else None
 
 
 def _place(innermost: FrameType) -> str:
