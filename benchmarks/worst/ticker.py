@@ -55,14 +55,15 @@ class Ticker:
         self._tick()
 
     def _tick(self) -> None:
+        last, self._last = self._last, self._clocks()
         if self._collecting_since:  # A thread that has collected lets the loop run before it can say so.
             self.on_collection("start", None)
-        own, busy, wall = (now - then for now, then in zip(self._clocks(), self._last, strict=True))
+        seen, collected, self._seen, self._collected = self._seen, self._collected, {}, 0
+        own, busy, wall = (now - then for now, then in zip(self._last, last, strict=True))
         if wall > SHORTEST_SECONDS:
-            seconds = (own, min(busy, wall), wall, max(min(busy, wall) - self._collected, 0))
-            stall = Stall(*(each * 1000 for each in seconds), "\n".join(list(self._seen)[:8]))
+            seconds = (own, min(busy, wall), wall, max(min(busy, wall) - collected, 0))
+            stall = Stall(*(each * 1000 for each in seconds), "\n".join(list(seen)[:8]))
             print(json.dumps(stall), file=self._record, flush=True)
-        self._seen, self._collected, self._last = {}, 0, self._clocks()
         asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
 
     def _look(self) -> None:
