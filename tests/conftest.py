@@ -125,12 +125,21 @@ def gate(model):
     return opened
 
 
+def caught_in_mid_work(version, folder):
+    """The address of a database of that format, with every kind of row."""
+    with closing(sqlite3.connect(path := folder / f"format-{version}.db")) as connection:
+        connection.executescript((Path(__file__).parent / f"upkeep/format-{version}.sql").read_text(encoding="utf-8"))
+    return f"sqlite:///{path}"
+
+
 @pytest.fixture
 def format_1(tmp_path):
-    """The address of a database that was caught in mid-work, with every kind of row."""
-    with closing(sqlite3.connect(path := tmp_path / "format-1.db")) as connection:
-        connection.executescript((Path(__file__).parent / "upkeep/format-1.sql").read_text(encoding="utf-8"))
-    return f"sqlite:///{path}"
+    return caught_in_mid_work(1, tmp_path)
+
+
+@pytest.fixture
+def format_2(tmp_path):
+    return caught_in_mid_work(2, tmp_path)
 
 
 @pytest.fixture(autouse=True)
