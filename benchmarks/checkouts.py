@@ -1,14 +1,16 @@
-"""How long a task waits for its checkout of a large project: `python -m benchmarks.checkouts [FILES]`."""
+"""How long a task waits for its checkout of a large project: `python -m benchmarks.checkouts`."""
 
+import argparse
 import asyncio
 import io
 import os
 import random
 import subprocess
-import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import crew_on
@@ -39,7 +41,7 @@ def _commit(origin: Path) -> None:
         subprocess.run(["git", *identity, *command], cwd=origin, check=True)
 
 
-def _project(folder: Path, files: int) -> dict[str, object]:
+def made_up_project(folder: Path, files: int) -> dict[str, object]:
     """Half of the files are tracked. The set-up step only unpacks the other half, so any real one takes longer."""
     (origin := folder / "origin").mkdir()
     (tools := folder / "tools").mkdir()
@@ -48,6 +50,12 @@ def _project(folder: Path, files: int) -> dict[str, object]:
     subprocess.run(["tar", "xf", folder / "source.tar"], cwd=origin, check=True)
     _commit(origin)
     return {"url": str(origin), "toolchain": [str(tools)], "setup": f"tar xf {tools}/dependencies.tar"}
+
+
+def real_project(folder: Path, path: Path, setup: str, toolchain: list[Path]) -> dict[str, object]:
+    """A clone, since a commit is added to it."""
+    subprocess.run(["git", "clone", "-q", path, folder / "origin"], check=True)
+    return {"url": str(folder / "origin"), "toolchain": [str(each.resolve()) for each in toolchain], "setup": setup}
 
 
 async def _start_tasks(crew: Crew, count: int = 1) -> float:
@@ -70,16 +78,16 @@ async def _full_stock(crew: Crew) -> list[Path]:
     return spares()
 
 
-async def measure(files: int, heartbeat: float | None = None) -> list[list[str]]:
+async def measure(project: Callable[[Path], dict[str, object]], heartbeat: float | None = None) -> list[list[str]]:
     with tempfile.TemporaryDirectory() as scratch:
-        progress(f"making {files:,} files")
-        table = await asyncio.to_thread(_project, folder := Path(scratch), files)
+        progress("making the project")
+        table = await asyncio.to_thread(project, folder := Path(scratch))
         async with crew_on(f"sqlite:///{folder}/crewline.db") as crew:
             await crew.start(repos={"big": table}, team={"heartbeat_seconds": heartbeat})
             await crew.service.services.model.load()
             timings = {"Cold: fetch, check out, set up and copy": await _start_tasks(crew)}
             await _full_stock(crew)
-            (folder / "origin/src/0/0.py").write_text("changed")
+            (folder / "origin/changed").write_text("changed")
             await asyncio.to_thread(_commit, folder / "origin")
             timings["Prepared, after a new commit"] = await _start_tasks(crew)
             timings["Prepared, right after that task"] = await _start_tasks(crew)
@@ -94,5 +102,13 @@ async def measure(files: int, heartbeat: float | None = None) -> list[list[str]]
 
 if __name__ == "__main__":
     logs.configure(LogSettings(level="warning"))
-    count = int(sys.argv[1]) if sys.argv[1:] else 50_000
-    print_table(f"Checkouts of {count:,} files", HEADER, asyncio.run(measure(count)))
+    parser = argparse.ArgumentParser("python -m benchmarks.checkouts", description=__doc__)
+    parser.add_argument("files", nargs="?", type=int, default=50_000, help="of a made-up project (default: 50,000)")
+    parser.add_argument("--project", type=Path, help="a git repository to time instead")
+    parser.add_argument("--setup", default="", help="its set-up step, which has no network")
+    parser.add_argument("--toolchain", type=Path, nargs="+", default=[], help="folders that the step may read")
+    options = parser.parse_args()
+    make = partial(made_up_project, files=options.files)
+    if options.project:
+        make = partial(real_project, path=options.project, setup=options.setup, toolchain=options.toolchain)
+    print_table(f"Checkouts of {options.project or f'{options.files:,} files'}", HEADER, asyncio.run(measure(make)))

@@ -78,6 +78,7 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
             "Tasks, search": "/tasks?q=deploy",
             "Tasks, search with no match": "/tasks?q=nowhere",
             "Tasks, a teammate with no match": "/tasks?teammate=nobody",
+            "Tasks, the same in all history": "/tasks?teammate=nobody&all=1",
             **await long_task_and_plan(crew.db),
             **{name.capitalize(): f"/{name}" for name in ("inbox", "team", "schedules", "skills", "hosts")},
             **{name.capitalize(): f"/{name}" for name in ("outbox", "audit")},
