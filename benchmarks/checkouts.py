@@ -17,11 +17,13 @@ from benchmarks.harness import crew_on
 from benchmarks.report import figure, print_table, progress
 from bot.cli import logs
 from bot.config.schema import LogSettings
+from router.failures import Refused
 from tests.standins.base import until
 from tests.support.crew import ANN, Crew
 
 HEADER = ("Checkout", "Seconds to the first model call", "Share of cold")
 PATIENCE_SECONDS = 1800
+SETUP_FAILED = "The set-up step failed"
 
 
 def _archive(path: Path, top: str, count: int) -> None:
@@ -63,7 +65,9 @@ async def _start_tasks(crew: Crew, count: int = 1) -> float:
     numbers, started = range(crew.model.calls, crew.model.calls + count), time.perf_counter()
     for number in numbers:
         crew.chats[0].command(ANN, f"/task repo:big TOK{number}")
-    await until(lambda: crew.model.calls >= numbers.stop, PATIENCE_SECONDS)
+    await until(lambda: crew.model.calls >= numbers.stop or crew.chats[0].showing(SETUP_FAILED), PATIENCE_SECONDS)
+    if failures := crew.chats[0].showing(SETUP_FAILED):
+        raise Refused(failures[0].text)
     seconds = time.perf_counter() - started
     await until(lambda: all(crew.chats[0].showing(f"DONE{number}") for number in numbers), PATIENCE_SECONDS)
     return seconds
