@@ -69,6 +69,8 @@ async def measure(url: str, tasks: int, runs: int) -> tuple[list[Timings], float
     async with crew_on(url, web={"token": TOKEN}) as crew, AsyncExitStack() as stack:
         await seed(crew.db, tasks - PENDING, PENDING)
         await index_history(crew.db)
+        if "pg_tables" in crew.db.driver.tables_query:
+            await crew.db.all("VACUUM tasks")  # As autovacuum would have done.
         await ask_for_approvals(crew.db, crew.config.access())
         pages = {
             "Board": "/",
