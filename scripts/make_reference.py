@@ -51,7 +51,19 @@ TYPING = f"""\
 
 {GENERATED}
 
+You can ask for most things in plain words, by mentioning the bot or sending it a DM. A command does one exact thing,
+and the bot needs no model to understand it.
+
+```
+/task p:high Find out why the nightly build is slow
+/tasks open mine
+/show 12
+/help schedule
+```
+
 ## Typing a command
+
+This manual writes commands as above. How you type one depends on where you are:
 
 | Where | Type |
 |---|---|
@@ -62,14 +74,16 @@ TYPING = f"""\
 | Any message to the bot | `!COMMAND` |
 | A shell on the host | `crewline COMMAND`, with an admin's rights |
 
-Any other DM or mention goes to the lead, and a reply in a task's thread goes to that task.
+Any other DM or mention goes to [the lead](team.md#the-lead), and a reply in a task's thread
+[goes to that task](threads.md).
 
-Capitals in a command's name, curly quotes and a line break after it all work. Options such as `p:high` count only at
-the start of the text, and `--` ends them.
+Put options such as `p:high` before the text. If the text itself starts like an option, put `--` before it. Capitals in
+a command's name, curly quotes and a line break after the name are all accepted.
 
 ## In chat
 
-Each command is open to the role shown and those above it: viewer, member, admin.
+Each command is open to the [role](people.md#roles) shown and those above it: viewer, member, admin. Parts in square
+brackets are optional, and `N` is the number of a task, request, schedule or note.
 """
 
 

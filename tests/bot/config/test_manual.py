@@ -40,8 +40,10 @@ def test_every_link_and_anchor_leads_somewhere(page):
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(DOCS) - {target for target, _ in links(ROOT / "README.md")} == set()
+def test_the_readme_leads_to_the_index_and_that_to_every_page():
+    index = ROOT / "docs/README.md"
+    assert index in {target for target, _ in links(ROOT / "README.md")}
+    assert set(DOCS) - {target for target, _ in links(index)} == {index}
 
 
 def test_only_the_readme_says_that_no_live_service_was_tried():
