@@ -1,13 +1,16 @@
 """What one reply and one task cost the database, for sizing a deployment."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks.harness import crew_on, soon
 from benchmarks.report import figure
-from router.store import Database
 from router.store.opening import sqlite_path
+from router.store.postgres import PostgresWriter
+from router.store.sqlite import Sqlite
 from tests.standins.model import Call
 from tests.support.crew import Crew
 
@@ -31,20 +34,22 @@ async def _burst(crew: Crew, text: str, count: int) -> tuple[float, float, float
     crew.model.on("hello", "Finished.")
     await crew.start(slack={"allow": [chat.user(person) for person in range(count)]})
     await crew.service.services.model.load()
-    statements, stored, started = _count_statements(crew.service.db), await _bytes(crew), time.perf_counter()
-    for person in range(count):
-        chat.dm(person, text)
 
     async def answered() -> bool:
         return len(chat.showing("Finished.")) == count
 
-    await soon(answered)
-    seconds, made = time.perf_counter() - started, statements[0]
-    return count / seconds, made / count, (await _bytes(crew) - stored) / count / 1000
+    stored, started = await _bytes(crew), time.perf_counter()
+    with _counted_writes() as statements:
+        for person in range(count):
+            chat.dm(person, text)
+        await soon(answered)
+    seconds = time.perf_counter() - started
+    return count / seconds, statements[0] / count, (await _bytes(crew) - stored) / count / 1000
 
 
-def _count_statements(db: Database) -> list[int]:
-    """Those of the one writer. On PostgreSQL each is a round trip."""
+@contextmanager
+def _counted_writes() -> Iterator[list[int]]:
+    """The statements inside transactions."""
     count = [0]
 
     def counted(call: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,9 +59,11 @@ def _count_statements(db: Database) -> list[int]:
 
         return counting
 
-    for name in ("write", "control"):
-        setattr(db.driver, name, counted(getattr(db.driver, name)))
-    return count
+    with (
+        patch.object(Sqlite, "write", counted(Sqlite.write)),
+        patch.object(PostgresWriter, "write", counted(PostgresWriter.write)),
+    ):
+        yield count
 
 
 async def _bytes(crew: Crew) -> int:
