@@ -30,7 +30,7 @@ def differences(given, loaded, path=""):
     """The keys whose numbers and switches are not as they were written. Texts are not compared, as many are parsed."""
     if isinstance(given, dict) and isinstance(loaded, dict):
         return [found for key in given for found in differences(given[key], loaded.get(key), f"{path}.{key}")]
-    return [path] if isinstance(given, int) and str(given) != str(loaded) else []
+    return [path] if isinstance(given, int) and loaded not in (given, str(given)) else []
 
 
 @pytest.mark.parametrize(("name", "text"), [*FILES.items(), *IN_THE_DOCS], ids=[*FILES, *(n for n, _ in IN_THE_DOCS)])
