@@ -27,23 +27,49 @@ CONFIGURATION = f"""\
 
 {GENERATED}
 
-The config is one TOML file in UTF-8. `crewline init` writes it, `crewline doctor` checks it, and
-[config.example.toml](../config.example.toml) shows the common tables.
-`crewline reload` [applies a change](operations.md#reloading).
+All settings are in one TOML file. This one connects a Slack workspace, names an admin and lowers the daily budget:
 
-crewline reads the first of: `--config FILE`, `CREWLINE_CONFIG`, `{loading.FILE_NAME}` in the current folder, and
-`crewline/{loading.FILE_NAME}` in your config folder (`~/.config` on Linux). With no file, the defaults apply.
+```toml
+[model]
+api_key = "env:ANTHROPIC_API_KEY"
 
-- An unknown key or a bad value stops start-up, and the error names the file, the key and the fix.
-- Numbers may be quoted, and ids may be numbers. A list of ids or names may be one text with commas.
-- A relative path starts at the config's folder.
-- A whole value written as `"env:NAME"` comes from that variable.
-- A `NAME` in a heading is yours to choose: lower-case letters, digits, `-` and `_`. Each can appear once.
-- A file can be {loading.MAX_BYTES >> 20} MB large.
+[slack]
+bot_token = "env:SLACK_BOT_TOKEN"
+app_token = "env:SLACK_APP_TOKEN"
+admins = ["U0123ABCD"]
+
+[budget]
+daily_usd = 20
+```
+
+`crewline init` writes a first config for you, and `crewline doctor` checks it. After you edit it, run
+`crewline reload` to [apply the change](operations.md#reloading). [config.example.toml](../config.example.toml)
+shows the common tables, and this page lists every key.
+
+## Where the file is
+
+crewline reads the first of these that it finds. With no file, it uses the defaults.
+
+1. The file given with `--config FILE`.
+2. The file named by the variable `CREWLINE_CONFIG`.
+3. `{loading.FILE_NAME}` in the current folder.
+4. `crewline/{loading.FILE_NAME}` in your config folder, which is `~/.config` on Linux.
+
+## Writing values
+
+- To keep a secret out of the file, write its whole value as `"env:NAME"`. It then comes from that variable.
+- A relative path starts at the folder that holds the config.
+- You may put quotes around a number, and leave them off a numeric id. A list of ids or names may be one
+  string with commas.
+- Where a heading below has `NAME`, choose a name of lower-case letters, digits, `-` and `_`. Use each name once.
+- The file must be UTF-8, and at most {loading.MAX_BYTES >> 20} MB.
+
+An unknown key or a bad value stops start-up, with an error that names the file, the key and the fix.
 
 ## Variables
 
-Each fills its key when the file leaves that out or empty. A platform's tokens switch it on.
+If the file leaves one of these keys out or empty, crewline takes it from the environment. Setting a platform's tokens
+is enough to switch that platform on.
 """
 
 TYPING = f"""\
