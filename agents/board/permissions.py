@@ -76,7 +76,7 @@ class Principal:
 
     def may_use(self, spaces: Collection[str] | None) -> bool:
         """Whether a repository, connection, MCP server or runbook with these `spaces` is open here."""
-        return spaces is None or self.origin.space in spaces or self.origin.address.place in spaces
+        return spaces is None or self.origin.configured_space in spaces or self.origin.address.place in spaces
 
     def right_over(self, owner: str) -> Right:
         """What it takes to change that person's task or schedule."""

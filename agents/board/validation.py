@@ -54,7 +54,7 @@ async def draft(db: Reader, settings: CrewSettings, principal: Principal, given:
 
 def _with_repository(settings: CrewSettings, principal: Principal, given: TaskInput) -> AgentSpec:
     usable = [name for name, repo in settings.repos.items() if principal.may_use(repo.spaces)]
-    repo, space = given.repo.lower(), settings.spaces.get(principal.origin.space)
+    repo, space = given.repo.lower(), settings.spaces.get(principal.origin.configured_space)
     if repo == "none" and repo not in usable:
         repo = ""
     elif not repo and space and principal.may("ask_for_work"):

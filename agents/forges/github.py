@@ -152,7 +152,8 @@ class GitHub(GitHubStyle):
             raise
 
     async def checks(self, commit: str) -> list[Check]:
-        return await self._runs.of(commit) + await self.statuses(commit)
+        found = await self._runs.of(commit) + await self.statuses(commit)
+        return [replace(check, others_unseen=self._runs.only_actions) for check in found]
 
     async def log(self, check: Check) -> bytes:
         kind, _, job = check.id.partition("-")

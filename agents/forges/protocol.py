@@ -90,6 +90,8 @@ class Check:
     state: CheckState
     url: str = ""
     summary: str = ""
+    others_unseen: bool = False
+    """The token cannot read every kind of check, so there may be more."""
 
 
 @dataclass(frozen=True, slots=True)

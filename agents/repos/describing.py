@@ -43,4 +43,5 @@ async def checks(forge: Forge, found: Sequence[Check]) -> list[str]:
             except Refused as refusal:
                 log = f"[It could not be read: {refusal}]"
             texts.append(f"The end of its log:\n{log}" if log else "The forge has no log of it.")
-    return texts
+    unseen = "The token cannot read other Apps' checks, so there may be more."
+    return texts + [unseen] * any(check.others_unseen for check in found)

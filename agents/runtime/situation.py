@@ -100,7 +100,7 @@ def _commands(settings: CrewSettings, platform: str) -> str:
 
 
 def _instructions(caller: Caller) -> list[str]:
-    space = caller.services.settings.spaces.get(caller.origin.space)
+    space = caller.services.settings.spaces.get(caller.origin.configured_space)
     about = "the operator's instructions for this space"
     return [tag("crewline", space.instructions, source=about)] if space and space.instructions else []
 

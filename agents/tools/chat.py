@@ -39,7 +39,7 @@ def _may_read(caller: Caller) -> bool:
 
 def _chats(caller: Caller) -> list[Address]:
     """The work's own chat, then those that the config joins with it. Only those that can be read are listed."""
-    own, space = caller.origin.address, caller.services.settings.spaces.get(caller.origin.space)
+    own, space = caller.origin.address, caller.services.settings.spaces.get(caller.origin.configured_space)
     joined = [place.split(":", 1) for place in space.chats if place != own.place] if space else []
     readable = WITH_HISTORY + (recording.NEEDED_ON if space and space.record else ())
     chats = [own, *(Address(platform, "", chat) for platform, chat in joined)]

@@ -26,12 +26,14 @@ class Delivery(NamedTuple):
     """One alert for each fingerprint, urgent ones first. Alerts that fail the `when` condition are left out."""
     unusable: list[str]
     """The reason for each alert that could not be read."""
+    cut: int = 0
+    """How many alerts the sender says that it left out."""
 
 
 def read_delivery(name: str, hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> Delivery:
     # GitHub does not sign its delivery id, so the body identifies the delivery instead.
     key = body if hook.kind == "github" else headers.get("Idempotency-Key", "").encode(errors="replace")
-    delivery, payloads = _digest(key) if key else "", _payloads(hook, headers, body)
+    delivery, (payloads, cut) = _digest(key) if key else "", _payloads(hook, headers, body)
     found: dict[str, list[Alert]] = {}
     unusable: list[str] = []
     for payload in payloads:
@@ -44,7 +46,7 @@ def read_delivery(name: str, hook: WebhookSettings, headers: Mapping[str, str], 
             unusable.append("The payload is nested too deeply.")
     if unusable and len(unusable) == len(payloads):
         raise Refused(unusable[0])
-    return Delivery(sorted(map(_merged, found.values()), key=lambda alert: not alert.urgent), unusable)
+    return Delivery(sorted(map(_merged, found.values()), key=lambda alert: not alert.urgent), unusable, cut)
 
 
 def _merged(sharing: list[Alert]) -> Alert:
@@ -54,7 +56,7 @@ def _merged(sharing: list[Alert]) -> Alert:
     return replace(max(current, key=lambda alert: alert.urgent), starts=starts)
 
 
-def _payloads(hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> list[Any]:
+def _payloads(hook: WebhookSettings, headers: Mapping[str, str], body: bytes) -> tuple[list[Any], int]:
     if hook.kind == "github" and body.startswith(FORM):
         body = unquote_to_bytes(body.removeprefix(FORM).replace(b"+", b" "))
     try:
@@ -62,16 +64,16 @@ def _payloads(hook: WebhookSettings, headers: Mapping[str, str], body: bytes) ->
     except orjson.JSONDecodeError as error:
         raise Refused(f"The body is not JSON: {error}.") from None
     if hook.kind == "json":
-        return [payload]
+        return [payload], 0
     if not isinstance(payload, dict):
         raise Refused("The body must be a JSON object.")
     if hook.kind == "github":
         event = headers.get("X-GitHub-Event", "")
-        return [] if event == "ping" else [payload | {"event": redact(event)}]
+        return [] if event == "ping" else [payload | {"event": redact(event)}], 0
     alerts = payload.get("alerts")
     if not isinstance(alerts, list) or len(alerts) > MAX_ALERTS:
         raise Refused(f"The body must have `alerts`, a list of at most {MAX_ALERTS:,}.")
-    return alerts
+    return alerts, cut if isinstance(cut := payload.get("truncatedAlerts"), int) else 0
 
 
 def _alert(name: str, hook: WebhookSettings, payload: Any, delivery: str) -> Alert | None:

@@ -55,7 +55,7 @@ async def _receive(services: Services, config: Config, request: web.Request) -> 
     body = await _authentic_body(name, hook, request)
     outcomes: Counter[str] = Counter()
     try:
-        found, unusable = await asyncio.to_thread(read_delivery, name, hook, request.headers, body)
+        found, unusable, cut = await asyncio.to_thread(read_delivery, name, hook, request.headers, body)
         for start in range(0, len(found), BATCH):
             async with services.db.transaction(*source.locks) as tx:
                 outcomes.update(await receiving.receive(tx, services, source, found[start : start + BATCH]))
@@ -64,6 +64,9 @@ async def _receive(services: Services, config: Config, request: web.Request) -> 
             log.warning("left out unusable alerts", webhook=name, count=len(unusable), why=unusable[0])
             async with services.db.transaction(*source.locks) as tx:
                 await receiving.tell_of_unusable(tx, source, unusable)
+        if cut > 0:
+            async with services.db.transaction(*source.locks) as tx:
+                await receiving.tell_of_cut(tx, source, cut)
     except Refused as refusal:
         log.warning("refused a webhook delivery", webhook=name, why=str(refusal))
         raise web.HTTPBadRequest(text=str(refusal)) from None

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from router.config.settings import PersonSettings, PlatformAccess, SpaceSettings
 from router.messages import OPERATOR, Address, Message, Origin
+from router.messages.origin import PRIVATE_THREAD
 from router.store import Reader, Row, Tx, dump, load
 from router.text import redact
 
@@ -80,9 +81,10 @@ class Access:
         private = message.direct and address.place not in self._space_of
         # A DM's space is its person's. Its chat id may not be: on Slack, a command can come from a DM of two people.
         own_space = private and address.platform != "terminal"
+        space = self.space(address) + f"{PRIVATE_THREAD}{address.thread}" * message.in_private_thread
         return Origin(
             address,
-            f"{address.platform}:{sender.id}" if own_space else self.space(address),
+            f"{address.platform}:{sender.id}" if own_space else space,
             person,
             user=sender.id,
             name=person if person in self._people else redact(sender.name)[:80],

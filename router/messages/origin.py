@@ -7,6 +7,8 @@ from router.messages.types import Address, Reply
 
 OPERATOR = "terminal:operator"
 """Whoever can run the command line or holds the dashboard's token."""
+PRIVATE_THREAD = ", private thread "
+"""Joins a chat's space and a thread's id into the name of that thread's own space."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,11 @@ class Origin:
     """When the work was requested or fell due. Work requested before a restore may have been done already."""
     chat_name: str = ""
     """Such as `#ops`. Empty for a DM, or if the platform does not say. The chat's members choose it."""
+
+    @property
+    def configured_space(self) -> str:
+        """The space whose settings apply. A private thread has its chat's."""
+        return self.space.partition(PRIVATE_THREAD)[0]
 
     @property
     def label(self) -> str:

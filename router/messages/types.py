@@ -130,6 +130,8 @@ class Message:
     """The id of a message that this one belongs with, but came too late to be joined to."""
     edited_at: float = 0.0
     """Set if this is a later version of a message. It counts only if it is addressed and was not stored before."""
+    in_private_thread: bool = False
+    """Some who can read its chat cannot read its thread."""
 
     @property
     def quoted(self) -> str:

@@ -29,10 +29,19 @@ async def receive(tx: Tx, services: Services, source: Source, alerts: Sequence[A
 
 
 async def tell_of_unusable(tx: Tx, source: Source, reasons: Sequence[str]) -> None:
-    """At most once an hour, since a sender repeats its deliveries."""
-    origin = source.origin
     text = f"The webhook {source.name} left out {plural(len(reasons), 'unusable alert')}. {reasons[0]}"
-    await outbox.add(tx, origin, origin.reply(literal(text)), once=f"{origin.person}:unusable:{tx.now() // HOUR:.0f}")
+    await _tell_hourly(tx, source, "unusable", text)
+
+
+async def tell_of_cut(tx: Tx, source: Source, count: int) -> None:
+    text = f"Alertmanager did not send {plural(count, 'alert')} to {source.name}. Raise its max_alerts, or remove it."
+    await _tell_hourly(tx, source, "cut", text)
+
+
+async def _tell_hourly(tx: Tx, source: Source, subject: str, text: str) -> None:
+    """No more often, since a sender repeats its deliveries."""
+    origin = source.origin
+    await outbox.add(tx, origin, origin.reply(literal(text)), once=f"{origin.person}:{subject}:{tx.now() // HOUR:.0f}")
 
 
 class _Receiver:

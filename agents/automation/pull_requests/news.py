@@ -25,7 +25,12 @@ class Look:
         if self.pull.state != "open":
             return {"state": self.pull.state}
         ci, review = overall(self.checks) or "", describing.verdict(self.comments)
-        return {"ci": ci, "review": review, "conflicts": int(bool(self.conflicts))}
+        is_partial = ci == "passed" and any(check.others_unseen for check in self.checks)
+        return {
+            "ci": "passed as far as the token can see" if is_partial else ci,
+            "review": review,
+            "conflicts": int(bool(self.conflicts)),
+        }
 
 
 @dataclass(slots=True)

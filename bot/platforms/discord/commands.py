@@ -64,6 +64,7 @@ def read_interaction(data: Json, menu: Sequence[MenuEntry], directory: Directory
         source="command",
         direct=not channel.guild,
         in_thread=bool(channel.parent),
+        in_private_thread=channel.is_private_thread,
         respond=str(ref),
         chat_name=directory.chat_name(channel),
     )

@@ -21,6 +21,10 @@ class Channel:
     name: str = ""
 
     @property
+    def is_private_thread(self) -> bool:
+        return self.kind == PRIVATE_THREAD
+
+    @property
     def takes_threads(self) -> bool:
         return self.kind in (TEXT, ANNOUNCEMENTS)
 
@@ -74,7 +78,7 @@ class Directory:
 
     def _known_as_private(self, channel_id: str) -> bool:
         channel = self.channels.get(channel_id)
-        return channel is not None and channel.kind == PRIVATE_THREAD
+        return channel is not None and channel.is_private_thread
 
     async def dm_with(self, user: str) -> str:
         if known := self._dms.get(user):

@@ -63,6 +63,7 @@ def read_earlier(data: Json, channel: Channel, directory: Directory) -> Message:
         attachments=attachments_of(data, channel.id),
         direct=not channel.guild,
         in_thread=bool(channel.parent),
+        in_private_thread=channel.is_private_thread,
         quotes=(*forwards, *(Quote(text, kind="preview") for text in previews if text)),
         chat_name=directory.chat_name(channel),
         more="items" if forwards else "",  # A comment on a forward follows it as a message of its own.

@@ -126,3 +126,8 @@ async def test_an_alert_whose_last_task_is_unreadable_gets_another(send, alert, 
     assert await send(alert(2, "resolved")) == {"resolved": 1}
     assert await send(alert(1)) == {"posted": 1}
     assert await count(crew, "tasks") == 2
+
+
+async def test_the_chat_is_told_of_alerts_that_the_sender_cut(send, alert, sender, chat):
+    assert await sender.post("prometheus", {"alerts": [alert(0)], "truncatedAlerts": 7}) == (202, {"posted": 1})
+    await chat.wait_for("did not send 7 alerts")

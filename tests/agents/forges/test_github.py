@@ -4,10 +4,12 @@ import asyncio
 import hmac
 import json
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
 
+from agents.automation.pull_requests.news import Look
 from agents.forges.protocol import Check, Event, NewPullRequest, Pattern, PushRules, overall
 from router.failures import Refused, Unavailable
 from tests.standins.github import APP_LOGIN
@@ -102,6 +104,8 @@ async def test_only_the_latest_run_of_a_workflow_counts(on_github, connect, fine
     await on_github.run_job(commit, "passed", run=2)
     await on_github.run_job(commit, "skipped", name="deploy", run=2)
     assert [(check.name, check.state) for check in await forge.checks(commit)] == [("tests", "passed")]
+    shown = Look(SimpleNamespace(state="open"), await forge.checks(commit)).columns["ci"]
+    assert shown == ("passed as far as the token can see" if fine_grained else "passed")
     await on_github.run_job(commit, "action_required", name="preview", run=2)
     assert overall(await forge.checks(commit)) == "pending"
     assert await forge.log(Check("job-1", "expired", "failed")) == ""

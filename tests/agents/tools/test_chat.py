@@ -14,7 +14,7 @@ from router.history import on_demand
 from router.history.lines import Line, Reading, Wanted
 from router.messages import Address
 from tests.standins.base import until
-from tests.standins.discord_world import PRIVATE_THREAD
+from tests.standins.discord_world import BOT, PRIVATE_THREAD
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN, STRANGER, VIEWER, Crew
 from tests.support.marks import on_both_stores
@@ -192,3 +192,23 @@ def test_what_does_not_fit_can_be_asked_for_next():
     section = tool._section("Chat", Reading(lines), ZoneInfo("UTC"), 150)
     rest = tool._wanted(tool.Period(until=re.search(r"= (\S+)\.\n", section)[1]), "UTC", 1.9e9)
     assert [line.text in section for line in lines] == [not rest.matches(line) for line in lines]
+
+
+@on("discord")
+async def test_a_private_thread_has_its_own_board_and_its_channels_settings(crew, chat, model):
+    ops = {"chats": [f"discord:{chat.room(0)}"], "instructions": "Be brief.", "merge_context": True}
+    await crew.start(spaces={"ops": ops}, runbooks={"greet": {"command": ["echo", "hello there"], "spaces": ["ops"]}})
+    private = chat.add_thread(chat.room(0), kind=PRIVATE_THREAD)
+    chat.say(ANN, private, f"<@{BOT}> about the merger TOK2")
+    await chat.wait_for("DONE2")
+    chat.command(ANN, "/task the layoffs TOK1", thread=private)
+    await chat.wait_for("DONE1")
+    chat.command(ANN, "/run greet", thread=private)
+    await chat.wait_for("hello there")
+    assert "Be brief." in model.asked("TOK1", "teammate")[0].inputs[0]
+    chat.command(ANN, "/show 1", thread=private)
+    await chat.wait_for("Asked by")
+    assert "There is no task #1 here" in (await crew.ask("/show 1")).text
+    chat.mention(BEN, "what is new TOK3")
+    await chat.wait_for("DONE3")
+    assert "merger" not in str(model.asked("TOK3")[0].inputs)
