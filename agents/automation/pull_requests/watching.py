@@ -6,17 +6,20 @@ from dataclasses import replace
 from functools import partial
 
 from agents.automation.pull_requests import news, waking
-from agents.automation.pull_requests.news import Look
+from agents.automation.pull_requests.news import Look, News
 from agents.board import notices, transitions
+from agents.board.permissions import Principal, allows
 from agents.board.task import Task, fetch
 from agents.forges.protocol import Event, RateLimited
 from agents.repos import followed
 from agents.repos.followed import KEY, TOPIC, Followed
 from agents.repos.repo import Repo
 from agents.services import Services
+from router.access import Role
 from router.failures import Refused, StoreError, log
 from router.markdown.quoting import literal
 from router.store import Tx, load
+from router.text import redact
 
 BATCH = 8
 DAY = 86400
@@ -106,6 +109,10 @@ async def _poll_guarded(services: Services, repo: Repo, row: Followed) -> None:
 async def _poll(services: Services, repo: Repo, row: Followed) -> None:
     db, look = services.db, await news.look_at(repo, row.number)
     task = await fetch(db, row.task_id)
+    role = await services.access.lowest(db, task.actors)
+    if why := _why_not_followed(repo, Principal(task.origin, role), row, look):
+        await _stop_following(services, task, row, why)
+        return
     found = news.news_in(look, set(load(row.seen)))
     has_news = bool(found.keys and row.may_wake and task.spec.can_be_woken and task.state != "cancelled")
     ripe_at = (row.news_at or db.now()) + waking.seconds_to_gather(repo, look, found)
@@ -124,6 +131,8 @@ async def _poll(services: Services, repo: Repo, row: Followed) -> None:
             transitions.show_change(tx, task)
         if look.pull.state != "open":
             await _end(tx, task, row, look)
+        elif is_ripe and task.finished and not allows(role, "change_things"):
+            await _stop_waking(tx, task, row, found)
         elif is_ripe and task.finished:
             await waking.wake(tx, services, task, row, found, report)
         elif has_news != bool(row.news_at):
@@ -132,6 +141,29 @@ async def _poll(services: Services, repo: Repo, row: Followed) -> None:
             await _give_up_if_quiet(tx, task, row)
         if has_news and not is_ripe and tx.now() < ripe_at < (current.poll_at or 0):
             await followed.update(tx, row, poll_at=ripe_at)
+
+
+def _why_not_followed(repo: Repo, asker: Principal, row: Followed, look: Look) -> str:
+    """The config and people's roles may have changed since the push."""
+    if not asker.may_use(repo.settings.spaces) or (asker.origin.private and asker.role is Role.stranger):
+        return "no longer followed, since the repository is not open here"
+    # One of the two can differ by itself: a project can be renamed, and a merged branch deleted.
+    if redact(look.pull.url) != row.url and look.pull.branch != row.branch:
+        return "no longer followed, since the config now names another repository"
+    return ""
+
+
+async def _stop_following(services: Services, task: Task, row: Followed, why: str) -> None:
+    async with services.db.transaction(task.space) as tx:
+        await followed.update(tx, row, poll_at=None, news_at=None, note=why)
+        transitions.show_change(tx, await fetch(tx, task.id))
+
+
+async def _stop_waking(tx: Tx, task: Task, row: Followed, found: News) -> None:
+    await followed.update(tx, row, may_wake=0, news_at=None)
+    transitions.show_change(tx, task)
+    why = f"#{task.id} cannot do it, because someone who asked for it is no longer a member."
+    await notices.tell(tx, task, f"{waking.named(row)} needs work: {found.summary}. {why}", notify=False)
 
 
 async def _current(tx: Tx, row: Followed) -> Followed | None:
