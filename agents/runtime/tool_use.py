@@ -96,11 +96,12 @@ class ToolUse:
         self._check_role(tool)
         own = await tool.approval(caller, args) if tool.approval else None
         needed = _approvals_needed(own, policy, call)
-        changes_things = tool.act and not tool.harmless and (needed or tool.outside)
+        # A push or a review is harmless to resume. After a restore it may be a new call, which would post again.
+        changes_things = tool.act and ((needed and tool.outside) if tool.harmless else (needed or tool.outside))
         if changes_things and (restore := await restoring.since_asked(self._db, caller.origin)):
-            warning = after_restore(restore, caller.services.settings)
+            warning = f"{after_restore(restore, caller.services.settings)}\n\n"
             needed = needed or [_by_policy(ApprovalSettings(), call)]
-            needed = [replace(each, text=f"{warning}\n\n{each.text}") for each in needed]
+            needed = [replace(each, text=warning + each.text.removeprefix(warning)) for each in needed]
         for new_request in needed:
             key = f"{caller.key}:{hashlib.sha256(new_request.text.encode()).hexdigest()}"
             request = await requests.require(self._db, caller.task, replace(new_request, key=key, reason=caller.reason))

@@ -45,6 +45,7 @@ def restore(path: Annotated[Path, typer.Argument(metavar="FILE", hidden=True)], 
     """Fill a new, empty database from a backup."""
     print(f"Restored {_run_copy(copying.restore(path.absolute(), _store_url(config)))}.")
     print("Unfinished work goes on, and asks a person before it changes anything outside. New numbers skip ahead.")
+    print("What was removed since the backup is back. Check /people, /hosts, /skills, /notes and /schedules.")
 
 
 def move(url: Annotated[str, typer.Argument(metavar="URL", hidden=True)], config: ConfigOption = None) -> None:
