@@ -11,14 +11,13 @@ from pydantic import Field, field_validator, model_validator
 
 from agents.config import paths
 from agents.config.hosts import DEFAULT_PORTS, Host
-from agents.config.secret_values import secrets_among
+from agents.config.secret_values import SHORTEST_MASKED, secrets_among
 from router.config.settings import SPACES, LocalPath, RoleName, Secret, Spaces, Table, Words
 from router.text.redaction import is_distinctive
 
 READ = re.compile(r"(GET|HEAD|OPTIONS|POST|PUT) (/[^\s?#]*)")
 DESCRIPTIVE_HEADER = re.compile(r"accept.*|content-type|user-agent|.*-(?:version|id|orgid)", re.IGNORECASE)
 OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
-SHORTEST_MASKED = 4
 
 
 class ConnectionSettings(Table):

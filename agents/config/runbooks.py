@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
 from agents.config import inline_scripts
+from agents.config.secret_values import named_secrets_among
 from router.access import Role
 from router.config.settings import SPACES, LocalPath, Name, RoleName, Spaces, Table, VariableName, Words
 
@@ -126,6 +127,13 @@ class RunbookSettings(CommandSettings):
     def has_effects(self) -> bool:
         commands = map(self.command_of, ["", *(step.name for step in self.steps)])
         return any(command and command.effects for command in commands)
+
+    @property
+    def secrets_in_env(self) -> list[str]:
+        """Without those that are also a word of a command, which the chat is shown anyway."""
+        commands = (self, *self.steps)
+        shown = {word for each in commands for word in each.command}
+        return [value for each in commands for value in named_secrets_among(each.env) if value not in shown]
 
     @property
     def secret_values(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from router.text.redaction import SHORTEST_SECRET
 
+SHORTEST_MASKED = 4
 # Names are matched in lower case, with a space between their words.
 SECRET_NAME = re.compile(
     r"(?:token|secret|passw(?:or)?d|passphrase|\b(?:pass|pwd?|pin|pat|credentials?|cookie|authorization|dsn)"
@@ -32,8 +33,19 @@ def passwords_in(address: str) -> list[str]:
 def secrets_among(values: Mapping[str, str]) -> Iterator[str]:
     for name, value in values.items():
         yield from passwords_in(value)
-        if _is_secret(" ".join(re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)).lower(), value):
+        if _is_secret(_as_words(name), value):
             yield from (value, re.sub(r"(?i)^(?:bearer|basic|token) ", "", value))
+
+
+def named_secrets_among(values: Mapping[str, str]) -> Iterator[str]:
+    """For values that are meant to be shown. Looking random is not enough there, since a commit's id does too."""
+    for name, value in values.items():
+        found = secrets_among({name: value}) if SECRET_NAME.search(_as_words(name)) else passwords_in(value)
+        yield from (secret for secret in found if len(secret) >= SHORTEST_MASKED)
+
+
+def _as_words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*", name)).lower()
 
 
 def secrets_among_arguments(arguments: Sequence[str]) -> Iterator[str]:

@@ -149,6 +149,7 @@ class CrewSettings(Table):
     def program_secrets(self) -> list[str]:
         """The secrets of all runbooks and MCP servers. They share a host, so one can print another's."""
         of_runbooks = [value for runbook in self.runbooks.values() for value in runbook.secret_values.values()]
+        of_runbooks += [value for runbook in self.runbooks.values() for value in runbook.secrets_in_env]
         return of_runbooks + [value for server in self.mcp.values() for value in server.secrets]
 
     def commands_on(self, platform: str) -> str:

@@ -12,6 +12,7 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from agents.config.hosts import as_address
 from agents.egress.addresses import CheckingResolver
 from agents.egress.scrubbing import Scrubber
 from agents.egress.targets import Route
@@ -123,6 +124,8 @@ class Upstream:
 
     async def _proxy_for(self, route: Route) -> URL | None:
         """The operator's own proxy, if there is one. It resolves the name again, so it must guard addresses too."""
+        if route.connection and _is_loopback(route.target.host.name):
+            return None  # It would reach its own machine instead, and over plain HTTP it would see the credential.
         if self._proxies is None:
             self._proxies = urllib.request.getproxies()
         proxy = proxy_for(self._proxies, route.target.scheme == "https", route.target.authority)
@@ -182,3 +185,8 @@ def _translated(host: str) -> Iterator[None]:
         yield
     except NETWORK_ERRORS as error:
         raise Unreachable(host, error) from None  # The cause can quote the request's headers.
+
+
+def _is_loopback(name: str) -> bool:
+    address = as_address(name)
+    return address.is_loopback if address else name == "localhost"

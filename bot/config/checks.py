@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from agents.automation.runbooks import compiling, params
 from agents.automation.schedules import times
 from agents.board import Principal
-from agents.config.secret_values import secrets_among
+from agents.config.secret_values import SHORTEST_MASKED, secrets_among
 from agents.config.settings import APPROVING_ROLES, WorkSettings
 from agents.team import roster
 from agents.tools.names import TEAMMATE_TOOLS
@@ -20,8 +20,6 @@ from router.access import Role
 from router.config.settings import PLATFORMS
 from router.failures import Refused
 from router.text import did_you_mean
-
-SHORTEST_MASKED = 4
 
 
 def cross_check(config: Config) -> Iterator[str]:
