@@ -8,7 +8,7 @@ from pydantic import Field
 from agents.automation.schedules import storage, ticks, times
 from agents.automation.schedules.storage import Job
 from agents.automation.schedules.times import Timing
-from agents.board import posting
+from agents.board import notices, posting
 from agents.config.settings import Priority
 from agents.tools.board import PRIORITY, Route, count_if_delegated
 from agents.tools.notifying import PEOPLE
@@ -16,6 +16,7 @@ from agents.tools.tool import Arguments, Caller, tool
 from router.access import names
 from router.failures import Refused
 from router.inbox import files
+from router.markdown.quoting import literal
 from router.store import Tx
 from router.text import clipped, tag
 
@@ -65,11 +66,15 @@ async def _checked(caller: Caller, tx: Tx, job: Job) -> Job:
 async def schedule_task(caller: Caller, tx: Tx, args: NewSchedule) -> str:
     """Have a task or a runbook posted in this chat later, once or repeatedly. Each run of a task costs model calls, so
     use remind when a message is enough. A member can have 100 schedules."""
-    job = Job(args.text, args.runbook, args.params, args.model_dump(include=OPTIONS), args.quiet)
+    job = Job(args.text, args.runbook, args.params, args.model_dump(include=OPTIONS), args.quiet, author=caller.name)
     if said := caller.message:
         job = replace(job, files=tuple(await files.of_message(tx, said.id)), quoted=said.details.quoted)
     timing = _timing(caller, tx, args.when, args.timezone)
-    return (await storage.add(tx, caller.principal, timing, await _checked(caller, tx, job))).confirmation(tx.now())
+    schedule = await storage.add(tx, caller.principal, timing, await _checked(caller, tx, job))
+    if caller.task and schedule.cron:  # It goes on spending, so people must hear of it whatever the answer says.
+        made = f"#{caller.task.id} made schedule {schedule.id}, which repeats: {literal(schedule.title)}"
+        await notices.tell(tx, caller.task, made, notify=False)
+    return schedule.confirmation(tx.now())
 
 
 class Reminder(When):
@@ -125,6 +130,7 @@ async def change_schedule(caller: Caller, tx: Tx, args: Change) -> str:
             schedule.job, **{key: given[key] for key in given.keys() & {"text", "runbook", "params", "quiet"}}
         )
         job = replace(job, options={**job.options, **{key: given[key] for key in given.keys() & OPTIONS}})
+        job = replace(job, author=caller.name) if job.text != schedule.job.text else job
         if job != schedule.job:  # A new time alone gives no one new rights, so it needs no leave to run the runbook.
             job = await _checked(caller, tx, job)
         changed = await storage.change(tx, schedule, timing, job)

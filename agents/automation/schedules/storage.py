@@ -52,6 +52,8 @@ class Job:
     files: tuple[int, ...] = ()
     quoted: str = ""
     """With `files`, what came with the message that made the schedule. Each run gets them."""
+    author: str = ""
+    """The agent that wrote `text`, if one did. Its words must not pass for a person's."""
 
 
 @dataclass(frozen=True, slots=True)
