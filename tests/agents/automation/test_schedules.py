@@ -245,3 +245,12 @@ async def test_a_scheduled_task_cannot_multiply_recurring_schedules(crew, chat, 
     await ask(crew, "/schedule every hour breed")
     go_to(crew, "2027-03-12 08:00")
     await chat.wait_for("cannot start another recurring schedule")
+
+
+async def test_a_run_takes_the_first_line_as_its_title(crew, chat, model):
+    model.on("each morning", Call("schedule_task", when="every day 9am", text="List them\nWith links. TOK1"), "Set.")
+    await crew.start()
+    chat.mention(ANN, "each morning")
+    await chat.wait_for("Set.")
+    await ask(crew, "/schedules run 1")
+    assert (await crew.task(1, "completed")).title == "List them"
