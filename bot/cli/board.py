@@ -161,7 +161,8 @@ def cost(
 
     async def export(session: Session) -> None:
         since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_join_arguments(words)))
-        sys.stdout.write((await costs.report(session.db, None, since)).csv())
+        report = await costs.report(session.db, None, since)
+        sys.stdout.write((await report.with_names(session.db, session.config.access())).csv())
 
     return with_database(config, export) if csv else chat_command("cost")(words, config)
 

@@ -121,7 +121,8 @@ async def test_cost_breaks_spend_down_and_the_command_line_exports_it(real, chat
     ):
         assert line in report
     await says(real, ADMIN, "/cost week", "$1.00 in 7 days in this space", room=1)
-    rows = csv.DictReader(io.StringIO((await real.cli("cost", "week", "--csv"))[1]))
+    rows = list(csv.DictReader(io.StringIO((await real.cli("cost", "week", "--csv"))[1])))
+    assert [row["name"] for row in rows] == [f"Person {ANN}", f"Person {BEN}"]
     assert [(row["teammate"], row["calls"], float(row["usd"])) for row in rows] == [("ada", "3", 3), ("lead", "1", 1)]
 
 
