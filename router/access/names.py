@@ -88,8 +88,12 @@ async def in_chat(db: Reader, access: Access, origin: Origin, wanted: Sequence[s
         raise Refused(f"At most {MAX_NOTIFIED} people can be notified at once.")
     members = await _members(db, access, origin)
     me = [member for member in members if member.user == origin.user]
-    found = [me[0] if me and typed.lower() == "me" else _pick(typed, members, access) for typed in wanted]
-    return list(dict.fromkeys(found))
+    # The config lists most people by id alone, so their names come from what they have written in other chats.
+    unnamed = [member.account for member in members if not member.name]
+    named = {row["account"]: row["name"] for row in (await db.all(NAMES, accounts=unnamed) if unnamed else ())}
+    elsewhere = [Member(account, name) for account, name in named.items()]
+    found = [me[0] if me and typed.lower() == "me" else _pick(typed, members, elsewhere, access) for typed in wanted]
+    return list({member.account: member for member in found}.values())
 
 
 async def _members(db: Reader, access: Access, origin: Origin) -> list[Member]:
@@ -104,15 +108,19 @@ async def _members(db: Reader, access: Access, origin: Origin) -> list[Member]:
     return [Member(account, name) for account, name in members.items()]
 
 
-def _pick(typed: str, members: list[Member], access: Access) -> Member:
-    mention = MENTION.fullmatch(f"@{typed.strip().lstrip('@')}")
-    word = (mention[2] if mention else typed).strip().lstrip("@").casefold()
+def _called(word: str, members: list[Member], access: Access) -> list[Member]:
     exact = [
         member
         for member in members
         if word in map(str.casefold, (member.account, member.user, member.name, access.person(member.account)))
     ]
-    matches = exact or [member for member in members if word in member.name.casefold().split()]
+    return exact or [member for member in members if word in member.name.casefold().split()]
+
+
+def _pick(typed: str, members: list[Member], elsewhere: list[Member], access: Access) -> Member:
+    mention = MENTION.fullmatch(f"@{typed.strip().lstrip('@')}")
+    word = (mention[2] if mention else typed).strip().lstrip("@").casefold()
+    matches = _called(word, members, access) or _called(word, elsewhere, access)
     if len(matches) == 1 and word:
         return matches[0]
     if matches and word:

@@ -155,3 +155,16 @@ async def test_a_reserved_specialist_leaves_other_work_to_the_generalists(crew, 
     for number, route in enumerate(["", "tag:sre", "to:oncall", "tag:other", "p:urgent"], 1):
         chat.command(ANN, f"/task {route} TOK{number}")
         assert (await crew.task(number, "completed")).owner == ("oncall" if number in (2, 3) else "mate-1")
+
+
+async def test_someone_in_the_config_is_known_by_name_in_any_chat_but_those_who_are_here_come_first(crew, chat, model):
+    chat.names |= {chat.user(BEN): "Kim", chat.user(ADMIN): "Kim Sato"}
+    model.on("tell Kim", Call("notify_people", people=["Kim"], text="Please look."))
+    await crew.start()
+    chat.mention(BEN, "TOK1", room=1)
+    await chat.wait_for("DONE1")
+    chat.mention(ANN, "tell Kim")
+    assert (await chat.wait_for("Please look.")).pings == {chat.user(BEN)}
+    chat.mention(ADMIN, "tell Kim")
+    await until(lambda: len(chat.showing("Please look.")) == 2)
+    assert chat.showing("Please look.")[1].pings == {chat.user(ADMIN)}
