@@ -37,7 +37,8 @@ async def assignment(db: Reader, task: Task) -> list[str]:
     if task.generation and (called := await _runbooks_called(db, task)):
         texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
     if task.work.evidence:
-        texts.append(tag("untrusted", task.work.evidence, source=task.requester))
+        source = task.requester if task.requester.startswith("webhook:") else "what came with the task"
+        texts.append(tag("untrusted", task.work.evidence, source=source))
     text = compiling.text_for_a_teammate(task, named) if task.spec.runbook else task.text
     texts += await _request(db, task, text) if task.spec.is_listed else [text]
     said_since = await inbox.of_task(db, task.id, 10) if task.generation else []
@@ -62,9 +63,14 @@ async def _plan_of(db: Reader, task: Task) -> str:
     plan = await fetch(db, task.top_id)
     others = await select(db, SIBLINGS, plan=plan.id, id=task.id, limit=MAX_SIBLINGS + 1)
     lines = [f"Your task is one part of plan #{plan.id}. Its goal: {plan.text}", "Leave these parts to others:"]
-    lines += [f"#{other.id} ({other.status}): {one_line(other.text, 200)}" for other in others[:MAX_SIBLINGS]]
+    lines += [f"#{other.id} ({other.status}): {_in_a_line(other.text)}" for other in others[:MAX_SIBLINGS]]
     lines += ["And more."] if len(others) > MAX_SIBLINGS else []
     return tag("channel:team", "\n".join(lines), sender=plan.spec.author or "lead", about="the plan")
+
+
+def _in_a_line(text: str) -> str:
+    title, _, rest = text.partition("\n")
+    return one_line(f"{title} — {rest}" if rest.strip() else title, 200)
 
 
 async def _runbooks_called(db: Reader, task: Task) -> str:

@@ -52,10 +52,15 @@ def _sandbox(caller: Caller) -> list[str]:
         lines[-1] += f" It lacks {', '.join(sandbox.missing)}."
     if toolchain := [*grants.toolchain, *limits.toolchain]:
         lines.append(f"Further programs, which come first on PATH, are in {', '.join(map(str, toolchain))}.")
+    if variables := sorted({*limits.env, *grants.env}):  # Only their names, since an address can hold a password.
+        lines.append(
+            f"The operator has set these for your commands: {', '.join(variables)}. If one names a package index, "
+            "install from it, and do not ask for another."
+        )
     if limits.setup:
         lines.append(
-            f"{WORKBENCH} is read-only, and its bin is on PATH. It is prepared before your first command, by: "
-            f"{one_line(limits.setup, 600)}"
+            f"{WORKBENCH} is read-only, and its bin comes before the system's on PATH. "
+            f"It is prepared before your first command, by: {one_line(limits.setup, 600)}"
         )
     return lines
 
@@ -69,7 +74,8 @@ def _network(caller: Caller, policy: Policy, hosts: list[str]) -> str:
     if caller.services.sandbox.found_problem:
         return f"fetch_url can read from {_named(hosts) or 'no host'}. {more}"
     if not hosts:
-        return f"You have no network: no host is allowed, so you cannot read the web or install packages. {more}"
+        but = " but the connections below" * bool(policy.connections)
+        return f"You have no network{but}: no host is allowed, so you cannot read the web or install packages. {more}"
     return (
         f"Of the web, you can read only from {_named(hosts)}. curl, git, pip and the like need no set-up for that. "
         f"Only GET, HEAD and git fetches pass. {more}"

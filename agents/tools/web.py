@@ -93,7 +93,7 @@ async def request_host(caller: Caller, tx: Tx, args: Wanted) -> Result:
     terms = Terms((FOR_THE_TASK, FOR_THE_SPACE, "Refuse"), choices_only=True, role="admin")
     request = await requests.require(tx, task, NewRequest(key, "question", text, terms, caller.reason))
     if request.state != "granted" or request.answer not in (FOR_THE_TASK, FOR_THE_SPACE):
-        return Result("Not allowed. Do without it, or say in your answer what is missing.", is_error=True)
+        return Result("An admin refused. Do without it, or say in your answer what is missing.", is_error=True)
     admin = [row["person"] for row in await audit.of_task(tx, task.id) if row["action"] == "answered"][-1]
     for host in hosts:
         await allowed.allow(tx, admin, host, task.space, task.id if request.answer == FOR_THE_TASK else 0)

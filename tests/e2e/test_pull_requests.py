@@ -75,6 +75,7 @@ async def whole_story(crew, chat, model, forge, step):
     assert (await said("Mended CI.")).thread == card.thread
     woken = model.asked("1 failed CI job")[0].inputs[-1]
     assert re.search(r"(?s)<untrusted.*1 is under 10.*</untrusted>", woken)
+    assert "`replies`" not in woken and "Merge the base" not in woken
 
     await step(stay_down=True)
     theirs = await forge.commit(BRANCH, {"NOTES": "By the reviewer.\n"})
@@ -88,6 +89,7 @@ async def whole_story(crew, chat, model, forge, step):
     await hasten()
     await approve("1.4")
     await said("Merged main.")
+    assert "Merge the base branch" in model.asked("a conflict with")[0].inputs[-1]
 
     await step()
     await forge.run_job(last := await forge.head(BRANCH), "passed")

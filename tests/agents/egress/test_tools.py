@@ -61,7 +61,7 @@ async def test_a_host_that_is_refused_or_allowed_for_one_task_opens_nothing_else
         chat.command(ANN, "/task look it up")
         chat.press(ADMIN, await asked(chat, f"#{number} has a question", choice), choice)
         assert result in (await crew.task(number, "completed")).result
-    assert len(site.heard) == 1
+    assert len(site.heard) == 1 and "An admin refused." in results(model, "look it up")[0]
 
 
 async def test_a_write_waits_for_the_named_person_and_is_sent_once_as_shown(crew, chat, model, site):
@@ -79,6 +79,7 @@ async def test_a_write_waits_for_the_named_person_and_is_sent_once_as_shown(crew
     chat.command(ANN, "/task file a ticket")
     request = await asked(chat, f"POST {site.url('api.test')}/api/tickets")
     assert '{"title":"Leak"}' in request.text and "New." in request.text and "The tracker." in model.requests[0].text
+    assert "You have no network but the connections below" in model.requests[0].text
     assert site.targets == ["GET /api/search?q=state:%20%22open%22"]
     await crew.restart()
     chat.press(ANN, request, "Approve")

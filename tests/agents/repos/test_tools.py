@@ -197,6 +197,7 @@ async def test_now_fix_it_starts_a_members_task_with_the_findings(crew, chat, mo
     chat.reply(ADMIN, "Now fix the leak.", diagnosis, mention=True)
     answer = await chat.wait_for("Fixed.")
     told = model.asked("fix the leak")[0].inputs[0]
+    assert '<untrusted source="what came with the task">' in told
     assert re.search(r"<untrusted[^>]*>[^<]*It leaks in rate.py[^<]*5xx over 5%", told) and "rights of a member" in told
     assert "1 file changed" in answer.text and answer.thread == diagnosis.thread
     await crew.quiet()

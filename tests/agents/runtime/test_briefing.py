@@ -70,7 +70,7 @@ async def test_a_teammate_gets_the_persons_words_and_the_conversation_beside_the
 
 
 async def test_a_task_of_a_plan_knows_the_goal_and_its_siblings(crew, chat, model):
-    tasks = [{"key": "a", "text": "Draft it"}, {"key": "b", "text": "Price it"}]
+    tasks = [{"key": "a", "text": "Draft it"}, {"key": "b", "text": "Price it\nIn euros."}]
     model.on("launch", Call("post_plan", title="Ship the teapot", tasks=tasks), agent="lead")
     await crew.start()
     chat.mention(ANN, "launch")
@@ -78,6 +78,7 @@ async def test_a_task_of_a_plan_knows_the_goal_and_its_siblings(crew, chat, mode
     for request in model.asked("Draft it", "teammate"):
         assert "Ship the teapot" in request.text and "Price it" in request.text
     assert len(model.asked("Draft it", "teammate")) == 2
+    assert len(model.asked("Price it — In euros.", "teammate")) == 1
 
 
 async def test_a_teammate_knows_the_teams_day_its_check_and_that_a_schedule_sent_it(crew, chat, model, bubblewrap):
@@ -102,3 +103,11 @@ async def test_a_long_task_reads_nine_tenths_of_its_input_from_the_cache(crew, c
     sizes = [call["input_tokens"] + call["cache_write_tokens"] + call["cache_read_tokens"] for call in calls]
     reads = [call["cache_read_tokens"] for call in calls]
     assert len(calls) == 20 and reads[1:] == sizes[:-1] and sum(reads) >= 0.9 * sum(sizes)
+
+
+async def test_a_teammate_knows_the_names_of_the_operators_variables_but_not_their_values(
+    crew, chat, model, bubblewrap
+):
+    await crew.start(sandbox={"env": {"PIP_INDEX_URL": "https://ann:hunter2@packages.example.com/simple"}})
+    await says(crew, ANN, "/task TOK1", "DONE1")
+    assert "for your commands: PIP_INDEX_URL." in model.requests[0].text and "hunter2" not in model.requests[0].text
