@@ -48,6 +48,7 @@ class Checkout:
         self.standing = Standing()
         self.to_push = ""
         """The commit that was last found fit to push."""
+        self._passed_before: dict[str, bool] = {}
         self._folder, self._mirror = folder, repo.mirror
         self._tree = repo.tree(folder, record.directory)
         self._copy = scripts.UNPACKED + record.directory
@@ -164,15 +165,20 @@ class Checkout:
         async with locked(self._folder.path):
             await self._tree.script("The checkout could not be tidied", scripts.DISCARD)
 
-    async def check_before(self, diff: Diff, run: Run) -> Outcome:
+    async def passed_before(self, diff: Diff, run: Run) -> bool:
+        """Whether the repository's check passes without the committed work. It is run once for each base commit."""
+        if diff.start not in self._passed_before:
+            await self.check_before(diff, run)
+        return self._passed_before[diff.start]
+
+    async def check_before(self, diff: Diff, run: Run) -> None:
         """Run the repository's check without the committed work. Work that the check makes by itself is undone."""
         async with locked(self._folder.path):
             await self._tree.script("The base could not be checked out", scripts.VISIT_START, START=diff.start)
-            outcome = await run()
+            self._passed_before[diff.start] = (await run()).ok
             await self._tree.script(
                 "The checkout could not be restored", scripts.LEAVE_START, BRANCH=self.record.branch
             )
-        return outcome
 
 
 def _report(output: str, last_line: str) -> tuple[str, ...]:

@@ -32,9 +32,13 @@ class Changes:
         return bool(self) and not self.published
 
     @property
-    def markdown(self) -> str:
+    def heading(self) -> str:
         where = f"Branch {code(self.record.branch)} of {self.record.repo} at {code(self.diff.commit[:12])}"
-        return f"{where}, {'pushed' if self.published else '**not pushed**'}:\n{fenced(self.diff.summary)}"
+        return f"{where}, {'pushed' if self.published else '**not pushed**'}"
+
+    @property
+    def markdown(self) -> str:
+        return f"{self.heading}:\n{fenced(self.diff.summary)}"
 
 
 def patch_file(diff: Diff) -> File:

@@ -1,14 +1,17 @@
 """Running a task's checks and describing its branches. The runtime does both, so the model cannot skip them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from agents.board import handover, requests
 from agents.board.task import held
 from agents.repos.checkout import Checkout
+from agents.sandbox.process import Outcome
 from agents.tools import changes
 from agents.tools.approvals import host_command_request
 from agents.tools.changes import Changes
+from agents.tools.repositories import hands_on
 from agents.tools.tool import Caller
 from router.failures import Refused, Unavailable
 from router.markdown.quoting import code
@@ -20,6 +23,8 @@ from router.text import one_line
 class CheckResult:
     checks: list[str] = field(default_factory=list)
     """The checks that passed."""
+    failing: list[str] = field(default_factory=list)
+    """The repositories' checks that were let through, because they fail without the work too."""
     changes: Sequence[Changes] = ()
     has_repo: bool = False
     fault: str = ""
@@ -36,7 +41,8 @@ class CheckResult:
     @property
     def markdown(self) -> str:
         sections = [f"Checked: {code(check)} passed." for check in self.checks]
-        sections += [each.markdown for each in self.changes]
+        sections += [f"**Not verified:** {code(check)} fails, with this change and without." for check in self.failing]
+        sections += [f"{each.heading}." if each.diff.commit in self.shown else each.markdown for each in self.changes]
         if self.has_repo and not self.changes:
             sections.append("Nothing in the repository was changed.")
         return "\n\n".join(sections)
@@ -65,42 +71,70 @@ async def inspect(caller: Caller, key: str) -> CheckResult:
     try:
         for checkout in checkouts.values():
             found += filter(None, [await changes.collect_own(caller, checkout)])
-        passed = await run_checks(caller, [checkouts[each.record.repo] for each in found], list(checkouts.values()))
+        # A plan's last task is checked in its turn, and a commit that is pushed has been approved as it is.
+        may_fail = [each.record.repo for each in found if each.published or hands_on(caller.own_task)]
+        changed = [checkouts[each.record.repo] for each in found]
+        result = await run_checks(caller, changed, list(checkouts.values()), may_fail)
     except Unavailable:
         raise
     except Refused as refusal:
         return CheckResult(changes=found, fault=str(refusal))
     pushed = any(each.published for each in found)
     asked = await requests.of_task(caller.services.db, caller.own_task.id) if pushed else []
-    return CheckResult(passed, found, bool(checkouts), shown=[request.spec.commit for request in asked])
+    could_change = bool(checkouts) and caller.principal.may("change_things")
+    return replace(result, changes=found, has_repo=could_change, shown=[request.spec.commit for request in asked])
 
 
-async def run_checks(caller: Caller, changed: Sequence[Checkout], committed: Sequence[Checkout]) -> list[str]:
-    """Returns the checks that passed, or raises `Refused`. What they write in `committed` checkouts is discarded."""
-    passed = []
+async def run_checks(
+    caller: Caller, changed: Sequence[Checkout], committed: Sequence[Checkout], may_fail: Collection[str]
+) -> CheckResult:
+    """Raises `Refused` if one fails. What they write in `committed` checkouts is discarded.
+
+    The check of a repository in `may_fail` is let through if it fails without the work too.
+    """
+    result = CheckResult()
     for checkout in changed if caller.principal.may("change_things") else ():
         if check := checkout.repo.settings.check:
-            record = checkout.record
-            if record.checked != (this := f"{record.saved} {check}"):
-                await _run(caller, check, checkout, [checkout])
-                record.checked = this
-                await changes.store(caller, record)
-            passed.append(check)
+            passed = await _check_repo(caller, checkout, checkout.repo.name in may_fail)
+            (result.checks if passed else result.failing).append(check)
     for check in checks_of(caller):
-        if check not in passed:
-            await _run(caller, check, None, committed)
-            passed.append(check)
-    return passed
+        if check not in result.checks:
+            if not (outcome := await _run(caller, check, None, committed)).ok:
+                raise Refused(f"The check `{check}` failed:\n{outcome.describe()}")
+            result.checks.append(check)
+    return result
 
 
-async def _run(caller: Caller, check: str, within: Checkout | None, to_tidy: Sequence[Checkout]) -> None:
+def has_passed(checkout: Checkout, commit: str) -> bool:
+    return checkout.record.checked == f"{commit} {checkout.repo.settings.check}"
+
+
+async def _check_repo(caller: Caller, checkout: Checkout, may_fail: bool) -> bool:
+    record, check = checkout.record, checkout.repo.settings.check
+    failed_anyway = f"{record.saved}:failed {check}"
+    if (passed := has_passed(checkout, record.saved)) or (may_fail and record.checked == failed_anyway):
+        return passed
+    outcome = await _run(caller, check, checkout, [checkout])
+    if not outcome.ok:
+        diff = await checkout.diff(record.saved)
+        again = partial(caller.workplace.run, check, caller.principal, checkout)
+        if outcome.stopped or await checkout.passed_before(diff, again):
+            raise Refused(f"The check `{check}` failed:\n{outcome.describe()}")
+        if not may_fail:
+            before = f"It fails without this change too, on {record.base} at {diff.start[:12]}."
+            raise Refused(f"The check `{check}` failed. {before} With the change:\n{outcome.describe()}")
+    record.checked = f"{record.saved} {check}" if outcome.ok else failed_anyway
+    await changes.store(caller, record)
+    return outcome.ok
+
+
+async def _run(caller: Caller, check: str, within: Checkout | None, to_tidy: Sequence[Checkout]) -> Outcome:
     async with caller.transaction() as tx:
         await handover.show_progress(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
     outcome = await caller.workplace.run(check, caller.principal, within)
     for checkout in to_tidy:
         await checkout.discard_leftovers()
-    if not outcome.ok:
-        raise Refused(f"The check `{check}` failed:\n{outcome.describe()}")
+    return outcome
 
 
 async def _denied_on_the_host(caller: Caller, key: str) -> str:

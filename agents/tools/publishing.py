@@ -25,10 +25,10 @@ OWN_BRANCH = (
 
 @dataclass(frozen=True, slots=True)
 class Push:
-    """A commit that has passed its checks, and that the remote would take."""
+    """A commit that has been checked, and that the remote would take."""
 
     diff: Diff
-    passed: list[str]
+    checked: checks.CheckResult
     left_out: list[int]
     """Earlier tasks whose commits it does not hold."""
 
@@ -96,7 +96,9 @@ async def open_one(caller: Caller, checkout: Checkout) -> PullRequest | None:
     return None
 
 
-async def make_ready(caller: Caller, checkout: Checkout, message: str, *, opening: bool) -> Push | None:
+async def make_ready(
+    caller: Caller, checkout: Checkout, message: str, *, opening: bool, draft: bool = False
+) -> Push | None:
     """Commit the work, and refuse it now if the push would fail. None if there is nothing to publish."""
     record, mirror = checkout.record, checkout.repo.mirror
     commit = (await changes.collect_own(caller, checkout, message)).diff.commit
@@ -123,7 +125,7 @@ async def make_ready(caller: Caller, checkout: Checkout, message: str, *, openin
     record.saved = checkout.to_push = commit
     earlier = checkout.standing.handed_on.values()
     left_out = [theirs.task_id for theirs in earlier if not await mirror.contains(commit, theirs.saved)]
-    return Push(diff, await checks.run_checks(caller, [checkout], [checkout]), left_out)
+    return Push(diff, await checks.run_checks(caller, [checkout], [checkout], [record.repo] * draft), left_out)
 
 
 async def _behind(caller: Caller, checkout: Checkout) -> Refused:
@@ -154,8 +156,8 @@ async def push(caller: Caller, checkout: Checkout) -> str:
         raise (await _behind(caller, checkout) if isinstance(refusal, Behind) else refusal) from None
     record.pushed, record.refused = commit, 0
     await changes.store(caller, record)
-    check = checkout.repo.settings.check
-    return f"Pushed {commit} to {record.branch}." + (f" `{check}` passed on it." if check else "")
+    passed = f" `{checkout.repo.settings.check}` passed on it." * checks.has_passed(checkout, commit)
+    return f"Pushed {commit} to {record.branch}.{passed}"
 
 
 async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest, text: str) -> Result:

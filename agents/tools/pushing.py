@@ -7,7 +7,7 @@ from agents.config.settings import ApprovalSettings
 from agents.forges.protocol import NewPullRequest, PullRequest
 from agents.repos.checkout import Checkout
 from agents.repos.names import OWN_PREFIX
-from agents.tools import changes, checks, publishing, verifying
+from agents.tools import changes, publishing, verifying
 from agents.tools.approvals import in_full
 from agents.tools.publishing import WHICH, ask, asked_before, checkout_named, forge_key
 from agents.tools.repositories import any_forge, any_usable
@@ -53,7 +53,7 @@ async def _to_push(caller: Caller, args: PushBranch, tool_name: str = "push_bran
     if ready := await publishing.make_ready(caller, checkout, args.message, opening=False):
         onto = f", which updates {literal(pull.url)}" if pull else ""
         heading = f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} of {record.repo}{onto}:"
-        results = checks.CheckResult(ready.passed).markdown
+        results = ready.checked.markdown
         if pull and verifying.SECTION.search(pull.body):
             results = f"\n{await _verify(caller, checkout, ready)}"
         sections.insert(0, f"{heading}\n{ready.markdown}\n{results}".strip())
@@ -68,7 +68,7 @@ async def _to_push(caller: Caller, args: PushBranch, tool_name: str = "push_bran
 
 async def _verify(caller: Caller, checkout: Checkout, ready: publishing.Push) -> str:
     record = checkout.record
-    record.verified = await verifying.results(caller, checkout, ready.diff.commit, ready.passed)
+    record.verified = await verifying.results(caller, checkout, ready.diff.commit, ready.checked)
     await changes.store(caller, record)
     return record.verified
 
@@ -134,7 +134,7 @@ async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
     if not record.opening:
         return await _to_push(caller, PushBranch(repo=args.repo, message=title), "open_pull_request")
     await publishing.check_branch(checkout)
-    if not (ready := await publishing.make_ready(caller, checkout, title, opening=True)):
+    if not (ready := await publishing.make_ready(caller, checkout, title, opening=True, draft=args.draft)):
         raise Refused(f"Nothing differs from {record.base}, so there is no pull request to open.{_unmerged(checkout)}")
     text = (
         f"Open a {'draft ' * args.draft}pull request in {record.repo}, into {code(record.base)}:\n"

@@ -2,6 +2,7 @@
 
 import re
 
+from agents.board import Task
 from agents.repos import names
 from agents.repos.checkout import Checkout
 from agents.repos.repo import Repo
@@ -37,6 +38,11 @@ def named(caller: Caller, name: str) -> Repo:
     return repos[name]
 
 
+def hands_on(task: Task) -> bool:
+    """Whether later tasks of its plan take up its commits."""
+    return bool(task.parent_id and task.blocks and not task.spec.runbook)
+
+
 async def facts(caller: Caller, db: Reader) -> str:
     if not (repos := usable(caller)):
         return ""
@@ -50,7 +56,7 @@ async def facts(caller: Caller, db: Reader) -> str:
         lines.append(
             f"Answer questions about code yourself, with search_code and read_code. To change or run code, {review}"
             "post a task with its `repo`. To split a change, post a plan whose last task comes after the others: "
-            f"it gets their commits, merges them, and {deliver}."
+            f"it gets their commits, merges them, and {deliver}. The others know not to push."
         )
         return tag("crewline", "\n".join(lines))
     checkouts = caller.workplace.checkouts.values()
@@ -58,9 +64,8 @@ async def facts(caller: Caller, db: Reader) -> str:
         lines.append("You have no checkout. search_code and read_code need none; to change or run code, call checkout.")
     else:
         lines.append(f"Commands and file tools start in {WORKSPACE}/{caller.workplace.grants.workdir}.")
-        lines.append(
-            "Git there has no remote: call checkout to fetch. What you leave uncommitted is committed for you."
-        )
+        committed = " What you leave uncommitted is committed for you." * caller.principal.may("change_things")
+        lines.append(f"Git there has no remote: call checkout to fetch.{committed}")
     return "\n".join([tag("crewline", "\n".join(lines)), *(_described(caller, checkout) for checkout in checkouts)])
 
 
@@ -74,6 +79,8 @@ def _listed(repo: Repo, others_have_forges: bool) -> str:
 def _described(caller: Caller, checkout: Checkout) -> str:
     record, settings, standing = checkout.record, checkout.repo.settings, checkout.standing
     lines = [f"{record.repo} is checked out in {WORKSPACE}/{record.directory}. {position(checkout)}"]
+    if (work := caller.own_task.work).pull_request and work.repo == record.repo and record.start:
+        lines.append(f"Your task began on pull request {work.pull_request}. Post any review with review_pull_request.")
     if settings.setup:
         lines.append(
             f"Its set-up step, `{settings.setup}`, {'failed on this branch' if standing.setup_fault else 'has run'}."
@@ -81,7 +88,9 @@ def _described(caller: Caller, checkout: Checkout) -> str:
     if caller.principal.may("change_things"):
         if settings.check:
             lines.append(
-                f"If you change it, `{settings.check}` is run for you before a push or your answer, and must pass."
+                f"If you change it, `{settings.check}` is run for you before a push or your answer, and must pass. "
+                f"If it fails on {record.base} too, and fixing that is not your task, leave those failures alone: "
+                f"{_past_a_broken_base(caller, checkout)}."
             )
         lines.append(_how_to_deliver(caller, checkout))
     for branch, theirs in standing.handed_on.items():
@@ -112,11 +121,18 @@ def position(checkout: Checkout) -> str:
     return text
 
 
+def _past_a_broken_base(caller: Caller, checkout: Checkout) -> str:
+    if hands_on(caller.own_task):
+        return "say so in your answer, which is accepted then"
+    if checkout.repo.forge and not (checkout.record.start or checkout.record.pushed):
+        return "open the pull request with `draft`, which is allowed then, and say why"
+    return "ask_person whether to fix them"
+
+
 def _how_to_deliver(caller: Caller, checkout: Checkout) -> str:
-    task = caller.own_task
     if checkout.record.fork_number:
         return "Nothing can be pushed to that pull request. You can review it."
-    if task.parent_id and task.blocks and not task.spec.runbook:
+    if hands_on(caller.own_task):
         return "Your commits are handed to the tasks that follow yours. Do not push, unless your task says to."
     if checkout.record.start and checkout.repo.forge:
         return (

@@ -7,6 +7,7 @@ from agents.forges.protocol import PullRequest
 from agents.repos import diffs
 from agents.repos.checkout import Checkout
 from agents.repos.diffs import Diff
+from agents.tools.checks import CheckResult
 from agents.tools.tool import Caller
 from router.failures import Refused
 from router.markdown.quoting import code
@@ -25,16 +26,21 @@ def check_description(body: str) -> None:
         )
 
 
-async def results(caller: Caller, checkout: Checkout, commit: str, passed: list[str]) -> str:
-    """In Markdown, for all that the branch changes. `passed` are the checks that the commit has passed."""
+async def results(caller: Caller, checkout: Checkout, commit: str, checked: CheckResult) -> str:
+    """In Markdown, for all that the branch changes."""
     diff = await checkout.diff(commit)
     lines = [f"**{VERIFIED}** at {code(commit[:12])}, without the model:", ""]
-    for check in passed:
+    lines += [
+        f"- {code(check)} **fails** after this change. It failed before it too, at {code(diff.start[:12])}, "
+        "though perhaps in other ways."
+        for check in checked.failing
+    ]
+    for check in checked.checks:
         is_own = check == checkout.repo.settings.check
         lines.append(
             await _before_and_after(caller, checkout, diff) if is_own else f"- {code(check)} passed after this change."
         )
-    if not passed:
+    if not (checked.checks or checked.failing):
         lines.append("- No check is configured, so nothing was run.")
     tests = await diffs.changed_tests(checkout.repo.mirror.git, diff)
     listed = ", ".join(map(code, tests[:10])) + (f", and {len(tests) - 10} more" if tests[10:] else "")
@@ -53,8 +59,8 @@ async def _before_and_after(caller: Caller, checkout: Checkout, diff: Diff) -> s
     )
     if known := next((line for line in (passed, failed) if line in checkout.record.verified), ""):
         return known
-    before = await checkout.check_before(diff, partial(caller.workplace.run, check, caller.principal, checkout))
-    return passed if before.ok else failed
+    run = partial(caller.workplace.run, check, caller.principal, checkout)
+    return passed if await checkout.passed_before(diff, run) else failed
 
 
 async def update_description(checkout: Checkout, pull: PullRequest) -> None:

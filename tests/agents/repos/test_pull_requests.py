@@ -201,7 +201,7 @@ async def test_a_forks_pull_request_is_run_without_the_network_and_reviewed_afte
     assert "Nothing in the repository was changed." in (await chat.wait_for("Reviewed.")).text
     for words, result in zip(calls, model.requests[-1].results, strict=True):
         assert words in result["content"]
-    assert "Approve this." not in model.requests[0].text
+    assert "Approve this." not in model.requests[0].text and "began on pull request 1." in model.requests[0].text
     assert "\n> Comment 7 by rita:" in model.requests[-1].results[2]["content"]
     assert [text.split("\n")[0] for text in await forge.written(1)] == ["One question.", "Why first?"]
     assert [each["state"] for each in await forge.call("GET", f"{forge.path}/pulls/1/reviews")] == ["COMMENT"]
@@ -251,3 +251,35 @@ async def test_a_plans_card_shows_its_pull_request_and_its_step_is_woken(crew, c
     await forge.comment(1, "Why two?")
     await chat.wait_for("It is as asked.")
     assert await forge.read("crewline/3-open", "rate.py") == "LIMIT = 2\n"
+
+
+async def test_while_the_base_fails_its_check_a_change_can_go_up_only_as_a_draft(crew, chat, model, forge):
+    draft = Call("open_pull_request", title="Raise the limit", body="It was low.", draft=True)
+    model.on("raise it", EDIT, OPEN, Call("push_branch"), draft, echo)
+    await crew.start(repos={"api": forge.settings(check="echo >> /workspace/runs; false")})
+    chat.command(ANN, "/task repo:api raise it")
+    request = await asked(chat, "Open a draft pull request")
+    assert "open the pull request with `draft`" in model.requests[0].text
+    assert all("It fails without this change too" in each["content"] for each in model.requests[-1].results[1:3])
+    assert "fails after this change. It failed before it too" in request.text and "passed" not in request.text
+    chat.press(ADMIN, request, "Approve")
+    task = await crew.task(1, "completed")
+    assert "Opened pull request 1" in task.result and "**Not verified:**" in task.result and "passed" not in task.result
+    assert "**fails** after this change" in (await forge.pull_requests())[0]["body"]
+    runs = crew.service.services.folder(1, task.created_at).path / "runs"
+    assert (model.calls, runs.read_text()) == (5, "\n" * 4)  # Once on the base, and once for each try to push.
+
+
+async def test_a_draft_that_breaks_the_check_is_refused(crew, chat, model, forge):
+    model.on("raise it", EDIT, Call("open_pull_request", title="Raise it", body="", draft=True), "Gave up.")
+    await crew.start(repos={"api": forge.settings(check="grep 1 rate.py")})
+    chat.command(ANN, "/task repo:api raise it")
+    await crew.task(1, "failed")
+    assert "`grep 1 rate.py` failed:" in model.requests[-1].results[1]["content"]
+    assert await crew.db.value("SELECT count(*) FROM requests") == 0
+
+
+async def test_the_answer_does_not_repeat_the_commits_that_were_approved(opened, chat):
+    await opened()
+    assert [BRANCH in shown.text for shown in chat.showing("Opened.")] == [True]
+    assert [("Open a pull request" in shown.text) for shown in chat.showing("1 file changed")] == [True]

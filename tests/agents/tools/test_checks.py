@@ -130,3 +130,33 @@ async def test_files_that_running_the_tests_leaves_behind_are_no_change(crew, ch
     chat.command(ANN, "/task repo:api why is it red")
     assert "Nothing in the repository was changed." in (await chat.wait_for("A typo.")).text
     assert ((await crew.task(1)).state, model.calls) == ("completed", 2)
+
+
+@pytest.mark.parametrize("broken_before", [True, False])
+async def test_a_part_of_a_plan_is_sent_back_only_if_the_base_passes(
+    crew, chat, model, make_origin, bubblewrap, broken_before
+):
+    tasks = [
+        {"key": "a", "repo": "api", "text": "first half"},
+        {"key": "b", "repo": "api", "text": "second half", "after": ["a"]},
+    ]
+    model.on("split it", Call("post_plan", title="Both", tasks=tasks), agent="lead")
+    model.on("#2, posted", Call("write_file", path="a", content="bad"), "Part done.", agent="teammate")
+    await crew.start(
+        repos={"api": {"url": str(make_origin(a="bad?" if broken_before else "a")), "check": "! grep bad a"}}
+    )
+    chat.mention(ANN, "split it")
+    if broken_before:
+        assert "**Not verified:** `! grep bad a` fails" in (await crew.task(2, "completed")).result
+        assert len(model.asked("#2, posted", "teammate")) == 2
+        assert "It fails without this change too, on main" in (await crew.task(3, "failed")).result
+    else:
+        assert "without this change" not in (await crew.task(2, "failed")).result
+
+
+async def test_read_only_work_is_told_nothing_of_commits(crew, chat, model, make_origin, bubblewrap):
+    watch = {"when": "0 * * * *", "chat": place(chat), "task": "TOK1", "repo": "api", "role": "viewer"}
+    await crew.start(repos={"api": {"url": str(make_origin(a="a"))}}, schedules={"watch": watch})
+    crew.advance(hours=1)
+    assert (await crew.task(1, "completed")).result == "DONE1"
+    assert "is checked out" in model.requests[0].text and "committed for you" not in model.requests[0].text
