@@ -53,7 +53,7 @@ async def test_a_flaky_test_is_fixed_checked_and_pushed_after_approval(
         chat.command(ANN, "/task repo:api test_basket is flaky. Fix it and push.")
         request = await asked(chat, "Push commit")
         commit, branch = re.search(r"commit (\w{40}) to the branch (\S+)", request.text).groups()
-        assert "make test passed" in request.text
+        assert "make test passed" in request.text and "1 file changed" in request.text
         assert "The check `make test` failed" in model.requests[4].result
         assert b"+order = sorted" in await sent_file(chat, ".patch")
         chat.press(ANN, request, "Approve")
@@ -61,7 +61,7 @@ async def test_a_flaky_test_is_fixed_checked_and_pushed_after_approval(
         assert git(origin, "branch", "--list", "crewline/*") == ""
         chat.press(BEN, request, "Approve")
         answer = await chat.wait_for("The order was random.")
-        assert all(fact in answer.text for fact in (branch, commit[:12], "make test passed", "1 file changed"))
+        assert all(fact in answer.text for fact in (branch, commit[:12], "make test passed"))
         assert git(origin, "rev-parse", branch) == commit
         assert git(origin, "diff", "--name-only", "main", branch) == "basket"
 
