@@ -14,6 +14,8 @@ from router.messages.origin import operator_at
 from tests.support.crew import Crew
 
 TITLE = "Command"
+LEFT_OUT = (*ONLY_IN_CHAT, "reload")
+"""A reload needs a running service, and is timed among the large inputs."""
 RENAMED = {"task": "post", "run": "runbook"}
 MEDIANS = (("--help", ""), ("tasks", ""))
 """Starting the process is most of any command's time, so these are repeated and the others run once."""
@@ -24,7 +26,7 @@ async def measure(url: str, runs: int) -> Timings:
     async with crew_on(url, **samples.CONFIG) as crew:
         await register(crew)
         timings: Timings = {"Python itself": [await timed_process(crew, sys.executable, "-c", "")]}
-        first_samples = {name: text for name, text in reversed(samples.SAMPLES) if name not in ONLY_IN_CHAT}
+        first_samples = {name: text for name, text in reversed(samples.SAMPLES) if name not in LEFT_OUT}
         for name, text in dict.fromkeys([*MEDIANS, *reversed(first_samples.items()), *OWN]):
             times = [await _once(crew, name, text) for _ in range(runs if (name, text) in MEDIANS else 1)]
             timings[f"`crewline {samples.label(RENAMED.get(name, name), text)}`"] = [statistics.median(times)]

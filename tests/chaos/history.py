@@ -100,14 +100,17 @@ class History:
         if ask.kind not in COMMANDS:
             return shown.thread == ask.said.thread
         cards = self._cards[ask.number]
+        if any(card is shown for card in cards):  # A 429 held the card, which then went out with its answer.
+            return shown.thread in ("", ask.said.thread)
         return any((shown.thread or shown.reply_to) in {card.id, card.thread} - {""} for card in cards)
 
     def _out_of_order(self):
         position = {(shown.chat, shown.id): index for chat in self._chats for index, shown in enumerate(chat.shown)}
         lanes = defaultdict(list)
         for row in self._outbox:
-            if row.receipt and row.receipt.message_id and not row.replaces:
-                lanes[row.lane].append((row.id, position[row.receipt.chat, row.receipt.message_id]))
+            if row.receipt and row.receipt.message_id and not (row.replaces or row.merged_into):
+                strand = row.root or (row.id if row.subject else "the conversation")
+                lanes[row.lane, strand].append((row.id, position[row.receipt.chat, row.receipt.message_id]))
         for lane, rows in lanes.items():
             yield from (
                 f"out of order: row {b[0]} came before {a[0]} in {lane}" for a, b in pairwise(rows) if b[1] <= a[1]
