@@ -20,6 +20,10 @@ LINE_CHARACTERS = 500
 OVERVIEW_CHARACTERS = 2000
 LOG_ENTRIES = 1000
 GUIDES, GUIDE_CHARACTERS = ("AGENTS.md", "CLAUDE.md"), 32_000
+NOT_FETCHED = {
+    ".gitmodules": "Submodules are not fetched: their folders are empty, and search_code does not see into them.",
+    ".gitattributes": "Git LFS is not fetched: each of its files holds only a pointer.",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,10 +91,14 @@ async def guide(git: Git, commit: str) -> tuple[str, str]:
 
 
 async def overview(git: Git, commit: str) -> str:
-    """Every file of a small repository, or else what is in the root."""
+    """Every file of a small repository, or else what is in the root, and what a checkout lacks."""
     listing = await git.run("ls-tree", "-r", "-z", "--name-only", commit, max_output=OVERVIEW_CHARACTERS)
     names = listing.output.split("\0")[:-1] if listing.ok else await read(git, commit, "")
-    return clipped(", ".join(names), OVERVIEW_CHARACTERS)
+    lacking = []
+    if declared := NOT_FETCHED.keys() & names:
+        found = await git.run("grep", "-l", "-e", r"^\[submodule", "-e", "^[^#]*filter=lfs", commit, "--", *declared)
+        lacking = [words for name, words in NOT_FETCHED.items() if name in found.output]
+    return "\n".join([clipped(", ".join(names), OVERVIEW_CHARACTERS), *lacking])
 
 
 async def read(git: Git, commit: str, path: str) -> Iterable[str]:

@@ -67,3 +67,16 @@ def test_long_output_comes_in_pages_that_leave_nothing_out():
     assert first + reading.page(lines, int(more.split("=")[1].strip(".]"))).split("\n") == lines
     with pytest.raises(Refused, match="only 200 lines"):
         reading.page(lines, 201)
+
+
+async def test_an_overview_says_that_submodules_and_large_files_are_missing(origin, make):
+    mirror = make().mirror
+    for files, expected in (
+        ({".gitattributes": "* text=auto\n"}, []),
+        ({".gitattributes": "*.bin filter=lfs -text\n"}, ["Git LFS"]),
+        ({".gitmodules": '[submodule "lib"]\n\tpath = lib\n'}, ["Submodules", "Git LFS"]),
+    ):
+        commit_to(origin, files)
+        refs = await mirror.refresh()
+        told = await reading.overview(mirror.git, refs.tip(refs.base))
+        assert [words for words in ("Submodules", "Git LFS") if words in told] == expected
