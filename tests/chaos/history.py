@@ -9,6 +9,7 @@ from tests.chaos.faults import DAMAGED
 from tests.chaos.traffic import COMMANDS
 
 CARD = re.compile(r"#\d+ .*TOK(\d+)\n[\s\S]*State")
+TITLE = re.compile(r"#(\d+) .*TOK(\d+)")
 # What a thread is told in place of a result.
 EXCUSES = {
     "5 times in a row": "given up after five interruptions",
@@ -43,17 +44,21 @@ class History:
         self._cards, self._under = defaultdict(list), defaultdict(list)
         quoting = ("I only see it now", "I set your message aside")
         self._quoting = [shown for chat in self._chats for words in quoting for shown in chat.showing(words)]
+        merged = {row.subject for row in self._outbox if row.merged_into}
+        self._merged = defaultdict(list)
         for chat in self._chats:
             for shown in chat.shown:
                 if card := CARD.search(shown.text):
                     self._cards[int(card[1])].append(shown)
+                elif (title := TITLE.search(shown.text)) and int(title[1]) in merged:
+                    self._merged[int(title[2])].append(shown)  # A 429 held its card, which went out with its answer.
                 for root in {shown.thread, shown.reply_to} - {""}:
                     self._under[shown.chat, root].append(shown)
         return self
 
     def accepted(self, ask):
         """Every message is. A slash command on Slack or Discord is once it was confirmed or had any effect."""
-        if self._cards[ask.number]:
+        if self._cards[ask.number] or self._merged[ask.number]:
             return True
         if ask.envelope:
             return ask.envelope in self._acks
@@ -69,6 +74,7 @@ class History:
         if ask.done:
             return "answered"
         told = [shown.text for root in self._roots(ask) for shown in self._under[ask.said.chat, root]]
+        told += [shown.text for shown in self._merged[ask.number]]
         told += [shown.text for shown in self._quoting if f"TOK{ask.number} " in f"{shown.text} "]
         excuse = next((name for words, name in EXCUSES.items() if any(words in text for text in told)), None)
         return excuse or ("lost" if self.accepted(ask) else "not accepted")
@@ -100,7 +106,7 @@ class History:
         if ask.kind not in COMMANDS:
             return shown.thread == ask.said.thread
         cards = self._cards[ask.number]
-        if any(card is shown for card in cards):  # A 429 held the card, which then went out with its answer.
+        if any(both is shown for both in self._merged[ask.number]):
             return shown.thread in ("", ask.said.thread)
         return any((shown.thread or shown.reply_to) in {card.id, card.thread} - {""} for card in cards)
 
