@@ -46,7 +46,7 @@ def hands_on(task: Task) -> bool:
 async def facts(caller: Caller, db: Reader) -> str:
     if not (repos := usable(caller)):
         return ""
-    space = caller.services.settings.spaces.get(caller.origin.space)
+    space = caller.services.settings.spaces.get(caller.origin.configured_space)
     default = space.repo.lower() if space else ""
     has_forges = any_forge(caller)
     lines = ["Repositories:", *(_listed(repo, has_forges) for repo in repos.values())]
