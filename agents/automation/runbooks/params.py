@@ -77,6 +77,8 @@ def checked_value(key: str, param: ParamSettings, given: object) -> str:
         raise Refused(f"{key} must match {param.pattern.pattern}.")
     if param.type == "string" and given != param.default:
         check_plain(key, value)
+        if not param.pattern and ".." in value.split("/"):
+            raise Refused(f"{key} cannot lead out of a folder with `..`, unless the runbook gives it a `pattern`.")
     return value
 
 

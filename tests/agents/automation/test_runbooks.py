@@ -48,6 +48,7 @@ async def test_hostile_values_stay_plain_arguments_or_are_refused(crew, chat, tm
     await crew.quiet()
     for typed, cause in [
         ("-rf", "start with a dash"),
+        ("logs/../../crewline.db", "out of a folder"),
         ("text=--help", "start with a dash"),
         ('"a\nb"', "line break"),
         ("a\u202eb", "invisible"),
