@@ -82,8 +82,9 @@ def _described(caller: Caller, checkout: Checkout) -> str:
     if (work := caller.own_task.work).pull_request and work.repo == record.repo and record.start:
         lines.append(f"Your task began on pull request {work.pull_request}. Post any review with review_pull_request.")
     if settings.setup:
+        has_run = "has run, perhaps on an earlier commit. Rebuild anything that it makes from the source"
         lines.append(
-            f"Its set-up step, `{settings.setup}`, {'failed on this branch' if standing.setup_fault else 'has run'}."
+            f"Its set-up step, `{settings.setup}`, {'failed on this branch' if standing.setup_fault else has_run}."
         )
     if caller.principal.may("change_things"):
         if settings.check:

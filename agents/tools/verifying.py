@@ -42,6 +42,8 @@ async def results(caller: Caller, checkout: Checkout, commit: str, checked: Chec
         )
     if not (checked.checks or checked.failing):
         lines.append("- No check is configured, so nothing was run.")
+    elif checkout.repo.settings.setup:
+        lines.append("- The set-up step's output is shared between tasks, and may be from an earlier commit.")
     tests = await diffs.changed_tests(checkout.repo.mirror.git, diff)
     listed = ", ".join(map(code, tests[:10])) + (f", and {len(tests) - 10} more" if tests[10:] else "")
     lines.append(
