@@ -43,7 +43,7 @@ LAST_RUN = """
 
 async def draft_of(db: Reader, settings: CrewSettings, principal: Principal, job: Job) -> TaskDraft:
     draft = await validation.draft(db, settings, principal, TaskInput(job.text, after=(), **job.options))
-    draft = replace(draft, title=job.text.partition("\n")[0])
+    draft = replace(draft, title=job.text.partition("\n")[0], spec=replace(draft.spec, author=job.author))
     if job.runbook:
         priority, draft = draft.priority, compiling.draft(settings, job.runbook, job.params, principal)
         draft = posting.at_priority(draft, priority)
