@@ -18,7 +18,7 @@ import asyncio
 from pathlib import Path
 
 from agents.sandbox.sandbox import Sandbox
-from agents.config.host import SandboxSettings
+from agents.config.sandbox import SandboxSettings
 
 outcome = asyncio.run(Sandbox(SandboxSettings(), []).run("whoami", Path("task")))
 assert outcome.describe() == "teammate\n", outcome

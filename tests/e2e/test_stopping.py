@@ -3,7 +3,7 @@
 import asyncio
 import signal
 
-from agents.runtime.worker import Worker
+from agents.runtime.worker import Worker, _stop_lost
 from agents.services import Services
 from router.store import leases
 from tests.standins.base import until
@@ -66,5 +66,5 @@ async def test_a_run_that_is_cancelled_before_it_starts_gives_up_its_place(crew)
     worker = Worker(Services(crew.db, crew.config.access(), crew.config, []), "node")
     async with worker._group:
         worker._launch(worker._tasks, (1, 1), asyncio.sleep(60))
-        worker._stop_lost(worker._tasks, set())
+        _stop_lost(worker._tasks, [])
     await until(lambda: not worker._tasks)
