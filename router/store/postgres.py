@@ -5,6 +5,7 @@ for everything. The few transactions that must exclude all others take that one 
 """
 
 import asyncio
+import contextlib
 import hashlib
 import time
 import uuid
@@ -32,6 +33,15 @@ COMMAND_SECONDS = 60
 BEGIN = """
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '3s'; SET LOCAL lock_timeout = '2500ms'
+"""
+# The server does not count a connection as idle between preparing a statement and running it, so whoever waits for the
+# lock cuts off one that froze there. A restore's COPY looks alike. `pg_locks` has a lock's number in two halves.
+CUT_OFF_FROZEN = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
+    WHERE datname = current_database() AND usename = current_user
+        AND locktype = 'advisory' AND classid = {EVERYTHING >> 32} AND objid = {EVERYTHING & 0xFFFFFFFF} AND granted
+        AND state = 'active' AND wait_event = 'ClientRead' AND query_start < clock_timestamp() - interval '3s'
+        AND query NOT LIKE 'COPY %'
 """
 CLOCK = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS double precision),
@@ -176,11 +186,14 @@ class Postgres:
         while True:
             try:
                 return await self._begin(BEGIN, share, *map(_lock, () if everything else locks))
-            except StoreError:
+            except StoreError as error:
                 if time.monotonic() - started > SLOW_BEGIN_SECONDS:
                     self.troubled_at = time.monotonic()
                 if time.monotonic() - started > WAIT_SECONDS:
                     raise
+                if isinstance(error.__cause__, asyncpg.LockNotAvailableError):
+                    with contextlib.suppress(StoreError):
+                        await self.read(CUT_OFF_FROZEN, {})
                 await asyncio.sleep(RECONNECT.delay(tries := tries + 1))
 
     async def _begin(self, *statements: str) -> PostgresWriter:
