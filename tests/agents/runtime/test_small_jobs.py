@@ -159,7 +159,7 @@ async def test_a_reserved_specialist_leaves_other_work_to_the_generalists(crew, 
 
 async def test_someone_in_the_config_is_known_by_name_in_any_chat_but_those_who_are_here_come_first(crew, chat, model):
     chat.names |= {chat.user(BEN): "Kim", chat.user(ADMIN): "Kim Sato"}
-    model.on("tell Kim", Call("notify_people", people=["Kim"], text="Please look."))
+    model.on("tell Kim", Call("notify_people", people=["Kim"], text="Please look."), "Told.")
     await crew.start()
     chat.mention(BEN, "TOK1", room=1)
     await chat.wait_for("DONE1")
