@@ -53,9 +53,9 @@ def _counted_writes() -> Iterator[list[int]]:
     count = [0]
 
     def counted(call: Callable[..., Any]) -> Callable[..., Any]:
-        def counting(*arguments: object) -> Any:
-            count[0] += 1
-            return call(*arguments)
+        def counting(writer: object, sql: str, params: object) -> Any:
+            count[0] += not sql.startswith("SAVEPOINT")
+            return call(writer, sql, params)
 
         return counting
 

@@ -121,9 +121,10 @@ async def _run(tx: Tx, writer: Writer) -> bool:
 async def _run_group(line: deque[Tx], writer: Writer, group: list[Tx]) -> None:
     """Those that wait share a commit. Each has a savepoint, so that it can fail alone."""
     while line and len(group) < MAX_GROUP:
-        if group:  # `begin` has set the first savepoint.
-            await writer.control("SAVEPOINT turn")
+        # Its own name, so that if setting it fails, undoing fails too and does not undo the one before.
+        savepoint = f"turn_{len(group)}"
+        await writer.write(f"SAVEPOINT {savepoint}", {})
         if await _run(tx := line.popleft(), writer):
             group.append(tx)
         else:
-            await writer.control("ROLLBACK TO turn")
+            await writer.undo_to(savepoint)

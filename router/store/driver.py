@@ -2,13 +2,24 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 Params = Mapping[str, Any]
 WAIT_SECONDS = 15.0
 """Seconds that `begin` waits for a locked or restarting database."""
 SLOW_BEGIN_SECONDS = 2.0
 ROW_LOCK = re.compile(r"\s+FOR UPDATE(?: SKIP LOCKED)?")
+WRITE = re.compile(r"\s*(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)")
+
+
+class Statement(NamedTuple):
+    sql: str
+    params: Params
+
+
+def can_be_held_back(sql: str) -> bool:
+    """A write that returns nothing need not be waited for, so it can go with the next statement."""
+    return bool(WRITE.match(sql)) and "RETURNING" not in sql
 
 
 class Row(Protocol):

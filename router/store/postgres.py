@@ -18,9 +18,8 @@ import asyncpg
 
 from router.failures import Backoff, Misconfigured, StoreError
 from router.store import postgres_sql, postgres_url
-from router.store.driver import SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row
+from router.store.driver import SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row, Statement, can_be_held_back
 from router.store.postgres_pool import Pool
-from router.store.postgres_sql import Statement
 
 T = TypeVar("T")
 EVERYTHING = 0x637265776C696E65
@@ -108,7 +107,7 @@ class PostgresWriter:
         if not postgres_sql.can_follow(sql, self._held_back):
             await self.flush()
         self._held_back.append(Statement(sql, params))
-        return [] if postgres_sql.can_be_held_back(sql) else await self.flush()
+        return [] if can_be_held_back(sql) else await self.flush()
 
     async def flush(self) -> Sequence[Row]:
         statements, self._held_back = self._held_back, []

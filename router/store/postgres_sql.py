@@ -1,28 +1,18 @@
 """Turning queries into PostgreSQL's form, and several of them into one, to save round trips.
 
-A write that returns nothing need not be waited for. It is held back, and goes with the next statement as a `WITH`
-clause. The parts of one statement do not see each other's changes, so none may name a table that an earlier one writes.
+A write that was held back goes with the next statement as a `WITH` clause. The parts of one statement do not see each
+other's changes, so none may name a table that an earlier one writes.
 """
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from router.store.driver import ROW_LOCK, Params
+from router.store.driver import ROW_LOCK, WRITE, Statement
 
 PARAMETER = re.compile(r"(NOT IN |\bIN |\bEACH )?(?<![\w:']):([a-z_]\w*)")
 FORMS = {None: "{}", "IN ": "= ANY({})", "NOT IN ": "<> ALL({})", "EACH ": "(SELECT unnest({}::text[]) AS value)"}
-WRITE = re.compile(r"\s*(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)")
-
-
-class Statement(NamedTuple):
-    sql: str
-    params: Params
-
-
-def can_be_held_back(sql: str) -> bool:
-    return bool(WRITE.match(sql)) and "RETURNING" not in sql
 
 
 def can_follow(sql: str, held_back: Sequence[Statement]) -> bool:

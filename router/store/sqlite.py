@@ -8,16 +8,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import aiosqlite
 import orjson
 
 from router.failures import Backoff, Misconfigured, StoreError
-from router.store.driver import ROW_LOCK, SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row
+from router.store.driver import ROW_LOCK, SLOW_BEGIN_SECONDS, WAIT_SECONDS, Params, Row, Statement, can_be_held_back
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.
 WATCH_SECONDS = 0.02
+SEVERAL = "-- several statements"
+MOST_HELD_BACK = 100
 LOCK_RETRY = Backoff(0.002, 0.05, growth=1.02)
 LIST = re.compile(r"\b(IN |EACH ):(\w+)")
 NEWEST_MATCHES = re.compile(r"newest_matches\((:\w+), (:?\w+)\)")
@@ -47,12 +49,29 @@ def _translate(sql: str) -> tuple[str, list[str]]:
     return LIST.sub(as_rows, sql), [name for _, name in LIST.findall(sql)]
 
 
-async def _query(connection: aiosqlite.Connection, sql: str, params: Params) -> Sequence[Row]:
+def _statement(sql: str, params: Params) -> Statement:
     text, lists = _translate(sql)
     if lists:
         params = {**params, **{name: orjson.dumps(list(params[name])).decode() for name in lists}}
+    return Statement(text, params)
+
+
+class _Connection(sqlite3.Connection):
+    """Takes a list of statements in place of parameters, because a trip to the thread costs more than a statement."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        if sql != SEVERAL:
+            return super().execute(sql, parameters)
+        cursor = self.cursor()
+        for statement in parameters:
+            cursor.execute(*statement)
+        return cursor
+
+
+async def _query(connection: aiosqlite.Connection, *statements: Statement) -> Sequence[Row]:
+    """Stops at the first statement that fails. The last one gives the result."""
     with _translated_errors():
-        return list(await connection.execute_fetchall(text, params))
+        return list(await connection.execute_fetchall(SEVERAL, statements))
 
 
 @contextmanager
@@ -67,7 +86,9 @@ def _translated_errors() -> Iterator[None]:
 
 
 async def _open(path: Path, busy_seconds: float) -> aiosqlite.Connection:
-    connection = await aiosqlite.connect(path, timeout=WAIT_SECONDS, isolation_level=None, cached_statements=512)
+    connection = await aiosqlite.connect(
+        path, timeout=WAIT_SECONDS, isolation_level=None, cached_statements=1024, factory=_Connection
+    )
     connection.row_factory = sqlite3.Row
     try:
         await connection.executescript(
@@ -100,6 +121,7 @@ class Sqlite:
         self.path, self._reader, self._writer = path, reader, writer
         self._in_wal_mode = self._closed = False
         self._spare: aiosqlite.Connection | None = None
+        self._held_back: list[Statement] = []
 
     @classmethod
     async def connect(cls, path: Path) -> Self:
@@ -119,10 +141,9 @@ class Sqlite:
         while True:
             try:
                 if not self._in_wal_mode:  # Left until now so that a database we refuse stays untouched.
-                    await self.control("PRAGMA journal_mode = WAL")
+                    await _query(self._writer, Statement("PRAGMA journal_mode = WAL", {}))
                     self._in_wal_mode = True
-                with _translated_errors():
-                    await self._writer.executescript("BEGIN IMMEDIATE; SAVEPOINT turn")
+                await _query(self._writer, Statement("BEGIN IMMEDIATE", {}))
                 if time.monotonic() - started > SLOW_BEGIN_SECONDS:
                     self.troubled_at = time.monotonic()
                 return self
@@ -132,22 +153,26 @@ class Sqlite:
                 await asyncio.sleep(LOCK_RETRY.delay(tries := tries + 1))
 
     async def control(self, *statements: str) -> None:
-        for statement in statements:
-            await _query(self._writer, statement, {})
+        self._held_back += [Statement(statement, {}) for statement in statements]
+        await self.flush()
 
     async def write(self, sql: str, params: Params) -> Sequence[Row]:
-        # A full disk ends the whole transaction, after which each statement would commit by itself.
-        if not self._writer.in_transaction:
-            raise StoreError("SQLite rolled the transaction back")
-        return await _query(self._writer, sql, params)
+        self._held_back.append(_statement(sql, params))
+        may_wait = can_be_held_back(sql) or sql.startswith("SAVEPOINT")
+        return [] if may_wait and len(self._held_back) < MOST_HELD_BACK else await self.flush()
 
     async def write_alone(self, sql: str, params: Params, urgent: bool) -> Sequence[Row]:
         raise AssertionError("on SQLite every write takes its turn")
 
-    async def flush(self) -> None:
-        """Nothing is held back."""
+    async def flush(self) -> Sequence[Row]:
+        statements, self._held_back = self._held_back, []
+        # A full disk ends the whole transaction, after which each statement would commit by itself.
+        if not self._writer.in_transaction:
+            raise StoreError("SQLite rolled the transaction back")
+        return await _query(self._writer, *statements) if statements else []
 
     async def undo_to(self, savepoint: str) -> None:
+        self._held_back = [each for each in self._held_back if each.sql == f"SAVEPOINT {savepoint}"]
         await self.control(f"ROLLBACK TO {savepoint}", f"RELEASE {savepoint}")
 
     async def lock(self, name: str) -> None:
@@ -159,21 +184,22 @@ class Sqlite:
             await self.write("INSERT INTO sqlite_sequence (name, seq) VALUES (:table, :count)", given)
 
     async def commit(self, topics: Collection[str]) -> None:
-        await self.write("COMMIT", {})
+        await self.control("COMMIT")
 
     async def roll_back(self) -> None:
+        self._held_back.clear()
         with suppress(sqlite3.Error):
             await self._writer.rollback()
 
     async def read(self, sql: str, params: Params) -> Sequence[Row]:
-        return await _query(self._reader, sql, params)
+        return await _query(self._reader, _statement(sql, params))
 
     async def read_slowly(self, sql: str, params: Params) -> Sequence[Row]:
         """Each read has a connection to itself. One is kept, since opening it costs more than most reads do."""
         spare, self._spare = self._spare, None
         connection = spare or await _open(self.path, WAIT_SECONDS)
         try:
-            rows = await _query(connection, sql, params)
+            rows = await _query(connection, _statement(sql, params))
             if not (self._spare or self._closed):
                 self._spare = connection
             return rows
@@ -188,7 +214,8 @@ class Sqlite:
             # On the writer's connection, this number moves only with other processes' commits.
             if not self._writer.in_transaction:
                 with suppress(StoreError):
-                    if seen != (seen := (await _query(self._writer, "PRAGMA data_version", {}))[0]["data_version"]):
+                    (row,) = await _query(self._writer, Statement("PRAGMA data_version", {}))
+                    if seen != (seen := row["data_version"]):
                         changed(None)
 
     async def close(self) -> None:

@@ -59,6 +59,29 @@ async def test_an_error_rolls_back_only_its_own_transaction(db):
     assert await keys(db) == {"a", "c"}
 
 
+@given(st.lists(st.lists(st.sampled_from(["write", "read", "break a rule", "raise"]), max_size=4), max_size=6))
+@settings(max_examples=40)
+async def test_transactions_that_wait_together_each_keep_all_of_their_writes_or_none(db, scripts):
+    async def follow(name, script):
+        async with db.transaction() as tx:
+            for n, action in enumerate(script):
+                if action == "write":
+                    await key_values.put(tx, f"{name}.{n}", "1")
+                elif action == "read":
+                    await keys(tx)
+                elif action == "break a rule":
+                    await tx.run("INSERT INTO facts (key, value) VALUES ('twice', '1'), ('twice', '2')")
+                else:
+                    raise KeyError
+
+    await db.write_alone("DELETE FROM facts")
+    outcomes = await asyncio.gather(*(follow(*each) for each in enumerate(scripts)), return_exceptions=True)
+    sound = {name: script for name, script in enumerate(scripts) if set(script) <= {"write", "read"}}
+    assert [name for name, outcome in enumerate(outcomes) if outcome is None] == list(sound)
+    written = {f"{name}.{n}" for name, script in sound.items() for n, action in enumerate(script) if action == "write"}
+    assert await keys(db) == written
+
+
 async def test_a_cancelled_transaction_leaves_nothing_and_holds_up_no_one(db):
     inside = asyncio.Event()
 
