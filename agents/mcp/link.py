@@ -32,16 +32,20 @@ class Link:
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
+        from agents.mcp.size_limit import MAX_ANSWER_BYTES, limit_size
+
         settings = self._settings
         self._refusal, self._last_said, self._started = "", "", False
         if settings.url:
+            headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
             http = httpx2.AsyncClient(
-                headers={key: value.get_secret_value() for key, value in settings.headers.items()},
+                headers=headers | {"Accept-Encoding": "identity"},  # The size limit counts bytes as they arrive.
                 timeout=httpx2.Timeout(30, read=None),
                 verify=await asyncio.to_thread(trusted),
-                event_hooks={"response": [self._note_refusal]},
+                event_hooks={"response": [self._note_refusal, limit_size]},
             )
-            transport = streamable_http_client(settings.url, http_client=await stack.enter_async_context(http))
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(settings.url, http_client=http, max_sse_event_size=MAX_ANSWER_BYTES)
         else:
             # The SDK adds only HOME, PATH and a few more of our variables.
             env = {key: value.get_secret_value() for key, value in settings.env.items()}
