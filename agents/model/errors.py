@@ -14,6 +14,16 @@ Content = Literal["pictures", "pdfs", "thinking", "search"]
 """What a request may have to go without."""
 
 LONGEST_RETRY_AFTER = 600.0
+STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
 # Most of these come as a 400. Some have a code, and the others differ only in their words.
 ACCOUNT_CODES = re.compile(r"spend_limit_reached|billing|organization_on_hold|inference_geo_required|^cmek_")
 ACCOUNT_WORDS = re.compile(r"credit balance|specified.*usage limits|organization has been disabled|budget has been exc")
@@ -87,8 +97,8 @@ def meaning_of(error: "anthropic.APIStatusError", route: Route) -> ModelError:
     detail = body.get("error", body) if isinstance(body, dict) else None
     said = redact(str((detail.get("message") if isinstance(detail, dict) else detail) or error.message))[:300]
     status, code = error.status_code, error.error_code or ""
-    if status == 200:  # In mid-stream, as when a filter blocks output.
-        status = {"invalid_request_error": 400, "api_error": 500}.get(error.type or "", 200)
+    if status == 200:  # In mid-stream, as when a filter blocks output. Local servers have types of their own.
+        status = STATUS_OF_TYPE.get(error.type or "", 500)
     if failure := _for_the_operator(status, code, said, route) or _of_the_request(status, code, said, route):
         return failure
     wait = error.response.headers.get("retry-after", "")
@@ -100,8 +110,7 @@ def meaning_of(error: "anthropic.APIStatusError", route: Route) -> ModelError:
 def _for_the_operator(status: int, code: str, said: str, route: Route) -> Outage | None:
     table, lower = route.table, said.lower()
     if status == 401 or BAD_KEY.search(lower):
-        variable = "ANTHROPIC_API_KEY or " if (table, route.settings.provider) == ("[model]", "anthropic") else ""
-        return Outage(f"The model's key was rejected ({said}).", f"Check {variable}{table} api_key.")
+        return Outage(f"The model's key was rejected ({said}).", _how_to_mend_the_key(route))
     if status == 407:
         return Outage(f"The model cannot be reached: {PROXY_LOGIN}.")
     if "anthropic-workspace-id" in lower:
@@ -111,11 +120,30 @@ def _for_the_operator(status: int, code: str, said: str, route: Route) -> Outage
     if status == 403:  # A firewall or a gateway's filter gives it too, for what one request says.
         return PerhapsOutage(f"The model's account needs attention: {said}")
     if (status == 404 and not UNSUPPORTED["pictures"].search(lower)) or BAD_MODEL.search(lower):
-        doubled = route.settings.provider == "anthropic" and (route.settings.base_url or "").rstrip("/").endswith("/v1")
-        check = f"Check {table} name and base_url, or the teammate's `model`."
-        fix = f"Take /v1 off {table} base_url." if doubled else check
-        return Outage(f"The model {route.model} was not found ({said}).", fix)
+        return Outage(f"The model {route.model} was not found ({said}).", _how_to_find_the_model(route))
     return None
+
+
+def _how_to_mend_the_key(route: Route) -> str:
+    table, provider = route.table, route.settings.provider
+    if provider not in ("bedrock", "vertex"):
+        variable = "ANTHROPIC_API_KEY or " if (table, provider) == ("[model]", "anthropic") else ""
+        return f"Check {variable}{table} api_key."
+    if route.settings.api_key:
+        return f"Check {table} api_key, which may have expired. Without it, the host's credentials are used."
+    return "Renew the host's cloud credentials, and then restart crewline."  # The SDK keeps those that it first found.
+
+
+def _how_to_find_the_model(route: Route) -> str:
+    table, settings = route.table, route.settings
+    if settings.provider == "anthropic" and (settings.base_url or "").rstrip("/").endswith("/v1"):
+        return f"Take /v1 off {table} base_url."
+    if settings.provider == "bedrock" and not route.model.startswith("anthropic."):
+        return "Use an id such as anthropic.claude-sonnet-5-6, with no `global.` or region before it."
+    if settings.provider == "vertex" and settings.region not in ("", "global", "us", "eu"):
+        return f"Check the model's name, and {table} region: newer models are only in `global`, `us` and `eu`."
+    place = "region" if settings.provider in ("bedrock", "vertex") else "base_url"
+    return f"Check {table} name and {place}, or the teammate's `model`."
 
 
 def _of_the_request(status: int, code: str, said: str, route: Route) -> ModelError | None:

@@ -1,6 +1,6 @@
 """What a model call costs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,15 @@ from agents.config.model import PriceSettings
 
 EXPECTED_OUTPUT_TOKENS = 1500
 SEARCH_USD = 0.01
-GATEWAY_PREFIXES = {"bedrock": "aws", "vertex_ai": "google", "gemini": "google", "azure_ai": "azure"}
+REGIONAL_MARKUP = 1.1
+"""What the clouds add for keeping a call within a region."""
+GATEWAY_PREFIXES = {
+    "bedrock": "aws",
+    "bedrock_mantle": "aws",
+    "vertex_ai": "google",
+    "gemini": "google",
+    "azure_ai": "azure",
+}
 """Gateways name a model `SELLER/MODEL`. These sellers have another name in the price list."""
 Basis = Literal["priced", "unpriced", "estimate"]
 
@@ -52,7 +60,7 @@ class Prices:
             )
             return (inward + usage.output_tokens * price.output) / 1e6 + searches, "priced"
         if (listed := _listed(tariff, usage)) is not None:
-            return listed * tariff.markup + searches, "priced"
+            return listed + searches, "priced"
         return usage.total / self._unpriced_tokens_per_usd + searches, "unpriced"
 
     def estimate(self, tariff: Tariff, context_tokens: int) -> float:
@@ -73,9 +81,18 @@ def _listed(tariff: Tariff, usage: Usage) -> float | None:
         cache_read_tokens=usage.cache_read_tokens,
         output_tokens=usage.output_tokens,
     )
-    prefix, _, rest = tariff.model.partition("/")
-    prefixed = [(GATEWAY_PREFIXES.get(prefix, prefix), rest)] if rest else []
-    for seller, model in [(tariff.seller, tariff.model), *prefixed]:
+    for each in _as_listed(tariff):
         with suppress(LookupError):
-            return float(genai_prices.calc_price(counted, model, provider_id=seller).total_price)
+            price = genai_prices.calc_price(counted, each.model, provider_id=each.seller)
+            return float(price.total_price) * each.markup
     return None
+
+
+def _as_listed(tariff: Tariff) -> Iterator[Tariff]:
+    """The tariff, and then what else the price list may have it under."""
+    yield tariff
+    prefix, _, rest = tariff.model.partition("/")
+    if rest:
+        yield from _as_listed(Tariff(rest, GATEWAY_PREFIXES.get(prefix, prefix), tariff.markup))
+    elif tariff.seller == "aws" and tariff.model.startswith("anthropic."):  # The list lacks some of these ids.
+        yield Tariff(tariff.model.removeprefix("anthropic."), "anthropic", REGIONAL_MARKUP)

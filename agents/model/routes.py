@@ -6,12 +6,10 @@ from urllib.parse import urlsplit
 
 from agents.config.model import CONNECTION_KEYS, ModelSettings
 from agents.config.settings import CrewSettings
-from agents.model.prices import Tariff
+from agents.model.prices import REGIONAL_MARKUP, Tariff
 from router.text import did_you_mean
 
 SELLERS = {"anthropic": "anthropic", "bedrock": "aws", "vertex": "google", "foundry": "azure"}
-VERTEX_REGIONAL_MARKUP = 1.1
-"""The price list has only the price of Vertex's global endpoint."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +23,11 @@ class Route:
         return self.settings.name
 
     @property
+    def title(self) -> str:
+        """What people are shown. A fallback is often the same model, reached another way."""
+        return self.model if self.table == "[model]" else f"{self.model} in {self.table}"
+
+    @property
     def key(self) -> str:
         """Routes with the same key fail and recover together."""
         return f"{self.table} {self.model}"
@@ -34,8 +37,9 @@ class Route:
         settings = self.settings
         if settings.base_url and urlsplit(settings.base_url).hostname == "openrouter.ai":
             return Tariff(self.model, "openrouter")
+        # The price list has only the price of Vertex's global endpoint.
         regional = settings.provider == "vertex" and settings.region not in ("", "global")
-        return Tariff(self.model, SELLERS[settings.provider], VERTEX_REGIONAL_MARKUP if regional else 1)
+        return Tariff(self.model, SELLERS[settings.provider], REGIONAL_MARKUP if regional else 1)
 
 
 def chain(settings: CrewSettings, name: str = "") -> list[Route]:

@@ -19,7 +19,7 @@ CAUTION = (
 
 
 def definition(settings: ModelSettings) -> Json:
-    if settings.provider == "vertex":
+    if settings.provider in ("vertex", "foundry"):  # Vertex, and deployments that Azure hosts, refuse later versions.
         return {"type": "web_search_20250305", "name": NAME, "max_uses": SEARCHES_A_CALL}
     # Otherwise it would run through code execution, which keeps data.
     return {"type": "web_search_20260318", "name": NAME, "max_uses": SEARCHES_A_CALL, "allowed_callers": ["direct"]}

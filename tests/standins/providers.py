@@ -40,7 +40,7 @@ class ProviderStandIn(ModelStandIn):
         own = {
             "anthropic": {},
             "bedrock": {"name": "anthropic.claude-sonnet-5-6", "region": "eu-west-1"},
-            "vertex": {"project": "acme", "region": "europe-west1"},
+            "vertex": {"project": "acme", "region": "eu"},
             "foundry": {},
         }
         path = {"anthropic": "", "vertex": "/v1"}.get(self.provider, "/anthropic")
@@ -70,7 +70,7 @@ class ProviderStandIn(ModelStandIn):
         return None
 
     def _check_searches(self, body):
-        version = "web_search_20250305" if self.provider == "vertex" else "web_search_20260318"
+        version = "web_search_20250305" if self.provider in ("vertex", "foundry") else "web_search_20260318"
         offered = [tool for tool in body.get("tools", ()) if "input_schema" not in tool]
         for tool in offered:
             if tool["type"] != version or self.provider == "bedrock":

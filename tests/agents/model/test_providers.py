@@ -6,7 +6,7 @@ import pytest
 
 from agents.config.model import ModelSettings
 from agents.model.client import SMALL_REQUEST, Model
-from agents.model.errors import Cut, Invalid, Outage, Overflow
+from agents.model.errors import Cut, Invalid, Outage, Overflow, PerhapsOutage
 from agents.model.meter import Meter
 from agents.model.prices import Prices, Tariff, Usage
 from agents.model.routes import Route
@@ -90,6 +90,41 @@ async def test_a_400_is_read_for_what_it_means(model, error, meaning, said):
         await call(model)
 
 
+@pytest.mark.parametrize(
+    ("kind", "meaning", "passing"),
+    [
+        ("server_error", PerhapsOutage, True),  # llama.cpp's, which one request can cause every time.
+        ("overloaded_error", Outage, True),
+        ("authentication_error", Outage, False),
+        ("billing_error", Outage, False),
+    ],
+)
+async def test_an_error_inside_a_stream_is_read_by_its_type(model, kind, meaning, passing):
+    model.everything = Error(200, "No", kind)
+    with pytest.raises(Outage) as raised:
+        await call(model)
+    assert (raised.type, raised.value.passing) == (meaning, passing)
+
+
+@pytest.mark.parametrize(
+    ("provider", "changes", "status", "fix"),
+    [
+        ("bedrock", {"name": "global.anthropic.claude-sonnet-5-6"}, 404, "with no `global.`"),
+        ("bedrock", {}, 404, "name and region"),
+        ("vertex", {"region": "europe-west1"}, 404, "only in `global`, `us` and `eu`"),
+        ("vertex", {}, 401, "may have expired"),
+        ("bedrock", {"api_key": None}, 401, "Renew the host's"),
+    ],
+)
+async def test_a_clouds_refusal_comes_with_that_clouds_fix(serve, monkeypatch, provider, changes, status, fix):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "AKIAMADEUP")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
+    server = await serve(ProviderStandIn(provider))
+    server.everything = Error(status)
+    with pytest.raises(Outage, match=fix):
+        await call(server, **changes)
+
+
 async def test_an_address_that_ends_in_v1_is_named_as_the_cause(serve):
     server = await serve(ProviderStandIn())
     with pytest.raises(Outage, match="Take /v1 off"):
@@ -111,6 +146,9 @@ async def test_a_workspace_and_a_gateways_headers_are_sent_but_none_from_the_env
         (Tariff("anthropic/claude-sonnet-5-6", "openrouter"), 0.2),
         (Tariff("bedrock/eu.anthropic.claude-sonnet-5-6"), 0.22),
         (Tariff("global.anthropic.claude-sonnet-5-6", "aws"), 0.2),
+        (Tariff("anthropic.claude-haiku-4-5", "aws"), 0.11),
+        (Tariff("bedrock_mantle/anthropic.claude-haiku-4-5"), 0.11),
+        (Tariff("openrouter/anthropic/claude-sonnet-5-6"), 0.2),
         (Tariff("vertex_ai/claude-sonnet-5-6"), 0.2),
     ],
 )

@@ -21,7 +21,7 @@ from tests.standins.providers import ProviderStandIn, Searches
 from tests.support.crew import ANN
 
 
-@pytest.mark.parametrize("provider", ["anthropic", "vertex"])
+@pytest.mark.parametrize("provider", ["anthropic", "vertex", "foundry"])
 async def test_an_answer_lists_its_sources_and_the_search_is_paid_for(crew, chat, serve, provider):
     server = await serve(ProviderStandIn(provider))
     server.on("what is new", Searches("2.0 drops Python 3.9."))
