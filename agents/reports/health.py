@@ -60,7 +60,7 @@ class Health:
         if self.workers.verdict != "good":
             return "Waits for work to be resumed." if self.worker_count else "Waits for a worker."
         failing = {part.name for part in self.models if part.failing}
-        return "Waits for its model." if {route.model for route in routes.chain(settings, model)} <= failing else ""
+        return "Waits for its model." if {route.title for route in routes.chain(settings, model)} <= failing else ""
 
 
 async def read(db: Reader, settings: CrewSettings, platforms: Iterable[str]) -> Health:
@@ -73,13 +73,17 @@ async def read(db: Reader, settings: CrewSettings, platforms: Iterable[str]) -> 
 
 
 async def _models(db: Reader, settings: CrewSettings) -> list[Part]:
-    names = {route.key: route.model for route in routes.every(settings)}
     # A worker says so, since the node that asks may have no key of its own.
     if (problem := await key_values.read(db, pauses.MODEL, WorkPause)) and problem.text == pauses.NO_MODEL:
-        return [Part(name, "bad", "not set up", problem.text) for name in dict.fromkeys(names.values())]
-    failures = {failure.model: failure for failure in await last_failures(db) if failure.route in names}
+        return [Part(route.title, "bad", "not set up", problem.text) for route in routes.every(settings)]
+    failures = {failure.route: failure for failure in await last_failures(db)}
     answers = {row["model"]: row["at"] for row in await db.all(LAST_ANSWERS)}
-    return [_model(name, failures.get(name), answers.get(name), db.now()) for name in dict.fromkeys(names.values())]
+    parts = []
+    for route in routes.every(settings):
+        failure = failures.get(route.key)
+        # The ledger names only the model, so its answers count for the first of its routes that works.
+        parts.append(_model(route.title, failure, None if failure else answers.pop(route.model, None), db.now()))
+    return parts
 
 
 def _model(name: str, failure: Failure | None, answered_at: float | None, now: float) -> Part:
@@ -90,7 +94,7 @@ def _model(name: str, failure: Failure | None, answered_at: float | None, now: f
         return Part(name, "unknown", "not tried lately", f"{detail} {failure.why}")
     if answered_at:
         return Part(name, "good", "no known problem", f"Its last call was answered {duration(now - answered_at)} ago.")
-    return Part(name, "unknown", "no known problem", "No recent work has called it.")
+    return Part(name, "unknown", "no known problem", "No recent call of it is known.")
 
 
 def _platform(name: str, status: presence.Status, now: float) -> Part:

@@ -3,7 +3,7 @@
 import asyncio
 
 from agents.model import routes, web_search
-from agents.model.client import SMALL_ANSWER_TOKENS, SMALL_REQUEST, Model
+from agents.model.client import SMALL_ANSWER_TOKENS, SMALL_REQUEST, Model, Response
 from agents.model.errors import ModelError, Outage
 from agents.model.meter import Meter
 from agents.model.prices import Prices, Usage
@@ -14,6 +14,7 @@ from router.platforms.protocol import Finding
 
 TIMEOUT_SECONDS = 60
 """A local server may have to load its model first."""
+TOOL = {"name": "clock", "description": "Tell the time.", "input_schema": {"type": "object", "properties": {}}}
 
 
 async def check(config: Config) -> list[Finding]:
@@ -23,22 +24,42 @@ async def check(config: Config) -> list[Finding]:
         findings.append(Finding("Model", "warning", f"{NO_MODEL} Only runbooks work.", SET_UP_A_MODEL))
     for route, finding in zip(usable, await asyncio.gather(*map(try_route, usable)), strict=True):
         findings += [finding, _price(config, route)]
+        if route.settings.may_be_local and finding.state != "failed":
+            findings.append(await _try_tools(route))
         if route.settings.web_search and finding.state != "failed":
             findings.append(await _try_search(route))
     return findings
 
 
-async def _call(route: Route, **more: object) -> None:
+async def _call(route: Route, **more: object) -> Response:
     model, request = Model(route.settings), SMALL_REQUEST | {"max_tokens": SMALL_ANSWER_TOKENS} | more
     try:
         await model.load()
-        await asyncio.wait_for(model.call(route, request, Meter(SMALL_ANSWER_TOKENS, 0)), TIMEOUT_SECONDS)
+        return await asyncio.wait_for(model.call(route, request, Meter(SMALL_ANSWER_TOKENS, 0)), TIMEOUT_SECONDS)
     finally:
         await model.close()
 
 
+async def _try_tools(route: Route) -> Finding:
+    """If the model's chat template has no place for tools, Ollama refuses them, and llama.cpp drops them silently."""
+    subject, fix = f"Tools of {route.title}", "Choose a model that can call tools, with a chat template that has them."
+    try:
+        plain, offered = (await _call(route)).usage, (await _call(route, tools=[TOOL])).usage
+    except (Outage, TimeoutError) as error:
+        return Finding(subject, "failed", str(error) or "It did not answer.", "Look in the server's log.")
+    except ModelError as error:
+        return Finding(subject, "failed", str(error), fix)
+    if 0 < plain.total - plain.output_tokens == offered.total - offered.output_tokens:
+        return Finding(
+            subject, "failed", "The server drops them: a prompt has as many tokens with one as without.", fix
+        )
+    return Finding(
+        subject, "ok", "The server accepts them. `crewline doctor --live` shows whether the model calls one."
+    )
+
+
 async def _try_search(route: Route) -> Finding:
-    subject = f"Web search of {route.model}"
+    subject = f"Web search of {route.title}"
     try:
         await _call(route, tools=[web_search.definition(route.settings)])
     except (ModelError, TimeoutError) as error:
@@ -48,7 +69,7 @@ async def _try_search(route: Route) -> Finding:
 
 
 async def try_route(route: Route) -> Finding:
-    subject, fix = f"Model {route.model}", f"Check the network, any proxy, and {route.table}."
+    subject, fix = f"Model {route.title}", f"Check the network, any proxy, and {route.table}."
     try:
         await _call(route)
     except Outage as outage:
@@ -62,7 +83,7 @@ async def try_route(route: Route) -> Finding:
 
 
 def _price(config: Config, route: Route) -> Finding:
-    rate, subject = config.budget.unpriced_tokens_per_usd, f"Price of {route.model}"
+    rate, subject = config.budget.unpriced_tokens_per_usd, f"Price of {route.title}"
     prices = Prices(config.prices, rate)
     # A thousand tokens, since some prices rise for a long prompt.
     (inward, basis), (outward, _) = (prices.cost(route.tariff, use) for use in (Usage(1000), Usage(output_tokens=1000)))

@@ -7,7 +7,9 @@ from PIL import Image
 
 from agents.model.fitting import cut_prompt
 from agents.model.prices import Usage
-from tests.standins.model import Call
+from bot.config import loading
+from bot.setup import models
+from tests.standins.model import Call, Error
 from tests.standins.providers import LocalStandIn
 from tests.support.crew import ANN
 
@@ -59,3 +61,18 @@ async def test_an_answer_to_a_prompt_that_the_server_cut_is_not_passed_on(crew, 
 @pytest.mark.parametrize(("words", "read", "cut"), [(1700, 2048, True), (1700, 2277, False), (5000, 3000, True)])
 def test_a_cut_shows_in_the_count_of_tokens(words, read, cut):
     assert bool(cut_prompt({"messages": [{"content": "word " * words}]}, Usage(read))) == cut
+
+
+async def failures(local, **changes):
+    config = loading.parse({"model": local.settings() | {"context_tokens": 32_000} | changes}, None, {})
+    return [f"{each.subject}: {each.detail}" for each in await models.check(config) if each.state == "failed"]
+
+
+async def test_the_doctor_fails_a_server_that_refuses_tools_or_drops_them(local):
+    assert await failures(local) == []
+    local.usage = {"input_tokens": 33}
+    (line,) = await failures(local)
+    assert "Tools of qwen: The server drops them" in line
+    local.everything = lambda request: Error(400, "qwen does not support tools") if request.tools else "OK"
+    (line,) = await failures(local)
+    assert line.startswith("Tools of qwen") and "does not support tools" in line

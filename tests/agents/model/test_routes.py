@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from agents.model import health, routes
+from agents.reports import health as reports
 from agents.team import pauses
 from bot.config import loading
 from router.failures import Misconfigured
@@ -48,6 +49,17 @@ async def test_a_fallback_takes_over_says_so_once_and_hands_back(crew, chat, mod
     assert await health.last_failures(crew.db) == []
     billed = await crew.db.column("SELECT model FROM ledger ORDER BY id")
     assert [name.split("-")[1] for name in billed] == ["sonnet", "haiku", "haiku", "sonnet"]
+
+
+async def test_two_routes_to_one_model_are_reported_apart(crew, chat, model, spare):
+    model.everything = BUSY
+    await crew.start(model={"fallback": "spare"}, models={"spare": spare.settings()})
+    chat.dm(ANN, "TOK1")
+    await chat.wait_for("DONE1")
+    found = await reports.read(crew.db, crew.config, ())
+    verdicts = {part.name: part.verdict for part in found.models}
+    assert verdicts == {"claude-sonnet-5-6": "bad", "claude-sonnet-5-6 in [models.spare]": "good"}
+    assert "model" not in found.hindrance(crew.config, "")
 
 
 async def test_a_fallback_takes_over_from_a_model_that_is_silent(crew, chat, model, spare, monkeypatch):

@@ -89,7 +89,9 @@ async def test_every_route_is_tried_and_a_failure_has_the_services_own_words(exa
     missing, spanning = await examine(teammates={"ada": {"model": "sonet"}}, models=models)
     assert "sonet was not found (model: sonet)" in missing
     assert "must include the anthropic-workspace-id" in spanning and "Fix: Set [models.local] workspace_id" in spanning
-    assert any("qwen: It answered" in line and "context_tokens" in line for line in await examine("warning"))
+    assert any(
+        "qwen in [models.local]: It answered" in line and "context_tokens" in line for line in await examine("warning")
+    )
 
 
 @pytest.mark.parametrize("platform", ["whatsapp"])
