@@ -79,7 +79,7 @@ class StepRun:
     async def _command(self, spec: CommandSpec) -> None:
         task, name = self._task, self._task.spec.runbook
         runbook = self._runbook
-        role = await self._services.access.lowest(self._db, task.actors)
+        role = await self._services.access.lowest(self._db, task.actors, task.origin)
         if not may_run(role, runbook):
             raise Refused(f"Not run: only {runbook.least_role.phrase} can run {name}.")
         if not spec.argv:

@@ -134,7 +134,7 @@ async def current_principal(request: web.Request) -> Principal | None:
     """The role is looked up on every request, so a removed person loses access at once."""
     site = request.app[SITE]
     if origin := await logins.holder(site.db, site.settings.login_key, "session", session_secret(request)):
-        principal = Principal(origin, await site.access.role(site.db, origin.person))
+        principal = Principal(origin, await site.access.role(site.db, origin.person, origin))
         return principal if principal.may("look") else None
     return None
 

@@ -22,6 +22,7 @@ from bot.web import asks as ask_cards
 from bot.web.guard import csrf_token
 from bot.web.site import PAGE, SITE, context, in_their_own_space, page_number
 from router.access import names
+from router.access.access import OWN_SPACE
 from router.access.logins import without_links
 from router.messages.types import stamp_of
 from router.text import wording
@@ -103,7 +104,7 @@ async def page(
     if waiting is None:
         waiting = await decisions.waiting_for(site.db, site.access, principal) if principal.may("decide") else []
     people = [*people, *(person for ask in asks for person in ask.request.approvers)]
-    called = await names.of(site.db, site.access, {key.removeprefix(names.OWN_SPACE) for key in people} | {*people})
+    called = await names.of(site.db, site.access, {key.removeprefix(OWN_SPACE) for key in people} | {*people})
     # In a thread, since a page can hold seconds' worth of Markdown.
     return await asyncio.to_thread(
         render,

@@ -35,7 +35,7 @@ async def sign_in(request: web.Request) -> web.Response:
         origin = await logins.holder(site.db, key, "link", link)
     else:
         origin = operator_at("web") if token and guard.is_token(request, fields.get("token", ""), token) else None
-    if origin is None or not allows(await site.access.role(site.db, origin.person), "look"):
+    if origin is None or not allows(await site.access.role(site.db, origin.person, origin), "look"):
         log.warning("refused a sign-in", client=request.remote)
         return _form(request, SPENT_LINK if link else "That is not the token in the config's [web] table.")
     async with site.db.transaction("logins") as tx:

@@ -12,6 +12,9 @@ from router.text import redact
 SOME_MEMBER = "crewline:member"
 """Among a run's actors, it stands for members whose words the run has read, and caps its rights at theirs."""
 
+OWN_SPACE = "web:"
+"""Begins the name of a person's own space in the dashboard."""
+
 PERSON = "SELECT role, via FROM people WHERE person = :person"
 
 
@@ -43,7 +46,7 @@ class Access:
         self.approvers = set(map(self.person, approvers))
         """Those whom the config's approval rules name now. An open request keeps the rule that it was made under."""
         self._machines = {**machines, SOME_MEMBER: Role.member}
-        self._allowed_chats: set[str] = set()
+        self.allowed_chats: set[str] = set()
         """The allowed chats and groups, each of which makes members of the people in it."""
         for platform, rules in platforms.items():
             for role, users in (
@@ -53,8 +56,8 @@ class Access:
             ):
                 for person in (self.person(f"{platform}:{user}") for user in users):
                     self.listed[person] = max(role, self.listed.get(person, role))
-            self._allowed_chats |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
-            self._allowed_chats |= {f"{platform}:group:{group}" for group in rules.allow_groups}
+            self.allowed_chats |= {f"{platform}:chat:{chat}" for chat in rules.allow_chats}
+            self.allowed_chats |= {f"{platform}:group:{group}" for group in rules.allow_groups}
 
     def take_over(self, newer: "Access") -> None:
         """After a reload. Everything that holds this object then goes by the new rules."""
@@ -104,15 +107,26 @@ class Access:
         if message.sender.outsider:
             return Role.stranger
         person = self.person(f"{message.address.platform}:{message.sender.id}")
-        return self._role(person, await db.one(PERSON, person=person), self._allowed_chats_of(message))
+        return self._role(person, await db.one(PERSON, person=person), self._chats_of(message))
 
-    async def role(self, db: Reader, person: str) -> Role:
-        """A person's role now, for work that they asked for earlier."""
+    async def role(self, db: Reader, person: str, origin: Origin | None = None) -> Role:
+        """A person's role now. For work or a session of their own `origin`, only that space's allowed chats count."""
         row = await db.one(PERSON, person=person)
-        return self._role(person, row, self._allowed_chats.intersection(load(row["via"])) if row else set())
+        via = self.allowed_chats.intersection(load(row["via"])) if row else set()
+        if origin and origin.person == person:
+            via = {entry for entry in via if self._counts_in(entry, origin)}
+        return self._role(person, row, via)
 
-    async def lowest(self, db: Reader, people: Iterable[str]) -> Role:
-        return min([await self.role(db, person) for person in people])
+    async def lowest(self, db: Reader, people: Iterable[str], origin: Origin | None = None) -> Role:
+        return min([await self.role(db, person, origin) for person in people])
+
+    def _counts_in(self, entry: str, origin: Origin) -> bool:
+        platform, kind, chat = entry.split(":", 2)
+        if kind == "group" or origin.space.startswith(OWN_SPACE):
+            return True
+        # The config may have joined or split spaces since the origin was stored.
+        address = Address(platform, "", chat)
+        return origin.address.place == address.place or origin.configured_space in (address.place, self.space(address))
 
     def _role(self, person: str, row: Row | None, allowed_chats: set[str]) -> Role:
         """A role that an admin has set overrides the config, except that the config's admins stay admins."""
@@ -121,19 +135,18 @@ class Access:
             return Role[row["role"]]
         return listed or (Role.member if allowed_chats else Role.stranger)
 
-    def _allowed_chats_of(self, message: Message) -> set[str]:
+    def _chats_of(self, message: Message) -> set[str]:
         platform = message.address.platform
         groups = (f"{platform}:group:{group}" for group in message.sender.groups or ())
-        return self._allowed_chats.intersection((f"{platform}:chat:{message.address.chat}", *groups))
+        return self.allowed_chats.intersection((f"{platform}:chat:{message.address.chat}", *groups))
 
     async def note_allowed_chats(self, tx: Tx, message: Message, origin: Origin) -> None:
-        """Remember the chats and groups that let the sender in, and forget the groups that they have left."""
-        if not self._allowed_chats or origin.person in self.listed or message.sender.outsider:
+        """Remember the chats and groups that let the sender in. `membership.end` forgets them."""
+        if not self.allowed_chats or origin.person in self.listed or message.sender.outsider:
             return
         row = await tx.one(PERSON, person=origin.person)
         before = set(load(row["via"])) if row else set()
-        kept = {chat for chat in before if message.sender.groups is None or ":group:" not in chat}
-        if (now := kept | self._allowed_chats_of(message)) == before:
+        if (now := before | self._chats_of(message)) == before:
             return
         if await tx.lock(f"person {origin.person}"):  # They may be writing in another chat too.
             await self.note_allowed_chats(tx, message, origin)

@@ -3,6 +3,7 @@
 import hmac
 import re
 import secrets
+from contextlib import suppress
 from typing import Literal
 
 from router.messages import Origin
@@ -43,6 +44,19 @@ async def holder(db: Reader, key: str, kind: Kind, secret: str) -> Origin | None
 async def end(tx: Tx, key: str, kind: Kind, secret: str) -> bool:
     """False if it had ended already."""
     return bool(await tx.run(f"DELETE {LIVE} RETURNING kind", digest=_digest(key, secret), kind=kind))
+
+
+async def holders(db: Reader) -> dict[str, Origin]:
+    """Of every live link and session, by its digest."""
+    found = {}
+    for row in await db.all("SELECT digest, origin FROM logins WHERE expires_at > :now"):
+        with suppress(ValueError):  # A damaged row lets no one in.
+            found[row["digest"]] = parse(Origin, row["origin"])
+    return found
+
+
+async def revoke(tx: Tx, digest: str) -> None:
+    await tx.run("DELETE FROM logins WHERE digest = :digest", digest=digest)
 
 
 def without_links(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from router.access.access import Access, Role
+from router.access.access import OWN_SPACE, Access, Role
 from router.failures import Refused
 from router.messages import OPERATOR, Message, Origin
 from router.store import Reader, Tx
@@ -12,7 +12,6 @@ from router.text import redact
 
 MAX_NOTIFIED = 5
 MAX_REMEMBERED = 50_000
-OWN_SPACE = "web:"
 MENTION = re.compile(r"@([^@()\n]{1,80}) \(([a-z]+:[\w.-]{1,80})\)")
 """How the adapters write a mention of a person into a message's text."""
 

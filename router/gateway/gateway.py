@@ -8,11 +8,12 @@ from router.failures import Backoff, Misconfigured, log
 from router.gateway.acknowledger import Acknowledger
 from router.gateway.fetcher import Fetcher
 from router.gateway.intake import Intake, Routing
+from router.gateway.membership import keep_checking
 from router.gateway.presence import Status
 from router.outbox.channel import Channel
 from router.outbox.editor import Describe, Editor
 from router.outbox.sender import Sender
-from router.platforms.protocol import Acknowledges
+from router.platforms.protocol import Acknowledges, KnowsMembers
 from router.store import Database, dump, leases, retry_on_store_error
 from router.store.leases import Lease
 from router.text import redact
@@ -56,6 +57,8 @@ class Gateway:
             group.create_task(db.signals.repeat(self._report, every=min(STATUS_SECONDS, db.signals.heartbeat)))
             if isinstance(channel.platform, Acknowledges):
                 group.create_task(Acknowledger(db, channel, channel.platform).run(self._intake.unanswered))
+            if isinstance(channel.platform, KnowsMembers):
+                group.create_task(keep_checking(db, self._access, channel.name, channel.platform, self._intake.left))
 
     async def _listen(self) -> None:
         failures = 0

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from router.access import Access
+from router.access import Access, membership
 from router.failures import log
 from router.gateway.pieces import Joiner, join
 from router.inbox import InboxMessage, inbox, links
 from router.messages import Origin
-from router.messages.types import Address, Audience, Message
+from router.messages.types import Address, Audience, Departure, Message
 from router.outbox import outbox
 from router.outbox.channel import Channel
 from router.outbox.tries import withdraw
@@ -175,6 +175,13 @@ class Intake:
                     if piece.id != message.id:
                         await inbox.add(tx, note, keys[piece.id])
             return routed
+
+    async def left(self, departure: Departure) -> None:
+        async def store() -> None:
+            async with self._db.transaction(self._channel.name) as tx:
+                await membership.end(tx, self._access, self._channel.name, departure)
+
+        await retry_on_store_error(store)
 
     async def set_aside(self, event_id: str, raw: str, why: str) -> None:
         log.warning("set an event aside", platform=self._channel.name, error=why)

@@ -144,6 +144,16 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
+class Departure:
+    """Someone is no longer in a chat or a group, or their account is closed."""
+
+    user: str
+    kind: Literal["chat", "group", "account"]
+    id: str = ""
+    """Of the chat or the group."""
+
+
+@dataclass(frozen=True, slots=True)
 class Button:
     label: str
     command: str

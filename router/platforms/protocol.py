@@ -1,10 +1,10 @@
 """The seam between the router and a chat platform's adapter."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
-from router.messages.types import MAX_MENTIONS, Address, Attachment, Audience, Button, Card, File, Message
+from router.messages.types import MAX_MENTIONS, Address, Attachment, Audience, Button, Card, Departure, File, Message
 from router.platforms.pacing import Limit
 
 Action = Literal["send", "edit", "acknowledge", "react"]
@@ -137,6 +137,9 @@ class Inlet(Protocol):
         Returns who will see the first reply to a command or a press, or None if there will be none.
         """
 
+    async def left(self, departure: Departure) -> None:
+        """End what the person held through that chat, group or account. Safe to repeat."""
+
     async def set_aside(self, event_id: str, raw: str, why: str) -> None:
         """Keep an event that cannot be read, so that it can be acknowledged."""
 
@@ -218,6 +221,18 @@ class ReadsHistory(Protocol):
 
     def history(self, address: Address, since: float, until: float) -> AsyncGenerator[Message, None]:
         """What was said in the chat and its public threads in that time, in any order. It may raise `Incomplete`."""
+
+
+@runtime_checkable
+class KnowsMembers(Protocol):
+    def left_chat(self, chat: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        """Those of `users` who have certainly left. Raises a `SendError` if the platform does not say."""
+
+
+@runtime_checkable
+class KnowsGroups(Protocol):
+    def left_group(self, group: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        """Like `left_chat`, for an entry of `allow_groups`."""
 
 
 @runtime_checkable

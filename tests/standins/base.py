@@ -153,6 +153,8 @@ class ChatStandIn(StandIn):
         """The ids of the messages on which it left a reaction, or on WhatsApp a read receipt."""
         self.forbidden = set()
         """Chats in which the bot may not post."""
+        self.departed = set()
+        """Pairs of a room and a user who is no longer in it."""
         self.enforce_limits = False
         self.throttled = 0
         """Calls refused for passing a real rate limit."""

@@ -5,7 +5,7 @@ import time
 from tests.standins.base import Said
 from tests.standins.discord_api import Api, Interaction
 from tests.standins.discord_rules import LOADING
-from tests.standins.discord_world import BOT, DM, GUILD
+from tests.standins.discord_world import BOT, DM, GUILD, PERMISSIONS
 
 
 class DiscordStandIn(Api):
@@ -76,6 +76,11 @@ class DiscordStandIn(Api):
         later = self.new_message(message["channel_id"], message["author"], f"<@{BOT}> " * mention + text)
         message |= {"content": later["content"], "mentions": later["mentions"], "edited_timestamp": later["timestamp"]}
         self.announce(message, "MESSAGE_UPDATE")
+
+    def leave(self, person, *, room=0):
+        """The channel is hidden from them. Like leaving the server, this raises no event that names them."""
+        hidden = {"id": self.user(person), "type": 1, "allow": "0", "deny": str(PERMISSIONS["view"])}
+        self.channels[self.room(room)].setdefault("permission_overwrites", []).append(hidden)
 
     def interaction(self, said):
         return self.interactions[f"secret-{said.id}"]

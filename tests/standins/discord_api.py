@@ -51,6 +51,8 @@ class Api(World):
         """`faults` strikes sends and edits; this strikes reads of a channel or its history."""
         self.limit_headers = {}
         """Routes, with the rate-limit headers of their answers."""
+        self.role_permissions = {"777": 0}
+        """The server's roles, with their permission bits."""
         self.interactions = {}
         self.commands = []
         self.history_reads = []
@@ -64,7 +66,8 @@ class Api(World):
             ("GET", "/users/@me", lambda call: self.account(BOT)),
             ("GET", "/users/@me/guilds", self._guilds),
             ("POST", "/users/@me/channels", lambda call: self.dm_of(call.body["recipient_id"])),
-            ("GET", "/guilds/{guild_id}/members/{user_id}", lambda call, guild_id, user_id: self.member(user_id)),
+            ("GET", "/guilds/{guild_id}/members/{user_id}", self._get_member),
+            ("GET", "/guilds/{guild_id}", self._get_guild),
             ("PUT", "/applications/{application_id}/commands", self._register),
             ("GET", "/channels/{channel_id}", self._get_channel),
             ("PATCH", "/channels/{channel_id}", self._unarchive),
@@ -154,6 +157,16 @@ class Api(World):
     def _guilds(self, call):
         held = sum(PERMISSIONS[name] for name in self.permissions)
         return [{"id": GUILD, "name": "Acme", "permissions": str(held)}] if self.guild_available else []
+
+    def _get_guild(self, call, guild_id):
+        held = {GUILD: PERMISSIONS["view"]} | self.role_permissions
+        roles = [{"id": role, "name": role, "permissions": str(bits)} for role, bits in held.items()]
+        return {"id": GUILD, "owner_id": self.user(0), "roles": roles}
+
+    def _get_member(self, call, guild_id, user_id):
+        if (GUILD, user_id) in self.departed:
+            raise Refuse(404, 10007, "Unknown Member")
+        return self.member(user_id)
 
     def _register(self, call, application_id):
         rules.check_commands(call.body)

@@ -127,7 +127,21 @@ class SlackStandIn(SlackApi):
         for ts in [ts for ts, message in messages.items() if shown.id in (ts, message.get("thread_ts"))]:
             del messages[ts]
 
+    def leave(self, person, *, room=0):
+        self.departed.add((self.room(room), self.user(person)))
+        event = {"user": self.user(person), "channel": self.room(room), "channel_type": "C", "team": TEAM}
+        self._if_subscribed("member_left_channel", event)
+
+    def deactivate(self, person):
+        self.deactivated.add(self.user(person))
+        self._if_subscribed("user_change", self._users_info("", {"user": self.user(person)}))
+
+    def _if_subscribed(self, kind, event):
+        if kind in self.bot_events:
+            self.offer("events_api", {"type": "event_callback", "team_id": TEAM, "event": {"type": kind} | event})
+
     def _team(self, person):
+        self.active.add(self.user(person))
         return OTHER_TEAM if person in self.outsiders else "T0NEXT" if self.user(person) in self.colleagues else TEAM
 
     def _by(self, person, where):

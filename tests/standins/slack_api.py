@@ -29,6 +29,7 @@ METHODS = {
     "chat.update": ("chat:write", 50),
     "conversations.history": (None, 50),
     "conversations.info": (None, 50),
+    "conversations.members": (None, 100),
     "conversations.open": ("im:write", 50),
     "conversations.replies": (None, 50),
     "files.completeUploadExternal": ("files:write", 100),
@@ -75,6 +76,8 @@ class SlackApi(ChatStandIn):
         """Rooms that the bot is not in, and DMs between other people."""
         self.shared = set()
         """Rooms shared with another organisation."""
+        self.bot_events = set(manifest()["settings"]["event_subscriptions"]["bot_events"])
+        self.active, self.deactivated = set(), set()
         self.user_groups = {}
         self.organisation, self.colleagues = "", set()
         """The Enterprise Grid id, and the ids of the people in its other workspaces."""
@@ -190,6 +193,7 @@ class SlackApi(ChatStandIn):
             raise Refusal("user_not_found")
         name = "crewline" if user == BOT_USER else self.names.get(user, f"Person {int(user[1:])}")
         found = {"id": user, "name": user.lower(), "profile": {"display_name": "", "real_name": name}}
+        found["deleted"] = user in self.deactivated
         grid = {"enterprise_user": {"enterprise_id": self.organisation}} if user in self.colleagues else {}
         return {"user": found | grid}
 
@@ -205,6 +209,13 @@ class SlackApi(ChatStandIn):
                 "is_mpim": self.kind(chat) == "mpim",
             }
         }
+
+    def _conversations_members(self, chat, arguments):
+        """Everyone who has done anything is in every room. Deactivated accounts stay in the list."""
+        self._conversations_info(chat, arguments)
+        return self._page(
+            "members", [user for user in sorted(self.active) if (chat, user) not in self.departed], arguments
+        )
 
     def _apps_connections_open(self, chat, arguments):
         return {"url": f"{self.url.replace('http', 'ws', 1)}/socket/{next(self._ids)}"}
@@ -316,7 +327,7 @@ class SlackApi(ChatStandIn):
         start = int(arguments.get("cursor", 0))
         end = start + min(self.page_size, int(arguments.get("limit", 100)))
         page = [*first, *items[start:end]]
-        if arguments.get("include_all_metadata") not in ("1", "true"):
+        if field == "messages" and arguments.get("include_all_metadata") not in ("1", "true"):
             page = [{key: value for key, value in item.items() if key != "metadata"} for item in page]
         more = end < len(items)
         return {field: page, "has_more": more, "response_metadata": {"next_cursor": str(end) if more else ""}}

@@ -46,6 +46,9 @@ class TelegramStandIn(ChatStandIn):
         """How many polls to take and never answer."""
         self.webhook = ""
         self.privacy_mode = False
+        self.is_admin = True
+        """Whether the bot is, in groups. Their members are hidden from one that is not."""
+        self._allowed_updates = ()
         self.closed_topics = set()
         """Pairs of chat and topic; General is the empty string."""
         self.allowed_reactions = {"👍", "👀"}
@@ -132,6 +135,18 @@ class TelegramStandIn(ChatStandIn):
         query |= {"message": self._messages[shown.chat, shown.id], "data": shown.buttons[label]}
         self.unanswered_presses.add(query["id"])
         return self._offer(Said(shown.chat, shown.thread, query["id"]), {"callback_query": query})
+
+    def leave(self, person, *, room=0):
+        """An admin is sent `chat_member` if it asks, and no notice, as in a large group."""
+        chat, user = self.room(room), self._person(person)
+        self.departed.add((chat, self.user(person)))
+        if not self.is_admin:
+            self.post(person, chat, "", left_chat_member=user)
+        elif "chat_member" in self._allowed_updates:
+            change = {"chat": {"id": int(chat), "type": "supergroup"}, "from": user, "date": int(self.now())}
+            change["old_chat_member"] = {"status": "member", "user": user}
+            change["new_chat_member"] = {"status": "left", "user": user}
+            self._offer(Said(chat, "", "left"), {"chat_member": change})
 
     def migrate(self, old, new, *, announce=True):
         """A group becomes a supergroup."""
@@ -235,7 +250,10 @@ class TelegramStandIn(ChatStandIn):
                 self.delete(self._bodies[str(given["chat_id"]), str(given["message_id"])][0])
                 return ok(True)
             case "getChatMember":
-                return ok({"status": "member", "user": self._person(given["user_id"] - int(self.user(0)))})
+                if not self.is_admin:
+                    raise BadRequest("CHAT_ADMIN_REQUIRED", ours=False)
+                status = "left" if (str(given["chat_id"]), str(given["user_id"])) in self.departed else "member"
+                return ok({"status": status, "user": self._person(given["user_id"] - int(self.user(0)))})
             case "getWebhookInfo":
                 pending = len(self.unconfirmed)
                 return ok({"url": self.webhook, "has_custom_certificate": False, "pending_update_count": pending})
@@ -343,6 +361,7 @@ class TelegramStandIn(ChatStandIn):
             return error(409, "Conflict: can't use getUpdates method while webhook is active")
         if not {"message", "edited_message", "callback_query"} <= set(given.get("allowed_updates", ())):
             raise BadRequest("allowed_updates is left to whatever it last was")
+        self._allowed_updates = given["allowed_updates"]
         self.unconfirmed = [update for update in self.unconfirmed if update["update_id"] >= given.get("offset", 0)]
         self._wake.set()  # An older poll wakes and finds itself replaced.
         self._poll, self._wake = request, asyncio.Event()

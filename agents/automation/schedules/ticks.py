@@ -121,7 +121,7 @@ async def run(
         await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="skipped", note=note)
         return None
     origin, job = replace(schedule.origin, asked_at=by.asked_at if by else due_at), schedule.job
-    role = await access.lowest(tx, job.actors)
+    role = await access.lowest(tx, job.actors, origin)
     if not allows(role, "ask_for_work") and not access.is_machine(schedule.requester):
         raise Refused("Whoever set it up is no longer a member.")
     if job.reminds:
@@ -140,7 +140,8 @@ async def run(
 async def _record_failure(tx: Tx, access: Access, schedule: Schedule, due_at: float, why: str) -> None:
     before = await last_tick(tx, schedule.id)
     await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="failed", note=why)
-    if not allows(await access.lowest(tx, schedule.job.actors), "ask_for_work") and not schedule.name:
+    role = await access.lowest(tx, schedule.job.actors, schedule.origin)
+    if not allows(role, "ask_for_work") and not schedule.name:
         await storage.pause(tx, schedule, "its owner is no longer a member")
     if before is None or before["note"] != why:
         text = f"Schedule {schedule.id} ({literal(schedule.title)}) could not run: {why}"

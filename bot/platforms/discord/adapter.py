@@ -1,9 +1,10 @@
 """The Discord adapter."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
 
 from bot.config.platforms import DiscordSettings
+from bot.platforms.discord import members
 from bot.platforms.discord.content import files_in
 from bot.platforms.discord.diagnose import diagnose
 from bot.platforms.discord.directory import Directory
@@ -17,7 +18,7 @@ from bot.platforms.errors import before_sending
 from router.http.client import check_size, read_capped
 from router.markdown.dialects import DISCORD
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message
+from router.messages import Address, Attachment, Departure, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 
@@ -112,6 +113,12 @@ class Discord:
 
     def history(self, address: Address, since: float, until: float) -> AsyncGenerator[Message, None]:
         return self._history.between(address, since, until)
+
+    def left_chat(self, chat: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        return members.left_channel(self._rest, chat, users)
+
+    def left_group(self, group: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        return members.lost_role(self._rest, group, users)
 
     async def diagnose(self) -> list[Finding]:
         return await diagnose(self._rest)

@@ -12,7 +12,7 @@ import orjson
 from discord import ApplicationFlags, Intents
 
 from bot.config.platforms import DiscordSettings
-from bot.platforms.discord import commands, session_limit
+from bot.platforms.discord import commands, members, session_limit
 from bot.platforms.discord.catchup import CatchUp
 from bot.platforms.discord.directory import DM, Channel, Directory
 from bot.platforms.discord.gateway import Gateway
@@ -149,10 +149,9 @@ class Listener:
                 storing.create_task(self._inlet.accept(message))
 
     async def _roles(self, channel_id: str, user: str) -> tuple[str, ...]:
-        with contextlib.suppress(*PERMANENT_ERRORS):  # The user has left the server.
+        with contextlib.suppress(*PERMANENT_ERRORS):
             channel = await with_retries(self._directory.channel, channel_id)
-            member = await with_retries(self._rest.call, "GET", "/guilds/{}/members/{}", channel.guild, user)
-            return tuple(member["roles"])
+            return await members.roles_of(self._rest, channel.guild, user) or ()
         return ()
 
     async def _read(self, data: Json) -> Message | None:

@@ -1,12 +1,12 @@
 """The Slack adapter."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 
 from yarl import URL
 
 from bot.config.platforms import SlackSettings
-from bot.platforms.slack import blocks, doctor, sending
+from bot.platforms.slack import blocks, doctor, members, sending
 from bot.platforms.slack.api import Api, limit_of, scope_fix
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.groups import Groups
@@ -16,7 +16,7 @@ from bot.platforms.slack.names import Names
 from router.http.client import Json, check_size, read_capped
 from router.markdown.dialects import SLACK
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message
+from router.messages import Address, Attachment, Departure, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected
 
@@ -110,6 +110,12 @@ class Slack:
 
     def history(self, address: Address, since: float, until: float) -> AsyncGenerator[Message, None]:
         return self._history.between(address.chat, since, until)
+
+    def left_chat(self, chat: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        return members.left_chat(self._api, chat, users)
+
+    def left_group(self, group: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        return members.left_group(self._api, group, users)
 
     async def diagnose(self) -> list[Finding]:
         return await doctor.diagnose(self._api, self._settings.allow_groups)

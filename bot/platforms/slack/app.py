@@ -13,15 +13,15 @@ from bot.platforms.slack.api import SILENT
 from bot.platforms.slack.events import EventParser
 from bot.platforms.slack.manifest import SHORTCUT
 from router.http.client import Json
-from router.messages import Message
+from router.messages import Departure, Message
 
 ANY = re.compile("")
-Store = Callable[[Callable[[], Message | None]], Awaitable[None]]
-"""Runs a parser, and stores the message that it gives."""
+Store = Callable[[Callable[[], Message | Departure | None]], Awaitable[None]]
+"""Runs a parser, and stores what it gives."""
 
 
 def build_app(client: AsyncWebClient, parser: EventParser, store: Store) -> AsyncApp:
-    def listener(parse: Callable[[Json], Message | None]) -> Callable[..., Awaitable[None]]:
+    def listener(parse: Callable[[Json], Message | Departure | None]) -> Callable[..., Awaitable[None]]:
         async def store_then_ack(body: Json, ack: AsyncAck) -> None:
             await store(lambda: parse(body))
             await ack()

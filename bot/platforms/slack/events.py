@@ -12,7 +12,7 @@ from bot.platforms.slack.content import files_of, markup_of, quotes_of, string
 from bot.platforms.slack.names import Known, Names, name_in
 from bot.platforms.slack.text import plain
 from router.http.client import Json
-from router.messages import Address, Message, Sender
+from router.messages import Address, Departure, Message, Sender
 from router.messages.types import Quote
 
 # The other subtypes are edits, deletions and notices such as "joined the channel".
@@ -45,8 +45,12 @@ class EventParser:
         self._task_command, self._command = commands
         self._mention = re.compile(rf"<@{re.escape(me.user)}(?:\|[^<>]*)?>[,:]? ?")
 
-    def event(self, payload: Json) -> Message | None:
+    def event(self, payload: Json) -> Message | Departure | None:
         event = payload["event"]
+        if event["type"] == "member_left_channel":
+            return Departure(string(event["user"]), "chat", string(event["channel"]))
+        if event["type"] == "user_change" and event["user"].get("deleted"):
+            return Departure(string(event["user"]["id"]), "account")
         if event["type"] not in ("message", "app_mention"):
             return None
         message = self.message(event, string(event["channel"]), payload.get("is_ext_shared_channel"))

@@ -19,7 +19,7 @@ from bot.platforms.slack.groups import Groups
 from bot.platforms.slack.names import Names
 from router.failures import Misconfigured, log
 from router.http.client import PARSE_ERRORS
-from router.messages import Message
+from router.messages import Departure, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Inlet, Throttled
 
@@ -111,10 +111,13 @@ class Listener:
                 if envelope_id:
                     await connection.client.send_socket_mode_response({"envelope_id": envelope_id})
 
-    async def _store(self, parse: Callable[[], Message | None]) -> None:
+    async def _store(self, parse: Callable[[], Message | Departure | None]) -> None:
         if not (message := await self._names.parsed(parse)):
             return
+        # These run in the task group, so that a failure ends listening and is not mistaken for a malformed event.
+        if isinstance(message, Departure):
+            await self._tasks.create_task(self._inlet.left(message))
+            return
         self._unstored.append(message.time)
-        # This runs in the task group, so that a failure ends listening and is not mistaken for a malformed event.
         await self._tasks.create_task(self._inlet.accept(message))
         self._unstored.remove(message.time)

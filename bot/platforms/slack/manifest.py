@@ -9,16 +9,16 @@ SCOPES = {
     "groups:history": "follow threads in private channels",
     "im:history": "hear DMs",
     "mpim:history": "follow threads in group DMs",
-    "channels:read": "list its public channels after downtime",
-    "groups:read": "list its private channels after downtime",
-    "mpim:read": "list its group DMs after downtime",
+    "channels:read": "list its public channels and who is in them",
+    "groups:read": "list its private channels and who is in them",
+    "mpim:read": "list its group DMs and who is in them",
     "chat:write": "answer",
     "commands": "offer /task, /crew and the shortcut",
     "files:read": "download attachments",
     "files:write": "attach files",
     "im:write": "open a DM",
     "reactions:write": "show that a message was seen",
-    "users:read": "call people by their names",
+    "users:read": "call people by their names, or see that an account is deactivated",
 }
 OPTIONAL_SCOPES = ("users:read",)
 
@@ -35,6 +35,7 @@ def manifest(user_groups: bool = False) -> dict[str, Any]:
     )
     shortcut = {"name": "Make this a task", "type": "message", "callback_id": SHORTCUT}
     events = ["app_mention", "message.channels", "message.groups", "message.im", "message.mpim"]
+    events += ["member_left_channel", "user_change"]
     return {
         "display_information": {"name": "crewline", "description": "Post a task, and get the answer in its thread."},
         "features": {

@@ -1,6 +1,6 @@
 """The Telegram adapter."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -9,6 +9,7 @@ from telegram.constants import ReactionEmoji
 
 from bot.config.platforms import TelegramSettings
 from bot.platforms.cards import card_text
+from bot.platforms.telegram import members
 from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
 from bot.platforms.telegram.content import attachments_of
 from bot.platforms.telegram.migrations import Migrations
@@ -18,7 +19,7 @@ from router.failures import Misconfigured
 from router.http.client import Json, check_size, new_session, read_capped
 from router.markdown.dialects import TELEGRAM
 from router.markdown.split import split
-from router.messages import Address, Attachment, Message
+from router.messages import Address, Attachment, Departure, Message
 from router.platforms.pacing import Limit, Pacer
 from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected, SendError
 
@@ -32,8 +33,7 @@ NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 class Telegram:
     def __init__(self, settings: TelegramSettings, pacer: Pacer) -> None:
-        """`pacer` is unused, because the router paces every call that Telegram limits."""
-        self._settings = settings
+        self._settings, self._pacer = settings, pacer
         self._session = new_session()
         self._bot = new_bot(settings.token.get_secret_value(), settings.api_url.rstrip("/"), self._session)
         self._migrations = Migrations(settings)
@@ -86,6 +86,9 @@ class Telegram:
         # The library's own download has no size limit, and it puts the path in the URL unquoted.
         base = f"{self._bot.base_file_url}/"
         return await read_capped(self._session, base + quote(file.file_path.removeprefix(base)), max_bytes)
+
+    def left_chat(self, chat: str, users: Sequence[str]) -> AsyncIterator[Departure]:
+        return members.left_chat(self._bot, self._pacer, self._migrations, chat, users)
 
     async def diagnose(self) -> list[Finding]:
         try:

@@ -1,5 +1,6 @@
 """Translating between the ids that crewline stores and Telegram's, once a group has become a supergroup."""
 
+import asyncio
 import json
 
 from router.config.settings import PlatformAccess
@@ -18,6 +19,7 @@ class Migrations:
         self._new_by_old: dict[str, str] = {}
         self._old_by_new: dict[str, str] = {}
         self._saved_count = 0
+        self.loaded = asyncio.Event()
 
     def add(self, old: str, new: str) -> None:
         self._new_by_old[old], self._old_by_new[new] = new, old
@@ -27,6 +29,7 @@ class Migrations:
         for old, new in stored.items():
             self.add(old, new)
         self._saved_count = len(stored)
+        self.loaded.set()
 
     async def save(self, inlet: Inlet) -> None:
         if (known := len(self._new_by_old)) > self._saved_count:

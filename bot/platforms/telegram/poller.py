@@ -19,17 +19,19 @@ from bot.platforms.telegram.people import People
 from bot.platforms.telegram.updates import UpdateParser
 from router.failures import log
 from router.http.client import PARSE_ERRORS, Json
-from router.messages import Message
+from router.messages import Departure, Message
 from router.platforms.protocol import Inlet, SendError, UnknownOutcome
 
 T = TypeVar("T")
+Read = Message | Departure | Exception | None
+"""What an update turned out to be."""
 
 POLL_SECONDS = 25
 # A poll that is this much overdue has stalled.
 GRACE_SECONDS = 10.0
 # The pieces of an album or a paste arrive one by one. It counts as complete once it has not grown for this long.
 PIECE_SECONDS = 0.4
-UPDATES = ["message", "edited_message", "callback_query"]
+UPDATES = ["message", "edited_message", "callback_query", "chat_member"]
 
 
 class Poller:
@@ -91,8 +93,9 @@ class Poller:
         self._pieces = Counter()
         return len(messages)
 
-    async def _store(self, updates: list[Json], read: list[Message | Exception | None]) -> None:
-        messages, presses = [], []
+    async def _store(self, updates: list[Json], read: list[Read]) -> None:
+        messages: list[Message] = []
+        presses, departures = [], set[Departure]()
         for update, message in zip(updates, read, strict=True):
             if isinstance(message, Exception):
                 why = f"{type(message).__name__}: {message}"
@@ -100,13 +103,18 @@ class Poller:
                 continue
             if "callback_query" in update:
                 presses.append(update["callback_query"].get("id", ""))
-            if message:
+            if isinstance(message, Departure):
+                departures.add(message)
+            elif message:
                 messages.append(message)
+                departures.discard(Departure(message.sender.id, "chat", message.address.chat))  # They are back.
         # No poll is made while the router waits for a further piece, so it must not wait after a sender's last.
         for last in {_sender(each): index for index, each in enumerate(messages)}.values():
             messages[last] = replace(messages[last], final=True)
         await self._migrations.save(self._inlet)
         await asyncio.gather(*map(self._inlet.accept, messages))
+        for departure in departures:
+            await self._inlet.left(departure)
         for press in presses:
             self._tasks.create_task(_best_effort("answerCallbackQuery", self._bot.answer_callback_query, press))
 
@@ -115,7 +123,7 @@ def _sender(message: Message) -> tuple[str, str]:
     return message.address.key, message.sender.id
 
 
-def _with_comments(read: list[Message | Exception | None]) -> list[Message | Exception | None]:
+def _with_comments(read: list[Read]) -> list[Read]:
     """Telegram sends a comment just before its forward. If both are here already, they are joined at no wait."""
     for index, (comment, forward) in enumerate(pairwise(read)):
         if not (isinstance(comment, Message) and isinstance(forward, Message)) or _sender(comment) != _sender(forward):
@@ -137,7 +145,7 @@ def _bundles(messages: list[Message | None]) -> list[tuple[str, str] | None]:
     return bundles
 
 
-def _read(parser: UpdateParser, update: Json) -> Message | Exception | None:
+def _read(parser: UpdateParser, update: Json) -> Read:
     try:
         return parser.parse(update)
     except PARSE_ERRORS as error:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 from bot.platforms.incoming import more_after
 from bot.platforms.telegram.content import attachments_of, described, link_buttons, rich_text
+from bot.platforms.telegram.members import departure_in
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People, name_of
 from router.http.client import Json
-from router.messages import Address, Message
+from router.messages import Address, Departure, Message
 from router.messages.types import More, Quote, mention_of
 
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
@@ -25,8 +26,10 @@ class UpdateParser:
     migrations: Migrations
     people: People
 
-    def parse(self, update: Json) -> Message | None:
+    def parse(self, update: Json) -> Message | Departure | None:
         """None for an update that is not for us. A malformed one raises one of `PARSE_ERRORS`."""
+        if departure := departure_in(update, self.migrations):
+            return departure
         if "callback_query" in update:
             message = self._press(update["callback_query"])
         elif "message" in update:

@@ -75,6 +75,7 @@ class RecordingInlet:
         self.open = asyncio.Event()
         self.open.set()
         self.audience = "chat"
+        self.departures = []
         self.set_asides = []
         self.failures = []
         self.contacts = 0
@@ -88,6 +89,9 @@ class RecordingInlet:
         await self.open.wait()
         self.messages.append(message)
         return self.audience
+
+    async def left(self, departure):
+        self.departures.append(departure)
 
     async def set_aside(self, event_id, raw, why):
         self.set_asides.append((event_id, raw, why))

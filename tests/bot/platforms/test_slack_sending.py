@@ -226,6 +226,7 @@ async def test_manifest_has_exactly_the_scopes_that_are_used(chat, new_adapter, 
         await adapter.delete(await adapter.send(answer(message, file=FILE, audience="direct")))
         await adapter.delete(await adapter.send(answer(message, "four")))
         await adapter.download(inlet.having("with a file")[0].attachments[0], 100)
+        assert [each async for each in adapter.left_chat(chat.room(1), [chat.user(1)])] == []
         await until(lambda: inlet.caught_up_to)
     assert chat.scopes_used == chat.scopes
     assert METHODS.keys() - chat.calls.keys() == (set() if user_groups else {"usergroups.users.list"})

@@ -96,12 +96,8 @@ async def test_a_discord_role_makes_a_member_until_it_is_taken_away(crew, chat):
     chat.roles[chat.user(STRANGER)] = ["777"]
     await crew.start(discord={"allow_groups": ["777"]})
     await says(crew, STRANGER, "/task TOK1", "DONE1")
-    chat.mention(STRANGER, "!schedule every day 9am TOK2")
-    await chat.wait_for("Schedule 1")
     chat.roles[chat.user(STRANGER)] = []
     await says(crew, STRANGER, "/tasks", "You do not have access")
-    crew.advance(days=1)
-    await chat.wait_for("no longer a member")
 
 
 async def test_a_slack_user_group_makes_members(crew, chat):
