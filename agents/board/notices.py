@@ -1,9 +1,11 @@
 """What a task's thread, and the lead, are told."""
 
+import re
 from typing import Any
 
 from agents.board import cards, task_files
 from agents.board.task import URGENT, Task, children
+from agents.repos import followed
 from agents.team import roster
 from router.inbox import InboxMessage, inbox
 from router.markdown.quoting import literal
@@ -78,12 +80,22 @@ async def announce_end(tx: Tx, task: Task) -> None:
         text = f"#{task.id} {literal(task.title)}: {task.status}.\n{task.shown_result}"
         if dependants := await tx.column(WAITING_ON, id=task.id, space=task.space):
             text += f"\nThese need it, and will not start: {', '.join(f'#{number}' for number in dependants)}."
-        await tell(tx, task, text, files=files, buttons=cards.buttons_of(task))
+        await tell(tx, task, await _with_pull_requests(tx, task, text), files=files, buttons=cards.buttons_of(task))
     elif task.spec.report == "line":
         took = duration(tx.now() - (task.started_at or task.created_at))
         await tell(tx, task, f"#{task.id} {literal(task.title)}: passed in {took}.", notify=False)
     elif task.spec.report == "full" or (task.spec.needs_teammate and not says_nothing(task.result)):
-        await tell(tx, task, task.shown_result or f"#{task.id} is done.", files=files)
+        text = await _with_pull_requests(tx, task, task.shown_result or f"#{task.id} is done.")
+        await tell(tx, task, text, files=files)
+
+
+async def _with_pull_requests(db: Reader, task: Task, text: str) -> str:
+    """Add the links to the task's or the plan's open pull requests, unless the text has them."""
+    pulls = await followed.of_task(db, task.id) if task.spec.has_checkouts else []
+    links = {pull.url: f"Pull request {pull.number}: {literal(pull.url)}" for pull in pulls if pull.state == "open"}
+    missing = [line for url, line in links.items() if not re.search(rf"{re.escape(url)}(?!\d)", text[: outbox.OPENING])]
+    # Of a long answer, the chat shows only the opening.
+    return "\n\n".join([text, *missing] if len(text) <= outbox.OPENING else [*missing, text])
 
 
 def says_nothing(answer: str) -> bool:
