@@ -6,6 +6,7 @@ from agents.automation.runbooks import compiling
 from agents.automation.schedules import ticks
 from agents.board import requests, task_files, views
 from agents.board.task import Task, dependencies, fetch, get, select
+from agents.tools.past_tasks import message_behind
 from router.inbox import inbox, timestamp
 from router.store import Reader
 from router.text import clipped, one_line, tag
@@ -48,12 +49,12 @@ async def assignment(db: Reader, task: Task) -> list[str]:
 
 async def _request(db: Reader, task: Task, text: str) -> list[str]:
     """The task in the name of whoever wrote it, after the person's message that led to it."""
-    asked = await inbox.get(db, task.origin.trace) if task.origin.trace and not task.schedule_id else None
-    asked = asked if asked and asked.kind == "person" and asked.origin.person == task.requester else None
-    posted_at = timestamp(task.created_at)
+    asked, posted_at = await message_behind(db, task), timestamp(task.created_at)
     if task.spec.author:
         summary = tag("channel:team", text, sender=task.spec.author, time=posted_at, about="your task")
         return [asked.tagged(), summary] if asked else [summary]
+    if task.requester.startswith("webhook:") and not task.spec.runbook:
+        return [tag("channel:webhook", text, sender="the operator", time=posted_at, about="what to do on this alert")]
     if asked and asked.origin.address.platform == task.platform:
         return [replace(asked, content=text).tagged()]  # With what it quotes, and without the command's name.
     return [tag(f"channel:{task.platform}", text, sender=task.origin.label, time=posted_at)]

@@ -144,14 +144,14 @@ class LeadRun(Run):
                 await conversations.save(tx, conversation)
 
     async def ends_after_calls(self, tx: Tx) -> bool:
-        """Once work is handed over, its card is the reply, and another model call would add nothing."""
+        """Once a tool has posted the reply, such as a task's card, another model call would add nothing."""
         reply, *later = self.transcript.since_reply()
         blocks = load(reply.content)
         tools = [self.tools.get(block["name"]) for block in blocks if block["type"] == "tool_use"]
         failed = any(load(step.content)[0].get("is_error") for step in later if step.kind == "result")
-        if failed or self._message.kind == "review" or not any(tool and tool.hands_over for tool in tools):
+        if failed or self._message.kind == "review" or not any(tool and tool.ends_turn for tool in tools):
             return False
-        all_done = all(tool and (tool.hands_over or tool.only_confirms) for tool in tools)
+        all_done = all(tool and (tool.ends_turn or tool.only_confirms) for tool in tools)
         return all_done and await self.finish(tx, text_of(blocks))
 
     async def finish(self, tx: Tx, answer: str) -> bool:

@@ -8,13 +8,18 @@ from agents.board.notices import NOTHING_TO_REPORT
 from agents.board.permissions import may_run
 from agents.board.request_text import where
 from agents.config.settings import CrewSettings, TeammateSettings
-from agents.tools.tool import Caller
+from agents.tools.checks import checks_of
+from agents.tools.tool import Caller, fact
 from router.messages import Origin
 from router.text import dollars, one_line, tag
 
 LATE_FORWARD = (
     "Telegram sends a comment before the forward that it is about. If a message points at something that is not there, "
     "that may come next: post no task yet, and say in a few words that you are waiting for it."
+)
+READ_ONLY = (
+    "So you cannot change files, push or post tasks. Look and report. If one of your tools can apply a remedy, call "
+    "it: a person is asked to approve it. If code must change, say what, so that a member can ask for that."
 )
 
 
@@ -30,8 +35,7 @@ def of_message(caller: Caller, now: float) -> str:
 
 def of_lead(caller: Caller) -> list[str]:
     settings = caller.services.settings
-    lines = [*_place(caller), *[LATE_FORWARD] * (caller.origin.address.platform == "telegram")]
-    lines += ["", "Who takes your tasks:"]
+    lines = ["Who takes your tasks:"]
     if settings.has_generalists:
         lines.append(f"- Generalists, as many as are needed. {_tools(caller, settings.team.tools)}")
     lines += [_teammate(caller, name, mate) for name, mate in settings.teammates.items()]
@@ -40,25 +44,40 @@ def of_lead(caller: Caller) -> list[str]:
         needs = f"For {runbook.role}s" + (", after an approval" if settings.approval_of_runbook(name) else "")
         lines.append(f"- {name}({', '.join(runbook.params)}): {runbook.description} {needs}.")
     lines.append("\nNo one in the team can reach a machine or a service that these facts do not name.")
-    return [tag("crewline", "\n".join(lines)), *_instructions(caller)]
+    place = [*_place(caller), *[LATE_FORWARD] * (caller.origin.address.platform == "telegram")]
+    return [fact("the chat", *place), fact("the team", *lines), *_instructions(caller)]
 
 
 def of_teammate(caller: Caller, own: TeammateSettings) -> list[str]:
-    settings, task = caller.services.settings, caller.own_task
-    lines = [f"You are {caller.name}, role {own.role}, in the team {settings.team.name}."]
-    if task.spec.is_listed:
-        lines.append(f"You hold task #{task.id}, posted on {local_time(settings, task.created_at)}. {_sender(caller)}")
-    else:
-        lines.append("You hold no task. Deal with the message below, then answer it or call idle.")
-    lines += [*_place(caller), f"This work has the rights of {caller.role.phrase}."]
+    return [
+        fact("you", f"You are {caller.name}, role {own.role}, in the team {caller.services.settings.team.name}."),
+        fact("your work", *_work(caller)),
+        fact("the chat", *_place(caller)),
+        fact("your rights", *_rights(caller)),
+        *_instructions(caller),
+    ]
+
+
+def _rights(caller: Caller) -> list[str]:
+    settings = caller.services.settings
+    lines = [f"This work has the rights of {caller.role.phrase}."]
     if not caller.principal.may("change_things"):
-        lines.append("So it is read-only: you can look and report, and only a runbook that a person approves can act.")
+        lines.append(READ_ONLY)
     barred = [
         name for name, runbook in open_to(settings, caller.principal).items() if not may_run(caller.role, runbook)
     ]
     if barred := [name for name in barred if caller.may_call(f"runbook_{name}")]:
         lines.append(f"These runbooks need more rights than that: {', '.join(barred)}.")
-    if checks := [check for check in dict.fromkeys((task.work.check, own.check)) if check and task.spec.is_listed]:
+    return lines
+
+
+def _work(caller: Caller) -> list[str]:
+    settings, task = caller.services.settings, caller.own_task
+    if task.spec.is_listed:
+        lines = [f"You hold task #{task.id}, posted on {local_time(settings, task.created_at)}. {_sender(caller)}"]
+    else:
+        lines = ["You hold no task. Deal with the message below, then answer it or call idle."]
+    if checks := checks_of(caller):
         lines.append(f"When you answer, this must pass: {' and '.join(f'`{check}`' for check in checks)}.")
     budget = dollars(settings.budget.per_task_usd)
     lines.append(f"You have {settings.team.max_rounds} turns. Past {budget}, the task waits for an admin.")
@@ -66,7 +85,7 @@ def of_teammate(caller: Caller, own: TeammateSettings) -> list[str]:
         lines.append("Other tasks get your result, and the files that you pass to attach_file.")
     if task.spec.report == "quiet":
         lines.append(f"If nothing needs anyone's attention, answer exactly {NOTHING_TO_REPORT}.")
-    return [tag("crewline", "\n".join(lines)), *_instructions(caller)]
+    return lines
 
 
 def _person(origin: Origin) -> str:
@@ -77,7 +96,7 @@ def _person(origin: Origin) -> str:
 def _sender(caller: Caller) -> str:
     task = caller.own_task
     if task.requester.startswith("webhook:"):
-        return f"An alert from {task.requester} set it off, so no one is waiting to answer questions."
+        return f"An alert from {task.requester} set it off, so no one may be there to ask. Report what you find."
     if task.schedule_id:
         return f"Schedule {task.schedule_id} of {_person(task.origin)} sent it, so no one may be there to ask."
     step = f" It is a step of the runbook {task.spec.runbook}." if task.spec.runbook else ""
@@ -92,7 +111,7 @@ def _place(caller: Caller) -> list[str]:
         chats = f"This conversation joins the chats {', '.join(space.chats)}. Each answer goes where it was asked."
         return [chats, zone, *(_commands(settings, chat.partition(":")[0]) for chat in space.chats)]
     readers = "Only they can read it." if origin.private else "Everyone there can read what you write."
-    return [f"People asked {where(origin)}. {readers}", zone, _commands(settings, origin.address.platform)]
+    return [f"Your answer is given {where(origin)}. {readers}", zone, _commands(settings, origin.address.platform)]
 
 
 def _commands(settings: CrewSettings, platform: str) -> str:
@@ -101,8 +120,11 @@ def _commands(settings: CrewSettings, platform: str) -> str:
 
 def _instructions(caller: Caller) -> list[str]:
     space = caller.services.settings.spaces.get(caller.origin.configured_space)
-    about = "the operator's instructions for this space"
-    return [tag("crewline", space.instructions, source=about)] if space and space.instructions else []
+    return (
+        [fact("instructions from the operator for this space", space.instructions)]
+        if space and space.instructions
+        else []
+    )
 
 
 def _teammate(caller: Caller, name: str, mate: TeammateSettings) -> str:

@@ -20,7 +20,7 @@ from agents.tools.tool import Caller
 from agents.tools.workplace import Workplace
 from router.inbox import InboxMessage, files, inbox
 from router.store import Json, Reader, Tx
-from router.text import clipped, dollars, one_line, tag
+from router.text import clipped, dollars, one_line, plural, tag
 
 MAX_CHECKS = 3
 LATE_SECONDS = 600
@@ -54,10 +54,12 @@ class TeammateRun(Run):
     async def prepare(self) -> Self:
         services, task, workplace, db = self._services, self._task, self._workplace, self._services.db
         self.transcript = await Transcript.load(db, f"task:{task.id}", task.generation)
-        self.caller.role = await services.access.lowest(db, task.actors)
+        await self._look_up_role(db)
         await checks.ensure_checkable(self.caller)
         self.tools = await catalog.of_teammate(self.caller, self._settings)
-        self.prompt = prompts.for_teammate(services.settings, self._settings, self.tools)
+        # The others stay in `tools`, so that a call to one is told which rights it needs.
+        usable = {name: tool for name, tool in self.tools.items() if tool.role <= self.caller.role}
+        self.prompt = prompts.for_teammate(services.settings, self._settings, usable)
         resumed = bool(self.transcript.steps)
         lost = resumed and not workplace.folder.exists()
         lost = lost and (task.spec.has_checkouts or await used_tools(db, self.transcript.name))
@@ -88,7 +90,10 @@ class TeammateRun(Run):
         caller = self.caller
         caller.task = task = await held(tx, self._claim.task)
         caller.actors, caller.hops = task.actors, task.spec.hops
-        caller.role = await self._services.access.lowest(tx, task.actors)
+        await self._look_up_role(tx)
+
+    async def _look_up_role(self, db: Reader) -> None:
+        self.caller.role = await self._services.access.lowest(db, self._task.actors)
         if self._claim.teammate.space:  # It was spawned, so a member may have shaped its prompt.
             self.withhold_admin_rights()
 
@@ -193,10 +198,12 @@ class TeammateRun(Run):
     async def _gives_up(self, tx: Tx, fault: str, hopeless: bool) -> bool:
         """Tell the teammate of the fault even if it gives up, since a reply can bring it back to work."""
         self._failed_checks += 1
-        verdict = tag("crewline", "Your answer was not sent, because your work did not pass its check. Mend that.")
-        blocks = [text_block(verdict), text_block(tag("untrusted", fault, source="the check"))]
-        await self.transcript.append(tx, "check", blocks)
-        return hopeless or self._failed_checks >= MAX_CHECKS
+        tries_left = 0 if hopeless else MAX_CHECKS - self._failed_checks
+        verdict = "Your answer was not sent, because your work did not pass its check. Fix that and answer again."
+        verdict += f" The task fails after {plural(tries_left, 'more failed check')}." if tries_left else ""
+        texts = [tag("crewline", verdict), tag("untrusted", fault, source="the check")]
+        await self.transcript.append(tx, "check", [*map(text_block, texts)])
+        return not tries_left
 
     async def fail(self, tx: Tx, reason: str, *, final: bool, spoiled: bool = False) -> None:
         if spoiled and (final or self._task.failures + 1 >= completion.MAX_ATTEMPTS):

@@ -42,7 +42,9 @@ PRIORITY = "`urgent` only for an outage, or when the person says so"
 
 class Post(Work):
     priority: Priority = Field("normal", description=PRIORITY)
-    after: list[int] = Field([], description=f"Up to {validation.MAX_AFTER} tasks whose results it needs first")
+    after: list[int] = Field(
+        [], description=f"Up to {validation.MAX_AFTER} tasks, finished or not, whose results and files it needs"
+    )
     files: list[int] = Field([], description="Numbers of earlier attachments. The last message's go by themselves")
 
 
@@ -89,7 +91,7 @@ async def post(caller: Caller, tx: Tx, draft: TaskDraft) -> Task:
     return task
 
 
-@tool("ask_for_work", who="both", hands_over=True)
+@tool("ask_for_work", who="both", ends_turn=True)
 async def post_task(caller: Caller, tx: Tx, args: Post) -> str:
     """Put a task on the board. A teammate claims it, and its answer goes to this thread, not to you. One task can post
     20 others."""
@@ -109,7 +111,7 @@ class Plan(Arguments):
     priority: Priority = Field("normal", description=PRIORITY)
 
 
-@tool("ask_for_work", asks_why=True, who="lead", hands_over=True)
+@tool("ask_for_work", asks_why=True, who="lead", ends_turn=True)
 async def post_plan(caller: Caller, tx: Tx, args: Plan) -> str:
     """Post a graph of tasks at once. Independent ones run in parallel; the thread gets the last ones' results.
     Each task has its own folder, and gets the results and attached files of those in its `after`."""

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from agents.tools.tool import Arguments, Caller, Result, tool
+from agents.tools.tool import Arguments, Caller, Result, fact, tool
 from router.failures import Refused
 from router.history import on_demand, recording
 from router.history.lines import Line, Reading, Wanted
@@ -50,8 +50,8 @@ async def facts(caller: Caller, db: Reader) -> str:
     own = caller.origin.address
     if own.platform not in recording.NEEDED_ON or own in _chats(caller) or not _may_read(caller):
         return ""
-    return tag(
-        "crewline",
+    return fact(
+        "chat history",
         f"You cannot look back at what others said in this chat, because {own.platform} gives bots no history. "
         f'The operator can have it kept from now on: a `[spaces.NAME]` table with `chats = ["{own.place}"]` and '
         "`record = true`.",

@@ -14,12 +14,12 @@ from router.inbox import inbox
 from router.store import Reader, Tx, load
 
 KNOWN = """
-    SELECT id, role, text, '' AS name, space FROM notes WHERE space = :space
-    UNION ALL SELECT 0, 0, description, name, space FROM skills WHERE space IN ('', :space) AND in_use = 1
+    SELECT id, role, text, author, '' AS name, space FROM notes WHERE space = :space
+    UNION ALL SELECT 0, 0, description, '', name, space FROM skills WHERE space IN ('', :space) AND in_use = 1
     ORDER BY id
 """
 OUTSIDE_TEXT = re.compile(r'<untrusted|<channel:team|"type":"(?:image|document|\w+_tool_result)"')
-"""As it reads in a transcript's JSON."""
+"""As it appears in a transcript's JSON."""
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 
 

@@ -12,11 +12,12 @@ from agents.sandbox.folder import WORKSPACE, safe_name
 from agents.tools.attachments import first_look
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused
-from router.inbox import files
+from router.inbox import InboxMessage, files, inbox
 from router.store import Reader, dump, load
 from router.text import clipped, moment, one_line, tag
 
-MAX_TURNS, STEPS_CHARACTERS, LISTED = 500, 5000, 30
+MAX_TURNS, LISTED = 500, 30
+REQUEST_CHARACTERS, STEPS_CHARACTERS = 4000, 5000
 TURNS = f"""
     SELECT content FROM steps WHERE transcript = :name AND kind = 'reply'
     ORDER BY generation, position LIMIT {MAX_TURNS}
@@ -54,8 +55,14 @@ async def show_task(caller: Caller, args: Show) -> str:
             raise Refused(f"#{task.id} has {len(steps)} stored steps.")
         text = f"{steps[args.step - 1].tool} {steps[args.step - 1].arguments}"
     else:
-        text = await _overview(db.slow, task, caller.services.settings.team.timezone)
+        text = await _overview(caller, task)
     return tag("untrusted", text, source=f"task #{task.id}")
+
+
+async def message_behind(db: Reader, task: Task) -> InboxMessage | None:
+    """The requester's own message that led to the task, if there was one and it is still kept."""
+    asked = await inbox.get(db, task.origin.trace) if task.origin.trace and not task.schedule_id else None
+    return asked if asked and asked.kind == "person" and asked.origin.person == task.requester else None
 
 
 async def _steps(db: Reader, task: Task) -> list[Step]:
@@ -65,9 +72,21 @@ async def _steps(db: Reader, task: Task) -> list[Step]:
     return [Step(call["name"], dump(call["input"]), f'"{call["id"]}"' in failures) for call in calls]
 
 
-async def _overview(db: Reader, task: Task, zone: str) -> str:
+async def _request(caller: Caller, task: Task) -> str:
     repo = f", in the repository {task.work.repo}" if task.spec.needs_teammate and task.work.repo else ""
-    asked = f"Asked by {task.origin.label} on {moment(task.created_at, zone)}{repo}:"
+    when = moment(task.created_at, caller.services.settings.team.timezone)
+    lines = [f"Asked by {task.origin.label} on {when}{repo}:"]
+    if task.spec.author:
+        # A viewer's work gets none of the chat's history, and neither does a task that is read from another space.
+        may_read = caller.principal.may("ask_for_work") and task.space == caller.origin.space
+        if may_read and (said := await message_behind(caller.services.db, task)):
+            lines.append(clipped(said.content, REQUEST_CHARACTERS))
+        lines.append(f"The task, as {task.spec.author} wrote it:")
+    return "\n".join([*lines, clipped(task.text, REQUEST_CHARACTERS)])
+
+
+async def _overview(caller: Caller, task: Task) -> str:
+    db = caller.services.db.slow
     steps = await _steps(db, task)
     length = max(STEPS_CHARACTERS // max(len(steps), 1), 80)
     called = [
@@ -88,7 +107,7 @@ async def _overview(db: Reader, task: Task, zone: str) -> str:
         f"{heading}:\n" + clipped("\n".join(lines), STEPS_CHARACTERS * 2) for heading, lines in lists.items() if lines
     ]
     result = [f"Result:\n{task.result}"] if task.result else []
-    return "\n\n".join([f"{formatting.line(task)}\n{asked}\n{clipped(task.text, 4000)}", *sections, *result])
+    return "\n\n".join([f"{formatting.line(task)}\n{await _request(caller, task)}", *sections, *result])
 
 
 async def _file(caller: Caller, task: Task, number: int) -> str:

@@ -1,15 +1,15 @@
-"""Telling agents the truth about the sandbox, the network and the connections."""
+"""What agents are told about the sandbox, the network and the connections."""
 
 from weakref import WeakKeyDictionary
 
 from agents.config.connections import ConnectionSettings
 from agents.egress.policy import Policy
 from agents.sandbox.grants import WORKBENCH
-from agents.tools.tool import Caller
+from agents.tools.tool import Caller, fact
 from agents.tools.web import policy_of
 from agents.tools.workplace import Workplace
 from router.store import Reader
-from router.text import one_line, tag
+from router.text import one_line
 
 MAX_HOSTS_NAMED = 40
 
@@ -20,11 +20,11 @@ _from_chat: WeakKeyDictionary[Workplace, list[str]] = WeakKeyDictionary()
 async def facts(caller: Caller, db: Reader) -> str:
     policy = policy_of(caller)
     if caller.task is None:
-        return tag("crewline", "\n".join([*_for_the_lead(caller, policy), *_connections(policy)]))
+        return fact("the network", *_for_the_lead(caller, policy), *_connections(policy))
     if caller.workplace not in _from_chat:
         _from_chat[caller.workplace] = await policy.from_chat(db)
     from_chat = _from_chat[caller.workplace] if caller.principal.may("change_things") else []
-    lines = [*_sandbox(caller), _network(caller, policy, [*policy.hosts, *from_chat]), *_connections(policy)]
+    lines = [_network(caller, policy, [*policy.hosts, *from_chat]), *_connections(policy)]
     if policy.connections:
         through_the_proxy = not (policy.unrestricted or caller.services.sandbox.found_problem)
         lines.append(
@@ -32,7 +32,7 @@ async def facts(caller: Caller, db: Reader) -> str:
             if through_the_proxy
             else "Your commands cannot use these connections."
         )
-    return tag("crewline", "\n".join(lines))
+    return "\n".join([fact("the sandbox", *_sandbox(caller)), fact("the network", *lines)])
 
 
 def _sandbox(caller: Caller) -> list[str]:
@@ -88,7 +88,7 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
         how = "only with an admin's approval for each" if settings.sandbox.allow_unsandboxed else "not at all"
         lines = [f"There is no sandbox here, so teammates can run commands {how}."]
     elif settings.sandbox.setup:
-        lines = [f"Teammates also have the tools that this installs: {one_line(settings.sandbox.setup, 300)}"]
+        lines = [f"Teammates can use the programs that this command installs: {one_line(settings.sandbox.setup, 300)}"]
     else:
         lines = []
     lines.append(

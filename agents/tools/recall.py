@@ -1,4 +1,4 @@
-"""Finding past work, and reading how it was done."""
+"""Finding past work."""
 
 from pydantic import Field
 
@@ -29,10 +29,12 @@ async def search(caller: Caller, args: Search) -> str:
     hits = await past_work.find(
         db.slow, caller.principal, args.words, answers=answers, without_task=own, characters=EXCERPT_CHARACTERS
     )
-    found = [
-        " | ".join(part for part in (hit.label, hit.title, hit.at and moment(hit.at, zone), hit.link) if part)
-        + f"\n{hit.excerpt}"
-        for hit in hits
-    ]
+    found = [_described(hit, zone) for hit in hits]
     text = tag("untrusted", "\n\n".join(found), source="past work") if found else "Nothing matches. Try other words."
     return f"{text}\n{past_work.STILL_INDEXING}" if await index.has_history_left(db) else text
+
+
+def _described(hit: past_work.Hit, zone: str) -> str:
+    asker = hit.task and f"asked by {hit.task.origin.label}"
+    parts = (hit.label, hit.title, asker, hit.at and moment(hit.at, zone), hit.link)
+    return " | ".join(part for part in parts if part) + f"\n{hit.excerpt}"

@@ -7,7 +7,7 @@ from agents.repos import names
 from agents.repos.checkout import Checkout
 from agents.repos.repo import Repo
 from agents.sandbox.folder import WORKSPACE
-from agents.tools.tool import Caller
+from agents.tools.tool import Caller, fact
 from router.store import Reader
 from router.text import plural, tag
 
@@ -58,15 +58,16 @@ async def facts(caller: Caller, db: Reader) -> str:
             "post a task with its `repo`. To split a change, post a plan whose last task comes after the others: "
             f"it gets their commits, merges them, and {deliver}. The others know not to push."
         )
-        return tag("crewline", "\n".join(lines))
-    checkouts = caller.workplace.checkouts.values()
+        return fact("repositories", *lines)
+    checkouts, may_change = caller.workplace.checkouts.values(), caller.principal.may("change_things")
     if not checkouts:
-        lines.append("You have no checkout. search_code and read_code need none; to change or run code, call checkout.")
+        need = "change or run" if may_change else "run"
+        lines.append(f"You have no checkout. search_code and read_code need none; to {need} code, call checkout.")
     else:
         lines.append(f"Commands and file tools start in {WORKSPACE}/{caller.workplace.grants.workdir}.")
-        committed = " What you leave uncommitted is committed for you." * caller.principal.may("change_things")
+        committed = " What you leave uncommitted is committed for you." * may_change
         lines.append(f"Git there has no remote: call checkout to fetch.{committed}")
-    return "\n".join([tag("crewline", "\n".join(lines)), *(_described(caller, checkout) for checkout in checkouts)])
+    return "\n".join([fact("repositories", *lines), *(_described(caller, checkout) for checkout in checkouts)])
 
 
 def _listed(repo: Repo, others_have_forges: bool) -> str:
@@ -79,14 +80,16 @@ def _listed(repo: Repo, others_have_forges: bool) -> str:
 def _described(caller: Caller, checkout: Checkout) -> str:
     record, settings, standing = checkout.record, checkout.repo.settings, checkout.standing
     lines = [f"{record.repo} is checked out in {WORKSPACE}/{record.directory}. {position(checkout)}"]
+    may_change = caller.principal.may("change_things")
     if (work := caller.own_task.work).pull_request and work.repo == record.repo and record.start:
-        lines.append(f"Your task began on pull request {work.pull_request}. Post any review with review_pull_request.")
+        review = " Post any review with review_pull_request." * may_change
+        lines.append(f"Your task began on pull request {work.pull_request}.{review}")
     if settings.setup:
         has_run = "has run, perhaps on an earlier commit. Rebuild anything that it makes from the source"
         lines.append(
             f"Its set-up step, `{settings.setup}`, {'failed on this branch' if standing.setup_fault else has_run}."
         )
-    if caller.principal.may("change_things"):
+    if may_change:
         if settings.check:
             lines.append(
                 f"If you change it, `{settings.check}` is run for you before a push or your answer, and must pass. "
@@ -96,11 +99,12 @@ def _described(caller: Caller, checkout: Checkout) -> str:
         lines.append(_how_to_deliver(caller, checkout))
     for branch, theirs in standing.handed_on.items():
         lines.append(
-            f"The commits of #{theirs.task_id} are on the local branch {branch}. Merge it, if yours lacks them."
+            f"The commits of #{theirs.task_id} are on the local branch {branch}. Merging it twice does no harm."
         )
-    texts = [tag("crewline", "\n".join(lines)), tag("untrusted", standing.files, source=f"files on {record.base}")]
+    listing = tag("untrusted", standing.files, source=f"files on {record.base} of {record.repo}")
+    texts = [fact(f"your checkout of {record.repo}", *lines), listing]
     if standing.setup_fault:
-        texts.append(tag("untrusted", standing.setup_fault, source="the set-up step"))
+        texts.append(tag("untrusted", standing.setup_fault, source=f"the set-up step of {record.repo}"))
     if (guide := standing.guide)[0]:
         texts.append(
             tag("crewline", guide[1], source=f"{guide[0]} on the base branch of {record.repo}; follow it there")

@@ -9,7 +9,7 @@ from typing import Any
 from agents.automation.runbooks import compiling, params
 from agents.board import NewRequest, Task, Terms, completion, posting, requests
 from agents.board.posting import TaskDraft
-from agents.board.task import fetch
+from agents.board.task import children, fetch
 from agents.board.transitions import BOARD
 from agents.config.runbooks import RunbookSettings
 from agents.config.settings import CrewSettings
@@ -41,7 +41,7 @@ def for_the_lead(settings: CrewSettings, name: str) -> Tool:
         how = f"Run the operator's runbook and read its output. It is stopped after {LEAD_WAITS_SECONDS} s."
         return tool(f"{how} {runbook.description}", act=partial(_look_up, name), harmless=True)
     how = "Start the operator's runbook. Its card, any approval and its result go to the thread, and your turn ends."
-    return tool(f"{how} {runbook.description}", transact=partial(_start, name), hands_over=True, asks_why=True)
+    return tool(f"{how} {runbook.description}", transact=partial(_start, name), ends_turn=True, asks_why=True)
 
 
 def _is_look_up(settings: CrewSettings, name: str) -> bool:
@@ -63,12 +63,20 @@ def _draft(name: str, caller: Caller, args: Json) -> TaskDraft:
 async def _call(name: str, caller: Caller, tx: Tx, args: Json) -> Result:
     task = caller.own_task
     if ended := await requests.find(tx, task.id, caller.key):
-        return _output(ended.answer, ended.state == "granted")
+        approvals = await _approvals_of(tx, ended.spec.task) if ended.spec.task else []
+        return _output("\n".join([ended.answer, *approvals]), ended.state == "granted")
     draft = _draft(name, caller, args)
     draft = posting.at_priority(replace(draft, spec=replace(draft.spec, caller=task.id)), task.priority)
     draft = await posting.delegated(tx, task, draft)
     called = await posting.post(tx, caller.services.access, caller.poster, draft, root=task.card_id)
     return Result("", waits_for=NewRequest(caller.key, "subtask", f"#{called.id}", Terms(task=called.id)))
+
+
+async def _approvals_of(tx: Tx, run_id: int) -> list[str]:
+    """Who approved the runbook or its steps, so that the teammate can say so."""
+    ids = [run_id, *(step.id for step in await children(tx, run_id) if not step.spec.does_work)]
+    asked = [request for number in ids for request in await requests.of_task(tx, number)]
+    return [f"[{each.answer}]" for each in asked if (each.kind, each.state) == ("approval", "granted")]
 
 
 async def _start(name: str, caller: Caller, tx: Tx, args: Json) -> str:

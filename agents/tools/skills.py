@@ -13,7 +13,7 @@ from agents.knowledge.skill_format import FILE_NAME, MAX_DESCRIPTION, Skill, Ski
 from agents.model.transcript import text_block
 from agents.repos.checkout import Checkout
 from agents.sandbox.folder import WORKSPACE, Folder
-from agents.tools.tool import Arguments, Caller, Result, tool
+from agents.tools.tool import Arguments, Caller, Result, fact, tool
 from router.failures import Refused
 from router.store import Reader
 from router.text import did_you_mean, one_line, tag
@@ -43,7 +43,7 @@ def listing(caller: Caller, taught: Sequence[Skill]) -> str:
     known = skills.by_name(taught, _on_file(caller))
     length = min(MAX_DESCRIPTION, max(LISTING_CHARACTERS // max(len(known), 1), 60))
     lines = [f"- {name}: {one_line(skill.description, length)}" for name, skill in known.items()]
-    texts = [tag("crewline", "\n".join([HEADING, *lines]))] if lines else []
+    texts = [fact("skills", HEADING, *lines)] if lines else []
     if skipped := [each for checkout in _checkouts(caller) for each in checkout.standing.skills.found.problems]:
         texts.append(tag("untrusted", "\n".join(skipped), source="the repository's skills that were skipped"))
     return "\n".join(texts)

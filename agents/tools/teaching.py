@@ -40,7 +40,7 @@ class Save(Arguments):
     )
 
 
-@tool("change_things", who="both", asks_why=True, hands_over=True, applies_rules=True)
+@tool("change_things", who="both", asks_why=True, ends_turn=True, applies_rules=True)
 async def save_skill(caller: Caller, tx: Tx, args: Save) -> str | Result:
     """Keep a procedure that someone asks you to remember, for every teammate to follow. It takes effect once an admin
     approves its text, which they are asked in this thread. Load a skill before you change it, and prefer changing one

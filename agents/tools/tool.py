@@ -21,6 +21,7 @@ from router.failures import Refused
 from router.inbox import InboxMessage
 from router.messages import Origin
 from router.store import Json, Tx
+from router.text import tag
 
 KEPT_KEYWORDS = ("type", "description", "enum", "required", "default", "maximum", "maxLength", "maxItems")
 REASON = {
@@ -131,8 +132,8 @@ class Tool:
     applies_rules: bool = field(default=False, kw_only=True)
     """It applies the `[approvals]` rule that names it by itself, so the runtime does not ask again."""
     who: Literal["lead", "teammates", "both"] = field(default="teammates", kw_only=True)
-    hands_over: bool = field(default=False, kw_only=True)
-    """It puts a card in the thread, which ends the lead's turn."""
+    ends_turn: bool = field(default=False, kw_only=True)
+    """It posts the reply itself, such as a task's card or a file, which ends the lead's turn."""
     only_confirms: bool = field(default=False, kw_only=True)
     """Its result says only that it worked, so the lead's turn can end without reading it."""
     offered: Callable[[Caller], bool] = field(default=lambda _: True, kw_only=True)
@@ -174,6 +175,11 @@ def tool(right: Right, **options: Any) -> Callable[[Callable[..., Awaitable[str 
         return Tool(function.__name__, description, hints["args"], LEAST_ROLE[right], **(options | body))
 
     return make
+
+
+def fact(about: str, *lines: str) -> str:
+    """A block of an agent's facts. When one of its lines changes, the agent is sent this block again, and no other."""
+    return tag("crewline", "\n".join(lines), about=about)
 
 
 def _trim_schema(schema: Any, definitions: Json | None = None) -> Any:

@@ -180,6 +180,9 @@ class Scene:
         await lead.call("remind", when="in 3 days", text="Renew it.")
         await lead.call("notify_people", people=["me"], text="Look.")
         await lead.call("read_chat")
+        sent = "SELECT max(id) FROM files"
+        await lead.last_call("send_file", changes=sent, name="plan.md", content="Ship it.\n", message="Here it is.")
+        await self.write_to_the_lead()
         file = await self.crew.db.value("SELECT max(id) FROM files WHERE name = 'app.log'")
         await lead.call("read_attachment", file=file, offset=15_000)
         await lead.call("send_message", to="ada", content="Timed work: rest.")

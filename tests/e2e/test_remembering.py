@@ -40,7 +40,9 @@ async def test_a_past_decision_is_found_cited_and_done_again(real, chat, model, 
     chat.mention(BEN, "What did we decide about the database?")
     await chat.wait_for("Result:")
     cited = model.asked("What did we decide")[-1].result
-    assert re.search(r"#1 \| Compare the databases \| \w+ \d+ \w+ \d{4} .* \| https://\S+\n.*PostgreSQL", cited)
+    assert re.search(
+        r"#1 \| Compare the databases \| asked by .* \| \w+ \d+ \w+ \d{4} .* \| https://\S+\n.*PostgreSQL", cited
+    )
     assert decision.thread.replace(".", "") in cited and "Priya" in cited
     chat.command(BEN, "/task Do it like last time")
     await chat.wait_for("postgres wins by 42 ms")

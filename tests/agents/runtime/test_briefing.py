@@ -1,12 +1,13 @@
 """Agents are told what is true of their work, and told again when it changes."""
 
 from agents.tools.catalog import BUILT_IN
+from router.access import Role
 from tests.standins.base import until
 from tests.standins.caching import Cache
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN
 from tests.support.jobs import place
-from tests.support.scenes import a_question, says
+from tests.support.scenes import ADMINS_ONLY, a_question, echo, says
 
 ONCALL = {"role": "sre", "reserved": True, "prompt": "You triage alerts.", "tools": ["bash", "runbook_logs"]}
 LOGS = {"description": "The last lines of a log.", "command": ["echo", "all quiet"], "effects": False}
@@ -111,3 +112,37 @@ async def test_a_teammate_knows_the_names_of_the_operators_variables_but_not_the
     await crew.start(sandbox={"env": {"PIP_INDEX_URL": "https://ann:hunter2@packages.example.com/simple"}})
     await says(crew, ANN, "/task TOK1", "DONE1")
     assert "for your commands: PIP_INDEX_URL." in model.requests[0].text and "hunter2" not in model.requests[0].text
+
+
+async def test_an_alerts_work_is_offered_only_what_it_may_use_and_the_fix_gets_a_members_tools(
+    crew, chat, model, sender
+):
+    model.on("fix the leak", "Fixed.")
+    model.on("Find the cause", Call("write_file", path="a", content="x"), echo)
+    hook = {"kind": "alertmanager", "secret": sender.secret, "chat": place(chat), "task": "Find the cause."}
+    await crew.start(**ADMINS_ONLY, webhooks={"prometheus": hook}, webhook_listener={"port": sender.port})
+    await sender.ready()
+    await sender.alerts(1)
+    diagnosis = await chat.wait_for("write_file needs the rights of a member")
+    await crew.quiet()
+    chat.reply(ANN, "Now fix the leak.", diagnosis, mention=True)
+    await chat.wait_for("Fixed.")
+    alert, fix = model.requests[0], model.requests[-1]
+    for_members = {tool.name for tool in BUILT_IN if tool.role is Role.member}
+    assert "read_file" in alert.tools and not for_members & set(alert.tools)
+    assert {"write_file", "edit_file", "post_task"} <= set(fix.tools) and "runbook_wipe" not in fix.tools
+    assert "cannot change files" in alert.text and "cannot change files" not in fix.text
+    assert '<channel:webhook sender="the operator"' in alert.inputs[0] and "<channel:slack" not in alert.text
+
+
+async def test_a_past_task_is_shown_with_who_asked_and_their_own_words(crew, chat, model):
+    model.on("be gentle", Call("post_task", text="Profile the host TOK1"), agent="lead")
+    model.on("last time", [Call("search", words="profile"), Call("show_task", number=1)], "Found.", agent="lead")
+    await crew.start()
+    chat.mention(ANN, "the blue one, and be gentle")
+    await chat.wait_for("DONE1")
+    chat.mention(ADMIN, "like last time")
+    await chat.wait_for("Found.")
+    hit, shown = (result["content"] for result in model.requests[-1].results)
+    assert f"asked by Person {ANN}" in hit
+    assert "be gentle\nThe task, as lead wrote it:\nProfile the host" in shown

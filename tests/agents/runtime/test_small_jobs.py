@@ -7,7 +7,7 @@ from tests.standins.model import Call, Stop
 from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.jobs import asked, lines, recorder
 from tests.support.marks import on_both_stores, on_every_platform
-from tests.support.scenes import Held, an_approval, echo, person_id, says
+from tests.support.scenes import Held, an_approval, echo, person_id, says, with_button
 
 LOGS = {"command": ["echo", "all quiet"], "effects": False}
 
@@ -70,6 +70,18 @@ async def test_the_lead_uses_a_runbook_only_within_the_askers_rights_and_never_w
     chat.press(ADMIN, request, "Approve")
     await chat.wait_for("recorded")
     assert model.calls == 3
+
+
+@pytest.mark.parametrize("gate", ["runbook", "step"])
+async def test_a_teammate_hears_who_approved_its_runbook(crew, chat, model, gate):
+    steps = [{"name": "ask", "approval": "Restart?"}, {"name": "do", "command": ["echo", "restarted"]}]
+    runbook = {"steps": steps} if gate == "step" else {"command": ["echo", "restarted"], "approval": True}
+    model.on("restart it", Call("runbook_restart"), echo)
+    await crew.start(runbooks={"restart": runbook}, team={"tools": ["runbook_restart"]})
+    chat.command(ANN, "/task restart it")
+    chat.press(ADMIN, await with_button(chat, "Approve"), "Approve")
+    await chat.wait_for("Heard:")
+    assert f"\n[Approved by Person {ADMIN}" in model.requests[-1].result
 
 
 @on_both_stores

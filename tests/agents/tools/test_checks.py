@@ -47,6 +47,7 @@ async def test_a_check_that_keeps_failing_ends_the_task_and_keeps_its_work(crew,
     assert "done is missing" in failure.text and "My best guess." in failure.text
     assert b"+way" in await sent_file(chat, ".patch")
     assert ((await crew.task(1)).state, model.calls) == ("failed", 4)
+    assert "after 2 more failed checks" in model.requests[2].text and "after 1 more" in model.requests[3].text
     chat.reply(ANN, "try this", failure, mention=True)
     assert "2 files changed" in (await chat.wait_for("Finished.")).text
 

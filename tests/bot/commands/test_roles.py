@@ -188,6 +188,7 @@ TOOLS = {
         "cancel_task": {"number": 999},
         "schedule_task": {"when": "in 2 hours", "text": "x"},
         "save_note": {"text": "x"},
+        "send_file": {"name": "a.txt", "content": "x", "message": "x"},
         "save_skill": {"name": "x", "description": "x", "body": "x"},
         "change_schedule": {"number": 99},
         "remind": {"when": "in 2 hours", "text": "x"},
