@@ -18,7 +18,7 @@ from router.http.client import NETWORK_ERRORS, Json, json_payload, new_session
 from router.text.redaction import redact_output
 
 MAX_BYTES = 16 << 20
-MAX_ITEMS = 3000
+MAX_ITEMS, MAX_PAGES = 3000, 300
 MAX_LOG_BYTES = 256 << 20
 LOG_END_BYTES = 64 << 10
 TIMEOUT = aiohttp.ClientTimeout(total=120, connect=10, sock_read=30)
@@ -68,7 +68,7 @@ class Api:
         """Every item of a list that comes in pages. `inside` is its key, if each page is an object."""
         size_name, size = self._page_size
         count = 0
-        for page in range(1, MAX_ITEMS):
+        for page in range(1, MAX_PAGES + 1):
             answer = await self.read(path, {**query, size_name: size, "page": page})
             listed = orjson.loads(answer.body)
             listed = (listed[inside] if inside else listed) or []
@@ -76,9 +76,8 @@ class Api:
                 break
             for item in listed:
                 yield item
-            # A full page is unchanged when an item is added after it, so only an emptier one is the last. A Gitea can
-            # be set to give smaller pages than were asked for.
-            if not listed or (len(listed) < size and count >= int(answer.headers.get("X-Total-Count", 0))):
+            # The page after a full one is always asked for, because a 304 for the full one may have no headers.
+            if len(listed) < size and not _announces_more(answer.headers, len(listed), count):
                 return
         raise self._wording.too_large(f"{MAX_ITEMS:,} items")
 
@@ -177,3 +176,11 @@ class Api:
                 raise self._wording.too_large(f"{MAX_LOG_BYTES >> 20} MB")
         # The first line may have been cut, and half of a secret would not be masked.
         return end if size == len(end) else end.partition(b"\n")[2] or end
+
+
+def _announces_more(headers: Mapping[str, str], on_this_page: int, so_far: int) -> bool:
+    """A short page need not be the last.
+
+    GitLab removes what the token may not read after it has cut the page. Gitea can be set to give smaller pages.
+    """
+    return bool(headers.get("X-Next-Page")) or (on_this_page > 0 and so_far < int(headers.get("X-Total-Count", 0)))

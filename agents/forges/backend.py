@@ -1,9 +1,9 @@
 """The requests that differ between forges. Text passes through here as it is sent and stored, with its marks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from urllib.parse import quote
 
@@ -36,6 +36,17 @@ class Post:
     """Whether the post itself proves that its author has write access."""
 
 
+def without_verdicts(posts: Sequence[Post], authors: Collection[str]) -> list[Post]:
+    """When a verdict is withdrawn, its author's earlier ones do not come back into force."""
+    return [
+        # Without its verdict, the "looks good" of an approval would be taken for a request.
+        replace(post, verdict=None, body="" if post.verdict == "approved" else post.body)
+        if post.author in authors
+        else post
+        for post in posts
+    ]
+
+
 def segment(name: str) -> str:
     """A name as one part of a path. Dots alone would be taken as a step out of it."""
     if not name.strip("."):
@@ -55,6 +66,8 @@ class Backend(ABC):
     HEAD_REF = "refs/pull/{}/head"
     BRANCHES = "/branches"
     LOGIN = "login"
+    DRAFT_PREFIX = ""
+    """Set for a forge that knows a draft by its title."""
     PAGE_SIZE = ("per_page", 100)
     POLL_SECONDS = 0.0
 
@@ -121,7 +134,8 @@ class Backend(ABC):
     async def create(self, new: NewPullRequest) -> PullRequest: ...
 
     @abstractmethod
-    async def describe(self, number: int, body: str) -> None: ...
+    async def describe(self, number: int, body: str, title: str) -> None:
+        """An empty title is left as it is."""
 
     @abstractmethod
     async def diff(self, number: int) -> list[FileDiff]: ...

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from agents.forges import texts
+from agents.forges import logs, texts
 from agents.forges.backend import Backend, Post, segment
 from agents.forges.diffs import positions
 from agents.forges.errors import Forbidden
@@ -95,14 +95,14 @@ class Client:
         found: list[PullRequest] = []
         async for pull in self._backend.pulls(state):
             if pull.state == state:
-                found.append(_without_mark(pull))
+                found.append(await self._without_mark(pull))
             if len(found) >= limit:
                 break
         return found[:limit]
 
     @parsing
     async def pull_request(self, number: int) -> PullRequest:
-        return _without_mark(await self._existing(number))
+        return await self._without_mark(await self._existing(number))
 
     @parsing
     async def find(self, branch: str) -> PullRequest | None:
@@ -111,11 +111,11 @@ class Client:
     @parsing
     async def open(self, new: NewPullRequest, key: str) -> PullRequest:
         mark = texts.mark_for(key)
-        new = replace(new, title=texts.title_of(new.title), body=texts.outgoing(new.body, mark))
+        new = replace(new, title=self._title(new.title, new.draft), body=texts.outgoing(new.body, mark))
         if found := await self._find(new.branch, mark):
             return found
         try:
-            return _without_mark(await self._backend.create(new))
+            return await self._without_mark(await self._backend.create(new))
         except Unavailable:
             raise
         except Refused:
@@ -128,10 +128,10 @@ class Client:
             raise
 
     @parsing
-    async def describe(self, number: int, body: str) -> None:
-        await self._backend.describe(
-            number, texts.outgoing(body, texts.mark_anywhere((await self._existing(number)).body))
-        )
+    async def describe(self, number: int, body: str, title: str = "") -> None:
+        pull = await self._existing(number)
+        text = texts.outgoing(body, texts.mark_anywhere(pull.body))
+        await self._backend.describe(number, text, title and self._title(title, pull.draft))
 
     @parsing
     async def comments(self, number: int) -> list[Comment]:
@@ -160,7 +160,7 @@ class Client:
     @parsing
     async def log(self, check: Check) -> str:
         with suppress(NotFound, Forbidden):
-            return texts.readable_log(await self._backend.log(check))
+            return logs.readable(await self._backend.log(check))
         return ""
 
     @parsing
@@ -202,6 +202,15 @@ class Client:
     async def close(self) -> None:
         await self._backend.api.close()
 
+    def _title(self, text: str, draft: bool) -> str:
+        title, prefix = texts.title_of(text), self._backend.DRAFT_PREFIX
+        return f"{prefix} {title}" if draft and not title.lower().startswith(prefix.lower()) else title
+
+    async def _without_mark(self, pull: PullRequest) -> PullRequest:
+        """GitHub's editor saves a description with CRLF."""
+        ours = bool(texts.mark_anywhere(pull.body)) and pull.author == await self._backend.me()
+        return replace(pull, body=texts.unmarked(pull.body).replace("\r\n", "\n"), ours=ours)
+
     async def _git_obstacle(self) -> str:
         """Over SSH it is the key that pushes, and the forge cannot be asked about that."""
         url = self._settings.url
@@ -222,7 +231,7 @@ class Client:
         for pull in await self._backend.pulls_from(branch):
             made_by_key = mark and mark == texts.mark_anywhere(pull.body)
             if pull.branch == branch and not pull.from_fork and (pull.state == "open" or made_by_key):
-                return _without_mark(pull)
+                return await self._without_mark(pull)
         return None
 
     async def _all_posts(self, number: int) -> list[Post]:
@@ -242,7 +251,3 @@ class Client:
         if (known := self._writers.get(post.author)) is None:
             known = self._writers[post.author] = bool(post.author) and await self._backend.can_write(post)
         return known
-
-
-def _without_mark(pull: PullRequest) -> PullRequest:
-    return replace(pull, body=texts.unmarked(pull.body))

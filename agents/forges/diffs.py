@@ -1,7 +1,7 @@
-"""Which lines of a pull request can take a comment: those that its diff shows."""
+"""The line numbers in a diff. Only a line that a pull request's diff shows can take a comment."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -29,20 +29,32 @@ def positions(files: Collection[FileDiff], wanted: Collection[tuple[str, int]]) 
         (file.path, new): Position(file.old_path, old)
         for file in files
         if file.path in paths
-        for new, old in _lines(file.patch)
+        for new, old in shown_lines(file)
         if (file.path, new) in wanted
     }
 
 
-def _lines(patch: str) -> Iterator[tuple[int, int | None]]:
-    old = new = 0
-    for line in patch.split("\n"):
+def shown_lines(file: FileDiff) -> Iterator[tuple[int, int | None]]:
+    """The new number of each line that the diff shows, with its old number unless it was added."""
+    return ((new, old) for _, new, old in _with_numbers(file.patch.split("\n")) if new)
+
+
+def numbered(lines: Iterable[str]) -> Iterator[str]:
+    """Each line that the new version has gets its number there, and a tab."""
+    return (f"{new}\t{line}" if new else line for line, new, _ in _with_numbers(lines))
+
+
+def _with_numbers(lines: Iterable[str]) -> Iterator[tuple[str, int | None, int | None]]:
+    """Each line, with its number in the new version and in the old, where it has them."""
+    in_a_hunk, old, new = False, 0, 0
+    for line in lines:
         if hunk := HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[2])
-        elif new and line.startswith(("+", " ", "-")):
-            if line[0] != "-":
-                yield new, old if line[0] == " " else None
-            old, new = old + (line[0] != "+"), new + (line[0] != "-")
+            in_a_hunk, old, new = True, int(hunk[1]), int(hunk[2])
+        elif line.startswith("diff --git "):
+            in_a_hunk = False
+        in_new, in_old = in_a_hunk and line.startswith(("+", " ")), in_a_hunk and line.startswith(("-", " "))
+        yield line, new if in_new else None, old if in_old else None
+        new, old = new + in_new, old + in_old
 
 
 def split_diff(diff: str) -> list[FileDiff]:

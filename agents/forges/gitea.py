@@ -24,6 +24,7 @@ class Gitea(GitHubStyle):
     TITLE = "Gitea"
     RIGHTS = "Its account needs write access, and the token the scopes write:repository, write:issue and read:user."
     PAGE_SIZE = ("limit", 50)
+    DRAFT_PREFIX = "WIP:"
 
     def __init__(self, name: str, settings: ForgeSettings) -> None:
         super().__init__(name, settings, {})
@@ -119,8 +120,7 @@ class Gitea(GitHubStyle):
         return replace(pull, conflicts=True if seen == commits else None)
 
     async def create(self, new: NewPullRequest) -> PullRequest:
-        title = f"WIP: {new.title}" if new.draft else new.title
-        wanted = {"head": new.branch, "base": new.base, "title": title, "body": new.body}
+        wanted = {"head": new.branch, "base": new.base, "title": new.title, "body": new.body}
         return self.parse(await self.api.send("POST", f"{self.path}/pulls", wanted))
 
     async def diff(self, number: int) -> list[FileDiff]:

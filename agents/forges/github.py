@@ -1,29 +1,19 @@
 """GitHub and GitHub Enterprise, with a token or as an App."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 
 from agents.config.forges import ForgeSettings
-from agents.forges.backend import Placed, Post, expiry_warning, segment
+from agents.forges.backend import Placed, Post, expiry_warning, segment, without_verdicts
 from agents.forges.diffs import FileDiff
 from agents.forges.errors import Forbidden
 from agents.forges.github_app import App
 from agents.forges.github_checks import CheckRuns
-from agents.forges.github_style import GitHubStyle, post_of
-from agents.forges.protocol import Check, NewPullRequest, NotFound, Pattern, PullRequest, PushRules, Subject
+from agents.forges.github_rulesets import Rulesets
+from agents.forges.github_style import GitHubStyle, login_of, post_of
+from agents.forges.protocol import Check, NewPullRequest, NotFound, PullRequest, PushRules
 from router.failures import Refused, Unavailable
-from router.http.client import Json
 
-STOPS_ANY_PUSH = {"required_signatures", "required_status_checks", "required_deployments", "merge_queue"}
-STOPS_AN_UPDATE = {"update", "pull_request"}
-PATTERN_RULES: dict[str, Subject] = {
-    "branch_name_pattern": "branch name",
-    "commit_message_pattern": "commit message",
-    "commit_author_email_pattern": "author's address",
-    "committer_email_pattern": "committer's address",
-}
-AS_REGEX = {"starts_with": "^{}", "ends_with": "{}$", "contains": "{}"}
 MAX_FILE_MB = 100
 """Except on an Enterprise Server, whose admin can change it."""
 
@@ -40,7 +30,7 @@ class GitHub(GitHubStyle):
         version = "2022-11-28" if self._is_own_server else "2026-03-10"
         super().__init__(name, settings, {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": version})
         self._app = App(settings, self.api, self.path, self.wording) if settings.app_key else None
-        self._runs = CheckRuns(self.api, self.path)
+        self._runs, self._rulesets = CheckRuns(self.api, self.path), Rulesets(self.api, self.path)
 
     async def token(self) -> str:
         return await self._app.token() if self._app else await super().token()
@@ -76,21 +66,13 @@ class GitHub(GitHubStyle):
         found = await self.branch(branch)
         if found and found["protected"] and found["protection"].get("enabled", True):
             return True
-        rules = {rule["type"] for rule in await self._rules(branch)}
-        return bool(rules & (STOPS_ANY_PUSH | (STOPS_AN_UPDATE if found else {"creation"})))
-
-    async def _rules(self, branch: str) -> list[Json]:
-        with suppress(Forbidden, NotFound):  # Some plans and older servers have no rulesets.
-            return await self.api.all(f"{self.path}/rules/branches/{segment(branch)}")
-        return []
+        return await self._rulesets.stop_a_push(branch, exists=bool(found))
 
     async def push_rules(self, branch: str) -> PushRules:
-        rules = await self._rules(branch)
-        sizes = [rule["parameters"]["max_file_size"] for rule in rules if rule["type"] == "max_file_size"]
-        return PushRules(
-            tuple(_pattern_of(rule) for rule in rules if rule["type"] in PATTERN_RULES),
-            max_file_bytes=min(sizes, default=0 if self._is_own_server else MAX_FILE_MB) << 20,
-            no_merges=any(rule["type"] == "required_linear_history" for rule in rules),
+        rules = await self._rulesets.about_commits(branch)
+        return replace(
+            rules,
+            max_file_bytes=rules.max_file_bytes or (0 if self._is_own_server else MAX_FILE_MB << 20),
             no_workflows=self.settings.url.startswith("http") and await self._lacks_workflows(),
         )
 
@@ -127,7 +109,11 @@ class GitHub(GitHubStyle):
         reviews = await self.api.all(f"{self.path}/pulls/{number}/reviews")
         pending = {review["id"] for review in reviews if review["state"] == "PENDING"}
         posts = [post_of("comment", item) for item in await self.api.all(f"{self.path}/issues/{number}/comments")]
-        posts += [post_of("review", review) for review in reviews if review["id"] not in pending]
+        for review in reviews:
+            if review["state"] == "DISMISSED":
+                posts = without_verdicts(posts, {login_of(review)})
+            elif review["id"] not in pending:
+                posts.append(post_of("review", review))
         for item in await self.api.all(f"{self.path}/pulls/{number}/comments"):
             if item["pull_request_review_id"] not in pending:
                 line = None if item.get("side") == "LEFT" else item.get("line") or item.get("original_line")
@@ -158,10 +144,3 @@ class GitHub(GitHubStyle):
     async def log(self, check: Check) -> bytes:
         kind, _, job = check.id.partition("-")
         return await self.api.log_end(f"{self.path}/actions/jobs/{int(job)}/logs") if kind == "job" else b""
-
-
-def _pattern_of(rule: Json) -> Pattern:
-    given = rule["parameters"]
-    form = AS_REGEX.get(given["operator"])
-    regex = form.format(re.escape(given["pattern"])) if form else given["pattern"]
-    return Pattern(PATTERN_RULES[rule["type"]], regex, forbidden=bool(given.get("negate")))

@@ -40,7 +40,9 @@ class App:
             ) from None
         # GitHub refuses to make a token with a permission that the App lacks.
         granted = installation["permissions"]
-        asked = {name: min(level, granted[name]) for name, level in PERMISSIONS.items() if name in granted}
+        asked = {
+            name: "read" if granted[name] == "read" else PERMISSIONS[name] for name in PERMISSIONS if name in granted
+        }
         wanted = {
             "repositories": [self._settings.project.partition("/")[2]],
             "permissions": asked or {"metadata": "read"},

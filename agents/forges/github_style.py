@@ -23,8 +23,8 @@ def login_of(item: Json) -> str:
 def post_of(kind: str, item: Json) -> Post:
     state, dismissed = item.get("state", ""), item.get("dismissed")
     verdict = None if dismissed else VERDICTS.get(state)
-    # A push can dismiss an approval. Without its verdict, its "looks good" would be taken for a request.
-    body = "" if state == "DISMISSED" or (dismissed and state == "APPROVED") else item.get("body") or ""
+    # On Gitea, a push can dismiss an approval. Without its verdict, its "looks good" would be taken for a request.
+    body = "" if dismissed and state == "APPROVED" else item.get("body") or ""
     created_at = item.get("submitted_at") or item["created_at"]
     return Post(f"{kind}-{item['id']}", item.get("user") or {}, login_of(item), body, created_at, verdict)
 
@@ -55,8 +55,10 @@ class GitHubStyle(Backend):
         async for item in self.api.items(f"{self.path}/pulls", state="open" if state == "open" else "closed"):
             yield self.parse(item)
 
-    async def describe(self, number: int, body: str) -> None:
-        await self.api.send("PATCH", f"{self.path}/pulls/{number}", {"body": body})
+    async def describe(self, number: int, body: str, title: str) -> None:
+        await self.api.send(
+            "PATCH", f"{self.path}/pulls/{number}", {"body": body} | ({"title": title} if title else {})
+        )
 
     async def comment(self, number: int, body: str) -> None:
         await self.api.send("POST", f"{self.path}/issues/{number}/comments", {"body": body})

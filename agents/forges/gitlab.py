@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from agents.config.forges import ForgeSettings
 from agents.forges import texts
-from agents.forges.backend import Backend, Placed, Post, expiry_warning, segment
+from agents.forges.backend import Backend, Placed, Post, expiry_warning, segment, without_verdicts
 from agents.forges.diffs import FileDiff
 from agents.forges.errors import Forbidden
+from agents.forges.gitlab_pipelines import Pipelines
 from agents.forges.protocol import (
     Check,
-    CheckState,
     NewPullRequest,
     NotFound,
     Pattern,
@@ -26,10 +26,10 @@ from router.http.client import Json
 
 DEVELOPER = 30
 STATES: dict[str, State] = {"merged": "merged", "closed": "closed"}
-JOB_STATES: dict[str, CheckState] = {"success": "passed", "failed": "failed", "canceled": "failed"}
 # GitLab records a verdict as a note of its own, which no user can write.
 VERDICTS: dict[str, Verdict] = {"approved this merge request": "approved", "requested changes": "changes_requested"}
-WITHDRAWALS = ("unapproved this merge request", "reset approvals")
+MENTION = re.compile(r"@([\w.-]*\w)")
+STILL_CHECKING = {"checking", "unchecked", "preparing"}
 PATTERN_RULES: dict[str, tuple[Subject, bool]] = {
     "branch_name_regex": ("branch name", False),
     "commit_message_regex": ("commit message", False),
@@ -45,10 +45,12 @@ class GitLab(Backend):
     HEAD_REF = "refs/merge-requests/{}/head"
     BRANCHES = "/repository/branches"
     LOGIN = "username"
+    DRAFT_PREFIX = "Draft:"
 
     def __init__(self, name: str, settings: ForgeSettings) -> None:
         super().__init__(name, settings, f"/projects/{segment(settings.project)}", {})
         self._pulls = f"{self.path}/merge_requests"
+        self._pipelines = Pipelines(self.api, self.path)
 
     async def warnings(self) -> list[str]:
         warnings = []
@@ -112,23 +114,19 @@ class GitLab(Backend):
     async def pull(self, number: int) -> PullRequest:
         item = await self.api.get(f"{self._pulls}/{number}")
         # The detailed status names only the first obstacle, and the plain one is deprecated.
-        checking = {item.get("merge_status"), item.get("detailed_merge_status")} & {
-            "checking",
-            "unchecked",
-            "preparing",
-        }
+        checking = {item.get("merge_status"), item.get("detailed_merge_status")} & STILL_CHECKING
         return replace(_parse(item), conflicts=None if checking or item["state"] != "opened" else item["has_conflicts"])
 
     async def create(self, new: NewPullRequest) -> PullRequest:
         # GitLab would open a merge request from a branch that does not exist.
         if not await self.branch(new.branch):
             raise NotFound(new.branch)
-        title = f"Draft: {new.title}" if new.draft else new.title
-        wanted = {"source_branch": new.branch, "target_branch": new.base, "title": title, "description": new.body}
+        wanted = {"source_branch": new.branch, "target_branch": new.base, "title": new.title, "description": new.body}
         return _parse(await self.api.send("POST", self._pulls, wanted))
 
-    async def describe(self, number: int, body: str) -> None:
-        await self.api.send("PUT", f"{self._pulls}/{number}", {"description": body})
+    async def describe(self, number: int, body: str, title: str) -> None:
+        wanted = {"description": body} | ({"title": title} if title else {})
+        await self.api.send("PUT", f"{self._pulls}/{number}", wanted)
 
     async def diff(self, number: int) -> list[FileDiff]:
         files = await self.api.all(f"{self._pulls}/{number}/diffs")
@@ -147,9 +145,11 @@ class GitLab(Backend):
                     posts.append(replace(post, body=body, path=path, line=line, thread=discussion["id"]))
                 elif note["body"] in VERDICTS:
                     posts.append(replace(post, verdict=VERDICTS[note["body"]]))
-                elif note["body"].startswith(WITHDRAWALS):
-                    everyone = note["body"].startswith("reset")
-                    posts = [p for p in posts if p.verdict != "approved" or not (everyone or p.author == post.author)]
+                elif note["body"].startswith("unapproved this merge request"):
+                    posts = without_verdicts(posts, {post.author})
+                elif note["body"].startswith("reset approvals"):  # A push may reset only the code owners'.
+                    approvers = {each.author for each in posts if each.verdict == "approved"}
+                    posts = without_verdicts(posts, MENTION.findall(note["body"]) or approvers)
         return posts
 
     async def reply(self, number: int, body: str, to: Post | None) -> None:
@@ -173,36 +173,11 @@ class GitLab(Backend):
         await self.api.send("POST", f"{path}/draft_notes/bulk_publish")
 
     async def checks(self, commit: str) -> list[Check]:
-        jobs: list[Json] = []
-        for tested in (commit, *await self._merged_results(commit)):
-            jobs += await self.api.all(f"{self.path}/repository/commits/{tested}/statuses")
-        latest = {(job["ref"], job["name"]): job for job in sorted(jobs, key=lambda job: job["id"])}
-        return [
-            Check(
-                f"job-{job['id']}",
-                job["name"],
-                JOB_STATES.get(job["status"], "pending"),
-                job["target_url"] or "",
-                job["description"] or job["status"],
-            )
-            for job in latest.values()
-            if job["status"] != "skipped" and not (job["allow_failure"] and job["status"] != "success")
-        ]
-
-    async def _merged_results(self, commit: str) -> list[str]:
-        """A merged results pipeline runs on a merge of the commit, and reports there."""
-        merges = []
-        for item in await self.api.all(f"{self.path}/repository/commits/{commit}/merge_requests"):
-            if item["state"] == "opened" and item["sha"] == commit:
-                pipeline = (await self.api.get(f"{self._pulls}/{item['iid']}")).get("head_pipeline")
-                if pipeline and pipeline["ref"] == f"refs/merge-requests/{item['iid']}/merge":
-                    with suppress(NotFound):  # A fork's pipeline is in the fork.
-                        merge = await self.api.get(f"{self.path}/repository/commits/{segment(pipeline['sha'])}")
-                        merges += [segment(merge["id"])] if commit in merge["parent_ids"] else []
-        return merges
+        return await self._pipelines.checks(commit)
 
     async def log(self, check: Check) -> bytes:
-        return await self.api.log_end(f"{self.path}/jobs/{int(check.id.removeprefix('job-'))}/trace")
+        kind, _, job = check.id.partition("-")
+        return await self.api.log_end(f"{self.path}/jobs/{int(job)}/trace") if kind == "job" else b""
 
 
 def _parse(item: Json) -> PullRequest:

@@ -62,9 +62,9 @@ def shared_allowance(account: tuple[object, ...], poll_seconds: float) -> Allowa
 
 
 def is_rate_limit(status: int, headers: Mapping[str, str], message: str) -> bool:
-    """GitHub says so with 403 as well as 429."""
+    """GitHub also says so with 403, and with 422 when comments are posted too fast."""
     signs = "Retry-After" in headers or _limit(headers, "Remaining") == 0 or "rate limit" in message.lower()
-    return status == 429 or (status == 403 and signs)
+    return status == 429 or (status == 403 and signs) or (status == 422 and "code abuse" in message)
 
 
 def _limit(headers: Mapping[str, str], name: str) -> float | None:

@@ -43,6 +43,8 @@ class PullRequest:
     """Whether `branch` is in another repository. Its code is then a stranger's, and cannot be pushed to."""
     conflicts: bool | None
     """None while the forge has not worked it out, and in lists. Gitea's True may mean that it is slow to check."""
+    ours: bool = False
+    """Whether crewline opened it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,8 +176,8 @@ class Forge(Protocol):
     async def open(self, new: NewPullRequest, key: str) -> PullRequest:
         """Open one, unless the branch has an open one or this key has made one. Then return that, unchanged."""
 
-    async def describe(self, number: int, body: str) -> None:
-        """Replace the description."""
+    async def describe(self, number: int, body: str, title: str = "") -> None:
+        """Replace the description, and the title if one is given. A draft stays a draft."""
 
     async def comments(self, number: int) -> list[Comment]:
         """Oldest first. A review that has not been submitted is left out."""

@@ -17,9 +17,6 @@ MAX_TITLE = 240
 MARK = re.compile(r"<!-- crewline:([0-9a-f]{24}) -->")
 FINAL_MARK = re.compile(rf"^{MARK.pattern}\s*\Z", re.MULTILINE)
 COMMAND = re.compile(r"^([ \t]*)(?=/[A-Za-z][\w-]*(?:\s|$))", re.MULTILINE)
-LOG_NOISE = re.compile(
-    r"\x1b\[[0-9;?]*[A-Za-z]|section_(?:start|end):\d+:\S+\r|^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\r(?=\n)", re.MULTILINE
-)
 
 
 def mark_for(key: str) -> str:
@@ -60,8 +57,3 @@ def title_of(text: str) -> str:
 def with_comments(summary: str, comments: Sequence[LineComment]) -> str:
     """A review's summary, followed by the comments that cannot be put on their lines."""
     return "\n\n".join([summary, *(f"`{each.path}`, line {each.line}:\n{each.body}" for each in comments)]).strip()
-
-
-def readable_log(log: bytes) -> str:
-    """Without colours, folding marks and a timestamp on every line."""
-    return redact(LOG_NOISE.sub("", log.decode(errors="replace"))).strip()

@@ -27,6 +27,7 @@ class Call:
     by: str
     query: dict
     body: dict
+    next_page: int | None = None
 
 
 def route(method, path):
@@ -41,6 +42,7 @@ def route(method, path):
 
 def paged(call, items):
     size, page = min(int(call.query.get("per_page", 20)), 100), int(call.query.get("page", 1))
+    call.next_page = page + 1 if len(items) > page * size else None
     return items[(page - 1) * size : page * size]
 
 
@@ -158,12 +160,18 @@ class ForgeStandIn(StandIn, World):
                 if not isinstance(answer, web.Response):
                     answer = json_response(answer, self.created_status(template) if method == "POST" else 200)
                 self.violations += self.check(method, template, call, answer)
-                return self._conditional(request, answer) if method == "GET" and answer.status == 200 else answer
+                if method == "GET" and answer.status == 200:
+                    answer = self._conditional(request, answer)
+                    answer.headers.update(self.page_headers(call))
+                return answer
         return self.require(False, f"there is no route {request.method} {path}", 404)
 
     def within_project(self, parts, template):
         """The parts of a path that follow the project's name."""
         raise NotImplementedError
+
+    def page_headers(self, call):
+        return {}
 
     def created_status(self, template):
         return 201

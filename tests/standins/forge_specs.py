@@ -50,7 +50,10 @@ def _faults(schema, value, where, complete):
     schema = resolved(schema)
     if value is None:
         yield from () if schema.get("nullable") else [f"{where} cannot be null"]
-    elif choices := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf"):
+    elif parts := schema.get("allOf"):
+        fields = {name: field for part in map(resolved, parts) for name, field in part.get("properties", {}).items()}
+        yield from _faults(resolved(parts[0]) | {"properties": fields}, value, where, complete)
+    elif choices := schema.get("oneOf") or schema.get("anyOf"):
         yield from min((list(_faults(choice, value, where, complete)) for choice in choices), key=len)
     elif not isinstance(value, TYPES[schema.get("type", "object")]) or value not in schema.get("enum", [value]):
         yield f"{where} cannot be {value!r}"

@@ -20,6 +20,7 @@ REPO = "/repos/{owner}/{repo}"
 PULL = REPO + "/pulls/{pull_number}"
 APP_ID, APP_LOGIN = "Iv1.crewline", "crewline[bot]"
 REVIEWS = {"approved": "APPROVED", "changes_requested": "CHANGES_REQUESTED", "pending": "PENDING", None: "COMMENTED"}
+REVIEWS |= {"dismissed": "DISMISSED"}
 STATES = {"passed": "success", "failed": "failure"}
 
 
@@ -36,7 +37,9 @@ class GitHubStandIn(ForgeStandIn):
         super().__init__(files, "acme/api")
         self.rules = {}
         """For each pattern of branches, its rules: a type, or a type with its parameters."""
-        self.scopes = "repo"
+        self.bypass, self.scopes = "never", "repo"
+        self.replies_left = 80
+        """GitHub limits how fast they can be posted, and no header shows that."""
         self.granted = dict.fromkeys(
             ("contents", "pull_requests", "workflows", "checks", "actions", "statuses"), "write"
         )
@@ -123,7 +126,15 @@ class GitHubStandIn(ForgeStandIn):
     @route("GET", REPO + "/rules/branches/{branch}")
     def branch_rules(self, call, name):
         found = [rule for pattern, rules in self.rules.items() if fnmatchcase(name, pattern) for rule in rules]
-        return [{"type": rule} if isinstance(rule, str) else {"type": rule[0], "parameters": rule[1]} for rule in found]
+        rules = [
+            {"type": rule} if isinstance(rule, str) else {"type": rule[0], "parameters": rule[1]} for rule in found
+        ]
+        return [rule | {"ruleset_id": 42} for rule in rules]
+
+    @route("GET", REPO + "/rulesets/{ruleset_id}")
+    def ruleset(self, call, ruleset):
+        self.require(ruleset == "42", "Not Found", 404)
+        return {"id": 42, "current_user_can_bypass": self.bypass}
 
     @route("GET", REPO + "/collaborators/{username}/permission")
     def permission(self, call, name):
@@ -170,8 +181,10 @@ class GitHubStandIn(ForgeStandIn):
 
     @route("PATCH", PULL)
     def edit_pull(self, call, number):
-        self.require(call.body.keys() == {"body"}, "only the description may change")
-        self.pull_numbered(number).body = call.body["body"]
+        self.require(call.body.keys() <= {"title", "body"}, "only the title and description may change")
+        self.require(call.body.get("title") != "", "title is empty")
+        pull = self.pull_numbered(number)
+        pull.title, pull.body = call.body.get("title", pull.title), call.body["body"]
         return self.show_pull(call, number)
 
     @route("GET", PULL + "/files")
@@ -213,6 +226,10 @@ class GitHubStandIn(ForgeStandIn):
         pull = self.pull_numbered(number)
         first = next((note for note in pull.notes if note.id == int(comment) and note.kind == "line"), None)
         self.require(first and not first.first, "only a top-level review comment takes replies")
+        if not self.replies_left:
+            too_fast = {"resource": "PullRequestReview", "code": "abuse", "field": "base"}
+            raise Refusal(422, "Validation Failed", errors=[too_fast])
+        self.replies_left -= 1
         place = {"path": first.path, "line": first.line, "parent": self.add_note(pull, "review", call.by, "")}
         return self._note(self.add_note(pull, "line", call.by, call.body["body"], first=first, **place))
 

@@ -29,6 +29,8 @@ class GitLabStandIn(ForgeStandIn):
         self.limit, self.window = 2000, 60
         self.merged_results = {}
         """The merge commit that each merge request's latest pipeline ran on."""
+        self.pipelines = {}
+        """What to say of each merge request's latest pipeline, where its jobs do not tell."""
         self.scopes, self.token_expires = ["api"], None
         self.rule_for_pushes = None
 
@@ -39,6 +41,9 @@ class GitLabStandIn(ForgeStandIn):
         if template.startswith(PROJECT) and parts.pop(0) != self.project:
             raise Refusal(404, "404 Project Not Found")
         return parts
+
+    def page_headers(self, call):
+        return {"X-Next-Page": str(call.next_page or "")}
 
     async def announce(self, event, subject):
         if event == "push":
@@ -120,9 +125,19 @@ class GitLabStandIn(ForgeStandIn):
     @route("GET", PULL)
     def show_pull(self, call, number):
         pull = self.pull_numbered(number)
+        return self._listed(pull) | {"diff_refs": self._commits(pull), "head_pipeline": self._pipeline(pull)}
+
+    def _pipeline(self, pull):
         merge = self.merged_results.get(pull.number)
-        pipeline = merge and {"sha": merge, "ref": f"refs/merge-requests/{number}/merge"}
-        return self._listed(pull) | {"diff_refs": self._commits(pull), "head_pipeline": pipeline}
+        commit, ref = (
+            (merge, f"refs/merge-requests/{pull.number}/merge") if merge else (self.head_of(pull), pull.branch)
+        )
+        states = {job.state for job in self.latest_jobs(commit) if not job.optional}
+        if not states and pull.number not in self.pipelines:
+            return None
+        status = next((STATES.get(each, each) for each in ("pending", "failed", "manual") if each in states), "success")
+        shown = {"id": 9, "sha": commit, "ref": ref, "status": status, "yaml_errors": None}
+        return shown | {"web_url": f"{self.origin}/{self.project}/-/pipelines/9"} | self.pipelines.get(pull.number, {})
 
     @route("POST", PROJECT + "/merge_requests")
     def create_pull(self, call):
@@ -134,8 +149,10 @@ class GitLabStandIn(ForgeStandIn):
 
     @route("PUT", PULL)
     def edit_pull(self, call, number):
-        self.require(call.body.keys() == {"description"}, "only the description may change")
-        self.pull_numbered(number).body = self._text(call.body["description"])
+        self.require(call.body.keys() <= {"title", "description"}, "only the title and description may change")
+        self.require(call.body.get("title") != "", "title is empty", 400)
+        pull = self.pull_numbered(number)
+        pull.title, pull.body = call.body.get("title", pull.title), self._text(call.body["description"])
         return self.show_pull(call, number)
 
     @route("GET", PULL + "/diffs")
@@ -156,13 +173,19 @@ class GitLabStandIn(ForgeStandIn):
         for note in self.pull_numbered(number).notes:
             if not threads["start"]:
                 threads["start"].append(self._note(note, "added 1 commit") | {"id": 1})
-            if note.body and not note.pending:
+            if note.kind == "system":
+                threads[f"system{note.id}"] = [self._note(note, note.body)]
+            elif note.kind == "unreadable":
+                threads[f"hidden{note.id}"] = [None]
+            elif note.body and not note.pending:
                 threads.setdefault(f"thread{(note.first or note).id}", []).append(self._note(note))
             if note.verdict in VERDICTS or note.verdict == "withdrawn":
                 threads[f"system{note.id}"] = [
                     self._note(note, VERDICTS.get(note.verdict, "unapproved this merge request"))
                 ]
-        return paged(call, [{"id": name, "notes": notes} for name, notes in threads.items() if notes])
+        page = paged(call, [{"id": name, "notes": notes} for name, notes in threads.items() if notes])
+        # GitLab cuts the page first, and only then drops what the token may not read.
+        return [thread for thread in page if thread["notes"] != [None]]
 
     @route("POST", PULL + "/notes")
     def create_note(self, call, number):

@@ -17,7 +17,7 @@ async def test_githubs_own_examples_of_webhooks_are_understood(on_github, connec
             event = forge.event(*signed(json.dumps(example).encode()))
             if name.startswith("pull_request"):
                 assert event == Event((example["pull_request"]["number"],))
-            elif name.startswith(("check", "workflow", "status")):
+            elif name.startswith(("check", "workflow_run", "workflow_job", "status")):
                 assert event.commit == example.get(name, example).get("head_sha", example.get("sha")) != ""
             elif name == "push":
                 assert bool(event.branch) == example["ref"].startswith("refs/heads/")

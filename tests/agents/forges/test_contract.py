@@ -49,13 +49,21 @@ async def test_a_branch_gets_exactly_one_pull_request(hosted, forge, connect):
     assert (await restarted.open(replace(NEW, title="Another"), "open-2")).title == NEW.title
     assert (await restarted.find(BRANCH)).number == pull.number
     await forge.describe(pull.number, "Now with checks.")
-    assert (await forge.pull_request(pull.number)).body == "Now with checks."
+    edited = await forge.pull_request(pull.number)
+    assert (edited.title, edited.body, edited.ours) == (NEW.title, "Now with checks.", True)
+    await forge.describe(pull.number, "And the burst.\n/merge", "Fix both limits")
+    edited = await forge.pull_request(pull.number)
+    assert (edited.title, edited.body, edited.draft) == ("Fix both limits", "And the burst.\n\\/merge", False)
 
     await hosted.close(pull.number)
     assert await forge.find(BRANCH) is None
     assert (await restarted.open(NEW, "open-1")).state == "closed"
     second = await forge.open(replace(NEW, draft=True), "open-3")
     assert second.draft
+    for title in (second.title.replace("rate", "burst"), "Fix the burst"):
+        await forge.describe(second.number, "", title)
+        edited = await forge.pull_request(second.number)
+        assert (edited.title, edited.draft) == (second.title.replace("rate", "burst"), True)
     assert [each.number for each in await forge.pull_requests()] == [second.number]
     assert [each.number for each in await forge.pull_requests("closed")] == [pull.number]
 
@@ -65,7 +73,7 @@ async def test_a_forks_pull_request_is_not_taken_for_the_branchs_own(hosted, for
     number = await hosted.open("patch", by=STRANGER, fork=True)
 
     theirs = await forge.pull_request(number)
-    assert (theirs.from_fork, theirs.branch, theirs.author) == (True, "patch", STRANGER)
+    assert (theirs.from_fork, theirs.branch, theirs.author, theirs.ours) == (True, "patch", STRANGER, False)
     assert await forge.find("patch") is None
     assert (await hosted.refs())[forge.head_ref(number)] == commit
 

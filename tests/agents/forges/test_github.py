@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import pytest
 
 from agents.automation.pull_requests.news import Look
-from agents.forges.protocol import Check, Event, NewPullRequest, Pattern, PushRules, overall
+from agents.forges.protocol import Check, Event, NewPullRequest, Pattern, PushRules, RateLimited, overall
 from router.failures import Refused, Unavailable
 from tests.standins.github import APP_LOGIN
 from tests.support.gitea import WEBHOOK_SECRET
@@ -64,6 +64,7 @@ async def test_an_app_that_is_set_up_wrongly_says_how(on_github, connect):
         ("non_fast_forward", []),
         ("creation", ["bot/new"]),
         ("pull_request", ["bot/old"]),
+        (("required_status_checks", {"do_not_enforce_on_create": True}), ["bot/old"]),
         ("required_signatures", ["bot/new", "bot/old"]),
     ],
 )
@@ -76,6 +77,47 @@ async def test_a_ruleset_refuses_only_the_pushes_that_it_would_stop(on_github, c
                 await forge.check_push(branch)
         else:
             await forge.check_push(branch)
+
+
+async def test_a_bypass_lets_the_token_push_but_is_not_used_to_skip_review(on_github, connect):
+    forge, on_github.rules = connect(on_github.settings()), {"*": ["creation", "update"], "main": ["pull_request"]}
+    await on_github.commit("old", {"new.py": "one\n"})
+    on_github.bypass = "pull_requests_only"
+    with pytest.raises(Refused, match="protected"):
+        await forge.check_push("new")
+    on_github.bypass = "always"
+    await forge.check_push("new")
+    await forge.check_push("old")
+    with pytest.raises(Refused, match="protected"):
+        await forge.check_push("main")
+
+
+async def test_a_dismissed_approval_does_not_bring_back_an_earlier_objection(on_github, connect):
+    await on_github.commit("work", {"new.py": "one\n"})
+    await on_github.review(await on_github.open("work"), "Not yet", "changes_requested")
+    await on_github.review(1, "Looks good", "dismissed")
+    assert [(c.body, c.verdict) for c in await connect(on_github.settings()).comments(1)] == [("Not yet", None)]
+
+
+async def test_replies_that_come_too_fast_are_a_rate_limit(on_github, connect, advance):
+    forge, on_github.replies_left = connect(on_github.settings()), 0
+    await on_github.commit("work", {"new.py": "one\n"})
+    await on_github.review(await on_github.open("work"), "", lines=[("new.py", 1, "Why?")])
+    (asked,) = await forge.comments(1)
+    with pytest.raises(RateLimited) as refusal:
+        await forge.reply(1, "Because.", "reply", asked.id)
+    advance(refusal.value.seconds)
+    on_github.replies_left = 1
+    await forge.reply(1, "Because.", "reply", asked.id)
+    assert [comment.body for comment in await forge.comments(1)] == ["Why?", "Because."]
+
+
+async def test_a_jobs_log_ends_at_its_failure_and_not_with_the_clean_up(on_github, connect):
+    lines = ["FAILED test_rate", "##[error]Process completed with exit code 1.", "Post job cleanup."]
+    lines += ["[command]/usr/bin/git config --local --unset-all core.sshCommand"] * 100
+    commit, forge = await on_github.head("main"), connect(on_github.settings())
+    await on_github.run_job(commit, "failed", "".join(f"2027-01-04T10:00:00.1234567Z {line}\r\n" for line in lines))
+    assert await forge.log(*await forge.checks(commit)) == "\n".join(lines[:2])
 
 
 async def test_rules_about_commits_are_read(on_github, connect):
