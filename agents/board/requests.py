@@ -33,6 +33,8 @@ class Terms:
     policy: ApprovalSettings | None = None
     commit: str = ""
     """What a push would publish."""
+    replaces: str = ""
+    """A fingerprint of the pull request's title and description, if they would be rewritten."""
     task: int | None = None
     """The subtask that is waited for."""
     more: float = 0

@@ -14,6 +14,11 @@ class FileDiff:
     old_path: str
     patch: str
 
+    @property
+    def new_lines(self) -> list[int]:
+        """The numbers of the new version's lines that the patch shows."""
+        return [new for _, new, _ in _with_numbers(self.patch.split("\n")) if new]
+
 
 @dataclass(frozen=True, slots=True)
 class Position:
@@ -29,14 +34,9 @@ def positions(files: Collection[FileDiff], wanted: Collection[tuple[str, int]]) 
         (file.path, new): Position(file.old_path, old)
         for file in files
         if file.path in paths
-        for new, old in shown_lines(file)
-        if (file.path, new) in wanted
+        for _, new, old in _with_numbers(file.patch.split("\n"))
+        if new and (file.path, new) in wanted
     }
-
-
-def shown_lines(file: FileDiff) -> Iterator[tuple[int, int | None]]:
-    """The new number of each line that the diff shows, with its old number unless it was added."""
-    return ((new, old) for _, new, old in _with_numbers(file.patch.split("\n")) if new)
 
 
 def numbered(lines: Iterable[str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Comparing commits in the mirror, where no teammate's git config can hide a change."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 
@@ -15,7 +16,6 @@ TEST_FILE = re.compile(
     r"(^|/)(tests?|testing|testdata|specs?|__tests__|__snapshots__|e2e)/"
     r"|(^|[/_.-])(conf)?(test|spec)s?[_.-][^/]*$|[a-z](Test|Spec)s?\.\w+$"
 )
-HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +70,9 @@ async def conflicts(git: Git, base: str, commit: str) -> list[str]:
     return merged.output.split("\n")[1:-1] if merged.code == 1 else []
 
 
-async def shown_lines(git: Git, start: str, commit: str) -> dict[str, list[range]]:
+async def shown_lines(git: Git, start: str, commit: str) -> dict[str, list[int]]:
     """For each changed file, the lines of its new version that the diff shows."""
     patch = await git.data(*DIFF, start, commit, max_bytes=MAX_PATCH_BYTES) or b""
-    return {
-        file.path: [range(int(first), int(first) + int(size or 1)) for first, size in HUNK.findall(file.patch)]
-        for file in split_diff(patch.decode(errors="replace"))
-    }
+    return await asyncio.to_thread(
+        lambda: {file.path: file.new_lines for file in split_diff(patch.decode(errors="replace"))}
+    )

@@ -19,7 +19,8 @@ HAND_OVER = """
     WHERE repo = :repo AND number = :number AND task_id <> :task_id AND poll_at IS NOT NULL
 """
 PUSHED = f"""
-    UPDATE pull_requests SET state = 'open', ci = '', note = '', may_wake = 1, poll_at = :now, active_at = :now
+    UPDATE pull_requests
+    SET title = :title, state = 'open', ci = '', note = '', may_wake = 1, poll_at = :now, active_at = :now
     WHERE {KEY}
 """
 STOP = """
@@ -94,7 +95,7 @@ async def follow(tx: Tx, task_id: int, top_id: int, repo: str, pull: PullRequest
     await tx.insert_if_new(
         "pull_requests", **key, **about, top_id=top_id, state="open", seen=dump(list(seen)), active_at=tx.now()
     )
-    await tx.run(PUSHED, **key)
+    await tx.run(PUSHED, **key, title=about["title"])
     await tx.run(HAND_OVER, **key)
     tx.notify(TOPIC)
 

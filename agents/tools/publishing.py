@@ -58,8 +58,10 @@ async def asked_before(caller: Caller) -> NewRequest | None:
     return None
 
 
-def ask(text: str, policy: ApprovalSettings | None, commit: str, diff: Diff | None = None) -> NewRequest:
-    terms = Terms(policy=policy or ApprovalSettings(), commit=commit)
+def ask(
+    text: str, policy: ApprovalSettings | None, commit: str, diff: Diff | None = None, replaces: str = ""
+) -> NewRequest:
+    terms = Terms(policy=policy or ApprovalSettings(), commit=commit, replaces=replaces)
     return NewRequest("", "approval", redact(text.strip()), terms, file=changes.patch_file(diff) if diff else None)
 
 
@@ -79,7 +81,7 @@ async def check_branch(checkout: Checkout) -> None:
         raise Refused(f"{refusal} {OWN_BRANCH if record.start else ''}".strip()) from None
 
 
-async def open_one(caller: Caller, checkout: Checkout) -> PullRequest | None:
+async def open_pull_request_of(caller: Caller, checkout: Checkout) -> PullRequest | None:
     """The branch's open pull request. Refuses if the task's was merged, since later commits would reach no one."""
     record, forge = checkout.record, checkout.repo.forge
     if forge is None:

@@ -7,6 +7,7 @@ from itertools import chain
 from pydantic import Field
 
 from agents.board import NewRequest
+from agents.forges.diffs import numbered
 from agents.forges.protocol import LineComment, PullRequest, State, overall
 from agents.repos import describing, diffs, reading
 from agents.repos.names import MAX_NUMBER
@@ -38,7 +39,7 @@ class Reading(Numbered):
 
 class Remark(Arguments):
     path: str = Field(max_length=1000, description="A file that the pull request changes, from the repository's root")
-    line: int = Field(ge=1, description="A line that its diff shows, counted in the new version of the file")
+    line: int = Field(ge=1, description="The line's number in the new version, as read_pull_request shows it")
     body: str = Field(min_length=1, max_length=4000, description="Markdown: the problem, and what to do about it")
 
 
@@ -68,7 +69,7 @@ async def _span(repo: Repo, pull: PullRequest, head: str = "") -> tuple[str, str
 @tool("look", who="both", harmless=True, offered=any_forge)
 async def read_pull_request(caller: Caller, args: Reading) -> str:
     """Read a pull request: its description, its CI with the logs of up to 3 failed jobs, its comments with their ids,
-    and then its diff, of up to 4 MB."""
+    and then its diff, of up to 4 MB. There, each line of the new version starts with its number and a tab."""
     repo = named(caller, args.repo)
     pull = await (forge := repo.require_forge()).pull_request(args.number)
     checks, comments = await forge.checks(pull.commit), await forge.comments(pull.number)
@@ -81,7 +82,7 @@ async def read_pull_request(caller: Caller, args: Reading) -> str:
     try:
         start, head = await _span(repo, pull)
         merged = [f"Its commits are all in {pull.base} now. read_code shows them."]
-        diff = merged if start == head else await reading.diff(repo.mirror.git, head, "", start)
+        diff = merged if start == head else numbered(await reading.diff(repo.mirror.git, head, "", start))
     except Refused as refusal:
         diff = [f"Its diff cannot be shown: {refusal}"]
     lines = chain(_wrapped(chain(sections, map(describing.comment, comments))), diff)
@@ -119,11 +120,12 @@ async def _to_review(caller: Caller, args: Review) -> NewRequest:
     return ask("\n".join(sections), caller.services.settings.approval_of_tool("review_pull_request"), head)
 
 
-def _check_place(remark: Remark, shown: dict[str, list[range]]) -> None:
+def _check_place(remark: Remark, shown: dict[str, list[int]]) -> None:
     if remark.path not in shown:
         raise Refused(f"The diff has no lines of {remark.path}. It has: {', '.join(list(shown)[:30])}. Or use `body`.")
-    if not any(remark.line in lines for lines in shown[remark.path]):
-        ranges = ", ".join(f"{lines.start}-{lines.stop - 1}" for lines in shown[remark.path][:30] if lines)
+    if remark.line not in (lines := set(shown[remark.path])):
+        firsts, lasts = ([line for line in shown[remark.path] if line + step not in lines] for step in (-1, 1))
+        ranges = ", ".join(f"{first}-{last}" for first, last in zip(firsts[:30], lasts, strict=False))
         raise Refused(f"The diff does not show line {remark.line} of {remark.path}, only {ranges}. Or use `body`.")
 
 

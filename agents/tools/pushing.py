@@ -7,8 +7,9 @@ from agents.config.settings import ApprovalSettings
 from agents.forges.protocol import NewPullRequest, PullRequest
 from agents.repos.checkout import Checkout
 from agents.repos.names import OWN_PREFIX
-from agents.tools import changes, publishing, verifying
+from agents.tools import changes, descriptions, publishing, verifying
 from agents.tools.approvals import in_full
+from agents.tools.descriptions import Description
 from agents.tools.publishing import WHICH, ask, asked_before, checkout_named, forge_key
 from agents.tools.repositories import any_forge, any_usable
 from agents.tools.tool import Arguments, Caller, Result, tool
@@ -30,11 +31,13 @@ class PushBranch(Arguments):
     )
 
 
-class Open(Arguments):
+class Open(PushBranch):
     title: str = Field(min_length=1, max_length=200, description="One line, in the style of the repository's commits")
     body: str = Field(max_length=10_000, description="Markdown: what changed, and why. The checks' results are added")
-    draft: bool = Field(False, description="Open it as a draft")
-    repo: str = Field("", description=WHICH)
+    draft: bool = Field(False, description="Open it as a draft. This does not change one that is open")
+    message: str = Field(
+        "", max_length=2000, description="The commit message for what is uncommitted. Unset: the title"
+    )
 
 
 def _policy(caller: Caller, tool_name: str) -> ApprovalSettings | None:
@@ -43,27 +46,37 @@ def _policy(caller: Caller, tool_name: str) -> ApprovalSettings | None:
     return policy_of("push_branch") or policy_of(tool_name)
 
 
-async def _to_push(caller: Caller, args: PushBranch, tool_name: str = "push_branch") -> NewRequest | None:
+async def _to_push(caller: Caller, args: PushBranch, new: Description | None = None) -> NewRequest | None:
+    """`new` is given when open_pull_request finds that the branch has a pull request."""
     if earlier := await asked_before(caller):
         return earlier
     checkout = checkout_named(caller, args.repo)
     await publishing.check_branch(checkout)
-    record, pull = checkout.record, await publishing.open_one(caller, checkout)
+    record, pull = checkout.record, await publishing.open_pull_request_of(caller, checkout)
     sections = [await _replies_as_text(checkout, pull, args.replies)] if args.replies else []
-    if ready := await publishing.make_ready(caller, checkout, args.message, opening=False):
+    replaces = ""
+    if new and pull and pull.ours and not new.is_on(pull):
+        heading = (
+            f"Replace the title and description of {literal(pull.url)}, and any edits that people have made to them:"
+        )
+        sections.insert(0, f"{heading}\n{new.for_approval}")
+        replaces = descriptions.fingerprint(pull)
+    message = args.message or (new.title if new else "")
+    if ready := await publishing.make_ready(caller, checkout, message, opening=False):
         onto = f", which updates {literal(pull.url)}" if pull else ""
         heading = f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} of {record.repo}{onto}:"
         results = ready.checked.markdown
         if pull and verifying.SECTION.search(pull.body):
             results = f"\n{await _verify(caller, checkout, ready)}"
         sections.insert(0, f"{heading}\n{ready.markdown}\n{results}".strip())
-    policy, is_own = _policy(caller, tool_name), pull and record.branch.startswith(OWN_PREFIX)
+    policy = _policy(caller, "open_pull_request" if new else "push_branch")
+    is_own = pull and record.branch.startswith(OWN_PREFIX)
     if is_own and not (checkout.repo.settings.approve_updates or policy or caller.workplace.held_fork):
         return None
     if not sections:
         already = f" {pull.url} is open already." if pull else _unmerged(checkout)
         raise Refused(f"Nothing differs from what the remote has, so there is nothing to push.{already}")
-    return ask("\n\n".join(sections), policy, checkout.to_push, ready.diff if ready else None)
+    return ask("\n\n".join(sections), policy, checkout.to_push, ready.diff if ready else None, replaces)
 
 
 async def _verify(caller: Caller, checkout: Checkout, ready: publishing.Push) -> str:
@@ -104,8 +117,10 @@ async def push_branch(caller: Caller, args: PushBranch) -> str | Result:
     return await _push_and_reply(caller, checkout_named(caller, args.repo), args.replies)
 
 
-async def _push_and_reply(caller: Caller, checkout: Checkout, replies: list[Reply], note: str = "") -> str | Result:
-    forge, pull = checkout.repo.forge, await publishing.open_one(caller, checkout)
+async def _push_and_reply(
+    caller: Caller, checkout: Checkout, replies: list[Reply], new: Description | None = None
+) -> str | Result:
+    forge, pull = checkout.repo.forge, await publishing.open_pull_request_of(caller, checkout)
     text = await publishing.push(caller, checkout) or "There was nothing new to push."
     if not (forge and pull):
         return text + " The branch has no open pull request." * bool(forge) + " No reply was posted." * bool(replies)
@@ -113,32 +128,35 @@ async def _push_and_reply(caller: Caller, checkout: Checkout, replies: list[Repl
         for position, reply in enumerate(replies):
             await forge.reply(pull.number, redact(reply.body), forge_key(caller, position), reply.to)
         text += f" Posted {plural(len(replies), 'comment')}." * bool(replies)
-        await verifying.update_description(checkout, await forge.pull_request(pull.number))
+        if new:
+            text += f" {await descriptions.rewrite(caller, forge, pull.number, new)}"
+        pull = await forge.pull_request(pull.number)
+        await verifying.update_description(checkout, pull)
     except Unavailable:
         raise
     except Refused as refusal:  # The push stands, so the task must still hear of it and follow it.
         text += f" Not everything could be written on the pull request: {refusal}"
-    return await publishing.followed_result(caller, checkout, pull, f"{text} Its pull request is {pull.url}.{note}")
+    return await publishing.followed_result(caller, checkout, pull, f"{text} Its pull request is {pull.url}.")
 
 
 async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
     if earlier := await asked_before(caller):
         return earlier
     checkout = checkout_named(caller, args.repo)
-    record, title = checkout.record, one_line(args.title, 200)
-    if not title:
-        raise Refused("The title is empty.")
-    verifying.check_description(args.body)
+    record, new = checkout.record, Description.checked(args.title, args.body)
     record.opening = int(not await checkout.repo.require_forge().find(record.branch))
     await changes.store(caller, record)
     if not record.opening:
-        return await _to_push(caller, PushBranch(repo=args.repo, message=title), "open_pull_request")
+        return await _to_push(caller, args, new)
+    if args.replies:
+        raise Refused("This branch has no open pull request to reply on. Leave out `replies`.")
     await publishing.check_branch(checkout)
-    if not (ready := await publishing.make_ready(caller, checkout, title, opening=True, draft=args.draft)):
+    ready = await publishing.make_ready(caller, checkout, args.message or new.title, opening=True, draft=args.draft)
+    if not ready:
         raise Refused(f"Nothing differs from {record.base}, so there is no pull request to open.{_unmerged(checkout)}")
     text = (
         f"Open a {'draft ' * args.draft}pull request in {record.repo}, into {code(record.base)}:\n"
-        f"{in_full(f'{title}{chr(10) * 2}{args.body}')}\n"
+        f"{new.for_approval}\n"
         f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} for it:\n"
         f"{ready.markdown}\n\n{await _verify(caller, checkout, ready)}"
     )
@@ -148,19 +166,18 @@ async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
 @tool("change_things", approval=_to_open, harmless=True, outside=True, asks_why=True, offered=any_forge)
 async def open_pull_request(caller: Caller, args: Open) -> str | Result:
     """Commit your changes, run the checks and, after one approval, push your branch and open a pull request. You are
-    woken when its CI fails, it is reviewed or it conflicts. No one here can merge it."""
+    woken when its CI fails, it is reviewed or it conflicts. No one here can merge it. Once it is open, call this in
+    place of push_branch if the title or description is out of date: it replaces both, even with nothing to push."""
     checkout = checkout_named(caller, args.repo)
     record, forge = checkout.record, checkout.repo.require_forge()
+    new = Description.checked(args.title, args.body)
     if not record.opening:
-        note = " It was open already, so its title and description were not changed."
-        return await _push_and_reply(caller, checkout, [], note)
+        return await _push_and_reply(caller, checkout, args.replies, new)
     if not record.verified:
         raise Refused(f"The base branch that was approved is gone. Call this again, to open it into {record.base}.")
     pushed = await publishing.push(caller, checkout)
-    credit = f"Requested by {code(one_line(caller.origin.label))}, as crewline's task {caller.own_task.id}."
-    body = redact(f"{args.body}\n\n---\n\n{credit}\n\n{record.verified}")
-    new = NewPullRequest(record.branch, record.base, redact(one_line(args.title, 200)), body, args.draft)
-    pull = await forge.open(new, forge_key(caller))
+    wanted = NewPullRequest(record.branch, record.base, new.title, new.with_footer(caller, record.verified), args.draft)
+    pull = await forge.open(wanted, forge_key(caller))
     return await publishing.followed_result(
         caller, checkout, pull, f"{pushed} Opened pull request {pull.number}: {pull.url}."
     )

@@ -124,16 +124,52 @@ async def test_a_push_that_the_server_would_turn_down_asks_no_one(crew, chat, mo
         await mirror.push(saved, BRANCH)
 
 
+async def test_opening_again_rewrites_the_description_but_not_over_an_edit_that_the_approver_missed(
+    opened, crew, chat, model, forge
+):
+    async def edit(old, new):
+        body = (await forge.pull_requests())[0]["body"].replace(old, new).replace("\r", "").replace("\n", "\r\n")
+        await forge.call("PATCH", f"{forge.path}/pulls/1", {"body": body})
+
+    def rewrite(title, **more):
+        return Call("open_pull_request", title=title, body="It is three now.", **more)
+
+    three = Call("write_file", path="rate.py", content="LIMIT = 3\n")
+    calls = [rewrite("Triple the limit", replies=[{"body": "Done."}]), rewrite("Triple the limit"), rewrite("Retitled")]
+    model.on("1 new comment", three, *calls, "Updated.")
+    await opened()
+    await forge.comment(1, "Make it three.")
+    request = await asked(chat, "Replace the title")
+    assert all(words in request.text for words in ("Triple the limit", "It is three now.", "Push commit", "Done."))
+    await edit("-->", "-->\n\nCloses the ticket.")
+    chat.press(ADMIN, request, "Approve")
+
+    request = await asked(chat, "Retitled")
+    (pull,), (row,) = await forge.pull_requests(), await followed.of_task(crew.db, 1)
+    assert pull["title"] == row.title == "Triple the limit" and "Push commit" not in request.text
+    assert pull["body"].startswith("It is three now.\n\n---\n\nRequested by") and "It was low" not in pull["body"]
+    assert (await forge.head(BRANCH))[:12] in pull["body"] and "Closes the ticket." in pull["body"]
+    await edit("three now", "three a second")
+    chat.press(ADMIN, request, "Approve")
+    await chat.wait_for("Updated.")
+    replaced, same, edited = (result["content"] for result in model.requests[-1].results[-3:])
+    assert "Posted 1 comment. Replaced its" in replaced and "nothing to push" in same and "were edited" in edited
+    (pull,) = await forge.pull_requests()
+    assert pull["title"] == "Triple the limit" and pull["body"].startswith("It is three a second.")
+
+
 @on_both_stores
 async def test_exempt_updates_need_no_approval_and_wakes_are_capped(opened, crew, chat, model, forge):
     update = Call("push_branch", replies=[{"body": "Made it three."}])
-    model.on("1 new comment", Call("write_file", path="rate.py", content="LIMIT = 3\n"), update, "Updated.")
+    retitle = Call("open_pull_request", title="Triple the limit", body="")
+    model.on("1 new comment", Call("write_file", path="rate.py", content="LIMIT = 3\n"), update, retitle, "Updated.")
     await opened(approve_updates=False, max_wakes=1)
     assert "rights of an admin" in model.requests[-1].text
     await forge.comment(1, "Make it three.")
     await chat.wait_for("Updated.")
     assert "rights of a member" in model.asked("Make it three.")[0].inputs[-1]
     assert await forge.read(BRANCH, "rate.py") == "LIMIT = 3\n"
+    assert (await forge.pull_requests())[0]["title"] == "Triple the limit"
     calls = model.calls
     await forge.comment(1, "Or four.")
     await chat.wait_for("woken 1 time, which is the limit")
@@ -186,7 +222,7 @@ async def test_a_forks_pull_request_is_run_without_the_network_and_reviewed_afte
     calls = {
         "first\n0\n0": Call("bash", command=f"head -1 long.txt; cat online; {online}; touch report.xml"),
         "1: A first line (open, from a fork; by sam": Call("list_pull_requests", repo="api"),
-        "+first": Call("read_pull_request", repo="api", number=1),
+        "\n1\t+first\n2\t line\n": Call("read_pull_request", repo="api", number=1),
         "takes no push": Call("push_branch"),
         "does not show line 20 of long.txt, only 1-4": review(20),
         "Posted the review, with 1 line comment": review(1),
@@ -216,7 +252,8 @@ async def test_a_task_adds_to_a_persons_pull_request_only_with_approval(crew, ch
     request = await asked(chat, "which updates")
     assert "1 file changed" in request.text and "theirs" not in request.text
     chat.press(ADMIN, request, "Approve")
-    await chat.wait_for("Result: Pushed")
+    assert "crewline did not open it" in (await chat.wait_for("Result: Pushed")).text
+    assert "Replace" not in request.text and (await forge.pull_requests())[0]["title"] == "A change"
     assert (await forge.read("topic", "rate.py"), len(await forge.pull_requests())) == ("LIMIT = 2\n", 1)
     await shows(crew, "open")
 
