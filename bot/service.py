@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from router.outbox import outbox
 from router.outbox.channel import Channel
 from router.platforms.pacing import Pacer
 from router.platforms.protocol import Platform
-from router.store import Database, leases, reserve, retry_on_store_error
+from router.store import Database, leases, progress, reserve, retry_on_store_error
 from router.store.node import Node
 from router.store.opening import sqlite_path
 
@@ -43,6 +44,7 @@ class Service:
         database = sqlite_path(config.store.url)
         hidden = [config_path, *(Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm") if database)]
         self.services = Services(db, config.access(), config, [path for path in hidden if path])
+        self._count_progress = partial(progress.count, db, config.team.workspace / "nodes")
         try:
             self.node = Node(config.team.workspace / "nodes")
         except OSError as error:
@@ -85,6 +87,7 @@ class Service:
             await self._close()
 
     async def _prepare(self) -> None:
+        await self._count_progress()
         await self.reloader.start()
         await self._follow_config()
 
@@ -100,6 +103,7 @@ class Service:
         yield from (gateway.run(node) for gateway in self.gateways)
         yield db.watch()
         yield db.signals.repeat(self._heartbeat.beat)
+        yield db.signals.repeat(self._count_progress, every=progress.COUNT_EVERY_SECONDS)
         yield db.signals.repeat(self.reloader.attend, reloads.TOPIC)
         yield db.signals.repeat(self._router.answer_slow_commands, SLOW_COMMANDS)
         if database := sqlite_path(config.store.url):
@@ -150,10 +154,12 @@ class Service:
         """Release every lease, so that another node or the next start can take over at once."""
         mine = [self.node.name]
         with suppress(TimeoutError, StoreError):
-            async with asyncio.timeout(RELEASE_SECONDS), self.db.transaction() as tx:
-                await handover.release_all(tx, mine)
-                await conversations.release_all(tx, mine)
-                await leases.release(tx, mine)
+            async with asyncio.timeout(RELEASE_SECONDS):
+                async with self.db.transaction() as tx:
+                    await handover.release_all(tx, mine)
+                    await conversations.release_all(tx, mine)
+                    await leases.release(tx, mine)
+                await self._count_progress()
         for gateway in self.gateways:
             await gateway.channel.platform.close()
         await self.services.model.close()

@@ -7,8 +7,9 @@ from router.store import key_values
 from router.store.codec import dump
 from router.store.database import Database
 from router.store.reader import Reader
+from router.store.transaction import Tx
 
-COPIED_AT, RESTORED = "copied_at", "restored"
+COPIED_AT, RESTORED, PROGRESS = "copied_at", "restored", "progress"
 NUMBERED = ("tasks", "schedules", "notes", "inbox", "outbox")
 """The tables whose ids people see and type."""
 LEAST_SKIPPED, SKIPPED_A_SECOND = 10_000, 10
@@ -25,19 +26,22 @@ class Restore:
 async def finish_restore(db: Database) -> None:
     """Do this before a backup, or a copy of one, is used as the database."""
     async with db.transaction() as tx:
-        if (copied_at := await key_values.read(tx, COPIED_AT, float)) is None:
-            return
-        skipped = LEAST_SKIPPED + int(max(tx.now() - copied_at, 0) * SKIPPED_A_SECOND)
-        for table in NUMBERED:
-            await tx.writer.skip_ids(table, skipped)
-        earlier = await latest(tx)
-        await key_values.put(
-            tx, RESTORED, dump(Restore(int(tx.now()), (earlier.last_serial if earlier else 0) + skipped // 100))
-        )
-        await key_values.drop(tx, COPIED_AT)
-        # An unsent reply may have gone out since, and a session may have been ended.
-        await tx.run("UPDATE outbox SET unsure_since = coalesce(unsure_since, created_at) WHERE state = 'pending'")
-        await tx.run("DELETE FROM logins")
+        if (copied_at := await key_values.read(tx, COPIED_AT, float)) is not None:
+            await start_from_copy(tx, copied_at)
+
+
+async def start_from_copy(tx: Tx, copied_at: float) -> None:
+    skipped = LEAST_SKIPPED + int(max(tx.now() - copied_at, 0) * SKIPPED_A_SECOND)
+    for table in NUMBERED:
+        await tx.writer.skip_ids(table, skipped)
+    earlier = await latest(tx)
+    restore = Restore(int(tx.now()), (earlier.last_serial if earlier else 0) + skipped // 100)
+    await key_values.put(tx, RESTORED, dump(restore))
+    await key_values.drop(tx, COPIED_AT)
+    await key_values.drop(tx, PROGRESS)
+    # An unsent reply may have gone out since, and a session may have been ended.
+    await tx.run("UPDATE outbox SET unsure_since = coalesce(unsure_since, created_at) WHERE state = 'pending'")
+    await tx.run("DELETE FROM logins")
 
 
 async def latest(db: Reader) -> Restore | None:
