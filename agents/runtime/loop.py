@@ -10,15 +10,15 @@ from agents.model import compaction
 from agents.model.client import Response, text_of
 from agents.model.errors import Cut, Invalid, ModelError, Outage, Overflow
 from agents.model.ledger import Booking
-from agents.model.transcript import text_block
+from agents.model.transcript import Transcript, text_block
 from agents.runtime import replies
 from agents.runtime.model_choice import ModelChoice
 from agents.runtime.paid_call import PaidCall
 from agents.runtime.run import Run
 from agents.runtime.tool_use import ToolUse
 from router.access import Role
-from router.failures import Backoff
-from router.store import Json, Tx
+from router.failures import Backoff, StoreError
+from router.store import Json, Tx, retry_on_store_error
 from router.text import tag
 
 CUT_RETRY = Backoff(0.3, 10, growth=3)
@@ -62,15 +62,36 @@ class Loop:
         if self._overflowed or (model.is_summary_due and self._rounds >= self._summarise_from):
             return await self._compact(paid)
         outcome = await model.blame(await paid.make(model.request_fields(), run.on_text))
+        if isinstance(outcome, Response):
+            return await self._save_response(paid, outcome)
         async with run.transaction() as tx:
             if not await self._account(tx, paid, outcome):
                 return True
             if self._model.adjust(outcome):
                 return False
-            if isinstance(outcome, Response):
-                return await self._handle_response(tx, outcome)
             ended = await self._handle_error(tx, outcome)
         return ended or await self._pause_before_retry(outcome)
+
+    async def _save_response(self, paid: PaidCall, response: Response) -> bool:
+        """After a database fault only the save is repeated, since starting the run again would pay for another call."""
+        run, transcript = self._run, self._run.transcript
+        steps_before = len(transcript.steps)
+
+        async def save(is_retry: bool) -> bool:
+            async with run.transaction() as tx:
+                if not await self._account(tx, paid, response):
+                    return True
+                if is_retry:
+                    run.transcript = transcript
+                    transcript.steps = (await Transcript.load(tx, transcript.name, transcript.generation)).steps
+                    if len(transcript.steps) > steps_before:  # It had committed, and only the confirmation was lost.
+                        return False
+                return not self._model.adjust(response) and await self._handle_response(tx, response)
+
+        try:
+            return await save(is_retry=False)
+        except StoreError:
+            return await retry_on_store_error(lambda: save(is_retry=True))
 
     async def _book(self, tx: Tx) -> Booking | None:
         """Book the next call, or end the run if it may not be made."""
