@@ -3,7 +3,8 @@
 import pytest
 
 from tests.agents.mcp.test_tools import SERVER
-from tests.bot.web.visitors import Dashboard
+from tests.bot.web import conftest
+from tests.bot.webhooks.test_webhooks import tables
 from tests.standins.base import until
 from tests.standins.model import Call, Stop
 from tests.support.crew import ADMIN, ANN, BEN
@@ -12,6 +13,7 @@ from tests.support.marks import on_both_stores, on_every_platform
 from tests.support.scenes import NOTES_NEED_APPROVAL, Held, a_question, an_approval, echo, person_id, says, stored
 
 OPERATOR = "terminal:operator"
+dashboard = conftest.dashboard
 
 
 def policy(**rules):
@@ -84,6 +86,24 @@ async def test_an_approval_shows_who_asked_where_and_why_and_notifies_an_approve
     await until(lambda: chat.name == "whatsapp" or not (copy.buttons or request.buttons))
 
 
+async def test_an_alerts_remedy_comes_with_its_diagnosis_and_notifies_an_approver(crew, chat, model, sender):
+    model.on("Look into", Stop("tool_use", "The pool is exhausted.", Call("runbook_restart")))
+    restart = {"command": ["true"], "approval": True, "role": "viewer"}
+    await crew.start(**tables(chat, sender), runbooks={"restart": restart}, team={"tools": ["runbook_restart"]})
+    await sender.ready()
+    await sender.alerts(1)
+    request = await asked(chat, "Run the runbook")
+    assert "The pool is exhausted." in request.text
+    assert request.pings == {chat.user(ADMIN)}
+
+
+async def test_a_push_notifies_someone_who_may_approve_it(crew, chat, model, make_origin, bubblewrap):
+    model.on("raise it", Call("write_file", path="limit", content="2"), Call("push_branch"))
+    await crew.start(repos={"api": {"url": str(make_origin(limit="1"))}})
+    chat.command(ANN, "/task repo:api raise it")
+    assert (await asked(chat, "Push commit")).pings == {chat.user(ADMIN)}
+
+
 async def test_an_approver_who_asked_is_pinged_and_no_one_else_is_disturbed(crew, chat):
     request = await an_approval(await crew.start(approvals=policy(approvers=["member"])))
     await crew.quiet()
@@ -110,6 +130,24 @@ async def test_the_thread_hears_each_decision_made_elsewhere(crew, chat):
     assert "denied it: it is 443" in in_dm(chat, ADMIN)[0].text
 
 
+async def test_the_thread_hears_a_decision_made_in_the_dashboard(crew, chat, dashboard):
+    await dashboard.start(approvals=NOTES_NEED_APPROVAL)
+    await an_approval(crew)
+    card = await chat.wait_for("#1 remember it")
+    await (await dashboard.operator()).do("deny", target="1", text="it is 443")
+    assert in_thread_of(await chat.wait_for("denied request 1: it is 443"), card)
+
+
+async def test_a_decision_takes_the_buttons_off_every_approvers_copy(crew, chat):
+    named = [person_id(chat, person) for person in (ADMIN, BEN)]
+    await an_approval(await crew.start(approvals=policy(approvers=named)), room=None)
+    pressed, other = [(await until(lambda person=person: in_dm(chat, person)))[0] for person in (ADMIN, BEN)]
+    assert other.buttons
+    chat.press(ADMIN, pressed, "Approve")
+    await chat.wait_for("Heard: Saved")
+    await until(lambda: not (pressed.buttons or other.buttons))
+
+
 @on_every_platform
 async def test_a_decision_made_in_the_thread_is_told_once(crew, chat):
     request = await an_approval(await crew.start(approvals=policy(approvers=["member"])))
@@ -120,15 +158,11 @@ async def test_a_decision_made_in_the_thread_is_told_once(crew, chat):
     assert len(chat.showing("approved request 1")) == 1
 
 
-async def test_a_number_typed_where_no_choice_is_numbered_is_taken_as_written(crew, chat):
-    dashboard = Dashboard(crew)
-    try:
-        await dashboard.start()
-        await a_question(crew, choices=("Keep three", "Scale to zero"))
-        await (await dashboard.operator()).do("answer", target="1", text="2")
-        await chat.wait_for("Heard: 2")
-    finally:
-        await dashboard.close()
+async def test_a_number_typed_where_no_choice_is_numbered_is_taken_as_written(crew, chat, dashboard):
+    await dashboard.start()
+    await a_question(crew, choices=("Keep three", "Scale to zero"))
+    await (await dashboard.operator()).do("answer", target="1", text="2")
+    await chat.wait_for("Heard: 2")
 
 
 @pytest.mark.parametrize("platform", ["telegram"])

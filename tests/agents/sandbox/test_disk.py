@@ -86,7 +86,7 @@ async def test_commands_that_fill_the_disk_together_do_not_escape(run, disk):
 async def test_the_floor_does_not_drop_with_each_command(run, disk):
     (disk / "backup").write_bytes(bytes(65 * MB))
     for number in range(3):
-        assert not (await run(f"fallocate -l 10M big{number}")).ok
+        assert not (await run(f"fallocate -l 10M big{number}; sleep 1")).ok
     assert free(disk) == 35
     assert (await run("echo small > notes")).ok
 

@@ -83,6 +83,12 @@ async def test_words_arguments_and_binary_files_pass_unaltered(crew, chat, model
     assert await until(lambda: lines(ran)) == ['["production", "db.localhost.postgres"]']
 
 
+async def test_a_choice_that_is_also_a_servers_setting_is_accepted(crew):
+    deploy = {"command": ["echo", "deployed to", "{env}"], "params": {"env": {"choices": ["staging", "production"]}}}
+    await crew.start(mcp=desk(NODE_ENV="production"), runbooks={"deploy": deploy})
+    await says(crew, ANN, "/run deploy production", "deployed to production")
+
+
 async def test_a_servers_secrets_are_hidden_in_its_results_and_its_settings_are_not(crew, chat, model):
     names = [*SETTINGS, *SECRETS]
     await crew.start(mcp=desk(**SETTINGS, **SECRETS), team={"tools": ["mcp_desk_*"]})
