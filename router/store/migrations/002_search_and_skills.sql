@@ -20,13 +20,13 @@ INSERT INTO facts (key, value) SELECT 'unindexed_tasks', CAST(id AS TEXT) FROM t
 INSERT INTO facts (key, value) SELECT 'unindexed_answers', CAST(id AS TEXT) FROM outbox ORDER BY outbox.id DESC LIMIT 1;
 INSERT INTO search_entries (kind, source, space, requester, text) SELECT 'note', id, space, '', text FROM notes;
 
--- A filter by teammate or platform also stays within these indexes, however few tasks it matches.
+-- A filter by teammate, platform or tag also stays within these indexes, however few tasks it matches.
 DROP INDEX tasks_by_state;
 CREATE INDEX tasks_by_state ON tasks (state, id, kind, owner, platform, title);
 DROP INDEX tasks_by_space;
-CREATE INDEX tasks_by_space ON tasks (space, state, id, owner, platform) WHERE kind <> 'message';
+CREATE INDEX tasks_by_space ON tasks (space, state, id, owner, platform, route) WHERE kind <> 'message';
 DROP INDEX tasks_by_requester;
-CREATE INDEX tasks_by_requester ON tasks (requester, state, id, owner, platform) WHERE kind <> 'message';
+CREATE INDEX tasks_by_requester ON tasks (requester, state, id, owner, platform, route) WHERE kind <> 'message';
 
 -- The role of the person whose words a note is: 2 for a member and 3 for an admin. 0 for what an agent found.
 ALTER TABLE notes ADD COLUMN role INTEGER NOT NULL DEFAULT 0;
