@@ -121,8 +121,7 @@ class Model:
             if not meter.has_output:  # The API itself said what is wrong.
                 raise failure from None
         except anthropic.APIConnectionError as error:
-            cause = network_cause(error) or error.message.rstrip(".")
-            failure = Outage(f"The model cannot be reached: {cause}.", passing=True)
+            failure = _unreachable(error, settings.may_be_local and isinstance(error, anthropic.APITimeoutError))
         except Exception as error:
             if deadline.expired() and not meter.has_output:
                 raise Outage("The model did not begin its answer in time.") from None
@@ -130,6 +129,14 @@ class Model:
         if meter.began and isinstance(failure, Outage) and failure.passing:
             raise Cut(f"The model's answer broke off. {failure}")
         raise failure
+
+
+def _unreachable(error: "anthropic.APIConnectionError", may_be_slow: bool) -> Outage:
+    cause, said = network_cause(error), error.message.rstrip(".")
+    if cause and said.startswith("Could not "):  # The SDK names the host that gives out a cloud's credentials.
+        cause = f"{said} ({cause})"
+    fix = "If its server is only slow, raise `timeout_seconds` beside the model's name." if may_be_slow else ""
+    return Outage(f"The model cannot be reached: {cause or said}.", fix, passing=True)
 
 
 def _other_failure(error: Exception, route: Route, meter: Meter) -> ModelError:
