@@ -2,7 +2,7 @@
 
 import asyncio
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 from agents.config.hosts import Host
 from agents.egress.client import Client
@@ -33,6 +33,10 @@ class Forwarder:
             target = _target(scheme, hosts, request)
             async with self._client.request(request.method, target, request.headers, await _body(request)) as answer:
                 response = web.StreamResponse(status=answer.status, headers=answer.headers)
+                if (
+                    request.version < HttpVersion11
+                ):  # With no length, only the closing tells it that the answer is whole.
+                    response.force_close()
                 await response.prepare(request)
                 async for chunk in answer.chunks:
                     if chunk:
@@ -58,6 +62,9 @@ def _target(scheme: str, hosts: tuple[Host, ...], request: web.BaseRequest) -> T
 
 async def _body(request: web.BaseRequest) -> bytes:
     """At most a little more than is allowed."""
+    # aiohttp's low-level server leaves this to us. The client holds its body back until it comes.
+    if request.version >= HttpVersion11 and request.headers.get("Expect", "").lower() == "100-continue":
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     body = bytearray()
     async for chunk in request.content.iter_any():
         body += chunk

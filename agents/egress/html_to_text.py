@@ -1,11 +1,13 @@
-"""A program that turns a page into Markdown. A page can be made to take minutes, so it has a process of its own.
+"""A program that turns pages into Markdown. A page can be made to take minutes, so it has a process of its own.
 
-It reads the page from its input. Its arguments are the page's address, and the charset that the server named.
+For each page, it reads a line of JSON with the size, the address and the charset, and then the page. It writes the
+text and a NUL. Its arguments are the seconds that it may spend on one page, and on waiting for the next.
 """
 
-import logging
+import json
 import re
 import resource
+import signal
 import sys
 from contextlib import suppress
 from urllib.parse import urljoin
@@ -18,11 +20,14 @@ NOT_CONTENT = "script, style, template, svg, iframe, nav, select, button"
 
 
 def as_markdown(html: bytes, url: str, charset: str) -> str:
-    page = BeautifulSoup(html, "html.parser", from_encoding=charset or None)
+    page = BeautifulSoup(html, "html.parser", from_encoding=charset or _utf_8_if_valid(html))
     for element in page.select(NOT_CONTENT):
         element.extract()
     for image in page.select("img"):
         image.replace_with(f"[image: {image['alt']}]" if image.get("alt") else "")
+    if base := page.select_one("base[href]"):
+        with suppress(ValueError):
+            url = urljoin(url, str(base["href"]))
     for link in page.select("a[href]"):
         with suppress(ValueError):
             link["href"] = urljoin(url, str(link["href"]))
@@ -36,8 +41,28 @@ def as_markdown(html: bytes, url: str, charset: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", f"{title}\n\n{text}").strip()
 
 
+def _utf_8_if_valid(html: bytes) -> str | None:
+    """Beautiful Soup would guess before it tries UTF-8, and can guess wrong."""
+    with suppress(UnicodeDecodeError):
+        html.decode()
+        return "utf-8"
+    return None
+
+
+def serve(converting_seconds: int, idle_seconds: int) -> None:
+    """An alarm ends the process, even inside a regular expression."""
+    while True:
+        signal.alarm(idle_seconds)
+        if not (line := sys.stdin.buffer.readline()):
+            return
+        signal.alarm(converting_seconds)
+        size, url, charset = json.loads(line)
+        text = as_markdown(sys.stdin.buffer.read(size), url, charset)
+        sys.stdout.buffer.write(text.replace("\0", "").encode(errors="replace") + b"\0")
+        sys.stdout.buffer.flush()
+
+
 if __name__ == "__main__":
-    logging.disable()  # The parent reads errors and output as one stream.
     with suppress(ValueError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    sys.stdout.buffer.write(as_markdown(sys.stdin.buffer.read(), *sys.argv[1:]).encode(errors="replace"))
+    serve(*map(int, sys.argv[1:]))

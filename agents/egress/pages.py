@@ -1,34 +1,32 @@
 """Fetching an address, and turning the answer into text for an agent."""
 
-import os
-import sys
+import re
 from contextlib import suppress
 from email.message import Message
-from pathlib import Path
 from urllib.parse import urljoin
 
+from agents.egress import converter
 from agents.egress.client import WHOLE_BYTES, Client, WholeAnswer
-from agents.egress.targets import Target
-from agents.sandbox.process import KILLED_FIRST, MB, PYTHON_VARIABLES, Process, scratch_file
+from agents.egress.targets import AS_SENT, Target
+from agents.sandbox.process import MB
 from router.failures import Refused
 from router.text.decoding import decode
 
 MAX_REDIRECTS = 5
-CONVERTING_SECONDS = 30
-CONVERTER = Path(__file__).with_name("html_to_text.py")
+HAS_SCHEME = re.compile(r"[\w+.-]+://")
 HEADERS = {"User-Agent": "crewline", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 CUT = f"Only its first {WHOLE_BYTES // MB} MB were read."
 
 
 async def fetch(client: Client, url: str) -> tuple[Target, WholeAnswer]:
     """Each redirect is judged as a new request."""
-    target = Target.parse(url if "://" in url else f"https://{url}")
+    target = Target.parse(url if HAS_SCHEME.match(url) else f"https://{url}")
     for _ in range(MAX_REDIRECTS + 1):
         answer = await client.read("GET", target, HEADERS)
         if answer.status not in (301, 302, 303, 307, 308) or "Location" not in answer.headers:
             return target, answer
         try:
-            target = Target.parse(urljoin(target.url, answer.headers["Location"]))
+            target = Target.parse(urljoin(target.url, answer.headers["Location"]), AS_SENT)
         except ValueError:
             raise Refused("It redirects to something that is not an address.") from None
     raise Refused(f"It redirects more than {MAX_REDIRECTS} times.")
@@ -55,11 +53,4 @@ async def readable_text(target: Target, answer: WholeAnswer) -> str | None:
     media_type, charset = content_type(answer)
     if media_type not in ("text/html", "application/xhtml+xml"):
         return plain_text(answer)
-    argv = [*KILLED_FIRST, sys.executable, "-P", "-W", "ignore", str(CONVERTER), target.url, charset]
-    env = {name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ}
-    with scratch_file(answer.body) as page:
-        async with Process(argv, cwd=Path("/"), env=env, max_output=2 * WHOLE_BYTES, stdin=page) as converter:
-            outcome = await converter.finish(CONVERTING_SECONDS)
-    if not outcome.ok:
-        raise Refused("The page is too large or too tangled to be turned into text. Download it with curl instead.")
-    return outcome.output
+    return await converter.to_markdown(answer.body, target.url, charset)

@@ -13,6 +13,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from agents.config.hosts import as_address
+from agents.egress import header_rules
 from agents.egress.addresses import CheckingResolver
 from agents.egress.scrubbing import Scrubber
 from agents.egress.targets import Route
@@ -23,32 +24,6 @@ from router.http.client import NETWORK_ERRORS, proxy_for
 
 SILENT_SECONDS = 60
 TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=SILENT_SECONDS)
-# All others are dropped: a header can carry the client's own key, another method, or another user's name.
-PASSED = (
-    "accept",
-    "accept-language",
-    "cache-control",
-    "content-encoding",
-    "content-type",
-    "git-protocol",
-    "if-match",
-    "if-modified-since",
-    "if-none-match",
-    "pragma",
-    "user-agent",
-)
-# These could split or disguise an echoed secret, so a connection does not get them.
-PASSED_TO_HOSTS = (*PASSED, "accept-encoding", "if-range", "range")
-NOT_RETURNED = (
-    "alt-svc",
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "set-cookie",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-)
 
 
 class Unreachable(Refused):
@@ -94,11 +69,6 @@ class Upstream:
         """A redirect is returned, not followed. A connection's answer is always `unpacked`, to be searched."""
         target, connection = route.target, route.connection
         secure = target.scheme == "https"
-        passed = PASSED if connection else PASSED_TO_HOSTS
-        sent = CIMultiDict((name, value) for name, value in headers.items() if name.lower() in passed)
-        if connection:
-            sent.update(connection.header_values)
-        sent.setdefault("Accept-Encoding", "identity")
 
         async def no_retry(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
             # aiohttp would send a GET, a PUT or a DELETE again after some errors, but not after ours.
@@ -110,7 +80,7 @@ class Upstream:
             response = await self._session(route.public_only and not proxy).request(
                 method,
                 URL(target.url, encoded=True),
-                headers=sent,
+                headers=header_rules.to_send(route, headers),
                 data=body or None,
                 proxy=proxy,
                 ssl=await self._authorities(connection.ca_file if connection else None) if secure else True,
@@ -155,20 +125,8 @@ class Upstream:
 
 
 def _answer(route: Route, response: aiohttp.ClientResponse) -> Answer:
-    dropped = {*NOT_RETURNED, *map(str.strip, response.headers.get("Connection", "").lower().split(","))}
     scrubber = Scrubber(route.connection.secrets if route.connection else ())
-    if route.connection:
-        content, transfer = (
-            ",".join(response.headers.getall(f"{kind}-Encoding", ())).lower() for kind in ("Content", "Transfer")
-        )
-        if content not in ("", "identity", "gzip", "deflate") or transfer not in ("", "chunked"):
-            raise Refused(f"{route.name} answered in an encoding that cannot be searched for its credential.")
-        dropped |= {"accept-ranges", "content-encoding", *["content-length"] * (response.method != "HEAD")}
-    headers = CIMultiDict(
-        (scrubber.whole(name).decode(errors="replace"), scrubber.whole(value).decode(errors="replace"))
-        for name, value in response.raw_headers
-        if name.decode(errors="replace").lower() not in dropped
-    )
+    headers = header_rules.to_return(route, response, scrubber)
 
     async def chunks() -> AsyncIterator[bytes]:
         with _translated(route.target.authority):

@@ -321,3 +321,32 @@ for junk in (b"CONNECT a\\0b:443 HTTP/1.1", b"COPY / HTTP/1.1", b"SSH-2.0", b"GE
 """
     bench.configure(sandbox={"allow_hosts": [site.host()]})
     assert (await bench.run(f"{python(program)}; {STATUS} {site.url()}")).startswith("403 403 400 403 200")
+
+
+async def test_a_client_that_waits_to_send_its_body_or_speaks_http_1_0_is_not_left_hanging(bench, site):
+    bench.configure(connections={"api": connection(site, read=["POST /api/query"])})
+    curl = f"curl -s --max-time 20 -w '%{{exitcode}} ' {site.url('api.test')}/api/query"
+    said = await bench.run(
+        f"{curl} -d up -H 'Expect: 100-continue' --expect100-timeout 60; {curl} --http1.0 -H 'Connection: keep-alive'"
+    )
+    assert said == "hello\n0 hello\n0 " and site.heard[0].body == b"up"
+
+
+async def test_headers_for_one_hop_stop_here_and_a_transfer_encoding_is_not_lost(bench, site):
+    hop = [("Connection", "X-One"), ("Connection", "X-Two"), ("X-One", "1"), ("X-Two", "2"), ("X-Three", "3")]
+    site.pages["/hop"] = lambda _: web.Response(headers=hop)
+
+    def packed(request):
+        body = gzip.compress(b"hello")
+        request.transport.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n")
+        request.transport.write(b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body))
+        request.transport.close()
+        return web.Response()
+
+    site.pages["/packed"] = packed
+    bench.configure(sandbox={"allow_hosts": [site.host()]})
+    said = await bench.run(
+        f"curl -si -H 'Connection: Pragma' -H 'Pragma: mine' {site.url()}/hop | grep -o '^X-[A-Za-z]*';"
+        f"{STATUS} {site.url()}/packed"
+    )
+    assert said.startswith("X-Three\n403") and "transfer encoding" in said and "Pragma" not in site.heard[0].headers
