@@ -12,6 +12,7 @@ from router.store.opening import open_database
 from tests.bot.web.visitors import TOKEN, Dashboard
 from tests.standins.base import until
 from tests.support.crew import ADMIN, Setup, as_toml, merged
+from tests.support.scripts import Gate
 
 ADMINS = (ADMIN, 5, 6)
 MEMBERS = range(10, 22)
@@ -71,6 +72,15 @@ class Nodes(Setup):
     def spread(self, count):
         """A chat and a member for each of this many, taking the nodes in turn."""
         return [(self.chats[number % len(self.chats)], MEMBERS[number]) for number in range(count)]
+
+    async def start_and_hold_tasks(self, count):
+        """Returns the gate at which they wait to answer `Thought.`, and a client of each node's API."""
+        self.model.on("think", gate := Gate("Thought."))
+        await self.start()
+        for chat, person in self.spread(count):
+            chat.dm(person, "!task think")
+        await gate.reached(count)
+        return gate, [dashboard.script() for dashboard in self.dashboards]
 
     def showing(self, text):
         return [shown for chat in self.chats for shown in chat.showing(text)]

@@ -25,13 +25,8 @@ async def test_workers_whose_claims_are_being_ended_write_nothing(nodes, model):
     assert await nodes.db.all("SELECT * FROM steps WHERE content LIKE '%save_note%' AND kind <> 'prompt'") == []
 
 
-async def test_a_task_is_cancelled_or_answered_but_never_both(nodes, model):
-    model.on("think", gate := Gate("Thought."))
-    await nodes.start()
-    for chat, person in nodes.spread(6):
-        chat.dm(person, "!task think")
-    await gate.reached(6)
-    scripts = [dashboard.script() for dashboard in nodes.dashboards]
+async def test_a_task_is_cancelled_or_answered_but_never_both(nodes):
+    gate, scripts = await nodes.start_and_hold_tasks(6)
 
     async def cancel(number):
         gate.open()
@@ -61,13 +56,8 @@ async def test_steps_that_end_together_start_the_next_once_and_close_their_plan_
     assert await nodes.db.column("SELECT DISTINCT blockers FROM tasks") == [0]
 
 
-async def test_a_task_that_is_posted_to_follow_one_that_is_ending_still_starts(nodes, model):
-    model.on("think", gate := Gate("Thought."))
-    await nodes.start()
-    for chat, person in nodes.spread(6):
-        chat.dm(person, "!task think")
-    await gate.reached(6)
-    scripts = [dashboard.script() for dashboard in nodes.dashboards]
+async def test_a_task_that_is_posted_to_follow_one_that_is_ending_still_starts(nodes):
+    gate, scripts = await nodes.start_and_hold_tasks(6)
 
     async def follow(number):
         await asyncio.sleep(nodes.random.uniform(0, 0.05))

@@ -31,12 +31,7 @@ async def test_two_admins_cancel_each_others_tasks(nodes, model):
 
 
 async def test_tasks_end_as_the_api_posts_others_that_follow_them_all(nodes, model):
-    model.on("think", gate := Gate("Thought."))
-    await nodes.start()
-    for chat, person in nodes.spread(4):
-        chat.dm(person, "!task think")
-    await gate.reached(4)
-    scripts = [dashboard.script() for dashboard in nodes.dashboards]
+    gate, scripts = await nodes.start_and_hold_tasks(4)
     for number in range(1, 5):
         await scripts[0].request("POST", "/api/tasks", json={"text": "go on", "after": [number]})
 
