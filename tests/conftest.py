@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import gc
 import shutil
 import sqlite3
 from contextlib import closing
@@ -20,6 +21,7 @@ from tests.support import postgres
 from tests.support.clock import Clock
 from tests.support.crew import Crew, CrewProcess, stand_in
 from tests.support.marks import need
+from tests.support.migrated import MigratedDatabases
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -27,6 +29,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.support.job_fixtures", "tests.support.gitea"]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks all the modules and tests, which takes a third of a second.
 
 
 @pytest.fixture(scope="session")
@@ -56,12 +62,25 @@ def server(request, store):
     return request.getfixturevalue("postgres_server") if store == "postgres" else None
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    return MigratedDatabases(tmp_path_factory.mktemp("migrated"))
+
+
 @pytest.fixture
-async def store_url(server, tmp_path, clock):
+def has_tables(request):
+    """Whether `store_url` is migrated already. It is for the fixtures that would otherwise have to do that."""
+    return bool({"db", "crew", "real", "cluster", "nodes"} & set(request.fixturenames))
+
+
+@pytest.fixture
+async def store_url(server, migrated, has_tables, tmp_path, clock):
     if server is None:
+        if has_tables:
+            await migrated.copy_to_file(tmp_path / "crewline.db")
         yield f"sqlite:///{tmp_path / 'crewline.db'}"
     else:
-        yield (url := await server.new_database())
+        yield (url := await (migrated.copy_on(server) if has_tables else server.new_database()))
         await server.drop_database(url)
 
 

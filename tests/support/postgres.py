@@ -64,8 +64,10 @@ class PostgresServer:
         finally:
             await connection.close()
 
-    async def new_database(self):
-        await self._execute(f"CREATE DATABASE {(name := f'crewline{next(self._names)}')} STRATEGY FILE_COPY")
+    async def new_database(self, template="template1"):
+        """`template` is the name or the URL of the database to copy."""
+        name, template = f"crewline{next(self._names)}", template.rpartition("/")[2]
+        await self._execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         return self.url(name)
 
     async def drop_database(self, url):

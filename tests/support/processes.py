@@ -10,10 +10,7 @@ from tests.standins.base import until
 from tests.support.clock import Clock
 
 PROCESSES = multiprocessing.get_context("forkserver")
-ADAPTERS = [f"bot.platforms.{name}.adapter" for name in ("slack", "telegram", "discord", "whatsapp")]
-PROCESSES.set_forkserver_preload(
-    ["anthropic", "genai_prices", "bot.cli.launch", *ADAPTERS, "tests.chaos.launcher", __name__]
-)
+PROCESSES.set_forkserver_preload(["tests.chaos.launcher", __name__, "tests.support.preloaded"])
 
 
 def _run_crewline(arguments, folder, environment, clock, streams):

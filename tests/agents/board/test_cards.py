@@ -1,6 +1,7 @@
 """A task has one card, edited in place."""
 
 import asyncio
+import time
 
 from agents.board import handover
 from tests.standins.base import until
@@ -72,10 +73,11 @@ async def test_a_thousand_updates_in_ten_seconds_keep_to_the_limits_and_end_on_t
     chat.enforce_limits = True
     await crew.start(**{chat.name: {"sends_per_second": None}})
     card, task = await crew.ask("/task job"), await crew.task(1, "in_progress")
+    started = time.monotonic()
     for number in range(1, 1001):
         async with crew.db.transaction() as tx:
             await handover.show_progress(tx, task, f"step {number} of many")
-        await asyncio.sleep(0.009)
+        await asyncio.sleep(started + number / 100 - time.monotonic())
     await until(lambda: "step 1000 of" in card.text)
     finish.set()
     await chat.wait_for("Finished.")

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def has_tables():
+    """Setting up starts with no database."""
+    return False
