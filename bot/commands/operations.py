@@ -9,7 +9,7 @@ from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
 from router.access import audit as audit_log
-from router.access import names
+from router.access import audit_text, names
 from router.failures import Refused
 from router.markdown.quoting import literal
 from router.outbox import outbox as replies
@@ -95,10 +95,10 @@ async def audit(call: Call) -> Answer:
     """Show who asked, approved, ran and cancelled what."""
     page, _ = parsing.page_of(call.text)
     lines, rows = [], await audit_log.latest(call.db, PAGE + 1, page * PAGE)
-    called = await names.of(call.db, call.access, audit_log.people_in(rows))
+    called = await names.of(call.db, call.access, audit_text.people_in(rows))
     for row in rows:
         about = f"#{row['task_id']} " if row["task_id"] else ""
         at = moment(row["at"], call.config.team.timezone)
-        detail = one_line(audit_log.plain_detail(row, called))
+        detail = one_line(audit_text.plain_detail(row, called))
         lines.append(literal(f"{at}: {called[row['person']]} {row['action']} {about}{detail}"))
     return paged("/audit", page, lines, "Nothing has been recorded yet.", private_audience(call))

@@ -2,21 +2,11 @@
 
 from collections.abc import Callable
 
+from bot.platforms.shortening import clip
 from router.markdown.split import units
 from router.messages import Card
 
 ICONS = {"queued": "🕓", "working": "⚙️", "waiting": "✋", "good": "✅", "bad": "❌"}
-
-
-def truncate(text: str, limit: int) -> str:
-    """Cut text to at most `limit` UTF-16 units, without splitting a character."""
-    return text.encode("utf-16-le")[: 2 * limit].decode("utf-16-le", "ignore")
-
-
-def clip(text: str, limit: int) -> str:
-    """One line of at most `limit` UTF-16 units."""
-    text = " ".join(text.split())
-    return text if units(text) <= limit else truncate(text, limit - 1).rstrip() + "…"
 
 
 def card_text(card: Card, escape: Callable[[str], str], bold: str, limit: int) -> str:

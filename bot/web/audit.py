@@ -11,7 +11,7 @@ from agents.reports import messages
 from agents.reports.spreadsheets import as_csv
 from bot.web.rendering import page
 from bot.web.site import context, parameter, require_admin, whole_number, window
-from router.access import audit, names
+from router.access import audit, audit_text, names
 from router.inbox import timestamp
 from router.store.ids import LARGEST_ID
 
@@ -48,10 +48,10 @@ async def audit_log(request: web.Request) -> web.Response:
     return await page(
         request,
         "audit",
-        people=[*people, *audit.people_in(rows), *(row["space"] for row in rows)],
+        people=[*people, *audit_text.people_in(rows), *(row["space"] for row in rows)],
         chats=await messages.chat_names(db, [row["task_id"] for row in rows]),
         rows=rows,
-        plain_detail=audit.plain_detail,
+        plain_detail=audit_text.plain_detail,
         chosen={name: parameter(request, name) for name in FILTERS},
         persons=people,
         actions=sorted((actions | {wanted.action}) - {""}),

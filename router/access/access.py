@@ -10,7 +10,7 @@ from router.store import Reader, Row, Tx, dump, load
 from router.text import redact
 
 SOME_MEMBER = "crewline:member"
-"""Among a run's actors, it stands for members whose words the run has read, and caps its rights at theirs."""
+"""Added to a run's actors once it has read a member's words, so that it has no more rights than a member."""
 
 OWN_SPACE = "web:"
 """Begins the name of a person's own space in the dashboard."""
@@ -44,10 +44,10 @@ class Access:
         self._space_of = {chat: name for name, space in spaces.items() for chat in space.chats}
         self.listed = {OPERATOR: Role.admin} | {name: Role[person.role] for name, person in people.items()}
         self.approvers = set(map(self.person, approvers))
-        """Those whom the config's approval rules name now. An open request keeps the rule that it was made under."""
+        """The people named in the config's approval rules. An open request keeps the rule that it was made under."""
         self._machines = {**machines, SOME_MEMBER: Role.member}
         self.allowed_chats: set[str] = set()
-        """The allowed chats and groups, each of which makes members of the people in it."""
+        """Each as `platform:chat:id` or `platform:group:id`. Everyone in one is a member."""
         for platform, rules in platforms.items():
             for role, users in (
                 (Role.viewer, rules.viewers),
@@ -103,7 +103,7 @@ class Access:
         return Origin(address, self.space(address), machine)
 
     async def role_in(self, db: Reader, message: Message) -> Role:
-        """The sender's role for this message: an allowed chat or group counts only where it shows."""
+        """The sender's role for this message. Only its own chat counts, and the groups that it says they are in."""
         if message.sender.outsider:
             return Role.stranger
         person = self.person(f"{message.address.platform}:{message.sender.id}")

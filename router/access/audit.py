@@ -1,25 +1,17 @@
 """The append-only record of who asked, approved, ran and cancelled what."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
 from typing import Any
 
-from router.markdown.document import text_of
-from router.markdown.parse import parse
 from router.store import Reader, Row, Tx
-from router.text import clipped, redact
+from router.text import redact
 
-IN_MARKDOWN = ("approved", "denied")
-"""The detail of these actions quotes a request, which is Markdown. All others are plain text."""
-ABOUT_PEOPLE = ("set a role", "lifted")
-"""crewline wrote the ids in their details. Any other detail may be a command or someone's words, and stays as it is."""
-ACCOUNT = re.compile(r"\b[a-z]+:[\w.-]+")
 # SQLite's LIKE ignores case by itself, and `lower` would make a search three times as slow there. On PostgreSQL, the
 # type `name` brings the C collation, in which `lower` takes half the time. Both then fold only ASCII letters.
 DETAIL = "CASE WHEN 'a' LIKE 'A' THEN detail ELSE lower(detail || CAST('' AS name)) END"
-MAX_WORDS, SHOWN_CHARACTERS, RECENT = 8, 6000, 2000
+MAX_WORDS, RECENT = 8, 2000
 CONDITIONS = {
     "person": "person = :person",
     "action": "action = :action",
@@ -69,31 +61,6 @@ async def in_use(db: Reader) -> tuple[set[str], set[str]]:
     sql = "SELECT DISTINCT person, action FROM (SELECT person, action FROM audit ORDER BY id DESC LIMIT :n) AS recent"
     rows = await db.all(sql, n=RECENT)
     return {row["person"] for row in rows}, {row["action"] for row in rows}
-
-
-def people_in(rows: Iterable[Row]) -> set[str]:
-    """Those who acted, and those whom the details name."""
-    return {person for row in rows for person in (row["person"], *_named(row))}
-
-
-def _named(row: Row) -> list[str]:
-    return ACCOUNT.findall(row["detail"]) if row["action"] in ABOUT_PEOPLE else []
-
-
-def plain_detail(row: Row, called: Mapping[str, str]) -> str:
-    """`called` has the names of `people_in` the row. An id stays beside its name, since anyone can take any name."""
-    detail = clipped(row["detail"], SHOWN_CHARACTERS)
-    for person in _named(row):
-        if called[person] != person:
-            detail = detail.replace(person, f"{called[person]} ({person})")
-    if row["action"].endswith(" a skill"):  # The record has its space already.
-        detail = detail.removesuffix(f", of {row['space']}")
-    return _without_markup(detail) if row["action"] in IN_MARKDOWN else detail
-
-
-@lru_cache(maxsize=256)
-def _without_markup(markdown: str) -> str:
-    return "\n".join(text_of(line) for block in parse(markdown, table_width=100) for line in block.lines)
 
 
 async def of_task(db: Reader, task_id: int) -> Sequence[Row]:

@@ -44,7 +44,7 @@ class Pacer:
             await asyncio.sleep(delay)
 
     def delay(self, limits: Sequence[Limit], reserve: float) -> float:
-        """The seconds until a call fits, and leaves that share of each limit that is slow to refill."""
+        """The seconds until a call fits. `reserve` is the share to keep free of each limit that is slow to refill."""
         delays = (
             self._delay(limit, limit.count - int(limit.count * reserve) * (limit.seconds >= SLOW_SECONDS))
             for limit in self._override or limits

@@ -10,6 +10,9 @@ from router.platforms.pacing import Limit
 Action = Literal["send", "edit", "acknowledge", "react"]
 Subject = Literal["text", "task", "request", "teammate", "runbook", "schedule"]
 
+REPEAT_MARK = "(possible repeat)"
+"""Goes before a message that is sent again without knowing whether the first try arrived."""
+
 
 @dataclass(frozen=True, slots=True)
 class Part:
@@ -203,7 +206,7 @@ class Acknowledges(Protocol):
         """Show that an answer is on its way. True if the sign lasts, which a typing indicator does not."""
 
     async def react(self, message: Message) -> None:
-        """Leave a sign that lasts and is not a message to the chat, which is behind its rate limit."""
+        """Mark the message as seen without posting. It is called when the chat is at its rate limit."""
 
 
 @runtime_checkable

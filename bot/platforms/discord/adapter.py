@@ -6,8 +6,8 @@ from dataclasses import replace
 from bot.config.platforms import DiscordSettings
 from bot.platforms.discord import members
 from bot.platforms.discord.content import files_in
-from bot.platforms.discord.diagnose import diagnose
 from bot.platforms.discord.directory import Directory
+from bot.platforms.discord.doctor import diagnose
 from bot.platforms.discord.history import History
 from bot.platforms.discord.interactions import InteractionRef, Interactions
 from bot.platforms.discord.listener import Listener

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.platforms.cards import truncate
 from bot.platforms.discord.directory import Directory
 from bot.platforms.discord.incoming import address_of, read_earlier, replace_markup, sender_of
 from bot.platforms.discord.interactions import InteractionRef
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
 from bot.platforms.incoming import task_from
+from bot.platforms.shortening import truncate
 from router.messages import Message
 from router.platforms.protocol import MenuEntry, Option
 

@@ -13,7 +13,7 @@ from discord import ApplicationFlags, Intents
 
 from bot.config.platforms import DiscordSettings
 from bot.platforms.discord import commands, members, session_limit
-from bot.platforms.discord.catchup import CatchUp
+from bot.platforms.discord.catch_up import CatchUp
 from bot.platforms.discord.directory import DM, Channel, Directory
 from bot.platforms.discord.gateway import Gateway
 from bot.platforms.discord.incoming import read_message, should_read

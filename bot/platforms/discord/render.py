@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from bot.platforms.cards import truncate
 from bot.platforms.discord.rest import Json
+from bot.platforms.shortening import truncate
 from router.markdown.dialects import DISCORD
 from router.markdown.split import units
 from router.messages import Card, Message
 from router.messages.types import MAX_MENTIONS
-from router.platforms.protocol import Part
+from router.platforms.protocol import REPEAT_MARK, Part
 
 SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7
-REPEAT_MARK = "(possible repeat)"
 TEXT_LIMIT = 2000 - len(f"<@{2**64}> " * (MAX_MENTIONS + 1) + f"{REPEAT_MARK}\n")
 
 _COLOURS = {"queued": 0x99AAB5, "working": 0x5865F2, "waiting": 0xFEE75C, "good": 0x57F287, "bad": 0xED4245}

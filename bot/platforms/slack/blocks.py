@@ -3,21 +3,21 @@
 import re
 
 from bot.platforms.cards import ICONS
+from bot.platforms.shortening import clip
 from router.http.client import Json
 from router.markdown.dialects import SLACK
 from router.messages import Button, Card
-from router.platforms.protocol import Part
+from router.platforms.protocol import REPEAT_MARK, Part
 
 # A text with buttons goes in a section block, which holds 3,000 characters, pings and repeat mark included.
 TEXT_LIMIT = 2850
 UPDATE_BYTES = 4000
 LABEL_LIMIT = 75
-REPEAT_MARK = "_(possible repeat)_"
 
 
 def content(part: Part, *, repeat: bool = False) -> Json:
     """The arguments for both `chat.postMessage` and `chat.update`."""
-    prefix = " ".join([*(f"<@{user}>" for user in _pinged(part)), *[REPEAT_MARK] * repeat])
+    prefix = " ".join([*(f"<@{user}>" for user in _pinged(part)), *[f"_{REPEAT_MARK}_"] * repeat])
     if part.card:
         text = f"{prefix} {SLACK.escape(part.card.title)}".strip()
         blocks = [_section(prefix)] if prefix else []
@@ -71,14 +71,13 @@ def _actions(buttons: tuple[Button, ...]) -> list[Json]:
         {
             "type": "button",
             "action_id": f"press-{number}",
-            "text": {"type": "plain_text", "text": _label(button), "emoji": False},
+            "text": {
+                "type": "plain_text",
+                "text": clip(button.label.strip() or button.command, LABEL_LIMIT),
+                "emoji": False,
+            },
             "value": button.command,
         }
         for number, button in enumerate(buttons)
     ]
     return [{"type": "actions", "elements": elements}] if elements else []
-
-
-def _label(button: Button) -> str:
-    label = button.label.strip() or button.command
-    return label if len(label) <= LABEL_LIMIT else label[: LABEL_LIMIT - 1] + "…"

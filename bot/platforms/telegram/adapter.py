@@ -9,19 +9,28 @@ from telegram.constants import ReactionEmoji
 
 from bot.config.platforms import TelegramSettings
 from bot.platforms.cards import card_text
-from bot.platforms.telegram import members
-from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, new_bot, translate_errors
+from bot.platforms.telegram import doctor, members
+from bot.platforms.telegram.api import Migrated, new_bot, translate_errors
 from bot.platforms.telegram.content import attachments_of
 from bot.platforms.telegram.migrations import Migrations
 from bot.platforms.telegram.people import People
 from bot.platforms.telegram.poller import Poller
-from router.failures import Misconfigured
 from router.http.client import Json, check_size, new_session, read_capped
 from router.markdown.dialects import TELEGRAM
 from router.markdown.split import split
 from router.messages import Address, Attachment, Departure, Message
 from router.platforms.pacing import Limit, Pacer
-from router.platforms.protocol import Action, Finding, Forbidden, Gone, Inlet, Part, Receipt, Rejected, SendError
+from router.platforms.protocol import (
+    REPEAT_MARK,
+    Action,
+    Finding,
+    Forbidden,
+    Gone,
+    Inlet,
+    Part,
+    Receipt,
+    Rejected,
+)
 
 T = TypeVar("T")
 
@@ -91,29 +100,7 @@ class Telegram:
         return members.left_chat(self._bot, self._pacer, self._migrations, chat, users)
 
     async def diagnose(self) -> list[Finding]:
-        try:
-            with translate_errors():
-                me, webhook = await self._bot.get_me(), await self._bot.get_webhook_info()
-        except Misconfigured as error:
-            return [Finding("Telegram token", "failed", "rejected", str(error))]
-        except SendError as error:
-            return [Finding("Telegram", "failed", str(error), "Check the network, any proxy, and telegram.api_url.")]
-        findings = [Finding("Telegram token", "ok", f"signed in as @{me.username}")]
-        if webhook.url:
-            findings.append(Finding("Telegram webhook", "failed", "a webhook takes this bot's messages", WEBHOOK_FIX))
-        if me.can_join_groups is False:
-            fix = "Send /setjoingroups to @BotFather and choose Enable."
-            findings.append(Finding("Telegram groups", "warning", "the bot cannot be added to groups", fix))
-        if me.can_read_all_group_messages:
-            findings.append(Finding("Telegram privacy mode", "ok", "off, so the bot sees mentions in groups"))
-        else:
-            fix = "Make the bot a group admin, or send /setprivacy to @BotFather, choose Disable and add it again."
-            findings.append(Finding("Telegram privacy mode", "warning", "on, so mentions in groups can be missed", fix))
-        listed = (*self._settings.allow, *self._settings.admins, *self._settings.viewers)
-        if names := [entry for entry in listed if not entry.isdecimal()]:
-            fix = "List numeric user ids in telegram.allow, admins and viewers, not names."
-            findings.append(Finding("Telegram people", "warning", f"no one has the id {', '.join(names)}", fix))
-        return findings
+        return await doctor.diagnose(self._bot, self._settings)
 
     async def close(self) -> None:
         await self._session.close()
@@ -129,7 +116,7 @@ class Telegram:
         chat, thread, reply_to = part.address.chat, part.address.thread, part.reply_to
         if part.audience == "direct" and chat != part.user:
             chat, thread, reply_to = part.user, "", ""
-        prefix = await self._pings(part, chat) + ("" if part.unsure_since is None else "(possible repeat) ")
+        prefix = await self._pings(part, chat) + ("" if part.unsure_since is None else f"{REPEAT_MARK} ")
         target, quoted = self._migrations.telegram_chat(chat), self._migrations.telegram_message(chat, reply_to)
         options: Json = {
             "parse_mode": "HTML",

@@ -6,7 +6,7 @@ import html
 from telegram import Bot
 
 from bot.platforms.caching import LruCache
-from bot.platforms.cards import clip
+from bot.platforms.shortening import clip
 from bot.platforms.telegram.api import translate_errors
 from router.http.client import Json
 from router.messages import Sender

@@ -14,6 +14,9 @@ from router.http.client import Json
 from router.messages import Address, Departure, Message
 from router.messages.types import More, Quote, mention_of
 
+Read = Message | Departure | Exception | None
+"""What an update turned out to be, or the error that reading it raised."""
+
 COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
 
 

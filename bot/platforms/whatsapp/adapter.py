@@ -4,20 +4,21 @@ import asyncio
 from collections.abc import Sequence
 
 from bot.config.platforms import WhatsAppSettings
-from bot.platforms.cards import card_text, clip
+from bot.platforms.cards import card_text
+from bot.platforms.whatsapp import doctor
 from bot.platforms.whatsapp.api import Api
+from bot.platforms.whatsapp.buttons import choices
 from bot.platforms.whatsapp.people import recipient
 from bot.platforms.whatsapp.webhook import Webhook
 from bot.platforms.whatsapp.window import Windows
-from router.failures import Misconfigured, log
+from router.failures import log
 from router.http.client import Json, check_size
 from router.markdown.dialects import WHATSAPP
 from router.markdown.split import split, units
-from router.messages import Address, Attachment, Button, File, Message
+from router.messages import Address, Attachment, File, Message
 from router.platforms.pacing import Limit, Pacer
-from router.platforms.protocol import Action, Finding, Held, Inlet, Part, Receipt, SendError
+from router.platforms.protocol import REPEAT_MARK, Action, Finding, Held, Inlet, Part, Receipt, SendError
 
-REPEAT_MARK = "(possible repeat)"
 TEXT_LIMIT = 4096 - len(REPEAT_MARK) - 1
 BUTTON_TEXT_LIMIT = 1024
 IMAGE_LIMIT, DOCUMENT_LIMIT = 5_000_000, 100_000_000
@@ -76,23 +77,7 @@ class WhatsApp:
         return await self._api.download(attachment.ref, max_bytes)
 
     async def diagnose(self) -> list[Finding]:
-        settings = self._settings
-        try:
-            number = await self._api.number()
-        except Misconfigured as error:
-            return [Finding("WhatsApp token and number", "failed", "rejected", str(error))]
-        except SendError as error:
-            return [Finding("WhatsApp", "failed", str(error), "Check the network, any proxy, and whatsapp.api_url.")]
-        findings = [Finding("WhatsApp token and number", "ok", f"sending as {number.get('display_phone_number')}")]
-        if not settings.template:
-            detail = "none is set, so no one is told of an answer that is ready over 24 hours after they wrote"
-            fix = "Set whatsapp.template to an approved template without parameters."
-            findings.append(Finding("WhatsApp template", "warning", detail, fix))
-        listed = (*settings.allow, *settings.admins, *settings.viewers)
-        if local := [entry for entry in listed if entry.startswith("0")]:
-            fix = "Write each number with its country code, such as +44 7700 900123."
-            findings.append(Finding("WhatsApp people", "warning", f"no country code in {', '.join(local)}", fix))
-        return findings
+        return await doctor.diagnose(self._api, self._settings)
 
     async def close(self) -> None:
         await self._api.close()
@@ -101,7 +86,7 @@ class WhatsApp:
         text = card_text(part.card, WHATSAPP.escape, "*{}*", TEXT_LIMIT) if part.card else part.text
         text = f"{mark}\n{text}" if mark else text
         if part.buttons and units(text) <= BUTTON_TEXT_LIMIT:
-            return await self._post(part, chat, "interactive", _choices(text, part.buttons))
+            return await self._post(part, chat, "interactive", choices(text, part.buttons))
         if not part.buttons:
             return await self._post(part, chat, "text", {"body": text, "preview_url": False})
         # The text is too long for buttons, so they go in a second message. If that fails, a retry skips the text.
@@ -109,7 +94,7 @@ class WhatsApp:
             await self._post(part, chat, "text", {"body": text, "preview_url": False})
             self._text_already_sent.add(part.key)
         await self._pacer.wait(self.limits("send", part.address))
-        message_id = await self._post(part, chat, "interactive", _choices(f"{mark} Choose:".strip(), part.buttons))
+        message_id = await self._post(part, chat, "interactive", choices(f"{mark} Choose:".strip(), part.buttons))
         self._text_already_sent.discard(part.key)
         return message_id
 
@@ -129,17 +114,3 @@ class WhatsApp:
         textual = file.media_type.startswith("text/") or file.media_type.endswith(("json", "/xml", "+xml", "yaml"))
         media_id = await self._api.upload(file, "text/plain" if textual else file.media_type)
         return "document", content | {"id": media_id, "filename": file.name}
-
-
-def _choices(text: str, buttons: Sequence[Button]) -> Json:
-    """Reply buttons take three short, distinct labels. Anything more becomes a list."""
-    labels = {button.label for button in buttons}
-    if len(labels) == len(buttons) <= 3 and all(units(label) <= 20 for label in labels):
-        replies = [{"type": "reply", "reply": {"id": button.command, "title": button.label}} for button in buttons]
-        return {"type": "button", "body": {"text": text}, "action": {"buttons": replies}}
-    rows = [
-        {"id": button.command, "title": clip(button.label, 24)}
-        | ({"description": clip(button.label, 72)} if units(button.label) > 24 else {})
-        for button in buttons
-    ]
-    return {"type": "list", "body": {"text": text}, "action": {"button": "Choose", "sections": [{"rows": rows}]}}

@@ -11,7 +11,7 @@ import pytest
 from yarl import URL
 
 from bot.config.platforms import DiscordSettings
-from bot.platforms.discord import catchup, gateway, listener, session_limit
+from bot.platforms.discord import catch_up, gateway, listener, session_limit
 from bot.platforms.discord.adapter import Discord
 from router.failures import Misconfigured
 from router.messages import Address
@@ -327,7 +327,7 @@ async def test_catching_up_keeps_to_the_rate_limits(chat):
 
 
 async def test_gap_of_a_lost_session_stays_open_until_it_is_read(chat, adapter, monkeypatch):
-    monkeypatch.setattr(catchup, "MARGIN_SECONDS", 0)
+    monkeypatch.setattr(catch_up, "MARGIN_SECONDS", 0)
     chat.gateway.heartbeat_seconds, chat.gateway.refuse_resume, inlet = 0.1, True, RecordingInlet()
     async with listening(adapter, chat, inlet):
         await catches_up(inlet)
@@ -344,7 +344,7 @@ async def test_gap_of_a_lost_session_stays_open_until_it_is_read(chat, adapter, 
 
 
 async def test_gap_stays_open_while_a_message_waits_to_be_stored(chat, adapter, monkeypatch):
-    monkeypatch.setattr(catchup, "MARGIN_SECONDS", 0)
+    monkeypatch.setattr(catch_up, "MARGIN_SECONDS", 0)
     chat.gateway.heartbeat_seconds, inlet = 0.1, RecordingInlet()
     async with listening(adapter, chat, inlet):
         await catches_up(inlet)
@@ -358,7 +358,7 @@ async def test_gap_stays_open_while_a_message_waits_to_be_stored(chat, adapter, 
 
 
 async def test_server_outage_holds_the_gap_but_not_the_dms(chat, adapter, monkeypatch):
-    monkeypatch.setattr(catchup, "GUILD_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(catch_up, "GUILD_WAIT_SECONDS", 0.01)
     chat.gateway.heartbeat_seconds, chat.guild_available = 0.1, False
     inlet = away_since(500, (chat.dm_chat(1),))
     since = inlet.caught_up_to
