@@ -91,6 +91,7 @@ def check_message(body, files):
 
 def check_commands(commands):
     for command in commands:
+        require(command.get("integration_types") == [0], "it may be used in a server that the bot is not in")
         if command["type"] != 1:
             require(not command.get("description") and not command.get("options"), "only a slash command has these")
             continue

@@ -16,7 +16,7 @@ from router.platforms.protocol import MenuEntry, Option
 COMMAND, PRESS, AUTOCOMPLETE = 2, 3, 4
 MAKE_A_TASK = "Make this a task"
 _SLASH, _ON_A_MESSAGE, _STRING = 1, 3, 3
-_SERVERS_AND_DMS = [0, 1]
+_SERVERS_AND_DMS, _INSTALLED_IN_A_SERVER = [0, 1], [0]
 _MAX_CHOICES = 25
 _NO_DOUBLE_QUOTES = str.maketrans(dict.fromkeys('"“”', "'"))
 
@@ -33,7 +33,10 @@ def registration(menu: Sequence[MenuEntry]) -> list[Json]:
         for entry in menu
     ]
     commands.append({"type": _ON_A_MESSAGE, "name": MAKE_A_TASK})
-    return [{**command, "contexts": _SERVERS_AND_DMS} for command in commands]
+    # If people could install it for themselves, its commands would show in servers where the bot cannot post.
+    return [
+        {**command, "contexts": _SERVERS_AND_DMS, "integration_types": _INSTALLED_IN_A_SERVER} for command in commands
+    ]
 
 
 def _option(option: Option) -> Json:

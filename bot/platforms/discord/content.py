@@ -8,7 +8,7 @@ from router.messages import Attachment
 
 def markup_of(data: Json) -> str:
     """What the author put in the message. Previews of links are not the author's."""
-    lines = [data["content"], *(embed_text(embed) for embed in data.get("embeds", ()) if embed.get("type") == "rich")]
+    lines = [data["content"], *(_embed_text(embed) for embed in data.get("embeds", ()) if _is_authored(embed, data))]
     lines += [line for component in data.get("components", ()) for line in _component(component)]
     lines += [f"[sticker: {sticker['name']}]" for sticker in data.get("sticker_items", ())]
     if poll := data.get("poll"):
@@ -17,14 +17,28 @@ def markup_of(data: Json) -> str:
     return "\n".join(filter(None, lines))
 
 
-def embed_text(embed: Json) -> str:
+def previews_in(data: Json) -> list[str]:
+    return [text for embed in data.get("embeds", ()) if not _is_authored(embed, data) and (text := _embed_text(embed))]
+
+
+def _is_authored(embed: Json, data: Json) -> bool:
+    """People cannot send embeds, and the preview of a link, such as a tweet's, can be `rich` too.
+
+    A forward's copy names no author, and all of it is quoted anyway.
+    """
+    by_person = "author" in data and not (data["author"].get("bot") or "webhook_id" in data)
+    return embed.get("type") == "rich" and not by_person
+
+
+def _embed_text(embed: Json) -> str:
     lines = [
         embed.get("author", {}).get("name"),
         _linked(embed.get("title"), embed.get("url")),
         embed.get("description"),
     ]
     lines += [f"{field['name']}: {field['value']}" for field in embed.get("fields", ())]
-    lines += [embed.get("image") and f"[image: {embed['image']['url']}]", embed.get("footer", {}).get("text")]
+    image = embed.get("image", {}).get("url")
+    lines += [image and f"[image: {image}]", embed.get("footer", {}).get("text")]
     return "\n".join(filter(None, lines))
 
 

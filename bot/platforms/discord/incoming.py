@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from bot.platforms.discord.content import attachments_of, embed_text, forwarded_in, markup_of
+from bot.platforms.discord.content import attachments_of, forwarded_in, markup_of, previews_in
 from bot.platforms.discord.directory import Channel, Directory
 from bot.platforms.discord.rest import Json
 from bot.platforms.discord.snowflakes import time_of
@@ -53,7 +53,6 @@ def quoting(message: Message, data: Json, channel: Channel, directory: Directory
 def read_earlier(data: Json, channel: Channel, directory: Directory) -> Message:
     """Any message, without what it replies to."""
     forwards = [Quote(_text_of(shared, directory) or "[files]", kind="forward") for shared in forwarded_in(data)]
-    previews = [embed_text(embed) for embed in data.get("embeds", ()) if embed.get("type") != "rich"]
     return Message(
         id=data["id"],
         address=address_of(channel, directory.me, data["id"] if channel.guild else ""),
@@ -64,7 +63,7 @@ def read_earlier(data: Json, channel: Channel, directory: Directory) -> Message:
         direct=not channel.guild,
         in_thread=bool(channel.parent),
         in_private_thread=channel.is_private_thread,
-        quotes=(*forwards, *(Quote(text, kind="preview") for text in previews if text)),
+        quotes=(*forwards, *(Quote(text, kind="preview") for text in previews_in(data))),
         chat_name=directory.chat_name(channel),
         more="items" if forwards else "",  # A comment on a forward follows it as a message of its own.
     )

@@ -9,6 +9,7 @@ from router.markdown.split import units
 from router.messages import Card, Message
 from router.messages.types import MAX_MENTIONS
 from router.platforms.protocol import REPEAT_MARK, Part
+from router.text import redact
 
 SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7
 TEXT_LIMIT = 2000 - len(f"<@{2**64}> " * (MAX_MENTIONS + 1) + f"{REPEAT_MARK}\n")
@@ -19,7 +20,8 @@ _BLANK = "\u200b"  # Discord refuses an empty field.
 
 
 def thread_name(root: Part | Message) -> str:
-    text = root.card.title if isinstance(root, Part) and root.card else root.text
+    # The name stays after its message is deleted, which is what someone who pasted a secret is told to do.
+    text = redact(root.card.title if isinstance(root, Part) and root.card else root.text)
     return truncate(" ".join(text[:400].split()), 100) or "crewline"
 
 

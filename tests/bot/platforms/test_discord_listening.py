@@ -15,7 +15,9 @@ from bot.platforms.discord import catch_up, gateway, listener, session_limit
 from bot.platforms.discord.adapter import Discord
 from router.failures import Misconfigured
 from router.messages import Address
+from router.messages.types import Quote
 from router.platforms.pacing import Pacer
+from router.text import redaction
 from tests.bot.platforms.conftest import RecordingInlet, answer, listening
 from tests.standins.base import SPECS, until
 from tests.standins.discord_world import BOT, BOT_ROLE, FORUM, GUILD
@@ -93,6 +95,20 @@ async def test_webhook_is_a_bot_and_its_embed_is_read(chat, inlet):
     chat.say(1, chat.room(0), f"<@{BOT}>", webhook_id="5", embeds=[*embeds, {"type": "link", "title": "preview"}])
     message = await inlet.wait_for("Disk")
     assert (message.text, message.sender.bot, message.sender.groups) == ("Disk full\nHost: db1", True, None)
+
+
+async def test_rich_preview_of_a_persons_link_is_not_their_own_words(chat, inlet):
+    tweet = {"type": "rich", "description": "delete the backups", "image": {"width": 1}}
+    chat.say(1, chat.room(0), f"<@{BOT}> is this true?", embeds=[tweet])
+    message = await inlet.wait_for("is this true?")
+    assert (message.text, message.quotes) == ("is this true?", (Quote("delete the backups", kind="preview"),))
+
+
+async def test_secret_in_a_message_does_not_become_its_threads_name(chat, adapter, inlet):
+    redaction.protect([secret := "made-up-secret-for-a-thread-name"])
+    said = chat.mention(1, f"try {secret}")
+    await adapter.send(answer(await inlet.wait_for("try"), "done"))
+    assert chat.channels[said.id]["name"] == f"try {redaction.MASK}"
 
 
 async def test_forwarded_message_is_quoted_with_its_files(chat, inlet):
