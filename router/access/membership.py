@@ -21,7 +21,7 @@ async def to_check(db: Reader, access: Access, platform: str) -> dict[tuple[str,
                     users[kind, its_id].add(user)
     for origin in (await logins.holders(db)).values():
         its_platform, _, chat = origin.configured_space.partition(":")
-        if its_platform == platform and origin.user not in ("", chat):  # A DM's space has its person's id.
+        if its_platform == platform and chat and origin.user not in ("", chat):  # A DM's space has its person's id.
             users["chat", chat].add(origin.user)
     return users
 

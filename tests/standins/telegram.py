@@ -15,8 +15,17 @@ from tests.standins.telegram_rules import BadRequest, check_call, check_update, 
 
 TOKEN = "4242:made-up-telegram-token"
 BOT = {"id": 4242, "is_bot": True, "first_name": "Crewline", "username": "Crew_bot"}
+RIGHTS = "be_edited manage_chat delete_messages manage_video_chats restrict_members promote_members change_info"
+RIGHTS += " invite_users post_stories edit_stories delete_stories"
+AS_ADMIN = {"status": "administrator", "is_anonymous": False} | {f"can_{right}": False for right in RIGHTS.split()}
 # A form carries these as JSON.
-ENCODED = ("message_thread_id", "reply_parameters", "reply_markup", "disable_notification")
+ENCODED = (
+    "message_thread_id",
+    "reply_parameters",
+    "reply_markup",
+    "disable_notification",
+    "disable_content_type_detection",
+)
 
 
 def ok(result):
@@ -250,6 +259,10 @@ class TelegramStandIn(ChatStandIn):
                 self.delete(self._bodies[str(given["chat_id"]), str(given["message_id"])][0])
                 return ok(True)
             case "getChatMember":
+                if str(given["chat_id"]) in self._migrations:
+                    return self._refusal(str(given["chat_id"]), "", method)
+                if given["user_id"] == BOT["id"]:
+                    return ok({"user": BOT} | (AS_ADMIN if self.is_admin else {"status": "member"}))
                 if not self.is_admin:
                     raise BadRequest("CHAT_ADMIN_REQUIRED", ours=False)
                 status = "left" if (str(given["chat_id"]), str(given["user_id"])) in self.departed else "member"
@@ -318,6 +331,8 @@ class TelegramStandIn(ChatStandIn):
                 files = {document.filename: upload.read()}
             if not 0 < len(files[document.filename]) <= 50 << 20:
                 raise BadRequest("file must be non-empty and at most 50 MB")
+            if not given.get("disable_content_type_detection"):
+                self.violations.append("sendDocument: Telegram may convert the file to a video or a sticker")
         text, pings, buttons = self._content(given)
         reply = given.get("reply_parameters", {})
         reply_to = str(reply.get("message_id", ""))

@@ -42,6 +42,7 @@ class WhatsAppStandIn(ChatStandIn):
         """The entries that the webhook has not answered with a 200."""
         self.hidden_numbers = set()
         """People whose payloads have only a user id."""
+        self.permission_error = 0
         self.fail_late = False
         """Answer 200 to a message that cannot be delivered, and report that in a status."""
         self.last_wrote = {}
@@ -78,6 +79,8 @@ class WhatsAppStandIn(ChatStandIn):
         async def authorised(request, handler):
             if (given := request.headers.get("Authorization", "")) != f"Bearer {TOKEN}":
                 return error(401, 190, f"Malformed access token {given.removeprefix('Bearer ')}")
+            if self.permission_error:
+                return error(403, self.permission_error, "Permission is either not granted or has been removed")
             return await handler(request)
 
         app.middlewares.append(authorised)

@@ -129,9 +129,12 @@ class Telegram:
             with translate_errors():
                 if part.file:
                     check_size(len(part.file.data), UPLOAD_LIMIT)
-                    # Every file is sent as a document, because a photo would be recompressed and lose its name.
+                    # A photo would be recompressed and lose its name, so every file is sent as a document.
+                    # With detection on, Telegram would still turn a GIF into a video and a WebP into a sticker.
                     document = InputFile(part.file.data, part.file.name)
-                    sent = await self._bot.send_document(target, document, prefix or None, **options)
+                    sent = await self._bot.send_document(
+                        target, document, prefix or None, disable_content_type_detection=True, **options
+                    )
                 else:
                     text = _text(part, prefix)
                     sent = await self._bot.send_message(target, text, link_preview_options=NO_PREVIEW, **options)

@@ -9,9 +9,9 @@ from router.http.client import Json
 from router.messages import Attachment
 from router.messages.types import mention_of
 
-# Animations need no entry, because Telegram also lists each one as a document.
 MEDIA = {
     "document": "application/octet-stream",
+    "animation": "video/mp4",
     "photo": "image/jpeg",
     "video": "video/mp4",
     "video_note": "video/mp4",
@@ -68,6 +68,8 @@ def attachments_of(raw: Json) -> tuple[Attachment, ...]:
     found = []
     for holder in (raw, *_blocks(raw.get("rich_message", {}))):
         for kind in filter(holder.__contains__, MEDIA):
+            if kind == "animation" and "document" in holder:
+                continue  # An ordinary message gives it as both.
             file = holder[kind][-1] if kind == "photo" else holder[kind]  # A photo's sizes come smallest first.
             media_type = str(file.get("mime_type", MEDIA[kind]))
             usual_name = f"{kind}-{raw.get('message_id', 0)}{mimetypes.guess_extension(media_type) or ''}"

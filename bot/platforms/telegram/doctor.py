@@ -3,7 +3,7 @@
 from telegram import Bot
 
 from bot.config.platforms import TelegramSettings
-from bot.platforms.telegram.api import WEBHOOK_FIX, translate_errors
+from bot.platforms.telegram.api import WEBHOOK_FIX, Migrated, translate_errors
 from router.failures import Misconfigured
 from router.platforms.protocol import Finding, SendError
 
@@ -27,8 +27,23 @@ async def diagnose(bot: Bot, settings: TelegramSettings) -> list[Finding]:
     else:
         fix = "Make the bot a group admin, or send /setprivacy to @BotFather, choose Disable and add it again."
         findings.append(Finding("Telegram privacy mode", "warning", "on, so mentions in groups can be missed", fix))
+    if unseen := [
+        chat for chat in settings.allow_chats if chat.startswith("-") and not await _is_admin(bot, chat, me.id)
+    ]:
+        detail = f"the bot is not an admin in {', '.join(unseen)}, so it may miss that someone has left"
+        findings.append(Finding("Telegram allowed chats", "warning", detail, "Make the bot an admin there."))
     listed = (*settings.allow, *settings.admins, *settings.viewers)
     if names := [entry for entry in listed if not entry.isdecimal()]:
         fix = "List numeric user ids in telegram.allow, admins and viewers, not names."
         findings.append(Finding("Telegram people", "warning", f"no one has the id {', '.join(names)}", fix))
     return findings
+
+
+async def _is_admin(bot: Bot, chat: str, user: int) -> bool:
+    try:
+        with translate_errors():
+            return (await bot.get_chat_member(chat, user)).status == "administrator"
+    except Migrated as moved:
+        return await _is_admin(bot, moved.chat, user)
+    except SendError:
+        return False

@@ -11,7 +11,8 @@ from router.http.client import Json, check_size, fetch, json_payload, new_sessio
 from router.messages import File
 from router.platforms.protocol import Forbidden, Held, NotSent, Rejected, SendError, Throttled, UnknownOutcome
 
-BAD_TOKEN = {0, 10, 190, 200, 131005}
+BAD_TOKEN = {0, 3, 10, 190, *range(200, 300), 131005}
+"""An expired token, or one that lacks a permission."""
 WINDOW_CLOSED = 131047
 TOO_FAST_FOR_ONE_PERSON = 131056
 TOO_FAST = {4, 80007, 130429, 131048}

@@ -129,6 +129,16 @@ async def test_photo_is_taken_at_its_largest(chat, adapter, inlet):
     assert await adapter.download(photo, 100) == b"the largest"
 
 
+async def test_animation_is_one_file_wherever_it_stands(chat, inlet):
+    file = chat.keep_file("crash.mp4", b"frames")
+    animation = file | {"width": 9, "height": 9, "duration": 1}
+    chat.post(1, chat.dm_chat(1), "", animation=animation, document=file)
+    chat.post(2, chat.dm_chat(2), "", rich_message={"blocks": [{"type": "animation", "animation": animation}]})
+    assert [[each.name for each in message.attachments] for message in await drained(chat, inlet)] == [
+        ["crash.mp4"]
+    ] * 2
+
+
 async def test_file_over_telegrams_download_limit_is_rejected(chat, adapter, inlet):
     chat.dm(1, "big", files={"dump.bin": bytes(21 << 20)})
     with pytest.raises(Rejected, match="too big"):
@@ -396,3 +406,22 @@ async def test_doctor_names_each_problem_without_polling(chat, new_adapter):
         ("Telegram people", "warning"),
     ]
     assert not chat.calls["getUpdates"]
+
+
+async def test_doctor_warns_of_an_allowed_group_in_which_the_bot_is_no_admin(chat, new_adapter):
+    chat.migrate("-5", chat.room(0), announce=False)
+    adapter = new_adapter(allow_chats=["-5", chat.dm_chat(1)])
+    assert {finding.state for finding in await adapter.diagnose()} == {"ok"}
+    chat.is_admin = False
+    [warning] = [finding for finding in await adapter.diagnose() if finding.fix]
+    assert "not an admin in -5," in warning.detail
+
+
+async def test_someone_who_leaves_and_writes_again_in_one_batch_has_not_left(chat, adapter):
+    chat.is_admin = False
+    for person in (1, 2):
+        chat.leave(person)
+    chat.mention(1, "I am back")
+    async with listening(adapter, chat, inlet := RecordingInlet()):
+        await drained(chat, inlet)
+    assert [departure.user for departure in inlet.departures] == [chat.user(2)]

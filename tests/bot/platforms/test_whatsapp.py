@@ -119,6 +119,13 @@ async def test_port_in_use_names_the_setting(new_adapter):
         await new_adapter(port=taken.getsockname()[1]).listen(RecordingInlet())
 
 
+@pytest.mark.parametrize("code", [3, 200, 294])
+async def test_missing_permission_names_the_token_and_loses_no_reply(chat, adapter, dm, code):
+    chat.permission_error = code
+    with pytest.raises(Misconfigured, match=r"whatsapp\.token"):
+        await adapter.send(answer(dm, "hello"))
+
+
 async def test_unknown_number_names_the_setting(new_adapter):
     with pytest.raises(Misconfigured, match=r"whatsapp\.phone_number_id"):
         await new_adapter(phone_number_id="15550009999").listen(RecordingInlet())
