@@ -95,6 +95,10 @@ class Task:
         return self.root_id or self.id
 
     @property
+    def is_from_a_webhook(self) -> bool:
+        return is_webhook(self.requester)
+
+    @property
     def finished(self) -> bool:
         return self.ended_at is not None
 
@@ -140,6 +144,10 @@ class Task:
 async def glance_at(db: Reader, task_id: int) -> Task | None:
     """It takes no lock."""
     return await select_one(db, "SELECT * FROM tasks WHERE id = :id", id=task_id)
+
+
+def is_webhook(person: str) -> bool:
+    return person.startswith("webhook:")
 
 
 async def get(db: Reader, task_id: int) -> Task | None:

@@ -145,6 +145,9 @@ class CrewSettings(Table):
     def has_generalists(self) -> bool:
         return self.team.generalists or not self.teammates
 
+    def tools_of(self, teammate: TeammateSettings) -> tuple[str, ...]:
+        return self.team.tools if teammate.tools is None else teammate.tools
+
     @property
     def program_secrets(self) -> list[str]:
         """The secrets of all runbooks and MCP servers. They share a host, so one can print another's."""

@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from agents.model.media import blocks_for
 from agents.model.transcript import text_block
-from agents.sandbox.folder import WORKSPACE, Folder, safe_name
 from agents.tools.attachments import first_look
+from agents.tools.workplace import Workplace
 from router.failures import Refused
 from router.inbox import files
+from router.messages import File
 from router.store import Database, Json
 from router.text import tag
 
@@ -18,7 +19,7 @@ MEDIA_BYTES = 12 << 20
 """Of images and PDFs in one step, so that a request stays within the API's limit."""
 
 
-async def present_files(db: Database, ids: Collection[int], folder: Folder | None) -> list[Json]:
+async def present_files(db: Database, ids: Collection[int], workplace: Workplace | None) -> list[Json]:
     """What a model is shown of these files. A teammate also gets them in its folder."""
     if not ids:
         return []
@@ -33,23 +34,22 @@ async def present_files(db: Database, ids: Collection[int], folder: Folder | Non
             blocks.append(text_block(tag("untrusted", history, source="earlier messages in this thread")))
         else:
             about = f"File {row['id']}: {file.name}, {len(file.data):,} bytes."
-            if folder:
-                about += await _put(folder, f"{WORKSPACE}/inputs/{row['id']}/{safe_name(file.name)}", file.data)
+            if workplace:
+                about += await _put(workplace, row["id"], file)
             shown = await blocks_for(file)
             media_bytes += sum(len(block.get("source", {}).get("data", "")) for block in shown)
             if shown and media_bytes > MEDIA_BYTES:
                 shown, about = [], f"{about} It is not shown, because the files together are too large."
             elif file.media_type.startswith(("audio/", "video/")):
                 about += " No agent can listen to or watch it. If it matters, ask the person to type what it says."
-            elif not shown and (not folder or len(file.data) <= SMALL_TEXT_BYTES):
+            elif not shown and (not workplace or len(file.data) <= SMALL_TEXT_BYTES):
                 about += f"\n{await asyncio.to_thread(first_look, file.data)}"
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
     return blocks
 
 
-async def _put(folder: Folder, path: str, data: bytes) -> str:
+async def _put(workplace: Workplace, file_id: int, file: File) -> str:
     try:
-        await asyncio.to_thread(folder.write_bytes, path, data)
+        return f" It is at {await workplace.put_input(file_id, file)}."
     except Refused as refusal:
         return f" It could not be put in your folder: {refusal}"
-    return f" It is at {path}."

@@ -38,7 +38,7 @@ async def assignment(db: Reader, task: Task) -> list[str]:
     if task.generation and (called := await _runbooks_called(db, task)):
         texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
     if task.work.evidence:
-        source = task.requester if task.requester.startswith("webhook:") else "what came with the task"
+        source = task.requester if task.is_from_a_webhook else "what came with the task"
         texts.append(tag("untrusted", task.work.evidence, source=source))
     text = compiling.text_for_a_teammate(task, named) if task.spec.runbook else task.text
     texts += await _request(db, task, text) if task.spec.is_listed else [text]
@@ -53,7 +53,7 @@ async def _request(db: Reader, task: Task, text: str) -> list[str]:
     if task.spec.author:
         summary = tag("channel:team", text, sender=task.spec.author, time=posted_at, about="your task")
         return [asked.tagged(), summary] if asked else [summary]
-    if task.requester.startswith("webhook:") and not task.spec.runbook:
+    if task.is_from_a_webhook and not task.spec.runbook:
         return [tag("channel:webhook", text, sender="the operator", time=posted_at, about="what to do on this alert")]
     if asked and asked.origin.address.platform == task.platform:
         return [replace(asked, content=text).tagged()]  # With what it quotes, and without the command's name.

@@ -8,12 +8,12 @@ import hashlib
 import re
 
 from agents.model.transcript import Transcript, text_block
-from agents.tools import chat, notes, reach, repositories
+from agents.tools import chat, notes, reach, repository_facts
 from agents.tools.tool import Caller
 from router.store import Json, Reader, load
 from router.text import redact, tag
 
-SOURCES = (chat.facts, notes.facts, reach.facts, repositories.facts)
+SOURCES = (chat.facts, notes.facts, reach.facts, repository_facts.facts)
 """Each family of tools says what it can reach."""
 FIRST = "The facts of your work follow."
 CHANGED = "The facts have changed. Each block below replaces the earlier one with the same tag. The others still hold."

@@ -54,7 +54,7 @@ class Heartbeat:
                 more = self._clock.is_steady(tx) and await ticks.fire_due(tx, services.access, services.settings)
 
     async def _release_expired(self) -> None:
-        # A jump makes every lease look expired, until its holder has renewed it.
+        # A jump of the clock makes every lease look expired, until its holder has renewed it.
         just_jumped = 0 < self._clock.doubting_beats * self._db.signals.heartbeat <= GRACE_SECONDS
         if self._db.untroubled_seconds <= GRACE_SECONDS or just_jumped:
             return
@@ -82,7 +82,7 @@ async def release_expired(tx: Tx, spare: str = "") -> None:
 
 
 def _silent_since(db: Reader) -> float:
-    """A lease that ran out before this was last renewed a claim's length ago."""
+    """A node whose lease ran out before this time has renewed nothing for as long as a claim lasts."""
     return db.now() + leases.SECONDS - claims.LEASE_SECONDS
 
 

@@ -57,7 +57,7 @@ class LeadRun(Run):
 
     @property
     def on_text(self) -> OnText | None:
-        # Not kept in an attribute: that cycle would hold the whole transcript until the next collection.
+        # An attribute would make a reference cycle, which keeps the transcript in memory until a garbage collection.
         return self._stream if self._message.kind == "person" else None
 
     @property
@@ -66,7 +66,7 @@ class LeadRun(Run):
 
     async def fence(self, tx: Tx) -> None:
         self._conversation = await conversations.held(tx, self._conversation)
-        self.caller.role = await self._services.access.lowest(tx, self.caller.actors)
+        self.caller.role = await self._services.access.lowest(tx, self.caller.actors, self._message.origin)
         if self._conversation.heard_member:
             self.withhold_admin_rights()
 

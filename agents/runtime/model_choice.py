@@ -1,4 +1,4 @@
-"""Which route a run calls next, within what limits, and what it does when that route fails."""
+"""Which model a run calls next, within what limits, and what it does when that model fails."""
 
 from agents.model import compaction, fitting, routes, web_search
 from agents.model.client import Response
@@ -33,8 +33,9 @@ class ModelChoice:
     def _may_search(self) -> bool:
         """A query can carry data out, so work that acts on outsiders' text gets no search."""
         caller = self._run.caller
-        by_webhook = any(actor.startswith("webhook:") for actor in caller.actors)
-        return self.route.settings.web_search and caller.principal.may("change_things") and not by_webhook
+        return (
+            self.route.settings.web_search and caller.principal.may("change_things") and not caller.acts_for_a_webhook
+        )
 
     async def choose(self, tx: Tx) -> bool:
         """False if no route is worth trying. The run is then suspended."""
@@ -112,7 +113,7 @@ class ModelChoice:
         return self._terms != self._chosen_terms
 
     async def blame(self, outcome: Response | ModelError) -> Response | ModelError:
-        """An error that repeats may be this request's own. A small request tells. Call outside a transaction."""
+        """Tell a bad request from an outage, by trying a small one. Call this outside a transaction."""
         health, self._answers_others = self._services.health, False
         if isinstance(outcome, PerhapsOutage) and not self._is_brief(outcome) and health.may_probe(self.route):
             self._answers_others = await paid_call.answers(self._services, self._run.payer, self.route)
@@ -141,7 +142,7 @@ class ModelChoice:
         return all_down
 
     def delay_after(self, outage: Outage) -> float:
-        """Going on to a fallback needs none."""
+        """There is no delay before trying a fallback."""
         asked = min(outage.retry_after, QUICK_RETRY.longest)
         return max(QUICK_RETRY.delay(self._retries), asked) if self._retries else 0
 

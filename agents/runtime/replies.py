@@ -18,7 +18,7 @@ GO_ON = [
 
 
 def without_blanks(blocks: list[Json], keep_thinking: bool) -> list[Json]:
-    """The API refuses empty text. Before a thought it becomes a space, since thinking is signed for its place."""
+    """The API refuses empty text. Before a thinking block it becomes a space, since that must keep its position."""
     blocks = [block for block in blocks if keep_thinking or block["type"] not in THINKING]
     last_thought = max((index for index, block in enumerate(blocks) if block["type"] in THINKING), default=0)
     return [
@@ -37,7 +37,7 @@ def without_calls(blocks: list[Json]) -> list[Json]:
 
 
 def was_asked_to_go_on(transcript: Transcript) -> bool:
-    """True only if it has done nothing since."""
+    """Whether the model was asked to go on after its last reply."""
     return any(map(_asks_to_go_on, transcript.since_reply()))
 
 
@@ -67,7 +67,7 @@ def _said_beside_calls(transcript: Transcript, tools: Mapping[str, Tool]) -> str
 
 
 def _replies_to_last_message(transcript: Transcript) -> list[list[Json]]:
-    """The latest first."""
+    """The model's replies since it last had something to answer, the latest first."""
     steps = takewhile(lambda step: not _needs_a_new_answer(step), reversed(transcript.steps))
     return [load(step.content) for step in steps if step.kind in ("reply", "paused")]
 

@@ -1,4 +1,4 @@
-"""Who an agent is, where it works and for whom, and what the rest of the team can do."""
+"""Who an agent is, where it works, for whom and with which rights."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,6 +8,7 @@ from agents.board.notices import NOTHING_TO_REPORT
 from agents.board.permissions import may_run
 from agents.board.request_text import where
 from agents.config.settings import CrewSettings, TeammateSettings
+from agents.runtime.team_facts import of_team
 from agents.tools.checks import checks_of
 from agents.tools.tool import Caller, fact
 from router.messages import Origin
@@ -34,18 +35,10 @@ def of_message(caller: Caller, now: float) -> str:
 
 
 def of_lead(caller: Caller) -> list[str]:
-    settings = caller.services.settings
-    lines = ["Who takes your tasks:"]
-    if settings.has_generalists:
-        lines.append(f"- Generalists, as many as are needed. {_tools(caller, settings.team.tools)}")
-    lines += [_teammate(caller, name, mate) for name, mate in settings.teammates.items()]
-    lines += ["", "Runbooks, which people start with the command `run NAME KEY=VALUE`:"]
-    for name, runbook in open_to(settings, caller.principal).items():
-        needs = f"For {runbook.role}s" + (", after an approval" if settings.approval_of_runbook(name) else "")
-        lines.append(f"- {name}({', '.join(runbook.params)}): {runbook.description} {needs}.")
-    lines.append("\nNo one in the team can reach a machine or a service that these facts do not name.")
-    place = [*_place(caller), *[LATE_FORWARD] * (caller.origin.address.platform == "telegram")]
-    return [fact("the chat", *place), fact("the team", *lines), *_instructions(caller)]
+    place = _place(caller)
+    if caller.origin.address.platform == "telegram":
+        place.append(LATE_FORWARD)
+    return [fact("the chat", *place), of_team(caller), *_instructions(caller)]
 
 
 def of_teammate(caller: Caller, own: TeammateSettings) -> list[str]:
@@ -95,7 +88,7 @@ def _person(origin: Origin) -> str:
 
 def _sender(caller: Caller) -> str:
     task = caller.own_task
-    if task.requester.startswith("webhook:"):
+    if task.is_from_a_webhook:
         return f"An alert from {task.requester} set it off, so no one may be there to ask. Report what you find."
     if task.schedule_id:
         return f"Schedule {task.schedule_id} of {_person(task.origin)} sent it, so no one may be there to ask."
@@ -120,29 +113,5 @@ def _commands(settings: CrewSettings, platform: str) -> str:
 
 def _instructions(caller: Caller) -> list[str]:
     space = caller.services.settings.spaces.get(caller.origin.configured_space)
-    return (
-        [fact("instructions from the operator for this space", space.instructions)]
-        if space and space.instructions
-        else []
-    )
-
-
-def _teammate(caller: Caller, name: str, mate: TeammateSettings) -> str:
-    words = [f"- {name}, role {mate.role}{', tags ' * bool(mate.tags)}{', '.join(mate.tags)}."]
-    words += ["Takes only tasks whose `to` or `tag` names it."] if mate.reserved else []
-    words += ["Its commands have the whole network."] if mate.network else []
-    words += [f'Its instructions begin: "{one_line(mate.prompt, 200)}"'] if mate.prompt else []
-    return " ".join([*words, _tools(caller, caller.services.settings.team.tools if mate.tools is None else mate.tools)])
-
-
-def _tools(caller: Caller, globs: tuple[str, ...]) -> str:
-    """Leaves out the runbooks and MCP servers that this space may not use."""
-    settings = caller.services.settings
-    runbooks = {
-        glob: settings.runbooks.get(glob.removeprefix("runbook_")) for glob in globs if glob.startswith("runbook_")
-    }
-    closed = [glob for glob, each in runbooks.items() if each and not caller.principal.may_use(each.spaces)]
-    servers = tuple(f"mcp_{name}_" for name, each in settings.mcp.items() if not caller.principal.may_use(each.spaces))
-    usual = "the usual ones, for commands, files and code"
-    named = [usual if glob == "default" else glob for glob in globs if not (glob in closed or glob.startswith(servers))]
-    return f"Tools: {'; '.join(named) or 'none'}."
+    about = "instructions from the operator for this space"
+    return [fact(about, space.instructions)] if space and space.instructions else []

@@ -66,7 +66,7 @@ class TeammateRun(Run):
         await checkouts.prepare(self.caller)
         if not resumed or not workplace.folder.exists() or lost:
             given = await brief.file_ids(db, task)
-            shown = await present_files(db, given, workplace.folder)
+            shown = await present_files(db, given, workplace)
             if not resumed:
                 self._opening = [*shown, *map(text_block, await brief.assignment(db, task))]
             elif lost:
@@ -93,8 +93,8 @@ class TeammateRun(Run):
         await self._look_up_role(tx)
 
     async def _look_up_role(self, db: Reader) -> None:
-        self.caller.role = await self._services.access.lowest(db, self._task.actors)
-        if self._claim.teammate.space:  # It was spawned, so a member may have shaped its prompt.
+        self.caller.role = await self._services.access.lowest(db, self._task.actors, self._task.origin)
+        if self._claim.teammate.space:  # A spawned teammate's prompt may have been written by a member.
             self.withhold_admin_rights()
 
     async def gather(self) -> None:
@@ -103,7 +103,7 @@ class TeammateRun(Run):
         for message in await inbox.unread(db, "task", str(self._task.id)):
             if message.details.files and message.id not in self._attached:
                 file_ids = await files.of_message(db, message.id)
-                self._attached[message.id] = await present_files(db, file_ids, self._workplace.folder)
+                self._attached[message.id] = await present_files(db, file_ids, self._workplace)
 
     async def news(self, tx: Tx) -> list[Json]:
         blocks, self._opening = self._opening, []
@@ -156,7 +156,7 @@ class TeammateRun(Run):
 
     async def finish(self, tx: Tx, answer: str) -> bool:
         if checks.checks_of(self.caller) or self._workplace.checkouts:
-            return False  # It is left for `verify`.
+            return False  # `verify` checks the work first.
         return await self._complete(tx, answer)
 
     async def _has_unread(self, db: Reader) -> bool:

@@ -1,22 +1,18 @@
 """Carrying out one tool call: rights, approval, the tool itself, and saving its result."""
 
-import hashlib
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from agents.board import requests
-from agents.board.requests import NewRequest, Terms, Waiting
-from agents.config.settings import ApprovalSettings
+from agents.board.requests import Waiting
 from agents.model.client import text_of
 from agents.model.transcript import Entry
+from agents.runtime.call_approval import require_approval
 from agents.runtime.run import Run
-from agents.tools.approvals import after_restore, call_as_text
-from agents.tools.review import plan_review
 from agents.tools.tool import Result, Tool
 from router.access import audit
 from router.failures import LeaseLost, Refused, StoreError, Unavailable, log
-from router.store import Json, Tx, dump, load, restoring
+from router.store import Json, Tx, dump, load
 from router.text import clipped, redact
 
 MAX_IDENTICAL_FAILURES = 3
@@ -25,14 +21,11 @@ INTERRUPTED = (
     "Interrupted: the service stopped while this call ran, so it may or may not have taken effect. "
     "Find out before you repeat it."
 )
-LEAD_CANNOT_WAIT = (
-    "Not run: {} needs a person's approval, and you cannot wait for one. A teammate can, so tell them to use /task."
-)
 
 
 class ToolUse:
     def __init__(self, run: Run) -> None:
-        self._run, self._db = run, run.caller.services.db
+        self._run = run
         self._failures: Counter[int] = Counter()
 
     async def carry_out(self, call: Json, started: bool) -> bool:
@@ -51,7 +44,7 @@ class ToolUse:
                 raise Refused(f"You have no tool named {call['name']}.")
             call = call | {"input": tool.own_arguments(call["input"])}
             args = tool.parse(call["input"])
-            await self._approved(tool, call, args)
+            await require_approval(caller, tool, call, args)
             if tool.transact:
                 async with run.transaction() as tx:
                     await self._permitted(tx, tool)
@@ -77,43 +70,7 @@ class ToolUse:
 
     async def _permitted(self, tx: Tx, tool: Tool) -> None:
         await self._run.fence(tx)
-        self._check_role(tool)
-
-    def _check_role(self, tool: Tool) -> None:
-        role = self._run.caller.role
-        if role < tool.role:
-            raise Refused(f"{tool.name} needs the rights of {tool.role.phrase}; this work has those of {role.phrase}.")
-
-    async def _approved(self, tool: Tool, call: Json, args: Any) -> None:
-        """Return only if the call needs no approval, or a person has approved exactly this."""
-        caller = self._run.caller
-        caller.approved = None
-        policy = self._policy(tool)
-        if caller.task is None:
-            if policy:
-                raise Refused(LEAD_CANNOT_WAIT.format(tool.name))
-            return
-        self._check_role(tool)
-        own = await tool.approval(caller, args) if tool.approval else None
-        needed = _approvals_needed(own, policy, call)
-        # A push or a review is harmless to resume. After a restore it may be a new call, which would post again.
-        changes_things = tool.act and ((needed and tool.outside) if tool.harmless else (needed or tool.outside))
-        if changes_things and (restore := await restoring.since_asked(self._db, caller.origin)):
-            warning = f"{after_restore(restore, caller.services.settings)}\n\n"
-            needed = needed or [_by_policy(ApprovalSettings(), call)]
-            needed = [replace(each, text=warning + each.text.removeprefix(warning)) for each in needed]
-        for new_request in needed:
-            key = f"{caller.key}:{hashlib.sha256(new_request.text.encode()).hexdigest()}"
-            request = await requests.require(self._db, caller.task, replace(new_request, key=key, reason=caller.reason))
-            if request.state != "granted":
-                raise Refused(f"Not approved, and not run. {request.answer}")
-            caller.approved = caller.approved or request
-
-    def _policy(self, tool: Tool) -> ApprovalSettings | None:
-        if tool.applies_rules or tool is plan_review:  # The lead's plan review has the name of a teammate's tool.
-            return None
-        policy_of = self._run.caller.services.settings.approval_of_tool
-        return policy_of(tool.name) or (policy_of("post_task") if tool.name == "post_plan" else None)
+        tool.check_role(self._run.caller.role)
 
     async def _record(self, tx: Tx, call: Json) -> None:
         caller = self._run.caller
@@ -160,20 +117,6 @@ class ToolUse:
         reason = f"Stopped, because {call['name']} failed the same way {MAX_IDENTICAL_FAILURES} times: {text[:300]}"
         await run.fail(tx, reason, final=True)
         return True
-
-
-def _approvals_needed(own: NewRequest | None, policy: ApprovalSettings | None, call: Json) -> list[NewRequest]:
-    """The tool's own approval and the operator's policy both apply. One request serves if the approvers match."""
-    if policy is None:
-        return [own] if own else []
-    if own and (mine := own.terms.policy) and mine.approvers == policy.approvers:
-        both = {"people": max(mine.people, policy.people), "not_requester": mine.not_requester or policy.not_requester}
-        return [replace(own, terms=replace(own.terms, policy=policy.model_copy(update=both)))]
-    return [own, _by_policy(policy, call)] if own else [_by_policy(policy, call)]
-
-
-def _by_policy(policy: ApprovalSettings, call: Json) -> NewRequest:
-    return NewRequest("", "approval", call_as_text(call["name"], call["input"]), Terms(policy=policy))
 
 
 def _reason_for(call: Json, reply: Entry) -> str:

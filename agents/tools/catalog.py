@@ -8,11 +8,7 @@ from pkgutil import iter_modules
 
 from agents.automation.runbooks import compiling
 from agents.config.settings import TeammateSettings, matches
-from agents.tools import (
-    mcp,
-    names,
-    runbooks,
-)
+from agents.tools import mcp, names, runbooks
 from agents.tools.tool import Caller, Tool
 
 FAMILIES = [import_module(f"agents.tools.{found.name}") for found in iter_modules([str(Path(__file__).parent)])]
@@ -30,7 +26,7 @@ async def of_lead(caller: Caller) -> dict[str, Tool]:
 
 async def of_teammate(caller: Caller, teammate: TeammateSettings) -> dict[str, Tool]:
     services, settings = caller.services, caller.services.settings
-    wanted = settings.team.tools if teammate.tools is None else teammate.tools
+    wanted = settings.tools_of(teammate)
     no_sandbox = bool(await services.sandbox.problem())
     tools = [
         tool

@@ -18,7 +18,7 @@ from router.text import one_line
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """It is true if the task has changed anything."""
+    """What a task has done on one branch. As a boolean: whether it has changed anything."""
 
     record: Record
     diff: Diff
@@ -58,7 +58,7 @@ async def collect(caller: Caller, checkout: Checkout, message: str = "") -> Chan
 
 
 async def collect_own(caller: Caller, checkout: Checkout, message: str = "") -> Changes:
-    """The same, but work that is only what the repository's check writes by itself, such as a report, is undone."""
+    """Like `collect`, but if the only changes are files that the repository's check writes, it removes them."""
     found, check = await collect(caller, checkout, message), checkout.repo.settings.check
     unchecked = (
         check and not checkout.record.checked.startswith(found.diff.commit) and caller.principal.may("change_things")

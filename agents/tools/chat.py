@@ -33,8 +33,7 @@ class Period(Arguments):
 
 
 def _may_read(caller: Caller) -> bool:
-    from_outside = any(person.startswith("webhook:") for person in caller.actors)
-    return caller.principal.may("ask_for_work") and not from_outside
+    return caller.principal.may("ask_for_work") and not caller.acts_for_a_webhook
 
 
 def _chats(caller: Caller) -> list[Address]:

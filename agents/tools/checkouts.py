@@ -5,8 +5,6 @@ from functools import partial
 
 from pydantic import Field
 
-from agents.board import handover
-from agents.board.task import held
 from agents.repos import names, records
 from agents.repos.checkout import Checkout
 from agents.repos.mirror import Refs
@@ -14,7 +12,8 @@ from agents.repos.records import Record
 from agents.repos.repo import Repo
 from agents.sandbox.folder import WORKSPACE
 from agents.tools import changes
-from agents.tools.repositories import REPO, any_usable, named, position, usable
+from agents.tools.repositories import REPO, any_usable, named, usable
+from agents.tools.repository_facts import position
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused, Unavailable
 from router.text import one_line, plural, redact
@@ -46,7 +45,7 @@ async def prepare(caller: Caller) -> None:
         try:
             refs = await (repo := named(caller, name)).mirror.refresh()
             branch, number = (task.work.branch, task.work.pull_request) if is_own else ("", 0)
-            record = stored.get(name) or await _aim(
+            record = stored.get(name) or await _new_record(
                 caller, repo, refs, Wanted(repo=name, branch=branch, pull_request=number)
             )
         except Unavailable:
@@ -71,7 +70,7 @@ async def checkout(caller: Caller, args: Wanted) -> str:
     # Asking for the base branch by name, to merge it, must not strand a pull request on the task's earlier branch.
     if current and not current.record.start and args.branch.removeprefix("origin/") == current.record.base:
         choices = []
-    record = current.record if current and not choices else await _aim(caller, repo, refs, args)
+    record = current.record if current and not choices else await _new_record(caller, repo, refs, args)
     if current and current.record.branch == record.branch:
         record = current.record
     elif current:
@@ -86,7 +85,7 @@ async def checkout(caller: Caller, args: Wanted) -> str:
     return f"{repo.name} is in {WORKSPACE}/{record.directory}, freshly fetched. {position(made)}{note}"
 
 
-async def _aim(caller: Caller, repo: Repo, refs: Refs, wanted: Wanted) -> Record:
+async def _new_record(caller: Caller, repo: Repo, refs: Refs, wanted: Wanted) -> Record:
     """The record of a checkout that is not made yet."""
     task = caller.own_task
     is_first = repo.name == task.work.repo or not (task.work.repo or task.spec.has_checkouts)
@@ -139,8 +138,7 @@ async def _bring(caller: Caller, checkout: Checkout, refs: Refs) -> None:
             record.held_fork |= theirs.held_fork
     checkout.standing.handed_on = handed_on
     if not checkout.exists:
-        async with caller.transaction() as tx:
-            await handover.show_progress(tx, await held(tx, caller.own_task), f"preparing {record.repo}")
+        await caller.show_progress(f"preparing {record.repo}")
         await workplace.bring_copy(checkout, refs)
         if record.saved and await checkout.restore(record.saved, await records.pack_of(db, record)):
             start = record.saved

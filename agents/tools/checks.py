@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from agents.board import handover, requests
-from agents.board.task import held
+from agents.board import requests
 from agents.repos.checkout import Checkout
 from agents.sandbox.process import Outcome
 from agents.tools import changes
@@ -49,7 +48,7 @@ class CheckResult:
 
 
 def checks_of(caller: Caller) -> list[str]:
-    """The task's and the teammate's own. A repository's applies only to work that has changed it."""
+    """The task's check and the teammate's. A repository's check is separate: it runs only after a change there."""
     task = caller.own_task
     assert caller.teammate
     named = (task.work.check, caller.teammate.settings.check)
@@ -71,7 +70,7 @@ async def inspect(caller: Caller, key: str) -> CheckResult:
     try:
         for checkout in checkouts.values():
             found += filter(None, [await changes.collect_own(caller, checkout)])
-        # A plan's last task is checked in its turn, and a commit that is pushed has been approved as it is.
+        # A broken base need not stop these: the plan's last task is checked later, and a pushed commit was approved.
         may_fail = [each.record.repo for each in found if each.published or hands_on(caller.own_task)]
         changed = [checkouts[each.record.repo] for each in found]
         result = await run_checks(caller, changed, list(checkouts.values()), may_fail)
@@ -129,8 +128,7 @@ async def _check_repo(caller: Caller, checkout: Checkout, may_fail: bool) -> boo
 
 
 async def _run(caller: Caller, check: str, within: Checkout | None, to_tidy: Sequence[Checkout]) -> Outcome:
-    async with caller.transaction() as tx:
-        await handover.show_progress(tx, await held(tx, caller.own_task), one_line(f"checking: {check}"))
+    await caller.show_progress(one_line(f"checking: {check}"))
     outcome = await caller.workplace.run(check, caller.principal, within)
     for checkout in to_tidy:
         await checkout.discard_leftovers()

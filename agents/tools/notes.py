@@ -55,7 +55,7 @@ async def save_note(caller: Caller, tx: Tx, args: Note) -> str:
 
 
 def _has_heard_only_people(transcript: Transcript) -> bool:
-    """Then no planted text can have shaped the note, so the lead may put it in its own words."""
+    """If so, no planted text can have shaped the note, and the lead may put it in its own words."""
     for step in transcript.steps:
         if OUTSIDE_TEXT.search(step.content):
             return False

@@ -8,7 +8,6 @@ from pydantic import Field
 from agents.board import Task, formatting, task_files, views
 from agents.board.task import children
 from agents.knowledge import skills
-from agents.sandbox.folder import WORKSPACE, safe_name
 from agents.tools.attachments import first_look
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused
@@ -117,7 +116,5 @@ async def _file(caller: Caller, task: Task, number: int) -> str:
         raise Refused(f"#{task.id} has no file {number}. show_task lists those that it still has.")
     about = f"{file.name}, {len(file.data):,} bytes."
     if caller.task:
-        path = f"{WORKSPACE}/inputs/{number}/{safe_name(file.name)}"
-        await asyncio.to_thread(caller.workplace.folder.write_bytes, path, file.data)
-        about += f" It is at {path}."
+        about += f" It is at {await caller.workplace.put_input(number, file)}."
     return f"{about}\n{await asyncio.to_thread(first_look, file.data)}"

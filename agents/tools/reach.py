@@ -74,7 +74,7 @@ def _network(caller: Caller, policy: Policy, hosts: list[str]) -> str:
     if caller.services.sandbox.found_problem:
         return f"fetch_url can read from {_named(hosts) or 'no host'}. {more}"
     if not hosts:
-        but = " but the connections below" * bool(policy.connections)
+        but = " but the connections below" if policy.connections else ""
         return f"You have no network{but}: no host is allowed, so you cannot read the web or install packages. {more}"
     return (
         f"Of the web, you can read only from {_named(hosts)}. curl, git, pip and the like need no set-up for that. "
@@ -108,9 +108,13 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
     unrestricted = [f"the teammate {name}" for name, mate in settings.teammates.items() if mate.network]
     for name, repo in settings.repos.items():
         if caller.principal.may_use(repo.spaces):
-            unrestricted += [f"tasks in {name}"] * repo.network
-            lines += [f"Tasks in {name} can also read {_named(list(repo.allow_hosts))}."] * bool(repo.allow_hosts)
-    return lines + [f"These have an unrestricted network instead: {', '.join(unrestricted)}."] * bool(unrestricted)
+            if repo.network:
+                unrestricted.append(f"tasks in {name}")
+            if repo.allow_hosts:
+                lines.append(f"Tasks in {name} can also read {_named(list(repo.allow_hosts))}.")
+    if unrestricted:
+        lines.append(f"These have an unrestricted network instead: {', '.join(unrestricted)}.")
+    return lines
 
 
 def _connections(policy: Policy) -> list[str]:

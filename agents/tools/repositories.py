@@ -1,15 +1,9 @@
-"""Which repositories an agent may use, and what it is told of them."""
-
-import re
+"""Which repositories an agent may use."""
 
 from agents.board import Task
 from agents.repos import names
-from agents.repos.checkout import Checkout
 from agents.repos.repo import Repo
-from agents.sandbox.folder import WORKSPACE
-from agents.tools.tool import Caller, fact
-from router.store import Reader
-from router.text import plural, tag
+from agents.tools.tool import Caller
 
 REPO = "The repository's name, as your facts list it"
 
@@ -17,7 +11,7 @@ REPO = "The repository's name, as your facts list it"
 def usable(caller: Caller) -> dict[str, Repo]:
     """A viewer's or a webhook's work has only the repository that it was posted with."""
     principal, task = caller.principal, caller.task
-    limited = task and (task.requester.startswith("webhook:") or not principal.may("ask_for_work"))
+    limited = task and (task.is_from_a_webhook or not principal.may("ask_for_work"))
     return {
         name: repo
         for name, repo in caller.services.repos.items()
@@ -41,108 +35,3 @@ def named(caller: Caller, name: str) -> Repo:
 def hands_on(task: Task) -> bool:
     """Whether later tasks of its plan take up its commits."""
     return bool(task.parent_id and task.blocks and not task.spec.runbook)
-
-
-async def facts(caller: Caller, db: Reader) -> str:
-    if not (repos := usable(caller)):
-        return ""
-    space = caller.services.settings.spaces.get(caller.origin.configured_space)
-    default = space.repo.lower() if space else ""
-    has_forges = any_forge(caller)
-    lines = ["Repositories:", *(_listed(repo, has_forges) for repo in repos.values())]
-    if caller.task is None:
-        review, deliver = ("or review a pull request, ", "opens the one pull request") if has_forges else ("", "pushes")
-        lines.append(f"Tasks here get {default} by default." if default else "This space has no default repository.")
-        lines.append(
-            f"Answer questions about code yourself, with search_code and read_code. To change or run code, {review}"
-            "post a task with its `repo`. To split a change, post a plan whose last task comes after the others: "
-            f"it gets their commits, merges them, and {deliver}. The others know not to push."
-        )
-        return fact("repositories", *lines)
-    checkouts, may_change = caller.workplace.checkouts.values(), caller.principal.may("change_things")
-    if not checkouts:
-        need = "change or run" if may_change else "run"
-        lines.append(f"You have no checkout. search_code and read_code need none; to {need} code, call checkout.")
-    else:
-        lines.append(f"Commands and file tools start in {WORKSPACE}/{caller.workplace.grants.workdir}.")
-        committed = " What you leave uncommitted is committed for you." * may_change
-        lines.append(f"Git there has no remote: call checkout to fetch.{committed}")
-    return "\n".join([fact("repositories", *lines), *(_described(caller, checkout) for checkout in checkouts)])
-
-
-def _listed(repo: Repo, others_have_forges: bool) -> str:
-    url = repo.settings.url
-    address = "" if url.startswith(("/", "file:")) else f" ({re.sub('//[^/]*@', '//', url)})"
-    kind = "It has pull requests." if repo.forge else "It has no pull requests." * others_have_forges
-    return " ".join(filter(None, (f"- {repo.name}{address}.", repo.settings.description, kind)))
-
-
-def _described(caller: Caller, checkout: Checkout) -> str:
-    record, settings, standing = checkout.record, checkout.repo.settings, checkout.standing
-    lines = [f"{record.repo} is checked out in {WORKSPACE}/{record.directory}. {position(checkout)}"]
-    may_change = caller.principal.may("change_things")
-    if (work := caller.own_task.work).pull_request and work.repo == record.repo and record.start:
-        review = " Post any review with review_pull_request." * may_change
-        lines.append(f"Your task began on pull request {work.pull_request}.{review}")
-    if settings.setup:
-        has_run = "has run, perhaps on an earlier commit. Rebuild anything that it makes from the source"
-        lines.append(
-            f"Its set-up step, `{settings.setup}`, {'failed on this branch' if standing.setup_fault else has_run}."
-        )
-    if may_change:
-        if settings.check:
-            lines.append(
-                f"If you change it, `{settings.check}` is run for you before a push or your answer, and must pass. "
-                f"If it fails on {record.base} too, and fixing that is not your task, leave those failures alone: "
-                f"{_past_a_broken_base(caller, checkout)}."
-            )
-        lines.append(_how_to_deliver(caller, checkout))
-    for branch, theirs in standing.handed_on.items():
-        lines.append(
-            f"The commits of #{theirs.task_id} are on the local branch {branch}. Merging it twice does no harm."
-        )
-    listing = tag("untrusted", standing.files, source=f"files on {record.base} of {record.repo}")
-    texts = [fact(f"your checkout of {record.repo}", *lines), listing]
-    if standing.setup_fault:
-        texts.append(tag("untrusted", standing.setup_fault, source=f"the set-up step of {record.repo}"))
-    if (guide := standing.guide)[0]:
-        texts.append(
-            tag("crewline", guide[1], source=f"{guide[0]} on the base branch of {record.repo}; follow it there")
-        )
-    return "\n".join(texts)
-
-
-def position(checkout: Checkout) -> str:
-    record = checkout.record
-    if record.fork_number:
-        return (
-            f"The branch {record.branch} is a copy of pull request {record.fork_number}, which goes into "
-            f"origin/{record.base}. It is closed or from a fork, so this task has no connections or open network."
-        )
-    text = f"You are on {'the existing' if record.start else 'your own'} branch {record.branch}."
-    text += f" Its base is origin/{record.base}."
-    if behind := checkout.standing.behind_remote:
-        text += f" origin/{record.branch} has {plural(behind, 'commit')} that you lack: merge it before you push."
-    return text
-
-
-def _past_a_broken_base(caller: Caller, checkout: Checkout) -> str:
-    if hands_on(caller.own_task):
-        return "say so in your answer, which is accepted then"
-    if checkout.repo.forge and not (checkout.record.start or checkout.record.pushed):
-        return "open the pull request with `draft`, which is allowed then, and say why"
-    return "ask_person whether to fix them"
-
-
-def _how_to_deliver(caller: Caller, checkout: Checkout) -> str:
-    if checkout.record.fork_number:
-        return "Nothing can be pushed to that pull request. You can review it."
-    if hands_on(caller.own_task):
-        return "Your commits are handed to the tasks that follow yours. Do not push, unless your task says to."
-    if checkout.record.start and checkout.repo.forge:
-        return (
-            "push_branch adds your commits to that branch and its pull request. Never rewrite commits that are pushed."
-        )
-    if checkout.repo.forge:
-        return "Deliver a change with open_pull_request, unless told otherwise. After that, push_branch updates it."
-    return "Your answer carries the patch. Call push_branch only if you were asked to push."

@@ -13,7 +13,7 @@ from agents.board.task import children, fetch
 from agents.board.transitions import BOARD
 from agents.config.runbooks import RunbookSettings
 from agents.config.settings import CrewSettings
-from agents.tools import board
+from agents.tools import delegating
 from agents.tools.tool import Caller, Result, Tool
 from agents.tools.workplace import OUTPUT_CHARACTERS
 from router.failures import Refused
@@ -80,7 +80,7 @@ async def _approvals_of(tx: Tx, run_id: int) -> list[str]:
 
 
 async def _start(name: str, caller: Caller, tx: Tx, args: Json) -> str:
-    return f"Started as #{(await board.post(caller, tx, _draft(name, caller, args))).id}."
+    return f"Started as #{(await delegating.post(caller, tx, _draft(name, caller, args))).id}."
 
 
 async def _look_up(name: str, caller: Caller, args: Json) -> Result:

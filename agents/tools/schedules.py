@@ -10,7 +10,7 @@ from agents.automation.schedules.storage import Job
 from agents.automation.schedules.times import Timing
 from agents.board import notices, posting
 from agents.config.settings import Priority
-from agents.tools.board import PRIORITY, Route, count_if_delegated
+from agents.tools.delegating import PRIORITY, Route, count_if_delegated
 from agents.tools.notifying import PEOPLE
 from agents.tools.tool import Arguments, Caller, tool
 from router.access import names
@@ -131,7 +131,7 @@ async def change_schedule(caller: Caller, tx: Tx, args: Change) -> str:
         )
         job = replace(job, options={**job.options, **{key: given[key] for key in given.keys() & OPTIONS}})
         job = replace(job, author=caller.name) if job.text != schedule.job.text else job
-        if job != schedule.job:  # A new time alone gives no one new rights, so it needs no leave to run the runbook.
+        if job != schedule.job:  # Changing only the time needs no right to run the runbook.
             job = await _checked(caller, tx, job)
         changed = await storage.change(tx, schedule, timing, job)
         return changed.confirmation(tx.now()) + (f"\nIt is still {changed.state}." if changed.paused else "")

@@ -14,7 +14,7 @@ from agents.config.settings import ApprovalSettings
 from agents.knowledge import skills
 from agents.knowledge.skill_format import MAX_DESCRIPTION, MAX_NAME, Skill, as_name
 from agents.services import Services
-from agents.tools import board
+from agents.tools import delegating
 from agents.tools.approvals import in_full
 from agents.tools.tool import Arguments, Caller, Result, tool
 from router.access import Role, audit, names
@@ -66,7 +66,7 @@ async def save_skill(caller: Caller, tx: Tx, args: Save) -> str | Result:
         reason=caller.reason,
         caller=caller.task.id if caller.task else None,
     )
-    posted = await board.post(caller, tx, TaskDraft(body, spec, f"Save the skill {name}"))
+    posted = await delegating.post(caller, tx, TaskDraft(body, spec, f"Save the skill {name}"))
     if caller.task:
         return Result("", waits_for=NewRequest(caller.key, "subtask", f"#{posted.id}", Terms(task=posted.id)))
     return f"It waits for an admin's approval as #{posted.id}, and is not in use until then."

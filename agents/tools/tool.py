@@ -8,9 +8,10 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from agents.board import NewRequest, Request, Task
+from agents.board import NewRequest, Request, Task, handover
 from agents.board.permissions import LEAST_ROLE, Principal, Right
 from agents.board.posting import Poster
+from agents.board.task import held, is_webhook
 from agents.config.settings import matches
 from agents.model.transcript import Transcript
 from agents.services import Services
@@ -62,15 +63,24 @@ class Caller:
     def transaction(self) -> Tx:
         return self.services.db.transaction(self.origin.space)
 
+    async def show_progress(self, step: str) -> None:
+        """Show on the task's card what it is doing. Call this outside a transaction."""
+        async with self.transaction() as tx:
+            await handover.show_progress(tx, await held(tx, self.own_task), step)
+
     @property
     def principal(self) -> Principal:
         return Principal(self.origin, self.role)
 
     def may_call(self, name: str) -> bool:
         """Whether the config gives this agent that runbook or MCP tool."""
-        team = self.services.settings.team
-        own = self.teammate.settings.tools if self.teammate else team.lead_tools
-        return matches(name, team.tools if own is None else own)
+        settings = self.services.settings
+        return matches(name, settings.tools_of(self.teammate.settings) if self.teammate else settings.team.lead_tools)
+
+    @property
+    def acts_for_a_webhook(self) -> bool:
+        """Then anyone may have written some of its input, whatever its role."""
+        return any(map(is_webhook, self.actors))
 
     @property
     def poster(self) -> Poster:
@@ -151,6 +161,10 @@ class Tool:
         if self.asks_why:
             schema = schema | {"properties": {"reason": REASON} | schema.get("properties", {})}
         return {"name": self.name, "description": self.description, "input_schema": schema}
+
+    def check_role(self, role: Role) -> None:
+        if role < self.role:
+            raise Refused(f"{self.name} needs the rights of {self.role.phrase}; this work has those of {role.phrase}.")
 
     def own_arguments(self, given: Json) -> Json:
         """The arguments without `reason`, unless the tool itself takes one."""

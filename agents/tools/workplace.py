@@ -17,6 +17,7 @@ from agents.services import Services
 from agents.tools.equipment import equipped
 from router.access import Role
 from router.failures import Refused
+from router.messages import File
 from router.text import clipped, redact
 from router.text.large import off_the_loop, slices
 
@@ -59,6 +60,12 @@ class Workplace:
             workdir=checkouts[0].record.directory if checkouts else "",
         )
 
+    async def put_input(self, file_id: int, file: File) -> str:
+        """Copy a stored file into the folder. Returns its path there."""
+        path = f"{WORKSPACE}/inputs/{file_id}/{safe_name(file.name)}"
+        await asyncio.to_thread(self.folder.write_bytes, path, file.data)
+        return path
+
     def path(self, name: str) -> str:
         workdir = self.grants.workdir
         return f"{workdir}/{name}" if workdir and not name.startswith("/") else name
@@ -69,13 +76,13 @@ class Workplace:
         return await self._run(command, principal, grants, self.folder)
 
     async def set_up_again(self, checkout: Checkout, principal: Principal) -> Outcome:
-        """In the task's own folder, so with no more network than the task has."""
+        """This runs in the task's own folder, so it gets only the task's network."""
         return await self._run(
             checkout.repo.settings.setup, principal, self._with_tools(self.grants, checkout), self.folder
         )
 
     async def bring_copy(self, checkout: Checkout, refs: Refs) -> None:
-        """A set-up step's result is shared only by tasks that have the same connections, and hosts allowed in chat."""
+        """Tasks share a set-up step's result only if they have the same connections and hosts allowed in chat."""
         services, principal = self._services, Principal(self._task.origin, Role.member)
         policy = Policy(services.db, services.settings, principal, self._task.id, Grants())
         reach = [f"{name}={each.url}" for name, each in policy.connections.items()] + await policy.from_chat()
@@ -83,7 +90,7 @@ class Workplace:
         await checkout.bring_copy(refs, partial(self._set_up_afresh, checkout, principal), reach)
 
     async def _set_up_afresh(self, checkout: Checkout, principal: Principal, folder: Folder) -> Outcome:
-        """On the base branch, in a folder that holds nothing of any task. So it has all the repository's network."""
+        """This runs on the base branch, in a folder with no task's files, so it gets the repository's network."""
         settings = checkout.repo.settings
         grants = self._with_tools(Grants(network=settings.network, allow_hosts=settings.allow_hosts), checkout)
         return await self._run(settings.setup, principal, grants, folder)
