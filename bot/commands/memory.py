@@ -11,11 +11,12 @@ from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from bot.commands.people import space_name
 from router.markdown.quoting import code, fenced, literal
+from router.messages.origin import PRIVATE_THREAD
 from router.platforms.protocol import Option
 from router.text import moment, one_line
 
 NO_SKILLS = 'There are no skills. Teach one by writing to me: "Remember how we release: …".'
-SPACE = re.compile(r"(?:^|\s)space:(\S+)", re.IGNORECASE)
+SPACE = re.compile(rf"(?:^|\s)space:(\S+?{PRIVATE_THREAD}\S+|\S+)", re.IGNORECASE)
 SHOWN_VERSIONS, SHOWN_PROBLEMS = 10, 10
 
 

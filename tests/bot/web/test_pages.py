@@ -223,6 +223,18 @@ async def test_skills_show_their_versions_within_their_space_and_an_admin_restor
     assert "Version 1 in use" in await ann.reads(path)
 
 
+async def test_an_admin_deletes_the_skill_of_a_private_thread(dashboard, crew):
+    await dashboard.start()
+    async with crew.db.transaction() as tx:
+        people = {"author": OPERATOR, "approver": OPERATOR}
+        await skills.save(tx, "discord:1, private thread 2", "release", description="How", body="Tag it.", **people)
+    operator = await dashboard.operator()
+    (path,) = re.findall(r'href="(/skills/[^"]*)"', await operator.page("/skills"))
+    delete = re.search(r'value="(delete [^"]*)"', await operator.page(path))[1]
+    assert (await operator.do("skills", target=delete)).status == 200
+    assert await crew.db.column("SELECT in_use FROM skills") == [0]
+
+
 async def test_a_repositorys_skills_show_where_it_may_be_used(dashboard, crew, chat, make_origin, bubblewrap):
     commit_to(origin := make_origin(a="a"), {".agents/skills/lint/SKILL.md": "---\ndescription: Tidy\n---\nRun ruff."})
     await dashboard.start(repos={"api": {"url": str(origin), "spaces": [f"slack:{chat.room(0)}"]}})
