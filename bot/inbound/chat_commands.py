@@ -11,7 +11,7 @@ from bot.commands.call import Answer, Call, Command, TakesLong
 from bot.config.schema import Config
 from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival, send_answer
-from router.access import Access, Role, names
+from router.access import Access, Role
 from router.failures import StoreError, log
 from router.gateway.intake import Routed
 from router.inbox import Details, files, inbox, links
@@ -24,6 +24,7 @@ LATE_SECONDS = 3600
 SLOW_COMMANDS = "commands"
 FOR_BOTS = ("task", "tasks", "show")
 POST_WORK = ("task", "run", "schedule")
+WRITE_TO_A_TASK = ("answer", "deny")
 ONLY_TYPED = "No teammate works on this, so the files and quoted messages were not used."
 
 
@@ -47,10 +48,8 @@ class ChatCommands:
         attachments: Sequence[Attachment] = ()
         if command and command.name in POST_WORK and text:
             attachments = arrival.with_history()
-        if command and command.name == "run":
-            text = names.MENTION.sub(r"@\1", text)  # Its arguments are for a program, so they stay as typed.
         if command and _came_too_late(arrival, command, text):
-            return await _ask_to_confirm(arrival, attachments)
+            return await _ask_to_confirm(arrival, command, attachments)
         number = await arrival.file("command", state="read", attachments=attachments)
         attached = await files.of_message(tx, number) if attachments else []
         text, _, stamp = text.partition(STAMP_MARK) if message.source == "button" else (text, "", "")
@@ -98,7 +97,7 @@ async def _pass_on_the_rest(arrival: Arrival, name: str, text: str, answer: Answ
     """Give an answer's files and quotes to the task that asked. A command that cannot take them says so."""
     message = arrival.message
     may_bring_more = message.shows_more or message.in_thread
-    if name in ("answer", "deny") and may_bring_more and (number := re.search(r"\d{1,15}", text)):
+    if name in WRITE_TO_A_TASK and may_bring_more and (number := re.search(r"\d{1,15}", text)):
         if (task := await tasks.get(arrival.tx, int(number[0]))) and not task.finished:
             await to_agents.file_answer(arrival, task)
     elif answer.only_typed and message.shows_more:
@@ -114,10 +113,12 @@ def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:
     return typed and may_change_things and allowed and arrival.tx.now() - message.time > LATE_SECONDS
 
 
-async def _ask_to_confirm(arrival: Arrival, attachments: Sequence[Attachment]) -> Routed:
+async def _ask_to_confirm(arrival: Arrival, command: Command, attachments: Sequence[Attachment]) -> Routed:
     message = arrival.message
     number = await arrival.file("command", state="unconfirmed", attachments=attachments)
     sent = f"You sent {code(one_line(message.text, 200))} {duration(arrival.tx.now() - message.time)} ago"
     button = Button("Run it now", f"/confirm {number}")
     text = f"{sent}, and I only see it now. If you still want it, send `{button.command}`."
+    if command.name in WRITE_TO_A_TASK and message.shows_more:
+        text += " That leaves out its files and quotes. To include them, send the message again instead."
     return await arrival.reply(Answer(text, buttons=(button,)))

@@ -88,3 +88,19 @@ async def test_a_command_that_is_hours_old_runs_only_when_its_sender_confirms_it
     chat.press(ANN, question, "Run it now")
     await until(lambda: len(chat.showing("no such command")) == 2)
     assert await crew.db.column("SELECT id FROM tasks") == [1]
+
+
+async def test_a_runbook_gets_a_mention_as_it_was_typed_whether_confirmed_or_scheduled(crew, chat):
+    await crew.start(runbooks={"greet": {"command": ["echo", "Hello {who}!"], "params": {"who": {}}}})
+    crew.clock.advance(hours=2)
+    chat.mention(ANN, "!run greet @ben (slack:U2)")
+    chat.press(ANN, await chat.wait_for("I only see it now"), "Run it now")
+    await chat.wait_for("Hello @ben!")
+    assert "who=@ben" in (await crew.ask("/schedule every day 9am /run greet @ben (slack:U2)")).text
+
+
+async def test_a_late_answer_says_that_confirming_it_would_leave_out_its_file(crew, chat):
+    await crew.start()
+    crew.clock.advance(hours=2)
+    chat.mention(ANN, "!answer 1 see the log", files={"app.log": b"It broke."})
+    assert "leaves out its files" in (await chat.wait_for("I only see it now")).text
