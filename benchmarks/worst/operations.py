@@ -22,10 +22,10 @@ PAGES = ("", "tasks", "inbox", "outbox", "team", "schedules", "skills", "hosts",
 
 
 async def pages(scene: Scene) -> None:
-    """The first visit to each page, and `/run cost` with its chart"""
+    """The first visit to each page, and `/run cost_report` with its chart"""
     for name in (*PAGES, "api/tasks"):
         await scene.page(f"/{name}")
-    await scene.command("run cost")
+    await scene.command("run cost_report", until="cost_report days=")
     await scene.completed(await scene.db.value("SELECT max(id) FROM tasks"))
 
 

@@ -36,8 +36,6 @@ def _health(workspace: Path) -> str:
 
 
 async def cost_report(services: Services, task: Task, role: Role) -> Output:
-    from agents.reports.chart import bar_chart  # Imported here, so that Pillow is loaded only when it is needed.
-
     days, everything = int(task.spec.params["days"]), task.spec.params["scope"] == "all"
     if everything and not allows(role, "operate"):
         raise Refused("Only an admin can report on every space.")
@@ -45,9 +43,15 @@ async def cost_report(services: Services, task: Task, role: Role) -> Output:
     report = await costs.report(services.db.slow, None if everything else Principal(task.origin, role), since)
     report = await report.with_names(services.db, services.access)
     period = f"since {services.ledger.day(since)}"
-    chart = await asyncio.to_thread(bar_chart, f"Model spend by person {period}", report.by("person")[:15])
+    chart = await asyncio.to_thread(_chart, f"Model spend by person {period}", report.by("person")[:15])
     files = [File("cost.csv", "text/csv", report.csv().encode()), File("cost.png", "image/png", chart)]
     return report.markdown(period), files
+
+
+def _chart(title: str, bars: list[tuple[str, float]]) -> bytes:
+    from agents.reports.chart import bar_chart  # Pillow is slow to import, so it waits until now, in a thread.
+
+    return bar_chart(title, bars)
 
 
 BUILT_IN: dict[str, Callable[[Services, Task, Role], Awaitable[Output]]] = {
