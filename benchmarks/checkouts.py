@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.harness import crew_on
 from benchmarks.report import figure, print_table, progress
+from benchmarks.wide.repository import commit
 from bot.cli import logs
 from bot.config.schema import LogSettings
 from router.failures import Refused
@@ -37,12 +38,6 @@ def _archive(path: Path, top: str, count: int) -> None:
             archive.addfile(entry, io.BytesIO(data))
 
 
-def _commit(origin: Path) -> None:
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Change", "--allow-empty"]):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "gc.autoDetach=false"]
-        subprocess.run(["git", *identity, *command], cwd=origin, check=True)
-
-
 def made_up_project(folder: Path, files: int) -> dict[str, object]:
     """Half of the files are tracked. The set-up step only unpacks the other half, so any real one takes longer."""
     (origin := folder / "origin").mkdir()
@@ -50,7 +45,7 @@ def made_up_project(folder: Path, files: int) -> dict[str, object]:
     _archive(folder / "source.tar", "src", files // 2)
     _archive(tools / "dependencies.tar", "node_modules", files // 2)
     subprocess.run(["tar", "xf", folder / "source.tar"], cwd=origin, check=True)
-    _commit(origin)
+    commit(origin, {})
     return {"url": str(origin), "toolchain": [str(tools)], "setup": f"tar xf {tools}/dependencies.tar"}
 
 
@@ -91,8 +86,7 @@ async def measure(project: Callable[[Path], dict[str, object]], heartbeat: float
             await crew.service.services.model.load()
             timings = {"Cold: fetch, check out, set up and copy": await _start_tasks(crew)}
             await _full_stock(crew)
-            (folder / "origin/changed").write_text("changed")
-            await asyncio.to_thread(_commit, folder / "origin")
+            await asyncio.to_thread(commit, folder / "origin", {"changed": b"changed"})
             timings["Prepared, after a new commit"] = await _start_tasks(crew)
             timings["Prepared, right after that task"] = await _start_tasks(crew)
             await _full_stock(crew)

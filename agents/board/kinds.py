@@ -154,5 +154,3 @@ ALL_FIELDS = {each.name for spec in SPECS.values() for each in fields(spec)}
 """Format 1 stored every kind's fields with each task."""
 LISTED = "kind <> 'message'"
 """`is_listed` as SQL. It must match the condition of the partial indexes exactly."""
-WITHOUT_STEPS = "kind <> 'plan'"
-"""`not has_steps` as SQL."""

@@ -21,11 +21,6 @@ async def latest(db: Reader, principal: Principal, limit: int, offset: int) -> l
     return [InboxMessage.of(row) for row in await db.all(sql, space=principal.origin.space, limit=limit, offset=offset)]
 
 
-async def by_key(db: Reader, dedupe: str) -> InboxMessage | None:
-    row = await db.one("SELECT * FROM inbox WHERE dedupe = :dedupe", dedupe=dedupe)
-    return InboxMessage.of(row) if row else None
-
-
 async def chat_names(db: Reader, task_ids: Iterable[int | None], message_ids: Iterable[int] = ()) -> dict[str, str]:
     """What to call the chats that these tasks and messages came from, by place, where the platform has said."""
     origins = [task.origin for task in (await by_number(db, list(filter(None, task_ids)))).values()]

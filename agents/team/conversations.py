@@ -13,7 +13,7 @@ from router.store import Reader, Tx
 MAX_NOTES = 5
 UNREAD = "state = 'unread' AND mailbox = 'lead' AND recipient = :key"
 
-CALL = """
+WAKE = """
     INSERT INTO conversations (key, due_at, active_at) VALUES (:key, :now, :now)
     ON CONFLICT (key) DO UPDATE SET due_at = coalesce(conversations.due_at, excluded.due_at), active_at = :now
     RETURNING turn
@@ -57,7 +57,7 @@ class Conversation:
 async def wake_lead(tx: Tx, key: str) -> bool:
     """Note that a message waits for the lead. Returns whether the lead has had a turn here before."""
     tx.notify(TURNS)
-    return bool(await tx.value(CALL, key=key))
+    return bool(await tx.value(WAKE, key=key))
 
 
 async def write_to_lead(tx: Tx, message: InboxMessage) -> None:

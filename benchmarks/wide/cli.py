@@ -9,14 +9,13 @@ import time
 from benchmarks.harness import Timings, crew_on, register
 from benchmarks.process import CREWLINE, bare_environment
 from benchmarks.wide import samples
-from bot.cli.main import ONLY_IN_CHAT
+from bot.commands.in_shell import ONLY_IN_CHAT, RENAMED
 from router.messages.origin import operator_at
 from tests.support.crew import Crew
 
 TITLE = "Command"
 LEFT_OUT = (*ONLY_IN_CHAT, "reload")
 """A reload needs a running service, and is timed among the large inputs."""
-RENAMED = {"task": "post", "run": "runbook"}
 MEDIANS = (("--help", ""), ("tasks", ""))
 """Starting the process is most of any command's time, so these are repeated and the others run once."""
 OWN = (("--version", ""), ("tasks", "--json"), ("show", "{task} --json"), ("cost", "month --csv"))

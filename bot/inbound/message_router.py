@@ -13,6 +13,7 @@ from bot.inbound import quotes, to_agents
 from bot.inbound.arrival import Arrival
 from bot.inbound.chat_commands import ChatCommands, command_in
 from bot.inbound.rate_limiter import RateLimiter
+from bot.inbound.strangers import StrangerReplies
 from router.access import Access, Role, names, people
 from router.failures import log
 from router.gateway.intake import Routed
@@ -36,6 +37,7 @@ class MessageRouter:
     def __init__(self, db: Database, config: Config, access: Access) -> None:
         self._db, self._config, self._access = db, config, access
         self._limiter = RateLimiter(config.team.messages_per_minute)
+        self._strangers = StrangerReplies()
         self._names = names.Recorder()
         self._commands = ChatCommands(db, config, access)
         self.answer_slow_commands = self._commands.answer_slow_ones
@@ -110,7 +112,7 @@ class MessageRouter:
 
     async def _from_stranger(self, arrival: Arrival, *, guessed: bool) -> Routed:
         """Nothing that a stranger writes is stored."""
-        text = await self._limiter.for_stranger(arrival.tx, arrival.message, arrival.origin, guessed=guessed)
+        text = await self._strangers.text_for(arrival.tx, arrival.message, arrival.origin, guessed=guessed)
         if not text:
             return Routed()
         log.info("turned a stranger away", person=arrival.origin.person)

@@ -1,15 +1,11 @@
-"""Refusing messages from strangers, from people who send too fast, and from bots that answer each other."""
+"""Refusing messages from people who send too fast, and from bots that answer each other."""
 
 import math
 
-from router.access import people
-from router.markdown.quoting import code
 from router.messages import Message, Origin
-from router.store import Tx
 from router.text import duration
 
 MAX_BOT_TURNS = 3
-STRANGER_REPLIES_AN_HOUR = 5
 SWEEP_FROM = 5000
 
 
@@ -39,7 +35,7 @@ class WindowCounter:
 class RateLimiter:
     def __init__(self, messages_per_minute: int) -> None:
         self._allowed = messages_per_minute
-        self._messages, self._stranger_replies = WindowCounter(60), WindowCounter(3600)
+        self._messages = WindowCounter(60)
         self._bot_turns: dict[str, int] = {}
 
     def refusal(self, message: Message, origin: Origin) -> str | None:
@@ -63,18 +59,3 @@ class RateLimiter:
             return False
         turns = self._bot_turns[place] = self._bot_turns.get(place, 0) + 1
         return turns > MAX_BOT_TURNS
-
-    async def for_stranger(self, tx: Tx, message: Message, origin: Origin, *, guessed: bool) -> str:
-        """What to tell a stranger, if anything. `guessed`: they sent `/pair` with a code that is not theirs to use."""
-        may_pair = message.direct and not message.sender.outsider
-        if may_pair and not guessed and (given := await people.pairing_code(tx, origin)):
-            return f"I only work for people I know. Ask an admin to send me {code(f'/pair {given}')} within a day."
-        # A command or a press left unanswered shows as a fault of the bot.
-        if not (message.respond or (may_pair and guessed)):
-            return ""
-        if self._stranger_replies.add(origin.person, message.time)[0] > STRANGER_REPLIES_AN_HOUR:
-            return ""
-        if guessed:
-            return people.NOT_THE_FIRST_CODE
-        how = "" if message.sender.outsider else " Send me a DM to get a pairing code."
-        return f"You do not have access.{how}"

@@ -10,7 +10,6 @@ from aiohttp import web
 from agents.board import Principal
 from agents.board.task import fetch
 from agents.board.validation import TaskInput
-from agents.reports import messages
 from bot.commands import tasks
 from bot.commands.call import Answer, Call
 from bot.commands.running import run_recorded
@@ -53,13 +52,13 @@ async def post_once(
 
     async with site.db.transaction(principal.origin.space, *filter(None, [dedupe]), everything=bool(given.after)) as tx:
         call = replace(site.call(principal, record), db=tx)
-        if dedupe and (earlier := await messages.by_key(tx, dedupe)):
+        if dedupe and (earlier := await inbox.with_key(tx, dedupe)):
             if earlier.details.digest != digest:
                 raise KeyUsed(earlier.details.task)
             return await tasks.posted(call, await fetch(tx, earlier.details.task or 0)), False
         answer = await run_recorded(tasks.task, call, post, dedupe)
         if not answer.posted:
             raise Refused(answer.text)
-        if dedupe and (message := await messages.by_key(tx, dedupe)):
+        if dedupe and (message := await inbox.with_key(tx, dedupe)):
             await inbox.set_details(tx, message.id, Details(task=answer.posted.id, digest=digest))
         return answer, True

@@ -9,13 +9,13 @@ from agents.board import Principal, Task, findings, notices, threads, views
 from agents.board.permissions import may_run
 from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
-from agents.reports import messages
 from bot.commands.call import Answer
 from bot.inbound import to_agents
 from bot.inbound.arrival import Arrival
 from bot.web.site import Site, in_their_own_space
 from router.failures import Refused
 from router.gateway.intake import Routed
+from router.inbox import inbox
 from router.markdown.quoting import literal
 from router.messages import Attachment, Message, Origin, Sender
 from router.messages.types import stamp_of
@@ -72,7 +72,7 @@ async def send(site: Site, principal: Principal, number: int, stamp: str, text: 
         task = await views.visible(tx, principal, number)
         if is_elsewhere(principal, task):
             raise Refused(ELSEWHERE)
-        if dedupe and (earlier := await messages.by_key(tx, dedupe)):
+        if dedupe and (earlier := await inbox.with_key(tx, dedupe)):
             if earlier.content != text:
                 raise web.HTTPConflict(text="This reply was sent before you changed it. Send it again to add this one.")
             return Answer(f"Your reply had reached #{task.id} already.")

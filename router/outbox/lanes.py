@@ -40,7 +40,7 @@ class Strand(Waiter):
         self.rank = min((each.rank for each in self.queued), default=CARD)
         self.leave_floor()
 
-    def place(self) -> tuple[int, int]:
+    def position(self) -> tuple[int, int]:
         return self.rank, self.queued[0].id
 
     def must_wait(self) -> bool:
@@ -61,7 +61,7 @@ class Strand(Waiter):
         if self in (floor := self.lane.floor):
             floor.remove(self)
             if others := floor[-1:] or [each for each in self.lane.strands.values() if each.queued]:
-                min(others, key=Strand.place).wake.set()
+                min(others, key=Strand.position).wake.set()
 
 
 class Lane:

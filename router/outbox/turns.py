@@ -23,12 +23,12 @@ class Waiter(ABC):
         self.wake.set()
 
     @abstractmethod
-    def place(self) -> tuple[int, int]:
+    def position(self) -> tuple[int, int]:
         """Its rank, and a number that orders those of one rank."""
 
     @abstractmethod
     def must_wait(self) -> bool:
-        """Told before it waits. Returns whether that may have changed its place."""
+        """Told before it waits. Returns whether that may have changed its position."""
 
     @abstractmethod
     def would_interrupt(self) -> bool:
@@ -53,7 +53,7 @@ class Turns:
         queue = self._queues.setdefault(narrowest, {})
         try:
             while not (unless_changed and waiter.changes > changes):
-                queue[waiter] = rank, _ = waiter.place()
+                queue[waiter] = rank, _ = waiter.position()
                 delay, first = self._pacer.delay(limits, RESERVES[rank]), _first(queue)
                 if first is waiter and not delay and not waiter.would_interrupt():
                     return True
