@@ -12,7 +12,7 @@ from tests.standins.providers import LocalStandIn
 
 async def test_a_local_server_that_is_still_reading_the_prompt_gets_the_setting_named(serve):
     local = await serve(LocalStandIn())
-    local.on("Say OK", lambda _: asyncio.sleep(1, "OK"))
+    local.delay = 1
     model = Model(settings := ModelSettings(**local.settings(), timeout_seconds=0.1))
     with pytest.raises(Outage, match="raise `timeout_seconds`"):
         await model.call(Route("[model]", settings), SMALL_REQUEST | {"max_tokens": 16}, Meter(16, 0))
