@@ -1,4 +1,4 @@
-"""The one way out, for the proxy, `fetch_url` and `call_api` alike: judge a request, send it, and count it."""
+"""Checking, sending and counting a request. The proxy, `fetch_url` and `call_api` all go through here."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -12,7 +12,7 @@ from multidict import CIMultiDict
 from agents.egress import reads
 from agents.egress.policy import Policy
 from agents.egress.targets import Route, Target
-from agents.egress.traffic import Kind, Tally
+from agents.egress.traffic import RequestKind, TrafficCounter
 from agents.egress.upstream import Answer, Unreachable, Upstream
 from agents.sandbox.process import MB
 from router.failures import Refused
@@ -35,7 +35,11 @@ class Client:
     """Serves one command or tool call. Its traffic is stored when the `async with` block ends."""
 
     def __init__(self, db: Database, policy: Policy) -> None:
-        self.policy, self.tally, self._upstream = policy, Tally(db, policy.limits, policy.task_id), Upstream()
+        self.policy, self.counter, self._upstream = (
+            policy,
+            TrafficCounter(db, policy.limits, policy.task_id),
+            Upstream(),
+        )
         self._git_servers: set[str] = set()
         self._one_thread = asyncio.Lock()
 
@@ -53,7 +57,7 @@ class Client:
 
     async def __aexit__(self, *_: object) -> None:
         await self._upstream.close()
-        await self.tally.save()
+        await self.counter.save()
 
     @asynccontextmanager
     async def request(
@@ -67,9 +71,9 @@ class Client:
         unpacked: bool = False,
     ) -> AsyncIterator[Answer]:
         """Raises `Refused` unless the request only reads, or a person has `approved` it."""
-        kind, counted = Kind((to if isinstance(to, Target) else to.target).authority), False
+        kind, counted = RequestKind((to if isinstance(to, Target) else to.target).authority), False
         try:
-            await self.tally.begin_request()
+            await self.counter.begin_request()
             route = await self.policy.route(to) if isinstance(to, Target) else to
             if route.connection:
                 kind = replace(kind, connection=route.name, request=f"{method} {route.target.path}")
@@ -78,12 +82,12 @@ class Client:
                 if git_server := reads.git_server_in(route.target, answer.status, answer.headers):
                     self._git_servers.add(git_server)
                 if method != "HEAD" and (length := answer.headers.get("Content-Length", "")).isdecimal():
-                    self.tally.check_room(int(length))
-                kind, counted = self.tally.count(replace(kind, status=answer.status if route.connection else 0)), True
+                    self.counter.check_room(int(length))
+                kind, counted = self.counter.count(replace(kind, status=answer.status if route.connection else 0)), True
                 yield replace(answer, chunks=self._counted(kind, answer.chunks))
         except (Refused, asyncio.CancelledError) as error:
             if not counted:
-                self.tally.count(replace(kind, problem=str(error) or "It was given up before an answer came."))
+                self.counter.count(replace(kind, problem=str(error) or "It was given up before an answer came."))
             raise
 
     async def _check(self, route: Route, method: str, body: bytes, approved: bool) -> None:
@@ -93,9 +97,9 @@ class Client:
         if not (approved or (await self.in_a_thread(only_reads) if body else only_reads())):
             raise reads.refusal_of_a_write(route, method)
 
-    async def _counted(self, kind: Kind, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async def _counted(self, kind: RequestKind, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         async for chunk in chunks:
-            self.tally.receive(kind, len(chunk))
+            self.counter.receive(kind, len(chunk))
             yield chunk
             await asyncio.sleep(0)  # A small compressed answer can unpack to gigabytes without once waiting.
 

@@ -27,7 +27,7 @@ class Forwarder:
 
     async def handle(self, scheme: str, hosts: tuple[Host, ...], request: web.BaseRequest) -> web.StreamResponse:
         """`hosts` are those that the client has connected to. With none, it names a whole address."""
-        await asyncio.sleep(0)  # Refusals wait for nothing, so a pipeline of them could keep the loop to itself.
+        await asyncio.sleep(0)  # A refusal awaits nothing, so many pipelined ones would block the loop.
         response = web.StreamResponse()
         try:
             target = _target(scheme, hosts, request)
@@ -61,7 +61,7 @@ def _target(scheme: str, hosts: tuple[Host, ...], request: web.BaseRequest) -> T
 
 
 async def _body(request: web.BaseRequest) -> bytes:
-    """At most a little more than is allowed."""
+    """Reading stops just past the limit, so that the caller can see that the body is too large."""
     # aiohttp's low-level server leaves this to us. The client holds its body back until it comes.
     if request.version >= HttpVersion11 and request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")

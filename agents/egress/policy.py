@@ -1,4 +1,4 @@
-"""Which hosts and connections one piece of work may reach. Nothing here looks a name up, since a lookup leaks it."""
+"""Which hosts and connections one piece of work may reach. No name is resolved here, since DNS could carry data out."""
 
 from urllib.parse import unquote
 
@@ -25,7 +25,7 @@ def route_through(name: str, connection: ConnectionSettings, target: Target) -> 
         segments, connection.prefix
     ):
         raise Refused(f"The connection {name} reaches only what lies under {connection.url}.")
-    # An exclusion is read widely, since servers may ignore case and decode slashes.
+    # Servers may ignore case and decode slashes, so an exclusion covers those spellings too.
     readings = _split_at_slashes(segments), tuple(segment.lower().replace("/", "%2f") for segment in segments)
     for excluded in connection.exclude:
         if any(paths.starts_with(path, _split_at_slashes(paths.prefix_of(excluded))) for path in readings):

@@ -18,7 +18,7 @@ from agents.egress.client import Client
 from agents.egress.forwarding import Forwarder
 from agents.egress.policy import Policy
 from agents.egress.targets import Target, host_of
-from agents.egress.traffic import Kind
+from agents.egress.traffic import RequestKind
 from agents.sandbox.listeners import readable
 from router.failures import Refused, StoreError
 from router.store import Database
@@ -38,7 +38,7 @@ _open_in_this_process: set[asyncio.Task[None]] = set()
 async def serving(
     db: Database, policy: Policy, hosts: Sequence[tuple[Host, ...]], listeners: list[socket.socket]
 ) -> AsyncIterator[Sequence[str]]:
-    """`hosts` says what each listener stands in for. The proxy's own port stands in for nothing."""
+    """`hosts` has, for each listener, the loopback hosts whose port it takes. For the proxy's own port it is empty."""
     with ExitStack() as stack:
         for listener in listeners:
             stack.enter_context(listener).setblocking(False)
@@ -74,7 +74,7 @@ class _Connections:
 
     async def accept(self, listener: socket.socket, hosts: tuple[Host, ...]) -> None:
         while True:
-            await readable(listener)  # It always yields to the loop, so a flood starves no one.
+            await readable(listener)  # It always yields, so a flood of connections cannot block the loop.
             try:
                 peer = listener.accept()[0]
             except OSError:
@@ -141,8 +141,8 @@ class _Connections:
         try:
             await self._client.policy.admit(host)
         except Refused as refusal:
-            await self._client.tally.begin_request()
-            self._client.tally.count(Kind(Target("https", host, "/").authority, problem=str(refusal)))
+            await self._client.counter.begin_request()
+            self._client.counter.count(RequestKind(Target("https", host, "/").authority, problem=str(refusal)))
             raise
         return host
 

@@ -13,7 +13,7 @@ class Scrubber:
         forms = {form.encode() for form in spellings(secrets)}
         forms |= {form.replace(b"/", b"\\/") for form in forms}  # PHP writes JSON so.
         self._forms = _innermost(forms)
-        # A search costs a pass over the answer, so the first looks for a piece that all of a secret's forms share.
+        # Each search is a pass over the answer. One for a piece that all forms share usually rules the rest out.
         self._clues = _innermost({max(MAY_BE_ESCAPED.split(secret), key=len).encode() for secret in secrets})
         self._longest = max(map(len, self._forms), default=1)
         self._first_bytes = {form[0] for form in self._forms}

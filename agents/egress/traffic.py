@@ -18,7 +18,7 @@ USED = "SELECT coalesce(sum(requests), 0), coalesce(sum(bytes), 0) FROM traffic 
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class RequestKind:
     host: str
     connection: str = ""
     request: str = ""
@@ -29,15 +29,15 @@ class Kind:
     """Why they were refused or failed, if they were."""
 
 
-OTHERS = Kind("other hosts and calls")
+OTHERS = RequestKind("other hosts and calls")
 
 
 class Traffic(NamedTuple):
-    """The like requests of one command or tool call."""
+    """The requests of one kind that one command or tool call has made."""
 
     id: int
     at: float
-    kind: Kind
+    kind: RequestKind
     requests: int
     bytes: int
 
@@ -46,18 +46,18 @@ async def of_task(db: Reader, task_id: int) -> list[Traffic]:
     rows = await db.all(f"SELECT * FROM traffic WHERE task_id = :id ORDER BY id LIMIT {MAX_SHOWN}", id=task_id)
     names = ("host", "connection", "request", "status", "problem")
     return [
-        Traffic(row["id"], row["at"], Kind(*(row[name] for name in names)), row["requests"], row["bytes"])
+        Traffic(row["id"], row["at"], RequestKind(*(row[name] for name in names)), row["requests"], row["bytes"])
         for row in rows
     ]
 
 
-class Tally:
+class TrafficCounter:
     """Counts the traffic of one command or tool call. The lead's, with the task 0, is limited but not stored."""
 
     def __init__(self, db: Database, limits: SandboxSettings, task_id: int) -> None:
         self._db, self._limits, self._task_id = db, limits, task_id
-        self._requests: Counter[Kind] = Counter()
-        self._bytes: Counter[Kind] = Counter()
+        self._requests: Counter[RequestKind] = Counter()
+        self._bytes: Counter[RequestKind] = Counter()
         self._earlier = None if task_id else (0, 0)
         self._begun = self._received = 0
 
@@ -77,13 +77,13 @@ class Tally:
         if (self._earlier or (0, 0))[1] + self._received + size > (limit := self._limits.max_download_mb) * MB:
             raise Refused(f"That passes the {limit:,g} MB that one task may download (max_download_mb).")
 
-    def count(self, kind: Kind) -> Kind:
+    def count(self, kind: RequestKind) -> RequestKind:
         """Returns the kind under which its bytes are counted."""
         kind = kind if kind in self._requests or len(self._requests) < MAX_KINDS else OTHERS
         self._requests[kind] += 1
         return kind
 
-    def receive(self, kind: Kind, size: int) -> None:
+    def receive(self, kind: RequestKind, size: int) -> None:
         self._bytes[kind] += size
         self._received += size
         self.check_room(0)

@@ -10,7 +10,7 @@ import orjson
 from yarl import URL
 
 from agents.forges.cache import AnswerCache
-from agents.forges.errors import Expired, Wording, message_in
+from agents.forges.errors import ErrorMessages, Expired, message_in
 from agents.forges.limits import Allowance, is_rate_limit
 from agents.forges.protocol import GitLogin, NotFound
 from router.failures.network import network_cause
@@ -37,13 +37,13 @@ class Api:
     def __init__(
         self,
         root: str,
-        wording: Wording,
+        errors: ErrorMessages,
         allowance: Allowance,
         token: Callable[[], Awaitable[str]],
         headers: Mapping[str, str],
         page_size: tuple[str, int],
     ) -> None:
-        self.root, self._wording, self._allowance, self._token = root, wording, allowance, token
+        self.root, self._errors, self._allowance, self._token = root, errors, allowance, token
         self._headers, self._page_size = {"User-Agent": "crewline", **headers}, page_size
         self._cache = AnswerCache()
         self._session: aiohttp.ClientSession | None = None
@@ -79,7 +79,7 @@ class Api:
             # The page after a full one is always asked for, because a 304 for the full one may have no headers.
             if len(listed) < size and not _announces_more(answer.headers, len(listed), count):
                 return
-        raise self._wording.too_large(f"{MAX_ITEMS:,} items")
+        raise self._errors.too_large(f"{MAX_ITEMS:,} items")
 
     async def all(self, path: str, inside: str = "", **query: str | int) -> list[Json]:
         return [item async for item in self.items(path, inside, **query)]
@@ -99,7 +99,7 @@ class Api:
     async def public_log_end(self, url: URL, follow: bool = True) -> bytes:
         async with self._request("GET", url, {}, follow=follow) as response:
             if response.status >= 500:
-                raise self._wording.refusal(response.status, "")
+                raise self._errors.refusal(response.status, "")
             if response.status != 200:
                 raise NotFound("The log is no longer kept.")
             return await self._end(response)
@@ -130,7 +130,7 @@ class Api:
         redirects: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if seconds := self._allowance.held:
-            raise self._wording.rate_limited(seconds)
+            raise self._errors.rate_limited(seconds)
         token = token or await self._token()
         headers = {**self._headers, **headers, "Authorization": f"Bearer {token}"}
         async with self._request(method, url, headers, body) as response:
@@ -140,8 +140,8 @@ class Api:
                 return
             message = redact_output(message_in(await self._body(response)), [token])
         if is_rate_limit(response.status, response.headers, message):
-            raise self._wording.rate_limited(self._allowance.hold(response.headers))
-        refusal = self._wording.refusal(response.status, message)
+            raise self._errors.rate_limited(self._allowance.hold(response.headers))
+        refusal = self._errors.refusal(response.status, message)
         if isinstance(refusal, Expired):
             self.rejected_token = token
         raise refusal
@@ -158,14 +158,14 @@ class Api:
             ) as response:
                 yield response
         except NETWORK_ERRORS as error:
-            raise self._wording.unreachable(network_cause(error) or "the connection broke") from None
+            raise self._errors.unreachable(network_cause(error) or "the connection broke") from None
 
     async def _body(self, response: aiohttp.ClientResponse) -> bytes:
         body = bytearray()
         async for chunk in response.content.iter_any():
             body += chunk
             if len(body) > MAX_BYTES:
-                raise self._wording.too_large(f"{MAX_BYTES >> 20} MB")
+                raise self._errors.too_large(f"{MAX_BYTES >> 20} MB")
         return bytes(body)
 
     async def _end(self, response: aiohttp.ClientResponse) -> bytes:
@@ -173,7 +173,7 @@ class Api:
         async for chunk in response.content.iter_any():
             end, size = (end + chunk)[-LOG_END_BYTES:], size + len(chunk)
             if size > MAX_LOG_BYTES:
-                raise self._wording.too_large(f"{MAX_LOG_BYTES >> 20} MB")
+                raise self._errors.too_large(f"{MAX_LOG_BYTES >> 20} MB")
         # The first line may have been cut, and half of a secret would not be masked.
         return end if size == len(end) else end.partition(b"\n")[2] or end
 

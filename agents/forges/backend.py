@@ -10,7 +10,7 @@ from urllib.parse import quote
 from agents.config.forges import ForgeSettings
 from agents.forges.api import Api
 from agents.forges.diffs import FileDiff, Position
-from agents.forges.errors import Wording
+from agents.forges.errors import ErrorMessages
 from agents.forges.limits import shared_allowance
 from agents.forges.protocol import Check, LineComment, NewPullRequest, NotFound, PullRequest, PushRules, State, Verdict
 from router.failures import Refused
@@ -48,7 +48,7 @@ def without_verdicts(posts: Sequence[Post], authors: Collection[str]) -> list[Po
 
 
 def segment(name: str) -> str:
-    """A name as one part of a path. Dots alone would be taken as a step out of it."""
+    """A name as one part of a path. A name such as `..` is refused, since it would change the path."""
     if not name.strip("."):
         raise Refused(f"{name!r} cannot be the name of a branch or a commit.")
     return quote(name, safe="", errors="replace")
@@ -75,11 +75,11 @@ class Backend(ABC):
         """`path` is the repository's, in the API."""
         self.settings, self.path, self._me = settings, path, ""
         keys = "`app_id` and `app_key`" if settings.app_key else "`token`"
-        self.wording = Wording(self.TITLE, name, settings.project, keys, self.RIGHTS)
+        self.errors = ErrorMessages(self.TITLE, name, settings.project, keys, self.RIGHTS)
         # An App has a limit for each account that has installed it.
         account = settings.token or (settings.app_id, settings.project.partition("/")[0])
         self.allowance = shared_allowance((settings.api_root, account), self.POLL_SECONDS)
-        self.api = Api(settings.api_root, self.wording, self.allowance, self.token, headers, self.PAGE_SIZE)
+        self.api = Api(settings.api_root, self.errors, self.allowance, self.token, headers, self.PAGE_SIZE)
 
     async def token(self) -> str:
         assert self.settings.token

@@ -46,7 +46,7 @@ def parsing(
         try:
             return await method(self, *args, **kwargs)
         except PARSE_ERRORS as error:
-            raise self.wording.unreadable() from error
+            raise self.errors.unreadable() from error
 
     return guarded
 
@@ -55,7 +55,7 @@ class Client:
     """The `Forge` protocol, over one forge's backend."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self._settings, self.wording = backend, backend.settings, backend.wording
+        self._backend, self._settings, self.errors = backend, backend.settings, backend.errors
         self._writers: dict[str, bool] = {}
         self._writers_expire = 0.0
 
@@ -76,7 +76,7 @@ class Client:
         if await self._backend.is_protected(branch):
             raise Refused(
                 f"Branch {branch} of {self._settings.project} is protected against crewline's pushes. Use another "
-                f"branch, or have an admin change the branch rules on {self.wording.forge}."
+                f"branch, or have an admin change the branch rules on {self.errors.forge}."
             )
 
     @parsing
@@ -216,7 +216,7 @@ class Client:
         url = self._settings.url
         if not url.startswith("http") or await self._backend.api.git_accepts_pushes(url, await self.git_login()):
             return ""
-        return f"The token of repository {self.wording.repo} may not push. {self.wording.rights}"
+        return f"The token of repository {self.errors.repo} may not push. {self.errors.rights}"
 
     async def _existing(self, number: int) -> PullRequest:
         try:

@@ -23,7 +23,7 @@ class Moved(Refused):
 
 
 @dataclass(frozen=True, slots=True)
-class Wording:
+class ErrorMessages:
     forge: str
     repo: str
     project: str

@@ -29,7 +29,7 @@ class GitHub(GitHubStyle):
         # An Enterprise Server refuses a version that is newer than itself.
         version = "2022-11-28" if self._is_own_server else "2026-03-10"
         super().__init__(name, settings, {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": version})
-        self._app = App(settings, self.api, self.path, self.wording) if settings.app_key else None
+        self._app = App(settings, self.api, self.path, self.errors) if settings.app_key else None
         self._runs, self._rulesets = CheckRuns(self.api, self.path), Rulesets(self.api, self.path)
 
     async def token(self) -> str:

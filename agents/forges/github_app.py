@@ -6,7 +6,7 @@ from datetime import datetime
 
 from agents.config.forges import ForgeSettings
 from agents.forges.api import Api
-from agents.forges.errors import Wording
+from agents.forges.errors import ErrorMessages
 from agents.forges.protocol import NotFound
 from router.failures import Unavailable
 
@@ -17,8 +17,8 @@ RENEW_SECONDS = 600
 
 
 class App:
-    def __init__(self, settings: ForgeSettings, api: Api, path: str, wording: Wording) -> None:
-        self._settings, self._api, self._path, self._wording = settings, api, path, wording
+    def __init__(self, settings: ForgeSettings, api: Api, path: str, errors: ErrorMessages) -> None:
+        self._settings, self._api, self._path, self._errors = settings, api, path, errors
         self._token, self._renew_at, self._lock = "", 0.0, asyncio.Lock()
         self.login = ""
         self.lacks: list[str] = []
@@ -36,7 +36,7 @@ class App:
         except NotFound:
             raise NotFound(
                 f"The GitHub App is not installed on {self._settings.project}, or there is no such repository. "
-                f"Install it there, or check `url` under {self._wording.table}."
+                f"Install it there, or check `url` under {self._errors.table}."
             ) from None
         # GitHub refuses to make a token with a permission that the App lacks.
         granted = installation["permissions"]
@@ -62,6 +62,6 @@ class App:
             return jwt.encode({"iss": self._settings.app_id, "iat": issued, "exp": issued + 540}, key, "RS256")
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
             raise Unavailable(
-                f"`app_key` under {self._wording.table} is not an RSA private key. Give it the contents of the .pem "
+                f"`app_key` under {self._errors.table} is not an RSA private key. Give it the contents of the .pem "
                 "file that GitHub made for the App."
             ) from None

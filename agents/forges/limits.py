@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 RESERVE = 0.2
 """The share of the limit that polls leave for other work."""
 BURST = 20
-"""So many polls may be made at once, which spares a small team any wait."""
+"""This many polls may be made at once, so that a team with few pull requests never waits."""
 LONGEST_WAIT = 3600
 
 

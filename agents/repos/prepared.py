@@ -22,7 +22,7 @@ from agents.sandbox.process import MB, Outcome
 from router.failures import Refused
 
 MAX_AGE_SECONDS = 7 * 86400
-"""A set-up step may install whatever is newest, which no input shows."""
+"""A set-up step may install the newest packages, so its result ages even when its inputs do not change."""
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 USUAL_INPUTS = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.*", "*.lock.*", "*requirements*", "requirements/**", "constraints*"),

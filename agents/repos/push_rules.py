@@ -1,4 +1,4 @@
-"""Finding, without pushing, what a server would turn down. Where there is doubt, the server gets to decide."""
+"""Finding, without pushing, what a server would turn down. If a rule cannot be checked here, the push is tried."""
 
 import os
 import tempfile

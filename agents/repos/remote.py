@@ -66,7 +66,7 @@ class Remote:
         if "\t[remote rejected]" in outcome.output:
             raise Refused(
                 f"The server turned down the push to {branch}. The branch may be protected, or the commits may break "
-                f"one of its rules. Mend what it names, or tell the requester:\n{outcome.output[-2000:]}"
+                f"one of its rules. Fix what it names, or tell the requester:\n{outcome.output[-2000:]}"
             )
         self._checked("push", outcome)
 

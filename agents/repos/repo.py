@@ -49,3 +49,7 @@ class Repo:
         for prepared in list(self._prepared.values()):
             if prepared.wants_spare:
                 await prepared.restock()
+
+    async def close(self) -> None:
+        if self.forge:
+            await self.forge.close()

@@ -100,7 +100,7 @@ PACK = f"""
     printf '%s\\n' HEAD "^$base" | git pack-objects --quiet --revs --stdout > ../{OUTGOING_PACK}
     echo "packed $(git rev-parse HEAD) $base"
 """
-# The commit is what keeps the work while an earlier one is checked out.
+# The work is committed by now, so checking out an earlier commit loses nothing.
 VISIT_START = """
     enter
     echo "$START" > .git/crewline-visiting

@@ -112,7 +112,7 @@ async def call_api(caller: Caller, args: ApiCall) -> Result:
     if not (only_reads or caller.approved):
         raise Refused("That request may change something, so it needs an approval. Hand it to a teammate.")
     async with Client(caller.services.db, policy_of(caller)) as client:
-        await client.tally.check_not_used_up()
+        await client.counter.check_not_used_up()
         try:
             headers |= {"User-Agent": "crewline"}
             answer = await client.read(args.method, route, headers, body.encode(), approved=not only_reads)

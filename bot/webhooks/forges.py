@@ -29,7 +29,7 @@ async def receive(services: Services, request: web.Request) -> web.Response:
     try:
         async with services.db.transaction("pull requests") as tx:
             for name, event in events.items():
-                await watching.hasten(tx, name, event)
+                await watching.poll_soon(tx, name, event)
     except StoreError:
         raise web.HTTPServiceUnavailable(text="It could not be stored. The next poll will find the news.") from None
     return web.Response(status=202)

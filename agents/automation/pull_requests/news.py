@@ -1,4 +1,4 @@
-"""One look at a pull request: how it stands, and what its task has not been told. It calls no model."""
+"""Reading how a pull request stands, and what its task has not been told. It calls no model."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ REPORT_CHARACTERS = 60_000
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class Snapshot:
     pull: PullRequest
     checks: Sequence[Check] = ()
     comments: Sequence[Comment] = ()
@@ -53,24 +53,24 @@ class News:
         return ", ".join(parts + ["a conflict with the base branch"] * bool(self.conflicts))
 
 
-async def look_at(repo: Repo, number: int) -> Look:
+async def take_snapshot(repo: Repo, number: int) -> Snapshot:
     pull = await (forge := repo.require_forge()).pull_request(number)
     if pull.state != "open":
-        return Look(pull)
+        return Snapshot(pull)
     conflicts = []
     if pull.conflicts:  # Gitea also says so while it is still checking, so ask git.
         refs = await repo.mirror.refresh()
         conflicts = await diffs.conflicts(repo.mirror.git, refs.tip(pull.base), refs.tip(pull.branch))
-    return Look(pull, await forge.checks(pull.commit), await forge.comments(number), conflicts)
+    return Snapshot(pull, await forge.checks(pull.commit), await forge.comments(number), conflicts)
 
 
-def news_in(look: Look, seen: Collection[str]) -> News:
-    commit = look.pull.commit
+def news_in(snapshot: Snapshot, seen: Collection[str]) -> News:
+    commit = snapshot.pull.commit
     found = News(
-        {comment_key(said): said for said in look.comments if _asks_for_work(said)},
+        {comment_key(said): said for said in snapshot.comments if _asks_for_work(said)},
         # A job that is run again, and fails again on the same commit, is no news.
-        {f"check:{commit}:{check.name}": check for check in look.checks if check.state == "failed"},
-        {f"conflict:{commit}": look.conflicts} if look.conflicts else {},
+        {f"check:{commit}:{check.name}": check for check in snapshot.checks if check.state == "failed"},
+        {f"conflict:{commit}": snapshot.conflicts} if snapshot.conflicts else {},
     )
     for items in (found.comments, found.failures, found.conflicts):
         for key in items.keys() & seen:

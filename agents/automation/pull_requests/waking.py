@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agents.automation.pull_requests.news import Look, News
+from agents.automation.pull_requests.news import News, Snapshot
 from agents.board import handover, notices, reopening, transitions
 from agents.board.task import Task
 from agents.repos import followed
@@ -30,9 +30,9 @@ def named(row: Followed) -> str:
     return f"Pull request {row.number} of {row.repo} ({literal(row.url)})"
 
 
-def seconds_to_gather(repo: Repo, look: Look, news: News) -> float:
+def seconds_to_gather(repo: Repo, snapshot: Snapshot, news: News) -> float:
     """Comments come in bursts, and jobs fail one after another. One wake should cover them all."""
-    more_may_fail = news.failures and not news.comments and any(check.state == "pending" for check in look.checks)
+    more_may_fail = news.failures and not news.comments and any(check.state == "pending" for check in snapshot.checks)
     return repo.settings.poll_seconds * (5 if more_may_fail else 0.25)
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from agents.automation.pull_requests import watching
+from agents.automation.pull_requests import polling, watching
 from agents.repos import followed
 from tests.standins.github import GitHubStandIn
 from tests.support.crew import ANN
@@ -63,6 +63,6 @@ async def test_two_polls_at_once_look_once_and_an_overtaken_one_changes_nothing(
     await forge.merge(1)
     crew.advance(61)
     merged, services = await poll(crew), crew.service.services
-    await watching._poll(services, services.repos["api"], stale)
+    await polling.poll(services, services.repos["api"], stale)
     assert merged.merged_at and await poll(crew) == merged
     assert await crew.db.value("SELECT count(*) FROM outbox WHERE reply LIKE '%was merged%'") == 1

@@ -7,7 +7,7 @@ import re
 from agents.board import NewRequest, asking, posting
 from agents.board.posting import Poster, TaskDraft
 from agents.board.requests import Terms
-from agents.egress.traffic import Kind, Tally
+from agents.egress.traffic import RequestKind, TrafficCounter
 from agents.model.ledger import Ledger
 from bot.web import asks, audit
 from router.access.audit import record
@@ -175,10 +175,10 @@ async def test_a_task_shows_its_hosts_and_skills_and_can_stop_following(dashboar
     await crew.operator("/task work")
     await crew.task(1, "completed")
     crew.advance(seconds=1)
-    tally = Tally(crew.db, crew.config.sandbox, 1)
-    tally.receive(tally.count(Kind("docs.example.com")), 1200)
-    tally.count(Kind("<b>.example.com", problem="It is not allowed."))
-    await tally.save()
+    counter = TrafficCounter(crew.db, crew.config.sandbox, 1)
+    counter.receive(counter.count(RequestKind("docs.example.com")), 1200)
+    counter.count(RequestKind("<b>.example.com", problem="It is not allowed."))
+    await counter.save()
     async with crew.db.transaction() as tx:
         await tx.insert("skill_uses", task_id=1, name="release", source="the team", at=tx.now())
         pull = {"repo": "api", "number": 7, "url": "https://example.com/7", "title": "Fix", "branch": "b", "seen": "[]"}
