@@ -57,9 +57,10 @@ async def test_leaving_one_chat_ends_what_it_allowed_and_spares_the_rest(dashboa
     assert not chat.showing("DONE1")
 
 
-async def test_running_work_stops_at_its_next_step(crew, chat, model):
+async def test_running_work_stops_at_its_next_step_even_if_they_are_in_another_allowed_chat(crew, chat, model):
     model.on("slow", held := Held(Call("list_tasks")), "Finished.")
-    await crew.start(**allowing(chat, 0))
+    await crew.start(**allowing(chat, 0, 1))
+    await says(crew, STRANGER, "/whoami", "a member", room=1)
     chat.command(STRANGER, "/task slow")
     await held.reached()
     chat.leave(STRANGER)
