@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from agents.tools.tool import Arguments, Caller, tool
-from router.access import audit, names
+from router.access import audit, mentions
 from router.failures import Refused
 from router.outbox import outbox
 from router.store import Tx
 
 MAX_NOTICES = 3
-PEOPLE = f'Up to {names.MAX_NOTIFIED} names or ids of people in this chat. "me" is whoever asked'
+PEOPLE = f'Up to {mentions.MAX_NOTIFIED} names or ids of people in this chat. "me" is whoever asked'
 
 
 class Notice(Arguments):
@@ -27,7 +27,7 @@ async def notify_people(caller: Caller, tx: Tx, args: Notice) -> str:
     ping a group or a channel. Whoever asked is pinged by the answer anyway."""
     origin, task = caller.origin, caller.task
     task_id, card_id = (task.id, task.card_id) if task else (None, None)
-    members = await names.in_chat(tx, caller.services.access, origin, args.people)
+    members = await mentions.in_chat(tx, caller.services.access, origin, args.people)
     reply = origin.reply(args.text, mentions=tuple(member.user for member in members))
     for number in range(MAX_NOTICES):
         once = f"notice:{origin.trace or task_id}:{origin.asked_at}:{number}"

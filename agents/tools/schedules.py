@@ -13,7 +13,7 @@ from agents.config.settings import Priority
 from agents.tools.delegating import PRIORITY, Route, count_if_delegated
 from agents.tools.notifying import PEOPLE
 from agents.tools.tool import Arguments, Caller, tool
-from router.access import names
+from router.access import mentions
 from router.failures import Refused
 from router.inbox import files
 from router.markdown.quoting import literal
@@ -86,7 +86,7 @@ class Reminder(When):
 async def remind(caller: Caller, tx: Tx, args: Reminder) -> str:
     """Have a message posted in this chat later, once or repeatedly, that pings these people. No agent is involved
     then, so it cannot look anything up."""
-    members = await names.in_chat(tx, caller.services.access, caller.origin, args.people)
+    members = await mentions.in_chat(tx, caller.services.access, caller.origin, args.people)
     job = await _checked(caller, tx, Job(args.text, reminds=tuple(member.user for member in members)))
     schedule = await storage.add(tx, caller.principal, _timing(caller, tx, args.when, args.timezone), job)
     return f"{schedule.confirmation(tx.now())}\nIt pings {', '.join(map(str, members))}."

@@ -5,7 +5,7 @@ from agents.board.permissions import allows
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged, private_audience
 from bot.commands.parsing import Usage
-from router.access import Role, audit, names
+from router.access import Role, audit, mentions, names
 from router.access import people as stored
 from router.failures import Refused
 from router.markdown.quoting import code, literal
@@ -76,7 +76,7 @@ async def space_name(call: Call, space: str) -> str:
 
 async def person_named(call: Call, typed: str) -> str:
     """Find a person by their name in the config, by `platform:id`, or by their id on this platform."""
-    typed, everyone = names.MENTION.sub(r"\2", typed).lstrip("@"), await _everyone(call)
+    typed, everyone = mentions.MENTION.sub(r"\2", typed).lstrip("@"), await _everyone(call)
     for candidate in (typed, typed.lower(), f"{call.origin.address.platform}:{typed}"):
         if (person := call.access.person(candidate)) in everyone or call.access.is_machine(person):
             return person
@@ -90,7 +90,7 @@ async def person_named(call: Call, typed: str) -> str:
 async def people(call: Call) -> Answer:
     """List people, or change their roles."""
     page, text = parsing.page_of(call.text)
-    match names.MENTION.sub(r"\2", text).split():
+    match mentions.MENTION.sub(r"\2", text).split():
         case []:
             shown = sorted((await _everyone(call)).items())[page * PAGE :][: PAGE + 1]
             lines = [

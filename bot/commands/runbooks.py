@@ -10,7 +10,7 @@ from agents.config.settings import CrewSettings
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.tasks import posted
-from router.access import names
+from router.access import mentions
 from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
@@ -20,7 +20,7 @@ RUN_OPTIONS = (Option("runbook", "Its name", "runbook"), Option("arguments", "Su
 
 def invocation(call: Call, text: str) -> tuple[str, dict[str, str]]:
     """A runbook's name and its checked arguments, given by name or in order."""
-    name, rest = parsing.first_word(names.MENTION.sub(r"@\1", text))  # A program gets a mention as it was typed.
+    name, rest = parsing.first_word(mentions.MENTION.sub(r"@\1", text))  # A program gets a mention as it was typed.
     runbook = compiling.find(call.config, name := name.lower(), call.principal)
     try:
         typed = parsing.words(rest)

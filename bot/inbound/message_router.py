@@ -14,7 +14,7 @@ from bot.inbound.arrival import Arrival
 from bot.inbound.chat_commands import ChatCommands, command_in
 from bot.inbound.rate_limiter import RateLimiter
 from bot.inbound.strangers import StrangerReplies
-from router.access import Access, Role, names, people
+from router.access import Access, Role, mentions, people
 from router.failures import log
 from router.gateway.intake import Routed
 from router.history import recording
@@ -38,7 +38,7 @@ class MessageRouter:
         self._db, self._config, self._access = db, config, access
         self._limiter = RateLimiter(config.team.messages_per_minute)
         self._strangers = StrangerReplies()
-        self._names = names.Recorder()
+        self._names = mentions.Recorder()
         self._commands = ChatCommands(db, config, access)
         self.answer_slow_commands = self._commands.answer_slow_ones
 
