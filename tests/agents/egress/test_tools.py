@@ -64,7 +64,7 @@ async def test_a_host_that_is_refused_or_allowed_for_one_task_opens_nothing_else
     assert len(site.heard) == 1 and "An admin refused." in results(model, "look it up")[0]
 
 
-async def test_a_write_waits_for_the_named_person_and_is_sent_once_as_shown(crew, chat, model, site):
+async def test_a_write_waits_for_the_named_person_and_is_sent_once_as_shown(crew, chat, model, site, bubblewrap):
     site.pages["/api/tickets"] = lambda request: web.json_response({"by": request.headers["Authorization"]}, status=201)
     model.on(
         "file a ticket",

@@ -22,6 +22,7 @@ from agents.sandbox.sandbox import Sandbox
 from agents.upkeep import folders
 from router.failures import Refused, Unavailable
 from tests.standins.base import StandIn, until
+from tests.support.marks import need
 
 BRANCH = "crewline/task-1"
 TOKEN = "ghp-secret-token"
@@ -30,6 +31,7 @@ ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def git(cwd, *args):
+    need(shutil.which("git"), "git")
     argv = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *args]
     return subprocess.check_output(argv, cwd=cwd, env=ENV, text=True).strip()
 
