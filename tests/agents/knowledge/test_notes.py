@@ -12,7 +12,7 @@ async def told(crew, chat, model, person, token):
     chat.mention(person, f"TOK{token}")
     await chat.wait_for(f"DONE{token}")
     blocks = re.findall(r"<(crewline|untrusted)[^>]*>(.*?)</\1>", model.asked(f"TOK{token}")[0].inputs[0], re.DOTALL)
-    return {note: name for name, text in blocks for note in re.findall(r"^\d+\. (.*)", text, re.MULTILINE)}
+    return {note: name for name, text in blocks for note in re.findall(r"\n\d+\. (.*) \(saved by ", text)}
 
 
 async def test_a_taught_preference_is_followed_but_does_not_direct_an_admins_work(crew, chat, model):
