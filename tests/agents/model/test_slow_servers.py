@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from agents.config.model import ModelSettings
