@@ -1,5 +1,7 @@
 """The benchmarks at a small size, so that they keep working. Nothing here judges a speed."""
 
+import shutil
+
 import pytest
 
 from agents.board import task as tasks
@@ -10,7 +12,7 @@ from benchmarks.seed import seed
 from benchmarks.wide import cli, commands, inputs, samples, tools, webhooks
 from bot.commands.table import COMMANDS
 from tests.standins.base import Shown
-from tests.support.marks import on_both_stores, on_every_platform
+from tests.support.marks import need, on_both_stores, on_every_platform
 
 
 @on_both_stores
@@ -67,13 +69,14 @@ async def test_every_webhook_is_delivered(store_url):
     assert list(await webhooks.measure(store_url, 1)) == list(webhooks.DELIVERIES)
 
 
-async def test_the_command_line_is_timed(store_url, monkeypatch):
+async def test_the_command_line_is_timed(store_url, monkeypatch, bubblewrap):
     monkeypatch.setattr(samples, "SAMPLES", [("cancel", "{task}")])
     monkeypatch.setattr(cli, "OWN", ())
     assert "`crewline cancel <task>`" in await cli.measure(store_url, 1)
 
 
 async def test_large_inputs_and_the_board_are_timed(capsys):
+    need(shutil.which("git"), "git")
     await growth.run(["board", "wide", "costs"], ["sqlite"], ["inputs"], runs=1, scale=0.0001)
     printed = capsys.readouterr().out
     assert all(label.format(inputs.SMALLEST[scenario]) in printed for label, scenario, _ in inputs.INPUTS)
