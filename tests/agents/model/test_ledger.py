@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from router.failures import Backoff
 from tests.agents.model.test_media import pdf
 from tests.standins.base import until
 from tests.standins.model import Call, Slowly, Stop
@@ -29,7 +30,10 @@ def requests_in(chat):
 
 
 @pytest.mark.parametrize("asking", ["!task write it all", "write it all"])
-async def test_an_answer_that_is_always_cut_is_booked_given_up_and_no_one_elses_outage(crew, chat, model, asking):
+async def test_an_answer_that_is_always_cut_is_booked_given_up_and_no_one_elses_outage(
+    crew, chat, model, asking, monkeypatch
+):
+    monkeypatch.setattr("agents.runtime.loop.CUT_RETRY", Backoff(0.3, 0.5))
     model.on("write it all", Stop("cut", LONG))
     await crew.start(prices=PRICES)
     chat.mention(ANN, asking)

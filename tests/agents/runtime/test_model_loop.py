@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from agents.board import views
+from router.failures import Backoff
 from tests.standins.base import until
 from tests.standins.model import KEY, Call, Error, Stop
 from tests.support.crew import ANN, BEN
@@ -200,7 +201,10 @@ async def test_a_work_phase_has_fifty_rounds(crew, chat, model):
     ],
     ids=lambda value: getattr(value, "status", ""),
 )
-async def test_an_outage_pauses_work_tells_people_once_and_uses_no_attempt(crew, chat, model, trouble, said):
+async def test_an_outage_pauses_work_tells_people_once_and_uses_no_attempt(
+    crew, chat, model, trouble, said, monkeypatch
+):
+    monkeypatch.setattr("agents.model.health.RETRY", Backoff(0.3, 0.5))
     model.everything = trouble
     await crew.start()
     chat.command(ANN, "/task TOK1")
