@@ -7,7 +7,7 @@ from agents.board import approvers, asking, completion, handover, notices, reque
 from agents.board.approvers import Approvals
 from agents.board.permissions import Principal, may_decide
 from agents.board.requests import Request
-from agents.board.task import State, Task, fetch, glance_at, select
+from agents.board.task import State, Task, by_number, fetch, glance_at
 from agents.model import ledger
 from router.access import Access, Role, audit, names
 from router.failures import Refused
@@ -59,8 +59,7 @@ async def waiting_for(db: Reader, access: Access, principal: Principal) -> list[
     if principal.origin.private:
         visible += " OR requests.kind = 'approval'"  # `sees_request` checks below whether it names the principal.
     asked = await requests.select(db, WAITING_FOR.format(visible=visible), **principal.params)
-    ids = [request.task_id for request in asked]
-    tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)}
+    tasks = await by_number(db, [request.task_id for request in asked])
     pairs = [(tasks[request.task_id], request) for request in asked if request.task_id in tasks]
     return [pair for pair in pairs if principal.sees_request(access, *pair) and not why_not(access, principal, pair[1])]
 
@@ -79,13 +78,13 @@ async def answer(tx: Tx, access: Access, principal: Principal, task: Task, reque
     if not text:
         raise Refused("The answer is empty.")
     # The dashboard shows the choices without numbers, so a number typed there is meant as written.
-    by_number = {} if principal.origin.address.platform == "web" else request.numbered_choices
+    numbered_choices = {} if principal.origin.address.platform == "web" else request.numbered_choices
     typed = _normalised(text)
     by_text = (choice for choice in request.spec.choices if _normalised(choice) == typed)
-    chosen = by_number.get(typed) or next(by_text, "")
+    chosen = numbered_choices.get(typed) or next(by_text, "")
     if request.spec.choices_only and not chosen:
         raise Refused(f"Please answer with one of: {', '.join(request.spec.choices)}.")
-    understood = text if text in request.spec.choices and typed not in by_number else chosen or text
+    understood = text if text in request.spec.choices and typed not in numbered_choices else chosen or text
     await handover.instruct(tx, task, [principal.origin.person])
     await audit.record(tx, principal.origin.person, "answered", task.space, one_line(understood, 500), task.id)
     await asking.show_outcome(tx, request, f"Answered by {principal.origin.label}.")

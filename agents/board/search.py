@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agents.board.permissions import Principal
-from agents.board.task import Task, select
+from agents.board.task import Task, by_number
 from agents.knowledge import index, ranking, words
 from router.failures import Refused
 from router.messages import Origin
@@ -83,8 +83,7 @@ async def find(
     if not ids:
         return []
     rows = await db.all("SELECT * FROM search_entries WHERE id IN :ids", ids=ids)
-    numbers = [row["source"] for row in rows if row["kind"] == "task"]
-    tasks = {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=numbers)}
+    tasks = await by_number(db, [row["source"] for row in rows if row["kind"] == "task"])
     cards = await db.all("SELECT * FROM outbox WHERE id IN :ids", ids=[task.card_id or 0 for task in tasks.values()])
     links = {card.id: card.link for card in map(outbox.Entry.of, cards)}
     in_order = sorted(rows, key=lambda row: ids.index(row["id"]))

@@ -175,6 +175,10 @@ async def select_one(db: Reader, sql: str, **params: object) -> Task | None:
     return next(iter(await select(db, sql, **params)), None)
 
 
+async def by_number(db: Reader, ids: list[int]) -> dict[int, Task]:
+    return {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)} if ids else {}
+
+
 async def held(db: Reader, claimed: Task) -> Task:
     """Read the task again, or raise `LeaseLost` if this claim on it has ended. This fences a worker's writes."""
     row = await db.one(

@@ -1,19 +1,18 @@
-"""Checking what a person or an agent wants of a new task, or of one that exists."""
+"""Checking what a person or an agent wants of a new task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.board import completion, reopening, transitions, views
+from agents.board import views
 from agents.board.kinds import AgentSpec
-from agents.board.permissions import Principal, check_runbook
+from agents.board.permissions import Principal
 from agents.board.posting import TaskDraft
-from agents.board.task import PRIORITIES, Task
+from agents.board.task import PRIORITIES
 from agents.config.settings import CrewSettings
-from agents.repos import followed, names
+from agents.repos import names
 from agents.team import roster
-from router.access import Access, audit
 from router.failures import Refused
-from router.store import Reader, Tx
+from router.store import Reader
 
 MAX_AFTER = 100
 PRIORITY_WORDS = {"medium": "normal", "med": "normal", "hi": "high", "lo": "low"}
@@ -75,30 +74,3 @@ def _with_repository(settings: CrewSettings, principal: Principal, given: TaskIn
         raise Refused(f"{repo} has no forge, so no pull requests. Name a branch, or set `forge` under [repos.{repo}].")
     number = names.pull_request_number(str(given.pr)) if given.pr else 0
     return AgentSpec(repo=repo, branch=given.branch, pull_request=number)
-
-
-def _check_owner(access: Access, principal: Principal, task: Task, verb: str) -> None:
-    if not principal.may_change(access, task):
-        raise Refused(f"Only {task.origin.label}, who asked for #{task.id}, or an admin can {verb} it.")
-
-
-async def cancel(tx: Tx, access: Access, principal: Principal, task: Task) -> None:
-    by = principal.origin
-    _check_owner(access, principal, task, "cancel")
-    was_following = await followed.stop_waking(tx, task.id)
-    if task.finished and not was_following:
-        raise Refused(f"#{task.id} has already ended: it is {task.status}.")
-    await audit.record(tx, by.person, "cancelled", task.space, task.title, task.id)
-    if task.finished:
-        transitions.show_change(tx, task)
-        return
-    elsewhere = by.address.place != task.origin.address.place or by.person != task.requester
-    await completion.cancel(tx, task, f"{by.label} cancelled it.", announce=elsewhere)
-
-
-async def retry(tx: Tx, access: Access, settings: CrewSettings, principal: Principal, task: Task) -> None:
-    _check_owner(access, principal, task, "retry")
-    if runbook := settings.runbooks.get(task.spec.runbook):
-        check_runbook(principal.role, task.spec.runbook, runbook)
-    await audit.record(tx, principal.origin.person, "retried", task.space, task.title, task.id)
-    await reopening.retry(tx, access, task, principal.origin)

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from agents.board import Principal, views
-from agents.board.task import NORMAL, UNFINISHED, State, Task
+from agents.board.task import NORMAL, UNFINISHED, State, Task, by_number
 from agents.board.views import Filter
-from agents.reports.waits import by_number
 from router.store import Reader
 
 MAX_COUNTED = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agents.board import Principal
-from agents.reports.waits import by_number
+from agents.board.task import by_number
 from router.inbox import InboxMessage
 from router.store import Reader
 

@@ -1,7 +1,7 @@
 """What a task waits for, which may be something that another task has asked."""
 
 from agents.board import Request, Task, requests
-from agents.board.task import select
+from agents.board.task import by_number
 from router.store import Reader
 
 MAX_FOLLOWED = 10
@@ -31,7 +31,3 @@ async def holding_up(db: Reader, task: Task) -> list[tuple[Task, Request]]:
         found += [asked for asked in await requests.select(db, SAME_CAP, keys=caps) if asked not in found]
     askers = await by_number(db, [request.task_id for request in found])
     return [(askers[request.task_id], request) for request in found]
-
-
-async def by_number(db: Reader, ids: list[int]) -> dict[int, Task]:
-    return {task.id: task for task in await select(db, "SELECT * FROM tasks WHERE id IN :ids", ids=ids)} if ids else {}

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from agents.board import claiming, completion, formatting, handover, validation, views
+from agents.board import claiming, completion, formatting, handover, task_actions, views
 from agents.board.task import Task
 from agents.board.views import Filter
 from agents.team import roster
@@ -29,7 +29,7 @@ class Numbered(Arguments):
 async def cancel_task(caller: Caller, tx: Tx, args: Numbered) -> str:
     """Cancel an unfinished task or plan. Only its requester or an admin may."""
     task = await views.visible(tx, caller.principal, args.number)
-    await validation.cancel(tx, caller.services.access, caller.principal, task)
+    await task_actions.cancel(tx, caller.services.access, caller.principal, task)
     return f"Cancelled #{args.number}."
 
 

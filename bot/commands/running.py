@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from agents.board import Principal
 from bot.commands.call import Answer, Call, Command, Handler, TakesLong
+from bot.commands.locking import affects_every_space
 from bot.commands.parsing import Usage
-from bot.commands.reach import affects_every_space
 from router.failures import Refused
 from router.inbox import InboxMessage, inbox
 from router.markdown.quoting import code

@@ -5,8 +5,8 @@ from dataclasses import replace
 from agents.board import Principal
 from bot.commands import (
     hosts,
-    memory,
     money,
+    notes,
     operations,
     parsing,
     people,
@@ -15,6 +15,8 @@ from bot.commands import (
     runbooks,
     running,
     schedules,
+    search,
+    skills,
     tasks,
     team,
     web,
@@ -77,7 +79,7 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         web.web,
     ),
     "Decide": (requests.inbox, requests.answer, requests.approve, requests.deny),
-    "Teach and find": (memory.search, team.notes, memory.skills),
+    "Teach and find": (search.search, notes.notes, skills.skills),
     "Manage people": (people.whoami, hosts.hosts, people.people, people.pair),
     "Run the service": (
         operations.pause,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from agents.automation.schedules import times
-from agents.board import cards, formatting, posting, request_text, requests, task_files, validation, views
+from agents.board import cards, formatting, posting, request_text, requests, task_actions, task_files, validation, views
 from agents.board.task import STATES, UNFINISHED, Task, dependencies
 from agents.board.validation import TaskInput
 from agents.board.views import Filter
@@ -141,8 +141,8 @@ async def change_task(call: Call, number: int, action: Literal["cancel", "retry"
     found = await views.visible(call.db, call.principal, number)
     call.check_stamp(found.created_at)
     if action == "cancel":
-        await validation.cancel(call.tx, call.access, call.principal, found)
+        await task_actions.cancel(call.tx, call.access, call.principal, found)
         stopped = f"#{found.id} will no longer answer reviews or CI. Its pull request stays open."
         return Answer(stopped if found.finished else f"Cancelled #{found.id}.")
-    await validation.retry(call.tx, call.access, call.config, call.principal, found)
+    await task_actions.retry(call.tx, call.access, call.config, call.principal, found)
     return Answer(f"#{found.id} is back on the board.")

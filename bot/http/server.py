@@ -1,5 +1,6 @@
 """Serving an aiohttp application on a port."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from aiohttp import web
 
 from router.failures import Misconfigured
+
+READ_SECONDS = 30
 
 
 @asynccontextmanager
@@ -25,3 +28,11 @@ async def listening(
         yield
     finally:
         await runner.cleanup()
+
+
+async def read_body(request: web.Request) -> bytes:
+    """With a time limit, so that a slow sender cannot hold its connection for ever."""
+    try:
+        return await asyncio.wait_for(request.read(), READ_SECONDS)
+    except TimeoutError:
+        raise web.HTTPRequestTimeout from None

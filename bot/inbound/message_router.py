@@ -5,7 +5,7 @@ from dataclasses import replace
 from agents.board import Principal
 from agents.board.posting import MAX_TEXT
 from agents.board.threads import Effect
-from bot.commands import reach, suggestions
+from bot.commands import locking, suggestions
 from bot.commands.call import Answer
 from bot.commands.table import MENU, lookup
 from bot.config.schema import Config
@@ -48,7 +48,7 @@ class MessageRouter:
     def affects_every_space(self, message: Message) -> bool:
         name, text = command_in(message) or ("", "")
         command = lookup(name)
-        return bool(command and reach.affects_every_space(command.name, text, self._access.origin(message)))
+        return bool(command and locking.affects_every_space(command.name, text, self._access.origin(message)))
 
     def _records(self, message: Message) -> bool:
         if message.address.platform not in recording.NEEDED_ON:

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from agents.board import Principal, Task, requests
 from agents.board.permissions import may_run
-from agents.board.task import children, dependencies, get
+from agents.board.task import by_number, children, dependencies, get
 from agents.reports import live_output, timeline, waits
 from agents.repos import followed
 from bot.web import asks, graph, replies
@@ -56,7 +56,7 @@ async def _waits(site: Site, principal: Principal, task: Task) -> dict[str, Any]
     caller = await get(site.db, task.spec.caller) if task.spec.caller else None
     before, after = await timeline.neighbours(site.db, principal, task)
     related = {
-        "Waits for": list((await waits.by_number(site.db, called)).values()),
+        "Waits for": list((await by_number(site.db, called)).values()),
         "Called by": [caller] if caller and principal.sees(caller.space, caller.requester) else [],
         "Comes after": before,
         "Comes before": after,

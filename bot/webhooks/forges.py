@@ -6,17 +6,13 @@ from aiohttp import web
 
 from agents.automation.pull_requests import watching
 from agents.services import Services
+from bot.http.server import read_body
 from router.failures import Refused, StoreError
-
-READ_SECONDS = 30
 
 
 async def receive(services: Services, request: web.Request) -> web.Response:
     """A GitHub App has one address for all its repositories, so each repository is offered the delivery."""
-    try:
-        body = await asyncio.wait_for(request.read(), READ_SECONDS)
-    except TimeoutError:
-        raise web.HTTPRequestTimeout from None
+    body = await read_body(request)
     events = {}
     for name, repo in services.repos.items():
         if repo.forge and repo.settings.webhook_secret:

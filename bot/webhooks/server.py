@@ -12,13 +12,12 @@ from agents.automation.alerts.alert import Source
 from agents.services import Services
 from bot.config.schema import Config
 from bot.config.webhooks import WebhookSettings
-from bot.http.server import listening
+from bot.http.server import listening, read_body
 from bot.webhooks import forges
 from bot.webhooks.payloads import read_delivery
 from router.failures import Refused, StoreError, log
 
 MAX_BODY = 4 << 20
-READ_SECONDS = 30
 BATCH = 100
 """The most alerts stored in one transaction, so that a large delivery does not block chat messages."""
 
@@ -82,10 +81,7 @@ async def _authentic_body(name: str, hook: WebhookSettings, request: web.Request
     if hook.kind != "github":
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         _require_match(f"{scheme.lower()} {token}", f"bearer {secret}", f"Send the secret of {name} as a bearer token.")
-    try:
-        body = await asyncio.wait_for(request.read(), READ_SECONDS)
-    except TimeoutError:
-        raise web.HTTPRequestTimeout from None
+    body = await read_body(request)
     if hook.kind == "github":
         signature = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
         _require_match(request.headers.get("X-Hub-Signature-256", ""), signature, f"Sign it with the secret of {name}.")

@@ -1,10 +1,8 @@
-"""Searching past work, and looking after skills."""
+"""Listing, showing, restoring and deleting skills."""
 
 import re
 
-from agents.board import search as past_work
 from agents.board import skills as visible_skills
-from agents.knowledge import index
 from agents.knowledge.skill_format import MAX_DESCRIPTION, Skill, as_name
 from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
@@ -18,26 +16,6 @@ from router.text import moment, one_line
 NO_SKILLS = 'There are no skills. Teach one by writing to me: "Remember how we release: …".'
 SPACE = re.compile(rf"(?:^|\s)space:(\S+?{PRIVATE_THREAD}\S+|\S+)", re.IGNORECASE)
 SHOWN_VERSIONS, SHOWN_PROBLEMS = 10, 10
-
-
-@command("WORDS", "look", Option("words", "What to look for", required=True))
-async def search(call: Call) -> Answer:
-    """Find past tasks, answers and notes."""
-    if not call.text:
-        raise Usage("What should I look for?")
-    call.leave_the_transaction()
-    hits = await past_work.find(call.db, call.principal, call.text)
-    sections = [await _as_markdown(call, hit) for hit in hits] or ["Nothing matches. Try other words."]
-    if await index.has_history_left(call.db):
-        sections.append(past_work.STILL_INDEXING)
-    return Answer("\n\n".join(sections))
-
-
-async def _as_markdown(call: Call, hit: past_work.Hit) -> str:
-    when = hit.at and moment(hit.at, call.config.team.timezone)
-    where = hit.space != call.origin.space and f"in {await space_name(call, hit.space)}"
-    about = " · ".join(part for part in (literal(hit.title), when, where, hit.link and f"[open]({hit.link})") if part)
-    return f"**{literal(hit.label)}** {about}\n> {literal(hit.excerpt)}"
 
 
 @command(
