@@ -68,6 +68,7 @@ async def test_chat_that_falls_behind_later_gets_reactions_only_where_no_answer_
     limit.full = False
     await crew.start()
     chat.mention(ANN, "hello TOK1")
+    await chat.wait_for("DONE1")
     await crew.quiet()
     waits = chat.mention(BEN, "slow work")
     await until(lambda: crew.db.all("SELECT 1 FROM inbox WHERE content = 'slow work'"))
