@@ -74,7 +74,9 @@ class Service:
             await retry_on_store_error(self._prepare)
             async with asyncio.TaskGroup() as group:
                 loops = [group.create_task(loop) for loop in self._loops()]
-                log.info("started", node=self.node.name, platforms=[gateway.channel.name for gateway in self.gateways])
+                log.info(
+                    "started", node=self.node.name, platforms=",".join(each.channel.name for each in self.gateways)
+                )
                 await self._stopping.wait()
                 await self._drain()
                 for loop in loops:

@@ -65,7 +65,9 @@ class Parking:
 
 
 async def serve(folder: Path) -> None:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.glob("*.request")):
+        sys.exit(f"{folder} holds an earlier run's requests. Name a new folder.")
     async with ModelStandIn() as model:
         model.everything, model.cache = Parking(folder), Cache()
         table = model.settings() | {"timeout_seconds": 3000}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from agents.board.permissions import may_decide
+from agents.board.request_text import not_an_approver
 from agents.board.requests import Request
 from agents.board.task import Task, children
 from agents.config.settings import APPROVING_ROLES
@@ -52,7 +53,7 @@ class Approvals:
                 return f"This needs different people, and the operator may be any of them. {NAME_THE_OPERATOR}"
             account = person
         if not may_decide(self.access, account, await self.access.role(self.db, account), self.request):
-            return f"You are not an approver for #{self.request.task_id}. The request stays open."
+            return not_an_approver(self.request)
         if person in self.requesters:
             return "Someone other than the people who asked for this work must approve it."
         return "You have approved it already. It waits for someone else." if person in self.given else ""

@@ -13,7 +13,7 @@ from router.outbox import outbox
 from router.store import Tx, dump, restoring
 from router.text import redact
 
-NO_ONE_NOTIFIED = "I could not notify anyone who can decide this."
+NO_ONE_NOTIFIED = "I could not notify anyone who can decide this. On the host, the operator can run `crewline {} {}`."
 MAX_CLOSED_CHARACTERS = 1400
 """The outcome is added only if the message stays within this length, which every platform sends in one piece."""
 
@@ -77,11 +77,12 @@ async def announce(
         here = (access.accounts(person.person).get(origin.address.platform, "") for person, _ in copies)
         pinged = next(filter(None, here), "")
     shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True, "urgent": not preface}
-    warning = f"\n\n{NO_ONE_NOTIFIED}" if in_a_chat and not deciders else ""
-    people = await request_text.approvers_named(tx, access, request)
-    text = preface + request_text.prompt(task, request, people) + warning
+    warning = ""
+    if in_a_chat and not deciders:
+        warning = "\n\n" + NO_ONE_NOTIFIED.format("answer" if request.kind == "question" else "approve", request.number)
+    text = preface + await request_text.prompt(tx, access, task, request) + warning
     messages = [await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)]
-    text = preface + request_text.prompt(task, request, people, in_thread=False)
+    text = preface + await request_text.prompt(tx, access, task, request, in_thread=False)
     for person, once in copies:
         messages.append(await outbox.add(tx, person, person.reply(text, audience="direct", **shown), once=once))
     for message in filter(None, messages):

@@ -6,6 +6,7 @@ from typing import Literal
 from agents.board import approvers, asking, completion, handover, notices, requests, transitions
 from agents.board.approvers import Approvals
 from agents.board.permissions import Principal, may_decide
+from agents.board.request_text import not_an_approver
 from agents.board.requests import Request
 from agents.board.task import State, Task, by_number, fetch, glance_at
 from agents.model import ledger
@@ -26,7 +27,7 @@ def why_not(access: Access, principal: Principal, request: Request) -> str:
         return ""
     if request.kind == "question":
         return f"Only {Role[request.spec.role].phrase} can answer this."
-    return f"You are not an approver for #{request.task_id}. The request stays open."
+    return not_an_approver(request)
 
 
 async def _visible_requests(db: Reader, access: Access, principal: Principal, task: Task) -> list[Request]:

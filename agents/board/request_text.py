@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from agents.board.requests import Request
-from agents.board.task import Task
+from agents.board.task import Task, get
 from agents.config.settings import APPROVING_ROLES
 from router.access import Access, Role, names
 from router.markdown.quoting import literal
@@ -19,16 +19,17 @@ NOT_CHATS = {
 }
 
 
-async def approvers_named(db: Reader, access: Access, request: Request) -> dict[str, str]:
-    people = set(request.policy.approvers) - set(APPROVING_ROLES)
-    return {person: await names.with_id(db, access, person) for person in people}
-
-
-def prompt(task: Task, request: Request, people: Mapping[str, str] | None = None, *, in_thread: bool = True) -> str:
-    """The action comes last, so that it stands beside the buttons. `people` is from `approvers_named`."""
-    asks = request.kind == "question"
-    opening = _how_to_answer(request, in_thread) if asks else _how_to_approve(request, people or {})
-    sections = [opening, literal(asked_by(task)), reason(request), request.text, _choices(request)]
+async def prompt(db: Reader, access: Access, task: Task, request: Request, *, in_thread: bool = True) -> str:
+    """The action comes last, so that it stands beside the buttons."""
+    if request.kind == "question":
+        opening = _how_to_answer(request, in_thread)
+    else:
+        people = set(request.policy.approvers) - set(APPROVING_ROLES)
+        opening = _how_to_approve(request, {person: await names.with_id(db, access, person) for person in people})
+    # A copy in a DM has no thread around it to show which alert or task a runbook was called for.
+    caller = await get(db, task.spec.caller) if task.spec.caller else None
+    about = asked_by(task) + (f", for #{caller.id} {caller.title}" if caller else "")
+    sections = [opening, literal(about), reason(request), request.text, _choices(request)]
     return "\n\n".join(filter(None, sections))
 
 
@@ -66,16 +67,22 @@ def _choices(request: Request) -> str:
     return "\n".join(["Choices:", *lines]) if lines else ""
 
 
-def _how_to_approve(request: Request, people: Mapping[str, str]) -> str:
-    policy, number = request.policy, request.number
+def not_an_approver(request: Request) -> str:
+    return f"You are not an approver for #{request.task_id}. It still waits for {_approvers(request, {})}."
+
+
+def _approvers(request: Request, people: Mapping[str, str]) -> str:
     named = [
         Role[entry].phrase if entry in APPROVING_ROLES else literal(one_line(people.get(entry, entry)))
-        for entry in policy.approvers
+        for entry in request.policy.approvers
     ]
-    who = " or ".join(named) or "the operator"
+    return " or ".join(named) or "the operator"
+
+
+def _how_to_approve(request: Request, people: Mapping[str, str]) -> str:
+    policy, number, who = request.policy, request.number, _approvers(request, people)
     if policy.people > 1:
         who += f", {policy.people} people in all"
     if policy.not_requester:
         who += ", other than whoever asked"
-    how = f"`/approve {number}` or `/deny {number} REASON`; on the host, `crewline approve {number}`"
-    return f"**#{request.task_id} needs approval** from {who}: {how}."
+    return f"**#{request.task_id} needs approval** from {who}: `/approve {number}` or `/deny {number} REASON`."

@@ -93,8 +93,8 @@ async def _until_finished(session: Session, task: Task) -> Task:
         for request in await requests.open_under(session.db, task.id):
             if request.number not in shown:
                 shown.add(request.number)
-                people = await request_text.approvers_named(session.db, session.config.access(), request)
-                show(in_shell.prompt(request_text.prompt(task, request, people)), error=True)
+                asked = await request_text.prompt(session.db, session.config.access(), task, request)
+                show(in_shell.prompt(asked), error=True)
         return current if (current := await fetch(session.db, task.id)).finished else None
 
     return await session.db.signals.until(finished_task, every=0.05)

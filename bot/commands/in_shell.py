@@ -24,5 +24,4 @@ def respelled(markdown: str, commands: Collection[str]) -> str:
 def prompt(text: str) -> str:
     """Adapt a request's instructions to the shell. They are its first paragraph; the rest is the agent's text."""
     how, gap, asked = text.partition("\n\n")
-    how = re.sub(r"; on the host, `.*`", "", how).replace("Reply here, or send", "Run")
-    return respelled(how, ("answer", "approve", "deny")) + gap + asked
+    return respelled(how.replace("Reply here, or send", "Run"), ("answer", "approve", "deny")) + gap + asked

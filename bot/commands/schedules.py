@@ -12,6 +12,7 @@ from bot.commands import parsing
 from bot.commands.call import PAGE, Answer, Call, command, paged
 from bot.commands.parsing import Usage
 from bot.commands.runbooks import invocation
+from router.access import names
 from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.platforms.protocol import Option
@@ -75,9 +76,12 @@ def _describe_tick(entry: Schedule, tick: Row) -> str:
     return f"{moment(tick['due_at'], entry.zone)}: {outcome}" + (f", {tick['note']}" if tick["note"] else "")
 
 
-def _describe_schedule(entry: Schedule, last: Sequence[Row] = ()) -> str:
+async def _describe_schedule(call: Call, entry: Schedule, last: Sequence[Row] = ()) -> str:
     state = entry.state + "".join(f"; last {_describe_tick(entry, tick)}" for tick in last)
-    return f"**{entry.id}** {literal(entry.title)} {code(entry.cron or 'once')} ({literal(state)})"
+    people = [call.access.person(f"{entry.origin.address.platform}:{user}") for user in entry.job.reminds]
+    if people:
+        state += f"; pings {', '.join((await names.of(call.db, call.access, people)).values())}"
+    return f"**{entry.id}** {literal(entry.title)} · {code(entry.cron or 'once')} ({literal(state)})"
 
 
 async def _history(call: Call, number: int, page: int) -> Answer:
@@ -86,7 +90,7 @@ async def _history(call: Call, number: int, page: int) -> Answer:
         literal(_describe_tick(entry, tick)) for tick in await ticks.history(call.db, entry.id, PAGE + 1, page * PAGE)
     ]
     answer = paged(f"/schedules {entry.id}", page, lines, "It has not run yet.")
-    return replace(answer, text=f"{_describe_schedule(entry)}\n{answer.text}")
+    return replace(answer, text=f"{await _describe_schedule(call, entry)}\n{answer.text}")
 
 
 async def _run_now(call: Call, entry: Schedule) -> Answer:
@@ -105,7 +109,7 @@ async def schedules(call: Call) -> Answer:
     page, text = parsing.page_of(call.text)
     if not text:
         entries = await storage.listing(call.db, call.principal, PAGE + 1, page * PAGE)
-        lines = [_describe_schedule(entry, await ticks.history(call.db, entry.id, 1)) for entry in entries]
+        lines = [await _describe_schedule(call, entry, await ticks.history(call.db, entry.id, 1)) for entry in entries]
         return paged("/schedules", page, lines, "There are no schedules. Try `/schedule every weekday 9am TEXT`.")
     action, rest = parsing.first_word(text.lower())
     if action.lstrip("#").isdecimal() and not rest:

@@ -117,7 +117,7 @@ async def show(call: Call) -> Answer:
     if shown.text != shown.title:
         sections.append(literal(clipped(shown.text, 1500)))
     if (request := await requests.open_on(call.db, shown.id)) and request.kind in requests.FOR_PEOPLE:
-        asked = request_text.prompt(shown, request, await request_text.approvers_named(call.db, call.access, request))
+        asked = await request_text.prompt(call.db, call.access, shown, request)
         sections.append(in_shell.prompt(asked) if call.origin.address.platform == "cli" else asked)
         buttons = request.buttons
     if shown.finished:

@@ -50,7 +50,10 @@ class Arrival:
         return inbox_id
 
     async def reply(self, answer: Answer) -> Routed:
-        return await send_answer(self.tx, self.origin, answer, self.message.respond)
+        origin, message = self.origin, self.message
+        if message.source == "button" and message.in_thread:  # So that a private answer shows in that thread.
+            origin = replace(origin, message_id=message.reply_to)
+        return await send_answer(self.tx, origin, answer, message.respond)
 
     async def refuse(self, why: str) -> Routed:
         if self.dedupe:

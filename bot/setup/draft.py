@@ -4,7 +4,9 @@ import asyncio
 import json
 import os
 import re
+import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agents.model import routes
@@ -28,7 +30,7 @@ class ConfigDraft:
         for setting in settings:
             if not (found := re.fullmatch(r"\s*(\w+)\.(\w+)\s*=(.*)", setting, re.DOTALL)):
                 raise Refused("--set takes TABLE.KEY=VALUE, such as --set slack.admins=U0123.")
-            self.tables.setdefault(found[1], {})[found[2]] = found[3].strip()
+            self.tables.setdefault(found[1], {})[found[2]] = _as_meant(found[3].strip())
         for variable, (table, key) in loading.VARIABLES.items():
             if os.environ.get(variable, "").strip() and loading.applies(table, self.tables.get(table, {})):
                 self.tables.setdefault(table, {}).setdefault(key, f"env:{variable}")
@@ -62,6 +64,14 @@ class ConfigDraft:
         except OSError as error:
             raise Refused(f"Cannot write {self.path}: {error.strerror}.") from None
         return config
+
+
+def _as_meant(typed: str) -> object:
+    """A list or a quoted text may be typed as in the file. The config's own rules read anything else."""
+    if typed.startswith(("[", '"', "'")):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"value = {typed}")["value"]
+    return typed
 
 
 def _as_toml(name: str, keys: Json) -> str:

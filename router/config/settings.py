@@ -53,9 +53,9 @@ def _split_words(value: Any) -> Any:
 
 
 def _split_ids(value: Any) -> Any:
-    """Split at commas, semicolons and line ends, which no id contains."""
+    """Split at commas, semicolons and line ends, and at the brackets and quotes of a list. No id contains these."""
     items = value if isinstance(value, list | tuple) else [value]
-    split_items = (re.split(r"[,;\n]", item) if isinstance(item, str) else [item] for item in items)
+    split_items = (re.split(r"""[,;\n\[\]"']""", item) if isinstance(item, str) else [item] for item in items)
     return [part for parts in split_items for part in parts if str(part).strip()]
 
 

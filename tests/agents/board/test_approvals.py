@@ -60,6 +60,9 @@ async def test_a_member_who_is_no_approver_is_refused_and_the_request_stays_open
         await until(lambda count=count: len(chat.showing("You are not an approver")) == count)
     assert (await notes(crew), (await crew.task(1)).state, len(request.buttons)) == ([], "waiting", 2)
     assert "from :" not in request.text
+    refusal = chat.showing("You are not an approver")[0]
+    assert ("for the operator" if approvers == "an empty list" else "for an admin") in refusal.text
+    assert chat.name != "slack" or refusal.thread == request.thread
     await crew.operator("/approve 1")
     await chat.wait_for("Heard: Saved")
 
@@ -78,8 +81,7 @@ async def test_a_members_reason_for_denying_does_not_carry_an_admins_rights(crew
 
 
 async def test_the_command_line_approves(real, chat):
-    request = await an_approval(await real.start(approvals=NOTES_NEED_APPROVAL))
-    assert "crewline approve 1" in request.text
+    await an_approval(await real.start(approvals=NOTES_NEED_APPROVAL))
     assert (await real.cli("approve", "1"))[0] == 0
     await chat.wait_for("Heard: Saved")
 

@@ -95,6 +95,7 @@ async def test_an_alerts_remedy_comes_with_its_diagnosis_and_notifies_an_approve
     request = await asked(chat, "Run the runbook")
     assert "The pool is exhausted." in request.text
     assert request.pings == {chat.user(ADMIN)}
+    assert f"for #1 {(await crew.task(1)).title}" in request.text
 
 
 async def test_a_push_notifies_someone_who_may_approve_it(crew, chat, model, make_origin, bubblewrap):

@@ -115,6 +115,7 @@ async def test_a_reminder_pings_its_person_with_no_task_and_no_model_call(crew, 
     await crew.start(people={"kim": {"accounts": [f"{chat.name}:{chat.user(BEN)}"]}})
     chat.mention(ANN, "remind Kim")
     await chat.wait_for("Set.")
+    assert "pings kim" in (await crew.operator("/schedules")).text
     await crew.restart()
     crew.advance(days=3)
     assert (await chat.wait_for("Renew the certificate.")).pings == {chat.user(BEN)}

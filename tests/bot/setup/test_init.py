@@ -138,6 +138,14 @@ async def test_without_prompts_a_rejected_token_writes_nothing_unless_checks_are
     assert real.path.exists() and not chat.calls
 
 
+@pytest.mark.parametrize("typed", ['["U1", "U2"]', "['U1','U2']", "[U1,U2]", '"U1", "U2"', "U1, U2"])
+async def test_a_list_may_be_set_as_the_file_writes_it_or_as_a_shell_leaves_it(real, chat, typed):
+    given = flags(slack=chat.settings() | {"admins": typed}, team={"tools": '["bash", "read_file"]', "name": '"ops"'})
+    assert (await real.cli("init", "--no-check", *given))[0] == 0
+    config = loading.load(real.path, {})
+    assert (config.slack.admins, config.team.tools, config.team.name) == (("U1", "U2"), ("bash", "read_file"), "ops")
+
+
 async def test_a_config_is_never_clobbered(real):
     real.path.write_text("# mine")
     code, _, errors = await real.cli("init", "--yes")
