@@ -14,6 +14,8 @@ from router.platforms.protocol import Finding
 
 TIMEOUT_SECONDS = 60
 """A local server may have to load its model first."""
+LEAD_TOKENS, ROOMY_CONTEXT = 5000, 16_000
+"""About what the lead's instructions and tools take, and a context that leaves room for work beside them."""
 TOOL = {"name": "clock", "description": "Tell the time.", "input_schema": {"type": "object", "properties": {}}}
 
 
@@ -24,6 +26,8 @@ async def check(config: Config) -> list[Finding]:
         findings.append(Finding("Model", "warning", f"{NO_MODEL} Only runbooks work.", SET_UP_A_MODEL))
     for route, finding in zip(usable, await asyncio.gather(*map(try_route, usable)), strict=True):
         findings += [finding, _price(config, route)]
+        if (size := route.settings.context_tokens) and size < ROOMY_CONTEXT:
+            findings.append(_small_context(config, route, size))
         if route.settings.may_be_local and finding.state != "failed":
             findings.append(await _try_tools(route))
         if route.settings.web_search and finding.state != "failed":
@@ -80,6 +84,13 @@ async def try_route(route: Route) -> Finding:
         detail = "It answered a small request, but the size of its context is not known."
         return Finding(subject, "warning", detail, "Set context_tokens beside its name.")
     return Finding(subject, "ok", "It answered a small request.")
+
+
+def _small_context(config: Config, route: Route, size: int) -> Finding:
+    cannot_fit = size < LEAD_TOKENS and route.key in {each.key for each in routes.chain(config)}
+    detail = f"It is {size:,} tokens, and the lead's instructions and tools alone take about {LEAD_TOKENS:,}."
+    fix = f"Give the server at least {ROOMY_CONTEXT:,}, and set context_tokens to match."
+    return Finding(f"Context of {route.title}", "failed" if cannot_fit else "warning", detail, fix)
 
 
 def _price(config: Config, route: Route) -> Finding:

@@ -76,3 +76,13 @@ async def test_the_doctor_fails_a_server_that_refuses_tools_or_drops_them(local)
     local.everything = lambda request: Error(400, "qwen does not support tools") if request.tools else "OK"
     (line,) = await failures(local)
     assert line.startswith("Tools of qwen") and "does not support tools" in line
+
+
+async def test_the_doctor_fails_a_context_that_the_leads_first_request_cannot_fit(crew, chat, local):
+    (line,) = await failures(local, context_tokens=4096)
+    assert line.startswith("Context of qwen: It is 4,096 tokens")
+    assert await failures(local, context_tokens=8192) == []
+    await crew.start(model=local.settings())
+    chat.dm(ANN, "TOK1")
+    await chat.wait_for("DONE1")
+    assert local.requests[-1].size / 4 == pytest.approx(models.LEAD_TOKENS, rel=0.2)
