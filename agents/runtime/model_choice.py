@@ -152,6 +152,6 @@ class ModelChoice:
         self._retries = self._failures_alone = 0
         if self.route is not usual:
             outage, task = health.outage_of(usual), self._run.caller.task
-            text = f"{self.route.model} (the fallback) is answering until {usual.model} is back. {outage.text}"
+            text = f"{self.route.title} (the fallback) is answering until {usual.title} is back. {outage.text}"
             once = f"fallback:{outage.since}:{origin.space}"
             await outbox.add(tx, origin, origin.reply(literal(text)), root=task.card_id if task else None, once=once)

@@ -36,7 +36,7 @@ async def test_a_fallback_takes_over_says_so_once_and_hands_back(crew, chat, mod
     for number in (2, 3):
         chat.dm(ANN, f"TOK{number}")
         await chat.wait_for(f"DONE{number}")
-    (notice,) = chat.showing("claude-haiku-5-5 (the fallback) is answering until claude-sonnet-5-6 is back")
+    (notice,) = chat.showing("haiku-5-5 in [models.spare] (the fallback) is answering until claude-sonnet-5-6 is back")
     assert "Overloaded" in notice.text and await pauses.current(crew.db) is None
     assert [failure.model for failure in await health.last_failures(crew.db)] == ["claude-sonnet-5-6"]
     assert all("thinking" not in request.text for request in spare.requests)
