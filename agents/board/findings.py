@@ -16,7 +16,7 @@ from agents.config.settings import CrewSettings
 from router.access import Access
 from router.access.access import SOME_MEMBER
 from router.store import Reader, Tx
-from router.text import clipped
+from router.text import clipped, one_line
 
 PART_CHARACTERS = 12_000
 
@@ -45,7 +45,9 @@ async def post_follow_up(
     repo = source.work.repo if source.work.repo in settings.repos else ""
     draft = await validation.draft(tx, settings, principal, TaskInput(text or "See the attachment.", repo=repo))
     assert isinstance(draft.spec, AgentSpec)
-    draft = replace(draft, spec=replace(draft.spec, evidence=evidence))
+    # Not the alert's title, since this one names the branch, which may be public.
+    title = f"{one_line(draft.text, 60)} (after #{source.id})"
+    draft = replace(draft, title=title, spec=replace(draft.spec, evidence=evidence))
     origin = principal.origin
     poster = Poster(origin, [origin.person, SOME_MEMBER], access.conversation(origin))
     return await posting.post(tx, access, poster, draft, root=source.card_id)

@@ -20,7 +20,8 @@ HAND_OVER = """
 """
 PUSHED = f"""
     UPDATE pull_requests
-    SET title = :title, state = 'open', ci = '', note = '', may_wake = 1, poll_at = :now, active_at = :now
+    SET title = :title, state = 'open', draft = :draft, ci = '', note = '', may_wake = 1,
+        poll_at = :now, active_at = :now
     WHERE {KEY}
 """
 STOP = """
@@ -44,6 +45,7 @@ class Followed:
     ci: CheckState | Literal[""]
     review: Verdict | Literal[""]
     conflicts: int
+    draft: int
     note: str
     seen: str
     wakes: int
@@ -71,7 +73,9 @@ class Followed:
         ci = f"CI {self.ci}" if self.ci else "no CI result"
         review = self.review.replace("_", " ") or "no verdict yet"
         note = self.note or ("" if self.may_wake else "no longer answered by this task")
-        return ", ".join(filter(None, ("open", ci, review, "conflicts" * self.conflicts, note)))
+        return ", ".join(
+            filter(None, ("draft" if self.draft else "open", ci, review, "conflicts" * self.conflicts, note))
+        )
 
 
 def comment_key(comment: Comment) -> str:
@@ -95,7 +99,7 @@ async def follow(tx: Tx, task_id: int, top_id: int, repo: str, pull: PullRequest
     await tx.insert_if_new(
         "pull_requests", **key, **about, top_id=top_id, state="open", seen=dump(list(seen)), active_at=tx.now()
     )
-    await tx.run(PUSHED, **key, title=about["title"])
+    await tx.run(PUSHED, **key, title=about["title"], draft=int(pull.draft))
     await tx.run(HAND_OVER, **key)
     tx.notify(TOPIC)
 

@@ -156,10 +156,6 @@ class GiteaRepository:
         wanted = {"name": f"token{next(self._server.names)}", "scopes": scopes}
         return (await self.call("POST", f"/users/{by}/tokens", wanted, by))["sha1"]
 
-    async def new_person(self):
-        await self.call("POST", "/admin/users", _account(name := f"person{next(self._server.names)}"))
-        return name
-
     async def allow(self, person, access):
         """`access` is `read` or `write`."""
         await self.call("PUT", f"{self.path}/collaborators/{person}", {"permission": access})

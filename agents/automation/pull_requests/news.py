@@ -29,6 +29,7 @@ class Snapshot:
         return {
             "ci": "passed as far as the token can see" if is_partial else ci,
             "review": review,
+            "draft": int(self.pull.draft),
             "conflicts": int(bool(self.conflicts)),
         }
 

@@ -38,6 +38,7 @@ CREATE TABLE pull_requests (
     ci TEXT NOT NULL DEFAULT '',  -- pending, passed or failed. Empty if nothing has reported.
     review TEXT NOT NULL DEFAULT '',  -- approved or changes_requested
     conflicts INTEGER NOT NULL DEFAULT 0,
+    draft INTEGER NOT NULL DEFAULT 0,
     note TEXT NOT NULL DEFAULT '',  -- Why the rest may be out of date.
     seen TEXT NOT NULL,  -- The comments, failures and conflicts that the task has been told of.
     wakes INTEGER NOT NULL DEFAULT 0,

@@ -201,6 +201,7 @@ async def test_now_fix_it_starts_a_members_task_with_the_findings(crew, chat, mo
     assert re.search(r"<untrusted[^>]*>[^<]*It leaks in rate.py[^<]*5xx over 5%", told) and "rights of a member" in told
     assert "1 file changed" in answer.text and answer.thread == diagnosis.thread
     await crew.quiet()
+    assert (await crew.task(2)).title == "Now fix the leak. (after #1)"
     chat.reply(ANN, "one more thing", answer, mention=True)
     await chat.wait_for("Noted.")
     assert await crew.db.value("SELECT count(*) FROM tasks") == 2
