@@ -14,8 +14,6 @@ from router.store import Tx, dump, restoring
 from router.text import redact
 
 NO_ONE_NOTIFIED = "I could not notify anyone who can decide this. On the host, the operator can run `crewline {} {}`."
-MAX_CLOSED_CHARACTERS = 1400
-"""The outcome is added only if the message stays within this length, which every platform sends in one piece."""
 
 SAME_CAP = "SELECT * FROM requests WHERE state = 'open' AND key = :key AND kind = :kind"
 CLOSE = "UPDATE requests SET state = :state, answer = :answer WHERE task_id = :id AND serial = :serial"
@@ -93,9 +91,7 @@ async def announce(
 async def show_outcome(tx: Tx, request: Request, outcome: str) -> None:
     """Take the buttons off every message that asked, and add how it ended. Only the first outcome is shown."""
     for message in await tx.column(TAKE_MESSAGES, id=request.task_id, serial=request.serial):
-        if entry := await outbox.get(tx, message):
-            text = f"{entry.reply.text}\n\n**Closed.** {literal(outcome)}"
-            await outbox.revise(tx, message, text if len(text) <= MAX_CLOSED_CHARACTERS else entry.reply.text)
+        await outbox.close(tx, message, literal(outcome))
 
 
 async def close(tx: Tx, request: Request, state: State, answer: str = "") -> None:

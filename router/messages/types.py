@@ -207,3 +207,5 @@ class Reply:
     """crewline wrote the first paragraph, so a `/word` in it is a chat command, never a path from a model."""
     urgent: bool = False
     """It is about urgent work, or work waits for a person to read it. In a chat that is behind, it goes first."""
+    outcome: str = ""
+    """How the request that it made has ended, in Markdown. It is shown under the text."""

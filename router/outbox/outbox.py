@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from router.failures import Refused
 from router.inbox import files
@@ -81,9 +82,17 @@ def refresh(tx: Tx, entry_id: int) -> None:
 
 
 async def revise(tx: Tx, entry_id: int, text: str) -> None:
-    """Change a message's text, and take its buttons away."""
+    await _change(tx, entry_id, text=redact(text))
+
+
+async def close(tx: Tx, entry_id: int, outcome: str) -> None:
+    """Take a request's buttons away, and show how it ended."""
+    await _change(tx, entry_id, outcome=redact(outcome), buttons=())
+
+
+async def _change(tx: Tx, entry_id: int, **fields: Any) -> None:
     if (entry := await get(tx, entry_id)) and not entry.damage:
-        revised = dump(replace(entry.reply, text=redact(text), buttons=()))
+        revised = dump(replace(entry.reply, **fields))
         await tx.run("UPDATE outbox SET reply = :reply WHERE id = :id", id=entry_id, reply=revised)
         refresh(tx, entry_id)
 

@@ -24,6 +24,7 @@ class Parts:
     def __init__(self, platform: Platform, entry: Entry, reply: Reply) -> None:
         self._platform, self._entry, self.reply = platform, entry, reply
         texts = [""] if reply.card else platform.split(_with_hints_spelled(platform, entry, reply))
+        texts = _closed(platform, entry, reply, texts) if reply.outcome else texts
         self._texts = texts[:1] if entry.draft else texts
         self._mentions_at = 0
         if entry.replaces and reply.mentions:  # An edit notifies no one, so the pings follow in a message of their own.
@@ -75,6 +76,15 @@ def stamped(reply: Reply) -> tuple[Button, ...]:
         Button(button.label, f"{button.command}{STAMP_MARK}{button.stamp}") if button.stamp else button
         for button in reply.buttons
     )
+
+
+def _closed(platform: Platform, entry: Entry, reply: Reply, texts: list[str]) -> list[str]:
+    """Only the last message can be edited, so the outcome is shortened, or left out, if it does not fit there."""
+    for ending in (f"**Closed.** {reply.outcome}", "**Closed.**"):
+        closed = platform.split(f"{_with_hints_spelled(platform, entry, reply)}\n\n{ending}")
+        if closed[:-1] == texts[:-1]:
+            return closed
+    return texts
 
 
 def _with_hints_spelled(platform: Platform, entry: Entry, reply: Reply) -> str:

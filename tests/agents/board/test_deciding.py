@@ -149,6 +149,18 @@ async def test_a_decision_takes_the_buttons_off_every_approvers_copy(crew, chat)
     await until(lambda: not (pressed.buttons or other.buttons))
 
 
+@pytest.mark.parametrize("platform", ["slack", "telegram", "discord"])
+async def test_a_request_of_several_messages_says_in_its_last_how_it_was_closed(crew, chat, model):
+    model.on("note it", Stop("tool_use", "A long reason. " * 100, Call("save_note", text="word " * 700)), "Done.")
+    await crew.start(approvals=policy(approvers=["member"]))
+    chat.command(ANN, "/task note it")
+    (last,) = await until(lambda: [shown for shown in chat.shown if "Approve" in shown.buttons])
+    before = last.text
+    await crew.operator("/approve 1")
+    await until(lambda: not last.buttons)
+    assert last.text == f"{before}\n\nClosed. Approved by operator." and "needs approval" not in before
+
+
 @on_every_platform
 async def test_a_decision_made_in_the_thread_is_told_once(crew, chat):
     request = await an_approval(await crew.start(approvals=policy(approvers=["member"])))
