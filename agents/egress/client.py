@@ -35,11 +35,8 @@ class Client:
     """Serves one command or tool call. Its traffic is stored when the `async with` block ends."""
 
     def __init__(self, db: Database, policy: Policy) -> None:
-        self.policy, self.counter, self._upstream = (
-            policy,
-            TrafficCounter(db, policy.limits, policy.task_id),
-            Upstream(),
-        )
+        self.policy, self._upstream = policy, Upstream()
+        self.counter = TrafficCounter(db, policy.limits, policy.task_id)
         self._git_servers: set[str] = set()
         self._one_thread = asyncio.Lock()
 

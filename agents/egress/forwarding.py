@@ -33,9 +33,7 @@ class Forwarder:
             target = _target(scheme, hosts, request)
             async with self._client.request(request.method, target, request.headers, await _body(request)) as answer:
                 response = web.StreamResponse(status=answer.status, headers=answer.headers)
-                if (
-                    request.version < HttpVersion11
-                ):  # With no length, only the closing tells it that the answer is whole.
+                if request.version < HttpVersion11:  # Only the closing tells such a client that the answer is whole.
                     response.force_close()
                 await response.prepare(request)
                 async for chunk in answer.chunks:

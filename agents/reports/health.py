@@ -55,7 +55,7 @@ class Health:
     def model_failing(self) -> bool:
         return any(model.failing for model in self.models)
 
-    def hindrance(self, settings: CrewSettings, model: str) -> str:
+    def why_waiting(self, settings: CrewSettings, model: str) -> str:
         """Why a teammate with this `model` could not take a task now, if it could not."""
         if self.workers.verdict != "good":
             return "Waits for work to be resumed." if self.worker_count else "Waits for a worker."

@@ -21,7 +21,7 @@ async def team(request: web.Request) -> web.Response:
     site, principal = context(request)
     mates = await roster.serving(site.db, None if principal.sees_all else principal.origin.space)
     found = await health.read(site.db, site.config, site.config.platforms)
-    team = [(mate, found.hindrance(site.config, mate.settings.model)) for mate in mates]
+    team = [(mate, found.why_waiting(site.config, mate.settings.model)) for mate in mates]
     return await page(request, "team", team=team, working=await views.being_worked_on(site.db), health=found)
 
 

@@ -76,9 +76,8 @@ class SqliteTables:
 
 
 def _batch(table: str) -> int:
-    return {"files": 2, "saved_commits": 2, "steps": 20}.get(
-        table, 200
-    )  # One row of these tables can be megabytes long.
+    """One row of some tables can be megabytes long."""
+    return {"files": 2, "saved_commits": 2, "steps": 20}.get(table, 200)
 
 
 @asynccontextmanager

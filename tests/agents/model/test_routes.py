@@ -59,7 +59,7 @@ async def test_two_routes_to_one_model_are_reported_apart(crew, chat, model, spa
     found = await reports.read(crew.db, crew.config, ())
     verdicts = {part.name: part.verdict for part in found.models}
     assert verdicts == {"claude-sonnet-5-6": "bad", "claude-sonnet-5-6 in [models.spare]": "good"}
-    assert "model" not in found.hindrance(crew.config, "")
+    assert "model" not in found.why_waiting(crew.config, "")
 
 
 async def test_a_fallback_takes_over_from_a_model_that_is_silent(crew, chat, model, spare, monkeypatch):

@@ -96,7 +96,7 @@ async def test_a_banner_that_comes_and_goes_moves_nothing_under_the_pointer(inbo
     box = await button.bounding_box()
     for command, banners in (("/pause", 1), ("/resume", 0)):
         await crew.operator(command)
-        await expect(page.locator("#hindrance")).to_have_count(banners)
+        await expect(page.locator("#pause")).to_have_count(banners)
         assert await button.bounding_box() == pytest.approx(box, abs=1)
         assert await button.is_enabled()
 
