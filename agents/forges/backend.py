@@ -47,6 +47,10 @@ def without_verdicts(posts: Sequence[Post], authors: Collection[str]) -> list[Po
     ]
 
 
+def created_at(item: Json) -> float | None:
+    return datetime.fromisoformat(item["created_at"]).timestamp() if item.get("created_at") else None
+
+
 def segment(name: str) -> str:
     """A name as one part of a path. A name such as `..` is refused, since it would change the path."""
     if not name.strip("."):

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from urllib.parse import quote
 
 from agents.config.forges import ForgeSettings
-from agents.forges.backend import Backend, Post, segment
+from agents.forges.backend import Backend, Post, created_at, segment
 from agents.forges.protocol import Check, CheckState, PullRequest, State, Verdict
 from router.http.client import Json
 
@@ -49,6 +49,7 @@ class GitHubStyle(Backend):
             # A fork that has been deleted is null.
             from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
             conflicts=None,
+            created_at=created_at(item),
         )
 
     async def pulls(self, state: State) -> AsyncIterator[PullRequest]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from agents.config.forges import ForgeSettings
 from agents.forges import texts
-from agents.forges.backend import Backend, Placed, Post, expiry_warning, segment, without_verdicts
+from agents.forges.backend import Backend, Placed, Post, created_at, expiry_warning, segment, without_verdicts
 from agents.forges.diffs import FileDiff
 from agents.forges.errors import Forbidden
 from agents.forges.gitlab_pipelines import Pipelines
@@ -194,6 +194,7 @@ def _parse(item: Json) -> PullRequest:
         base=item["target_branch"],
         from_fork=item["source_project_id"] != item["target_project_id"],
         conflicts=None,
+        created_at=created_at(item),
     )
 
 

@@ -45,6 +45,7 @@ class PullRequest:
     """None while the forge has not worked it out, and in lists. Gitea's True may mean that it is slow to check."""
     ours: bool = False
     """Whether crewline opened it."""
+    created_at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

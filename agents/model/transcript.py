@@ -124,6 +124,10 @@ class Transcript:
     def count(self, kind: EntryKind) -> int:
         return sum(step.kind == kind for step in self.steps)
 
+    def has_called(self, tool: str) -> bool:
+        blocks = (block for step in self.steps if step.kind == "reply" for block in load(step.content))
+        return any(block["type"] == "tool_use" and block["name"] == tool for block in blocks)
+
     def since_reply(self) -> list[Entry]:
         """The last reply and all after it; or everything, if there is no reply yet."""
         last = next((i for i in range(len(self.steps) - 1, -1, -1) if ROLES.get(self.steps[i].kind) == "assistant"), 0)

@@ -63,6 +63,11 @@ class Checkout:
         return self._tree.marker("refs") is not None or self.is_from_format_1
 
     @property
+    def set_up_at(self) -> str | None:
+        """The commit on which the set-up step ran."""
+        return self._tree.marker("setup-commit")
+
+    @property
     def upstream(self) -> str:
         record = self.record
         return f"refs/remotes/fork/{record.fork_number}" if record.fork_number else REMOTE + record.branch

@@ -3,18 +3,26 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from agents.forges.protocol import Check, Comment, Forge, PullRequest, Verdict
+from agents.forges.protocol import Check, Comment, Forge, PullRequest, Verdict, overall
 from router.failures import Refused
 from router.inbox import timestamp
-from router.text import clipped
+from router.text import clipped, duration
 
 COMMENT_CHARACTERS, LOG_CHARACTERS, MAX_LOGS = 8000, 6000, 3
 
 
-def heading(pull: PullRequest) -> str:
-    notes = [pull.state, "draft" * pull.draft, "from a fork" * pull.from_fork]
-    where = f"{pull.branch} into {pull.base}"
-    return f"{pull.number}: {pull.title} ({', '.join(filter(None, notes))}; by {pull.author}; {where}) {pull.url}"
+def heading(pull: PullRequest, now: float) -> str:
+    state = ", ".join(filter(None, [pull.state, "draft" * pull.draft, "from a fork" * pull.from_fork]))
+    notes = [state, f"by {pull.author}" + ", which is this team" * pull.ours, f"{pull.branch} into {pull.base}"]
+    notes += [f"opened {duration(now - pull.created_at)} ago"] if pull.created_at else []
+    return f"{pull.number}: {pull.title} ({'; '.join(notes)}) {pull.url}"
+
+
+def standing(found: Sequence[Check], comments: Sequence[Comment]) -> str:
+    partly = " as far as the token can see" * (overall(found) == "passed" and any(each.others_unseen for each in found))
+    return (
+        f"CI: {overall(found) or 'no result'}{partly}. Review: {verdict(comments).replace('_', ' ') or 'no verdict'}."
+    )
 
 
 def comment(said: Comment) -> str:

@@ -1,7 +1,7 @@
 """Reading a repository straight from its mirror, with no checkout."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 
@@ -126,8 +126,11 @@ async def read(git: Git, commit: str, path: str) -> Iterable[str]:
     return chain([f"[{warning}] {next(lines)}"], lines) if warning else lines
 
 
-async def search(git: Git, commit: str, pattern: str, path: str, *, ignore_case: bool, context: int) -> list[str]:
-    options = ["-I", "--line-number", "--perl-regexp", f"--context={context}", *["--ignore-case"] * ignore_case]
+async def search(
+    git: Git, commit: str, pattern: str, path: str, *, ignore_case: bool, context: int, after: int = 0
+) -> list[str]:
+    around = [f"--before-context={context}", f"--after-context={max(context, after)}"]
+    options = ["-I", "--line-number", "--perl-regexp", *around, *["--ignore-case"] * ignore_case]
     args = ("-c", "core.quotePath=false", "grep", *options, "-e", pattern, commit, "--", *[path] * bool(path))
     outcome = await git.run(*args, seconds=SEARCH_SECONDS, max_output=MB)
     if outcome.code not in (0, 1, None) or (outcome.stopped and not outcome.output):
@@ -156,6 +159,13 @@ async def diff(git: Git, commit: str, path: str, since: str = "") -> Iterable[st
     if patch is None:
         raise Refused(f"No diff of at most {MAX_FILE_BYTES // MB} MB could be made. Narrow it with `path`.")
     return large.split(patch.decode(errors="replace"))
+
+
+def wrapped(sections: Iterable[str]) -> Iterator[str]:
+    """Prose has long lines, which must be wrapped so that a page does not cut them."""
+    for section in sections:
+        for line in f"{section}\n".split("\n"):
+            yield from (line[at : at + LINE_CHARACTERS] for at in range(0, len(line) or 1, LINE_CHARACTERS))
 
 
 def page(lines: Iterable[str], offset: int) -> str:

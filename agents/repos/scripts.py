@@ -42,6 +42,7 @@ FINISH_SETUP = r"""
     git reset --quiet --hard
     git ls-files --others --exclude-standard --directory | sed 's|[][*?\\]|\\&|g; s|^|/|' > /tmp/made
     cat /tmp/made >> .git/info/exclude
+    git rev-parse HEAD > .git/crewline-setup-commit
     echo "$KEY" > .git/crewline-setup
 """
 # A copied file has a new inode, so git reads it again to see that it is unchanged.

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Collection
 
+from agents.model import dialogue
 from agents.model.media import blocks_for
-from agents.model.transcript import text_block
+from agents.model.transcript import Transcript, text_block
 from agents.tools.attachments import first_look
 from agents.tools.workplace import Workplace
 from router.failures import Refused
@@ -19,7 +20,9 @@ MEDIA_BYTES = 12 << 20
 """Of images and PDFs in one step, so that a request stays within the API's limit."""
 
 
-async def present_files(db: Database, ids: Collection[int], workplace: Workplace | None) -> list[Json]:
+async def present_files(
+    db: Database, ids: Collection[int], workplace: Workplace | None, transcript: Transcript | None = None
+) -> list[Json]:
     """What a model is shown of these files. A teammate also gets them in its folder."""
     if not ids:
         return []
@@ -30,8 +33,7 @@ async def present_files(db: Database, ids: Collection[int], workplace: Workplace
             missing = f"{row['name']} could not be fetched: {row['note']}."
             blocks.append(text_block(tag("untrusted", missing, source="an attachment")))
         elif file.media_type == files.THREAD_HISTORY:
-            history = file.data.decode(errors="replace")
-            blocks.append(text_block(tag("untrusted", history, source="earlier messages in this thread")))
+            blocks += await _history(file.data.decode(errors="replace"), transcript)
         else:
             about = f"File {row['id']}: {file.name}, {len(file.data):,} bytes."
             if workplace:
@@ -46,6 +48,13 @@ async def present_files(db: Database, ids: Collection[int], workplace: Workplace
                 about += f"\n{await asyncio.to_thread(first_look, file.data)}"
             blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
     return blocks
+
+
+async def _history(whole: str, transcript: Transcript | None) -> list[Json]:
+    """The stored file stays whole, since a task that is posted from this message gets it too."""
+    new = await asyncio.to_thread(dialogue.not_yet_in, transcript, whole) if transcript and transcript.steps else whole
+    source = dialogue.THREAD + ", other than those that you have" * (new != whole)
+    return [text_block(tag("untrusted", new, source=source))] if new else []
 
 
 async def _put(workplace: Workplace, file_id: int, file: File) -> str:

@@ -82,7 +82,9 @@ class LeadRun(Run):
         self.check_config()
         if self._is_new and self._message.details.files:
             db = self._services.db
-            self._attached = await present_files(db, await files.of_message(db, self._message.id), None)
+            self._attached = await present_files(
+                db, await files.of_message(db, self._message.id), None, self.transcript
+            )
 
     async def news(self, tx: Tx) -> list[Json]:
         if not self._is_new:

@@ -1,5 +1,6 @@
 """The system prompts. What varies between tasks goes in messages, so that the prompt stays cached."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +10,8 @@ from agents.model.transcript import Prompt
 from agents.tools.tool import Tool
 
 NO_REPLY = "NO_REPLY"
+ONLY_WITH = re.compile(r"\[(\w+): ([^\]]*)\]")
+"""In the instructions, `[tool: text]` is said only to an agent that has the tool."""
 
 
 def for_lead(settings: CrewSettings, tools: Mapping[str, Tool]) -> Prompt:
@@ -23,5 +26,7 @@ def for_teammate(settings: CrewSettings, teammate: TeammateSettings, tools: Mapp
 def _prompt(agent: str, team: str, own: str, *tools: Tool) -> Prompt:
     files = (Path(__file__).parent / "instructions" / f"{name}.md" for name in (agent, "everyone"))
     sections = [file.read_text(encoding="utf-8").format(team=team, no_reply=NO_REPLY) for file in files]
+    names = {tool.name for tool in tools}
+    sections = [ONLY_WITH.sub(lambda found: found[2] if found[1] in names else "", section) for section in sections]
     sections += [f"# Your own instructions\n\n{own}"] if own else []
     return Prompt("\n".join(sections).strip(), [tool.definition for tool in tools])

@@ -43,12 +43,18 @@ def of_lead(caller: Caller) -> list[str]:
 
 def of_teammate(caller: Caller, own: TeammateSettings) -> list[str]:
     return [
-        fact("you", f"You are {caller.name}, role {own.role}, in the team {caller.services.settings.team.name}."),
+        fact("you", f"You are {_who(caller, own)} in the team {caller.services.settings.team.name}."),
         fact("your work", *_work(caller)),
         fact("the chat", *_place(caller)),
         fact("your rights", *_rights(caller)),
         *_instructions(caller),
     ]
+
+
+def _who(caller: Caller, own: TeammateSettings) -> str:
+    """Generalists are all alike, and a task that has waited goes on with any of them, so their names are left out."""
+    is_generalist = caller.teammate and caller.teammate.source == "generalist"
+    return "a generalist" if is_generalist else f"{caller.name}, role {own.role},"
 
 
 def _rights(caller: Caller) -> list[str]:
@@ -75,7 +81,8 @@ def _work(caller: Caller) -> list[str]:
     budget = dollars(settings.budget.per_task_usd)
     lines.append(f"You have {settings.team.max_rounds} turns. Past {budget}, the task waits for an admin.")
     if task.blocks:
-        lines.append("Other tasks get your result, and the files that you pass to attach_file.")
+        files = ", and the files that you pass to attach_file" * caller.is_given("attach_file")
+        lines.append(f"Other tasks get your result{files}.")
     if task.spec.report == "quiet":
         lines.append(f"If nothing needs anyone's attention, answer exactly {NOTHING_TO_REPORT}.")
     return lines

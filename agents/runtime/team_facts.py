@@ -3,6 +3,7 @@
 from agents.automation.runbooks.compiling import open_to
 from agents.config.settings import TeammateSettings
 from agents.tools.tool import Caller, fact
+from router.access import Role
 from router.text import one_line
 
 
@@ -14,7 +15,8 @@ def of_team(caller: Caller) -> str:
     lines += [_teammate(caller, name, mate) for name, mate in settings.teammates.items()]
     lines += ["", "Runbooks, which people start with the command `run NAME KEY=VALUE`:"]
     for name, runbook in open_to(settings, caller.principal).items():
-        needs = f"For {runbook.role}s" + (", after an approval" if settings.approval_of_runbook(name) else "")
+        needs = f"For {runbook.role}s" + " and up" * (runbook.least_role < Role.admin)
+        needs += ", after an approval" if settings.approval_of_runbook(name) else ""
         lines.append(f"- {name}({', '.join(runbook.params)}): {runbook.description} {needs}.")
     lines.append("\nNo one in the team can reach a machine or a service that these facts do not name.")
     return fact("the team", *lines)

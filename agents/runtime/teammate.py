@@ -103,7 +103,7 @@ class TeammateRun(Run):
         for message in await inbox.unread(db, "task", str(self._task.id)):
             if message.details.files and message.id not in self._attached:
                 file_ids = await files.of_message(db, message.id)
-                self._attached[message.id] = await present_files(db, file_ids, self._workplace)
+                self._attached[message.id] = await present_files(db, file_ids, self._workplace, self.transcript)
 
     async def news(self, tx: Tx) -> list[Json]:
         blocks, self._opening = self._opening, []
@@ -173,7 +173,7 @@ class TeammateRun(Run):
     async def verify(self, answer: str) -> bool:
         key = f"{self.transcript.generation}-{len(self.transcript.steps)}"
         try:
-            found = await checks.inspect(self.caller, key)
+            found = await checks.inspect(self.caller, key, is_review=self.transcript.has_called("review_pull_request"))
         except Waiting as waiting:
             async with self.transaction() as tx:
                 await self.fence(tx)

@@ -25,7 +25,8 @@ class CheckResult:
     failing: list[str] = field(default_factory=list)
     """The repositories' checks that were let through, because they fail without the work too."""
     changes: Sequence[Changes] = ()
-    has_repo: bool = False
+    could_change: bool = False
+    """Whether a change to a repository may be expected, so that the lack of one is worth a line."""
     fault: str = ""
     """What the teammate must fix."""
     hopeless: bool = False
@@ -42,7 +43,7 @@ class CheckResult:
         sections = [f"Checked: {code(check)} passed." for check in self.checks]
         sections += [f"**Not verified:** {code(check)} fails, with this change and without." for check in self.failing]
         sections += [f"{each.heading}." if each.diff.commit in self.shown else each.markdown for each in self.changes]
-        if self.has_repo and not self.changes:
+        if self.could_change and not self.changes:
             sections.append("Nothing in the repository was changed.")
         return "\n\n".join(sections)
 
@@ -62,7 +63,7 @@ async def ensure_checkable(caller: Caller) -> None:
         raise Refused(f"The check `{checks[0]}` needs a sandbox. {problem}")
 
 
-async def inspect(caller: Caller, key: str) -> CheckResult:
+async def inspect(caller: Caller, key: str, *, is_review: bool = False) -> CheckResult:
     """Commit the work, and check those commits. `key` is the same when this very inspection is resumed."""
     checkouts, found = caller.workplace.checkouts, list[Changes]()
     if denial := await _denied_on_the_host(caller, key):
@@ -80,8 +81,9 @@ async def inspect(caller: Caller, key: str) -> CheckResult:
         return CheckResult(changes=found, fault=str(refusal))
     pushed = any(each.published for each in found)
     asked = await requests.of_task(caller.services.db, caller.own_task.id) if pushed else []
-    could_change = bool(checkouts) and caller.principal.may("change_things")
-    return replace(result, changes=found, has_repo=could_change, shown=[request.spec.commit for request in asked])
+    only_reports = is_review or caller.own_task.schedule_id
+    could_change = bool(checkouts) and caller.principal.may("change_things") and not only_reports
+    return replace(result, changes=found, could_change=could_change, shown=[request.spec.commit for request in asked])
 
 
 async def run_checks(

@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from agents.repos import reading
+from agents.forges.protocol import overall
+from agents.repos import describing, reading
 from agents.repos.mirror import Refs
 from agents.repos.repo import Repo
 from agents.tools.repositories import REPO, any_usable, named
@@ -28,14 +29,16 @@ class Search(Place):
     path: str = Field("", description="Only this folder, or files that match a glob such as *.py")
     ignore_case: bool = Field(False, description="Match upper and lower case alike")
     context: int = Field(0, ge=0, le=50, description="Lines to show before and after each match")
+    after: int = Field(0, ge=0, le=200, description="More lines after each match, as for the body of a function")
 
 
 class Read(Place):
     path: str = Field(description='A file or a folder. "." is the root, or all of the repository')
-    show: Literal["content", "log", "diff", "tags", "branches"] = Field(
+    show: Literal["content", "log", "diff", "tags", "branches", "ci"] = Field(
         "content",
         description="`content`: the file, or the folder's names. `log`: the last 1,000 commits that touch `path`. "
-        "`diff`: what the commit `ref` changed there. `tags`, `branches`: all of them, newest first",
+        "`diff`: what the commit `ref` changed there. `tags`, `branches`: all of them, newest first. "
+        "`ci`: the CI jobs of `ref`, with the logs of up to 3 that failed",
     )
     since: str = Field("", max_length=200, description="For `log` and `diff`: all since this tag, branch or commit")
 
@@ -57,6 +60,13 @@ async def _shown(lines: Iterable[str], args: Place, refs: Refs, commit: str) -> 
     )
 
 
+async def _ci(repo: Repo, name: str) -> Iterable[str]:
+    forge = repo.require_forge()
+    # A forge knows neither a tag's own id nor, in every case, a shortened one.
+    checks = await forge.checks((await repo.mirror.git("rev-parse", f"{name}^{{commit}}")).strip())
+    return reading.wrapped([f"CI: {overall(checks) or 'no result'}.", *await describing.checks(forge, checks)])
+
+
 @tool("look", who="both", harmless=True, offered=any_usable)
 async def search_code(caller: Caller, args: Search) -> str:
     """Search a repository's text files as they are on its remote now. Gives path:line:text. It stops after 30 s or
@@ -64,14 +74,16 @@ async def search_code(caller: Caller, args: Search) -> str:
     repo, path = named(caller, args.repo), reading.tidy(args.path)
     (refs, warning), git = await _fresh(repo), repo.mirror.git
     commit = await reading.resolve(git, refs, args.ref)
-    lines = await reading.search(git, commit, args.pattern, path, ignore_case=args.ignore_case, context=args.context)
+    lines = await reading.search(
+        git, commit, args.pattern, path, ignore_case=args.ignore_case, context=args.context, after=args.after
+    )
     return warning + await _shown(lines, args, refs, commit)
 
 
 @tool("look", who="both", harmless=True, offered=any_usable)
 async def read_code(caller: Caller, args: Read) -> str:
-    """Read a text file of up to 4 MB, a folder, the log, a diff, the tags or the branches of a repository, as they are
-    on its remote now. It does not see changes in a checkout."""
+    """Read a text file of up to 4 MB, a folder, the log, a diff, the tags, the branches or the CI results of a
+    repository, as they are on its remote now. It does not see changes in a checkout."""
     repo, path = named(caller, args.repo), reading.tidy(args.path)
     (refs, warning), git = await _fresh(repo), repo.mirror.git
     commit = await reading.resolve(git, refs, args.ref)
@@ -79,6 +91,8 @@ async def read_code(caller: Caller, args: Read) -> str:
         lines = await reading.read(git, commit, path)
     elif args.show in ("tags", "branches"):
         lines = await reading.named_refs(git, args.show)
+    elif args.show == "ci":
+        lines = await _ci(repo, commit)
     else:
         since = args.since and await reading.resolve(git, refs, args.since)
         lines = await (reading.log if args.show == "log" else reading.diff)(git, commit, path, since)

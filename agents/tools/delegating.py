@@ -23,7 +23,9 @@ class Route(Arguments):
     tag: str = Field("", description="A role or tag. A teammate who has it is preferred, but anyone free may take it")
     to: str = Field("", description="A teammate's name or role, only if no one else can do it. The task waits for them")
     repo: str = Field(
-        "", description="The repository that it starts in. Unset: this space's default, if any. `none`: no checkout"
+        "",
+        description="The repository to check out. Unset: this space's default, if any. `none` if the work only reads "
+        "code or pull requests, which needs no checkout",
     )
 
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from agents.board import requests
 from agents.forges.protocol import Forge, PullRequest
 from agents.tools import verifying
 from agents.tools.approvals import in_full
@@ -49,6 +50,13 @@ class Description:
 def fingerprint(pull: PullRequest) -> str:
     """Of the text that a rewrite would replace."""
     return hashlib.sha256(f"{pull.title}\n{_split(pull)[0]}".encode()).hexdigest()
+
+
+async def is_as_approved(caller: Caller, pull: PullRequest) -> bool:
+    """Whether its title and description are still those that one of the task's approvals showed."""
+    shown = Description(pull.title, _split(pull)[0]).for_approval
+    asked = await requests.of_task(caller.services.db, caller.own_task.id)
+    return any(request.state == "granted" and shown in request.text for request in asked)
 
 
 async def rewrite(caller: Caller, forge: Forge, number: int, new: Description) -> str:

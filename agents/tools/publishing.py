@@ -10,6 +10,7 @@ from agents.repos.checkout import Checkout
 from agents.repos.diffs import Diff
 from agents.repos.remote import Behind
 from agents.tools import changes, checks
+from agents.tools.approvals import in_full
 from agents.tools.checkouts import fetch_into
 from agents.tools.tool import Caller, Result
 from router.failures import Refused, Unavailable
@@ -17,6 +18,7 @@ from router.markdown.quoting import fenced
 from router.store import Tx
 from router.text import redact
 
+SHORT_PATCH_LINES, SHORT_PATCH_BYTES = 30, 1200
 WHICH = "The repository, if you have several checkouts"
 OWN_BRANCH = (
     "Call checkout with `base` to start a branch of your own, merge your work into it, and open a pull request."
@@ -35,7 +37,14 @@ class Push:
     @property
     def markdown(self) -> str:
         missing = ", ".join(f"#{number}" for number in self.left_out)
-        return fenced(self.diff.summary) + (f"\n**It does not hold the commits of {missing}.**" if missing else "")
+        sections = [fenced(self.diff.summary), _if_short(self.diff.patch)]
+        return "\n".join(filter(None, [*sections, missing and f"**It does not hold the commits of {missing}.**"]))
+
+
+def _if_short(patch: bytes) -> str:
+    """An approver can read a few lines in the request itself, without opening the file."""
+    is_short = len(patch) <= SHORT_PATCH_BYTES and 0 < patch.count(b"\n") <= SHORT_PATCH_LINES
+    return in_full(patch.decode(errors="backslashreplace"), "diff") if is_short else ""
 
 
 def checkout_named(caller: Caller, name: str) -> Checkout:

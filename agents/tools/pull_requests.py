@@ -1,14 +1,13 @@
 """Listing, reading and reviewing pull requests."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from pydantic import Field
 
 from agents.board import NewRequest
 from agents.forges.diffs import numbered
-from agents.forges.protocol import LineComment, PullRequest, State, overall
+from agents.forges.protocol import Forge, LineComment, PullRequest, State, overall
 from agents.repos import describing, diffs, reading
 from agents.repos.names import MAX_NUMBER
 from agents.repos.repo import Repo
@@ -20,7 +19,7 @@ from router.failures import Refused
 from router.markdown.quoting import code, literal
 from router.text import one_line, plural, redact, tag
 
-MAX_LISTED = 50
+MAX_LISTED, MAX_LOOKED_INTO = 50, 10
 
 
 class Listing(Arguments):
@@ -50,13 +49,33 @@ class Review(Numbered):
 
 @tool("look", who="both", harmless=True, offered=any_forge)
 async def list_pull_requests(caller: Caller, args: Listing) -> str:
-    """List a repository's newest 50 pull requests in one state."""
+    """List a repository's newest 50 pull requests in one state. The first 10 open ones show CI and review."""
     repo = named(caller, args.repo)
-    pulls = await repo.require_forge().pull_requests(args.state, MAX_LISTED)
+    pulls = await (forge := repo.require_forge()).pull_requests(args.state, MAX_LISTED)
     if not pulls:
         return f"{repo.name} has no {args.state} pull requests."
     more = " There may be older ones." * (len(pulls) == MAX_LISTED)
-    return tag("untrusted", "\n".join(map(describing.heading, pulls)), source=f"pull requests of {repo.name}") + more
+    lines = [describing.heading(pull, caller.services.db.now()) for pull in pulls]
+    looked_into = pulls[:MAX_LOOKED_INTO] if args.state == "open" else []
+    for position, standing in enumerate(await asyncio.gather(*(_standing(forge, pull) for pull in looked_into))):
+        lines[position] += f" {standing}"
+    return tag("untrusted", "\n".join(lines), source=f"pull requests of {repo.name}") + more
+
+
+async def _standing(forge: Forge, pull: PullRequest) -> str:
+    try:
+        return describing.standing(await forge.checks(pull.commit), await forge.comments(pull.number))
+    except Refused:
+        return "Its CI and review could not be read."
+
+
+async def _ci_of_the_base(repo: Repo, pull: PullRequest) -> str:
+    """A failure may not be the pull request's own."""
+    try:
+        tip = (await repo.mirror.refresh()).require(pull.base)
+        return f" CI on {pull.base}: {overall(await repo.require_forge().checks(tip)) or 'no result'}."
+    except Refused:
+        return ""
 
 
 async def _span(repo: Repo, pull: PullRequest, head: str = "") -> tuple[str, str]:
@@ -73,10 +92,10 @@ async def read_pull_request(caller: Caller, args: Reading) -> str:
     repo = named(caller, args.repo)
     pull = await (forge := repo.require_forge()).pull_request(args.number)
     checks, comments = await forge.checks(pull.commit), await forge.comments(pull.number)
-    review = describing.verdict(comments).replace("_", " ") or "no verdict"
+    on_the_base = await _ci_of_the_base(repo, pull) if overall(checks) == "failed" else ""
     sections = [
-        describing.heading(pull),
-        f"Head {pull.commit}. CI: {overall(checks) or 'no result'}. Review: {review}.",
+        describing.heading(pull, caller.services.db.now()),
+        f"Head {pull.commit}. {describing.standing(checks, comments)}{on_the_base}",
     ]
     sections += [pull.body, *await describing.checks(forge, checks)]
     try:
@@ -85,17 +104,9 @@ async def read_pull_request(caller: Caller, args: Reading) -> str:
         diff = merged if start == head else numbered(await reading.diff(repo.mirror.git, head, "", start))
     except Refused as refusal:
         diff = [f"Its diff cannot be shown: {refusal}"]
-    lines = chain(_wrapped(chain(sections, map(describing.comment, comments))), diff)
+    lines = chain(reading.wrapped(chain(sections, map(describing.comment, comments))), diff)
     shown = await asyncio.to_thread(reading.page, lines, args.offset)
     return tag("untrusted", shown, source=f"pull request {pull.number} of {repo.name}")
-
-
-def _wrapped(sections: Iterable[str]) -> Iterator[str]:
-    """Prose has long lines, which must be wrapped so that the page does not cut them."""
-    width = reading.LINE_CHARACTERS
-    for section in sections:
-        for line in f"{section}\n".split("\n"):
-            yield from (line[at : at + width] for at in range(0, len(line) or 1, width))
 
 
 async def _to_review(caller: Caller, args: Review) -> NewRequest:
@@ -136,5 +147,6 @@ async def review_pull_request(caller: Caller, args: Review) -> str:
     assert caller.approved
     remarks = [LineComment(remark.path, remark.line, redact(remark.body)) for remark in args.comments]
     forge = named(caller, args.repo).require_forge()
+    pull = await forge.pull_request(args.number)
     await forge.review(args.number, caller.approved.spec.commit, redact(args.body), remarks, forge_key(caller))
-    return f"Posted the review, with {plural(len(remarks), 'line comment')}."
+    return f"Posted the review, with {plural(len(remarks), 'line comment')}, on {pull.url}."

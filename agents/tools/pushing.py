@@ -56,9 +56,9 @@ async def _to_push(caller: Caller, args: PushBranch, new: Description | None = N
     sections = [await _replies_as_text(checkout, pull, args.replies)] if args.replies else []
     replaces = ""
     if new and pull and pull.ours and not new.is_on(pull):
-        heading = (
-            f"Replace the title and description of {literal(pull.url)}, and any edits that people have made to them:"
-        )
+        what = "description" if new.title == pull.title else "title and description"
+        edits = "" if await descriptions.is_as_approved(caller, pull) else ", and any edits that people have made"
+        heading = f"Replace the {what} of {literal(pull.url)}{edits}:"
         sections.insert(0, f"{heading}\n{new.for_approval}")
         replaces = descriptions.fingerprint(pull)
     message = args.message or (new.title if new else "")
@@ -105,7 +105,7 @@ async def _replies_as_text(checkout: Checkout, pull: PullRequest | None, replies
                 f"Pull request {pull.number} has no comment {reply.to[:60]}. read_pull_request shows the ids."
             )
         if asked := comments.get(reply.to):
-            lines.append(f"To {code(asked.author)}, who wrote {code(one_line(asked.body, 120) or 'nothing')}:")
+            lines.append(f"To {code(asked.author)}, who wrote “{code(one_line(asked.body, 120))}”:")
         lines.append(in_full(reply.body))
     return "\n".join(lines)
 

@@ -1,5 +1,6 @@
 """What agents are told about the sandbox, the network and the connections."""
 
+import re
 from weakref import WeakKeyDictionary
 
 from agents.config.connections import ConnectionSettings
@@ -12,6 +13,7 @@ from router.store import Reader
 from router.text import one_line
 
 MAX_HOSTS_NAMED = 40
+HOST = re.compile(r"https?://(?:[^/]*@)?([\w.-]+(?::\d+)?)(?:/|$)")
 
 _from_chat: WeakKeyDictionary[Workplace, list[str]] = WeakKeyDictionary()
 """Read once for each run. A run that asks for a host ends there, and the next one reads them again."""
@@ -20,15 +22,15 @@ _from_chat: WeakKeyDictionary[Workplace, list[str]] = WeakKeyDictionary()
 async def facts(caller: Caller, db: Reader) -> str:
     policy = policy_of(caller)
     if caller.task is None:
-        return fact("the network", *_for_the_lead(caller, policy), *_connections(policy))
+        return fact("the network", *_for_the_lead(caller, policy), *_connections(caller, policy))
     if caller.workplace not in _from_chat:
         _from_chat[caller.workplace] = await policy.from_chat(db)
     from_chat = _from_chat[caller.workplace] if caller.principal.may("change_things") else []
-    lines = [_network(caller, policy, [*policy.hosts, *from_chat]), *_connections(policy)]
+    lines = [_network(caller, policy, [*policy.hosts, *from_chat]), *_connections(caller, policy)]
     if policy.connections:
         through_the_proxy = not (policy.unrestricted or caller.services.sandbox.found_problem)
         lines.append(
-            "Your commands can read from these addresses too, with any client. The credential is added outside."
+            "Your commands can read from these addresses with any client. The credential is added outside."
             if through_the_proxy
             else "Your commands cannot use these connections."
         )
@@ -52,11 +54,11 @@ def _sandbox(caller: Caller) -> list[str]:
         lines[-1] += f" It lacks {', '.join(sandbox.missing)}."
     if toolchain := [*grants.toolchain, *limits.toolchain]:
         lines.append(f"Further programs, which come first on PATH, are in {', '.join(map(str, toolchain))}.")
-    if variables := sorted({*limits.env, *grants.env}):  # Only their names, since an address can hold a password.
-        lines.append(
-            f"The operator has set these for your commands: {', '.join(variables)}. If one names a package index, "
-            "install from it, and do not ask for another."
-        )
+    if variables := {**limits.env, **grants.env}:
+        named = ", ".join(_variable(name, variables[name]) for name in sorted(variables))
+        lines.append(f"The operator has set these for your commands: {named}.")
+        if caller.principal.may("change_things") and any(map(HOST.match, variables.values())):
+            lines[-1] += " Installs work from a package index among them whose host you can read. Ask for no other."
     if limits.setup:
         lines.append(
             f"{WORKBENCH} is read-only, and its bin comes before the system's on PATH. "
@@ -65,13 +67,20 @@ def _sandbox(caller: Caller) -> list[str]:
     return lines
 
 
+def _variable(name: str, value: str) -> str:
+    """Of its value only a host is shown, since an address can hold a password."""
+    return f"{name} (on {found[1]})" if (found := HOST.match(value)) else name
+
+
 def _network(caller: Caller, policy: Policy, hosts: list[str]) -> str:
     if policy.unrestricted:
-        return "Your commands have an unrestricted network, and fetch_url can read any public host."
-    more = (
-        "Ask for a public host with request_host." if caller.principal.may("change_things") else "You cannot get more."
-    )
+        pages = ", and fetch_url can read any public host" * caller.is_given("fetch_url")
+        return f"Your commands have an unrestricted network{pages}."
+    may_ask = caller.principal.may("change_things") and caller.is_given("request_host")
+    more = "Ask for a public host with request_host." if may_ask else "You cannot get more."
     if caller.services.sandbox.found_problem:
+        if not caller.is_given("fetch_url"):
+            return "You have no tool that reads the web."
         return f"fetch_url can read from {_named(hosts) or 'no host'}. {more}"
     if not hosts:
         but = " but the connections below" if policy.connections else ""
@@ -87,10 +96,10 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
     if caller.services.sandbox.found_problem:
         how = "only with an admin's approval for each" if settings.sandbox.allow_unsandboxed else "not at all"
         lines = [f"There is no sandbox here, so teammates can run commands {how}."]
-    elif settings.sandbox.setup:
-        lines = [f"Teammates can use the programs that this command installs: {one_line(settings.sandbox.setup, 300)}"]
     else:
-        lines = []
+        setup = one_line(settings.sandbox.setup, 300)
+        more = f", and what this command installs: {setup}" if setup else "."
+        lines = [f"Teammates have a Linux shell, the host's programs and each repository's own set-up{more}"]
     lines.append(
         f"Of the web, you and teammates can read {_named(policy.hosts)}."
         if policy.hosts
@@ -117,9 +126,10 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
     return lines
 
 
-def _connections(policy: Policy) -> list[str]:
-    known = policy.connections
-    heading = "Connections, for call_api. Reads pass. A teammate's other requests wait for a person's approval."
+def _connections(caller: Caller, policy: Policy) -> list[str]:
+    known, whose = policy.connections, "Other" if caller.task else "A teammate's other"
+    heading = f"Connections, for call_api. Reads pass. {whose} requests wait for a person's approval."
+    heading = heading if caller.is_given("call_api") else "Connections, which you can only read."
     return [heading, *(_described(*each) for each in known.items())] if known else []
 
 

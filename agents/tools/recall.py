@@ -36,5 +36,6 @@ async def search(caller: Caller, args: Search) -> str:
 
 def _described(hit: past_work.Hit, zone: str) -> str:
     asker = hit.task and f"asked by {hit.task.origin.label}"
-    parts = (hit.label, hit.title, asker, hit.at and moment(hit.at, zone), hit.link)
+    repo = hit.task and hit.task.work.repo and f"in {hit.task.work.repo}"
+    parts = (hit.label, hit.title, repo, asker, hit.at and moment(hit.at, zone), hit.link)
     return " | ".join(part for part in parts if part) + f"\n{hit.excerpt}"

@@ -10,6 +10,11 @@ from agents.tools.tool import Caller, fact
 from router.store import Reader
 from router.text import plural, tag
 
+FOOTER = (
+    "What you leave uncommitted is committed for you. crewline ends your answer with its own checks and your branch, "
+    "or with the fact that you changed nothing, so do not repeat those."
+)
+
 
 async def facts(caller: Caller, db: Reader) -> str:
     if not (repos := usable(caller)):
@@ -22,19 +27,21 @@ async def facts(caller: Caller, db: Reader) -> str:
         review, deliver = ("or review a pull request, ", "opens the one pull request") if has_forges else ("", "pushes")
         lines.append(f"Tasks here get {default} by default." if default else "This space has no default repository.")
         lines.append(
-            f"Answer questions about code yourself, with search_code and read_code. To change or run code, {review}"
+            f"Read code yourself, with search_code and read_code. To change, run or try code, {review}"
             "post a task with its `repo`. To split a change, post a plan whose last task comes after the others: "
             f"it gets their commits, merges them, and {deliver}. The others know not to push."
         )
         return fact("repositories", *lines)
     checkouts, may_change = caller.workplace.checkouts.values(), caller.principal.may("change_things")
     if not checkouts:
-        need = "change or run" if may_change else "run"
-        lines.append(f"You have no checkout. search_code and read_code need none; to {need} code, call checkout.")
+        readers = " or ".join(filter(caller.is_given, ("search_code", "read_code")))
+        lines.append("You have no checkout." + f" You need none to read with {readers}." * bool(readers))
+        if caller.is_given("checkout"):
+            lines.append(f"To {'change or run' if may_change else 'run'} code, call checkout.")
     else:
         lines.append(f"Commands and file tools start in {WORKSPACE}/{caller.workplace.grants.workdir}.")
-        committed = " What you leave uncommitted is committed for you." * may_change
-        lines.append(f"Git there has no remote: call checkout to fetch.{committed}")
+        lines.append("Git there has no remote" + ": call checkout to fetch" * caller.is_given("checkout") + ".")
+        lines += [FOOTER] * may_change
     return "\n".join([fact("repositories", *lines), *(_described(caller, checkout) for checkout in checkouts)])
 
 
@@ -47,10 +54,11 @@ def _listed(repo: Repo, others_have_forges: bool) -> str:
 
 def _described(caller: Caller, checkout: Checkout) -> str:
     record, settings, standing = checkout.record, checkout.repo.settings, checkout.standing
-    lines = [f"{record.repo} is checked out in {WORKSPACE}/{record.directory}. {position(checkout)}"]
     may_change = caller.principal.may("change_things")
+    where = position(checkout) if may_change or record.start or record.saved else f"It holds origin/{record.base}."
+    lines = [f"{record.repo} is checked out in {WORKSPACE}/{record.directory}. {where}"]
     if (work := caller.own_task.work).pull_request and work.repo == record.repo and record.start:
-        review = " Post any review with review_pull_request." * may_change
+        review = " Post any review with review_pull_request." * (may_change and caller.is_given("review_pull_request"))
         lines.append(f"Your task began on pull request {work.pull_request}.{review}")
     if settings.setup:
         has_run = "has run, perhaps on an earlier commit. Rebuild anything that it makes from the source"
@@ -97,8 +105,9 @@ def position(checkout: Checkout) -> str:
 def _past_a_broken_base(caller: Caller, checkout: Checkout) -> str:
     if hands_on(caller.own_task):
         return "say so in your answer, which is accepted then"
-    if checkout.repo.forge and not (checkout.record.start or checkout.record.pushed):
-        return "open the pull request with `draft`, which is allowed then, and say why"
+    # This holds both before and after the first push, so that a push does not have the block sent again.
+    if checkout.repo.forge and not checkout.record.start and caller.is_given("open_pull_request"):
+        return "open the pull request with `draft` and say why or, once it is open, ask_person whether to fix them"
     return "ask_person whether to fix them"
 
 
@@ -107,10 +116,12 @@ def _how_to_deliver(caller: Caller, checkout: Checkout) -> str:
         return "Nothing can be pushed to that pull request. You can review it."
     if hands_on(caller.own_task):
         return "Your commits are handed to the tasks that follow yours. Do not push, unless your task says to."
-    if checkout.record.start and checkout.repo.forge:
+    may_push = caller.is_given("push_branch")
+    if checkout.record.start and checkout.repo.forge and may_push:
         return (
             "push_branch adds your commits to that branch and its pull request. Never rewrite commits that are pushed."
         )
-    if checkout.repo.forge:
-        return "Deliver a change with open_pull_request, unless told otherwise. After that, push_branch updates it."
-    return "Your answer carries the patch. Call push_branch only if you were asked to push."
+    if checkout.repo.forge and caller.is_given("open_pull_request"):
+        later = " After that, push_branch updates it." * may_push
+        return f"Deliver a change with open_pull_request, unless told otherwise.{later}"
+    return "Your answer carries the patch." + " Call push_branch only if you were asked to push." * may_push

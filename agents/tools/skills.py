@@ -43,7 +43,7 @@ def listing(caller: Caller, taught: Sequence[Skill]) -> str:
     known = skills.by_name(taught, _on_file(caller))
     length = min(MAX_DESCRIPTION, max(LISTING_CHARACTERS // max(len(known), 1), 60))
     lines = [f"- {name}: {one_line(skill.description, length)}" for name, skill in known.items()]
-    texts = [fact("skills", HEADING, *lines)] if lines else []
+    texts = [fact("skills", HEADING, *lines)] if lines and caller.is_given("load_skill") else []
     if skipped := [each for checkout in _checkouts(caller) for each in checkout.standing.skills.found.problems]:
         texts.append(tag("untrusted", "\n".join(skipped), source="the repository's skills that were skipped"))
     return "\n".join(texts)

@@ -12,24 +12,27 @@ from agents.tools.tool import Caller
 from router.failures import Refused
 from router.markdown.quoting import code
 
-VERIFIED = "Verified by crewline"
-SECTION = re.compile(rf"^\*\*{VERIFIED}\*\* at .*\n\s*(?:\n- .*)+", re.MULTILINE)
+VERIFIED, NOT_VERIFIED = "Verified by crewline", "Not verified. What crewline saw"
+SECTION = re.compile(rf"^\*\*(?:{VERIFIED}|{re.escape(NOT_VERIFIED)})\*\* at .*\n\s*(?:\n- .*)+", re.MULTILINE)
 HIDING = {"<!--": "-->", "<details": "</details"}
 """One that is left open would hide the results that follow the description."""
 
 
 def check_description(body: str) -> None:
     body = body.lower()
-    if VERIFIED.lower() in body or any(body.rfind(start) > body.rfind(end) for start, end in HIDING.items()):
+    has_heading = VERIFIED.lower() in body or NOT_VERIFIED.lower() in body
+    if has_heading or any(body.rfind(start) > body.rfind(end) for start, end in HIDING.items()):
         raise Refused(
-            f'Take "{VERIFIED}" and any unclosed <!-- or <details> out of `body`. The results are added for you.'
+            f'Take "{VERIFIED}", "{NOT_VERIFIED}" and any unclosed <!-- or <details> out of `body`. '
+            "The results are added for you."
         )
 
 
 async def results(caller: Caller, checkout: Checkout, commit: str, checked: CheckResult) -> str:
     """In Markdown, for all that the branch changes."""
     diff = await checkout.diff(commit)
-    lines = [f"**{VERIFIED}** at {code(commit[:12])}, without the model:", ""]
+    heading = VERIFIED if checked.checks and not checked.failing else NOT_VERIFIED
+    lines = [f"**{heading}** at {code(commit[:12])}, without the model:", ""]
     lines += [
         f"- {code(check)} **fails** after this change. It failed before it too, at {code(diff.start[:12])}, "
         "though perhaps in other ways."
@@ -42,8 +45,8 @@ async def results(caller: Caller, checkout: Checkout, commit: str, checked: Chec
         )
     if not (checked.checks or checked.failing):
         lines.append("- No check is configured, so nothing was run.")
-    elif checkout.repo.settings.setup:
-        lines.append("- The set-up step's output is shared between tasks, and may be from an earlier commit.")
+    elif checkout.repo.settings.setup and checkout.set_up_at not in (diff.start, commit):
+        lines.append("- The set-up step ran on an earlier commit, so anything that it builds may be out of date.")
     tests = await diffs.changed_tests(checkout.repo.mirror.git, diff)
     listed = ", ".join(map(code, tests[:10])) + (f", and {len(tests) - 10} more" if tests[10:] else "")
     lines.append(

@@ -1,11 +1,10 @@
 """Reading the web."""
 
 import asyncio
-import math
 
 from pydantic import Field
 
-from agents.egress import pages
+from agents.egress import long_texts, pages
 from agents.egress.client import WHOLE_BYTES, Client
 from agents.egress.policy import Policy
 from agents.model.media import blocks_for
@@ -15,8 +14,6 @@ from agents.tools.tool import Arguments, Caller, Result, tool
 from router.failures import Refused
 from router.messages import File
 from router.text import redact, tag
-
-PAGE_CHARACTERS = 12_000
 
 
 def policy_of(caller: Caller) -> Policy:
@@ -34,7 +31,12 @@ def _can_read_something(caller: Caller) -> bool:
 
 class Fetch(Arguments):
     url: str = Field(description="An address on an allowed host or under a connection. Up to 5 redirects are followed.")
-    page: int = Field(1, ge=1, description=f"Which {PAGE_CHARACTERS:,} characters of the text to show.")
+    page: int = Field(1, ge=1, description=f"Which page to show, of up to {long_texts.PAGE_CHARACTERS:,} characters.")
+    containing: str = Field(
+        "",
+        max_length=200,
+        description="Show only the lines or headed sections that hold this, in any case. `a|b` finds either.",
+    )
 
 
 @tool("look", who="both", harmless=True, offered=_can_read_something)
@@ -50,10 +52,11 @@ async def fetch_url(caller: Caller, args: Fetch) -> Result:
         why = f"has over {WHOLE_BYTES // MB} MB, and is not text" if answer.cut else "is not text"
         raise Refused(f"It {why} (HTTP {answer.status}). A teammate can download it with curl.")
     text = await asyncio.to_thread(redact, text)  # Before it is cut, since a page could end inside a secret.
-    count = max(math.ceil(len(text) / PAGE_CHARACTERS), 1)
-    if args.page > count:
+    if words := [word.strip() for word in args.containing.split("|") if word.strip()]:
+        text = await asyncio.to_thread(long_texts.holding, text, words) or "No line holds that."
+    parts = await asyncio.to_thread(long_texts.in_pages, text)
+    if args.page > (count := len(parts)):
         raise Refused(f"There is no page {args.page}. The last is {count}.")
     notes = [f"HTTP {answer.status}. Page {args.page} of {count}."]
     notes += [f"Read on with page={args.page + 1}."] if args.page < count else [pages.CUT] * answer.cut
-    shown = text[(args.page - 1) * PAGE_CHARACTERS : args.page * PAGE_CHARACTERS]
-    return Result(f"{tag('untrusted', shown, source=source)}\n{' '.join(notes)}", is_error=failed)
+    return Result(f"{tag('untrusted', parts[args.page - 1], source=source)}\n{' '.join(notes)}", is_error=failed)

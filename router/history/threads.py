@@ -1,5 +1,6 @@
 """The earlier messages of a thread in which the bot is addressed, with their files."""
 
+import re
 from collections.abc import Sequence
 
 from router.history.lines import Line
@@ -29,9 +30,16 @@ async def read(db: Reader, platform: ReadsHistory, inbox_id: int, ref: str) -> t
         del messages[1]
     share = CHARACTERS // max(len(messages), 1)
     texts = [f"{line.author}: {clipped(line.text, share)}" for line in map(Line.of, messages) if line.text]
+    # A message's further lines are indented, so that none can pass for another message.
+    texts = [text.replace("\n", "\n  ") for text in texts]
     texts[1:1] = [LEFT_OUT] * cut
     wanted, notes = await _files_of(db, inbox_id, messages)
     return redact("\n".join([*texts, *notes])), wanted
+
+
+def messages_in(history: str) -> list[str]:
+    """The messages and notes of a text from `read`."""
+    return re.split(r"\n(?!  )", history)
 
 
 async def _files_of(db: Reader, inbox_id: int, messages: list[Message]) -> tuple[list[Attachment], list[str]]:

@@ -47,6 +47,7 @@ class Pull:
     draft: bool = False
     state: str = "open"
     notes: list[Note] = field(default_factory=list)
+    at: str = field(default_factory=lambda: stamp(time.time()))
 
 
 @dataclass

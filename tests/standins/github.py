@@ -147,6 +147,7 @@ class GitHubStandIn(ForgeStandIn):
             "number": pull.number,
             "html_url": f"{self.origin}/{self.project}/pull/{pull.number}",
             "title": pull.title,
+            "created_at": pull.at,
             "body": pull.body,
             "user": {"login": pull.by},
             "state": "open" if pull.state == "open" else "closed",

@@ -97,6 +97,7 @@ class GitLabStandIn(ForgeStandIn):
             "iid": pull.number,
             "web_url": f"{self.origin}/{self.project}/-/merge_requests/{pull.number}",
             "title": pull.title,
+            "created_at": pull.at,
             "description": pull.body,
             "author": person(pull.by),
             "state": "opened" if pull.state == "open" else pull.state,

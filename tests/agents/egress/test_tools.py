@@ -129,6 +129,7 @@ async def test_the_lead_reads_pages_and_connections_that_are_open_here_but_canno
     calls = [
         Call("fetch_url", url=f"{site.url()}/latest"),
         Call("fetch_url", url=f"{site.url()}/latest", page=2),
+        Call("fetch_url", url=f"{site.url()}/latest", containing="FAULT 599 | nothing"),
         Call("fetch_url", url=f"{site.url()}/away"),
         Call("call_api", connection="api", method="GET", path="/api/x"),
         Call("call_api", connection="api", method="POST", path="/api/x"),
@@ -139,9 +140,10 @@ async def test_the_lead_reads_pages_and_connections_that_are_open_here_but_canno
     await crew.start(sandbox={"allow_hosts": [site.host()]}, connections=connections)
     chat.mention(ANN, "what is new?")
     await chat.wait_for("That is all.")
-    first, second, away, read, write, closed = results(model, "what is new")
+    first, second, found, away, read, write, closed = results(model, "what is new")
     assert "# Café 2.0" in first and f"[Old]({site.url()}/v2/old)" in first and "track()" not in first
     assert first.count("</untrusted>") == 1 and "Page 1 of 2" in first and "fault 599" in second
+    assert r"of many\n\n</untrusted>" in first and "fault 599" in found and found.count("Fixed") == 1
     assert "not an allowed host" in away and "hello" in read and "needs an approval" in write
     assert "no connection payroll" in closed and "payroll" not in model.requests[0].text
     assert {heard.method for heard in site.heard} == {"GET"}

@@ -1,5 +1,6 @@
 """What every forge does. Each test covers several steps, since setting up a real Gitea's repository is slow."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -43,7 +44,7 @@ async def test_a_branch_gets_exactly_one_pull_request(hosted, forge, connect):
     assert (pull.title, pull.body, pull.state, pull.draft) == (NEW.title, NEW.body, "open", False)
     assert (pull.branch, pull.commit, pull.base, pull.from_fork) == (BRANCH, commit, "main", False)
     assert pull.author == (await forge.rights()).login
-    assert pull.url.endswith(f"/{pull.number}")
+    assert pull.url.endswith(f"/{pull.number}") and 0 <= time.time() - pull.created_at < 600
 
     restarted = connect(hosted.settings())
     assert (await restarted.open(replace(NEW, title="Another"), "open-2")).title == NEW.title

@@ -1,10 +1,13 @@
 """Opening, following and reviewing pull requests, on a real Gitea."""
 
+import re
 import shutil
 
 import pytest
 
+from agents.automation.pull_requests import waking
 from agents.repos import followed
+from agents.runtime import facts
 from router.failures import Refused
 from tests.standins.base import until
 from tests.standins.model import Call
@@ -54,6 +57,7 @@ async def test_a_policy_for_pushes_covers_opening_and_the_stricter_of_two_applie
     chat.command(ANN, "/task repo:api raise it")
     request = await asked(chat, "Open a pull request")
     assert "nothing was run" in request.text and "Test files were changed: test_rate.py" in request.text
+    assert "Not verified" in request.text and "-LIMIT = 1\n+LIMIT = 2" in request.text
     chat.press(ANN, request, "Approve")
     await chat.wait_for("Someone other than")
     assert await forge.head(BRANCH) is None
@@ -141,6 +145,7 @@ async def test_opening_again_rewrites_the_description_but_not_over_an_edit_that_
     await forge.comment(1, "Make it three.")
     request = await asked(chat, "Replace the title")
     assert all(words in request.text for words in ("Triple the limit", "It is three now.", "Push commit", "Done."))
+    assert "any edits" not in request.text
     await edit("-->", "-->\n\nCloses the ticket.")
     chat.press(ADMIN, request, "Approve")
 
@@ -168,6 +173,7 @@ async def test_exempt_updates_need_no_approval_and_wakes_are_capped(opened, crew
     await forge.comment(1, "Make it three.")
     await chat.wait_for("Updated.")
     assert "rights of a member" in model.asked("Make it three.")[0].inputs[-1]
+    assert waking.FETCHED in model.requests[-1].text and waking.COMMENTS in model.requests[-1].text
     assert await forge.read(BRANCH, "rate.py") == "LIMIT = 3\n"
     assert (await forge.pull_requests())[0]["title"] == "Triple the limit"
     calls = model.calls
@@ -225,7 +231,7 @@ async def test_a_forks_pull_request_is_run_without_the_network_and_reviewed_afte
         "\n1\t+first\n2\t line\n": Call("read_pull_request", repo="api", number=1),
         "takes no push": Call("push_branch"),
         "does not show line 20 of long.txt, only 1-4": review(20),
-        "Posted the review, with 1 line comment": review(1),
+        "Posted the review, with 1 line comment, on http": review(1),
     }
     model.on("look it over", *calls.values(), "Reviewed.")
     table = forge.settings(network=True, setup=f"{online} > online || true", check="touch report.xml")
@@ -234,7 +240,7 @@ async def test_a_forks_pull_request_is_run_without_the_network_and_reviewed_afte
     request = await asked(chat, "Post this review")
     assert "long.txt:1" in request.text and "Why first?" in request.text and not await forge.written(1)
     chat.press(ADMIN, request, "Approve")
-    assert "Nothing in the repository was changed." in (await chat.wait_for("Reviewed.")).text
+    assert "Nothing in the repository" not in (await chat.wait_for("Reviewed.")).text
     for words, result in zip(calls, model.requests[-1].results, strict=True):
         assert words in result["content"]
     assert "Approve this." not in model.requests[0].text and "began on pull request 1." in model.requests[0].text
@@ -302,7 +308,9 @@ async def test_while_the_base_fails_its_check_a_change_can_go_up_only_as_a_draft
     chat.press(ADMIN, request, "Approve")
     task = await crew.task(1, "completed")
     assert "Opened pull request 1" in task.result and "**Not verified:**" in task.result and "passed" not in task.result
-    assert "**fails** after this change" in (await forge.pull_requests())[0]["body"]
+    body = (await forge.pull_requests())[0]["body"]
+    assert "**fails** after this change" in body and "**Not verified" in body and "Verified by" not in body
+    assert facts.CHANGED not in model.requests[-1].text
     runs = crew.service.services.folder(1, task.created_at).path / "runs"
     assert (model.calls, runs.read_text()) == (5, "\n" * 4)  # Once on the base, and once for each try to push.
 
@@ -320,3 +328,36 @@ async def test_the_answer_does_not_repeat_the_commits_that_were_approved(opened,
     await opened()
     assert [BRANCH in shown.text for shown in chat.showing("Opened.")] == [True]
     assert [("Open a pull request" in shown.text) for shown in chat.showing("1 file changed")] == [True]
+
+
+async def test_the_lead_sees_the_ci_of_a_branch_and_how_each_pull_request_stands(crew, chat, model, forge):
+    await forge.status(
+        main := await forge.commit("main", {"f.py": "before\ndef f\nbody\nlater\n"}), "failed", summary="2 tests fail"
+    )
+    await forge.status(await forge.commit("topic", {"theirs": "x"}), "failed")
+    await forge.open("topic", by=OWNER)
+    await forge.review(1, "No.", "changes_requested")
+    calls = {
+        r"CI: failed.\s+CI job tests: failed. 2 tests fail": Call("read_code", repo="api", path=".", show="ci"),
+        "2 tests fail": Call("read_code", repo="api", path=".", show="ci", ref=main[:7]),
+        r"opened \d+ s ago.* CI: failed. Review: changes requested": Call("list_pull_requests", repo="api"),
+        "CI on main: failed": Call("read_pull_request", repo="api", number=1),
+        r">\nf.py:2:def f\nf.py-3-body\n<": Call("search_code", repo="api", pattern="def f", after=1),
+    }
+    model.on("is it red", list(calls.values()), "It is.")
+    await crew.start(repos={"api": forge.settings()})
+    chat.mention(ANN, "is it red?")
+    await chat.wait_for("It is.")
+    for pattern, result in zip(calls, model.requests[-1].results, strict=True):
+        assert re.search(pattern, result["content"])
+
+
+async def test_an_approval_doubts_the_set_up_only_if_it_ran_on_an_earlier_commit(opened, chat, model, forge):
+    await opened(setup="touch deps", check="true")
+    (first,) = chat.showing("Open a pull request")[:1]
+    assert "Verified by crewline" in first.text and "set-up step" not in first.text
+    await forge.commit("main", {"other": "x"})
+    model.on("lengthen it", Call("write_file", path="long.txt", content="a longer line\n" * 30), OPEN)
+    chat.command(ANN, "/task repo:api lengthen it")
+    second = await asked(chat, "crewline/2-lengthen-it")
+    assert "The set-up step ran on an earlier commit" in second.text and "a longer line" not in second.text

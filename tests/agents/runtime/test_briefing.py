@@ -1,11 +1,15 @@
 """Agents are told what is true of their work, and told again when it changes."""
 
+import re
+
+import pytest
+
 from agents.tools.catalog import BUILT_IN
 from router.access import Role
 from tests.standins.base import until
 from tests.standins.caching import Cache
 from tests.standins.model import Call
-from tests.support.crew import ADMIN, ANN
+from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.jobs import place
 from tests.support.scenes import ADMINS_ONLY, a_question, echo, says
 
@@ -111,7 +115,9 @@ async def test_a_teammate_knows_the_names_of_the_operators_variables_but_not_the
 ):
     await crew.start(sandbox={"env": {"PIP_INDEX_URL": "https://ann:hunter2@packages.example.com/simple"}})
     await says(crew, ANN, "/task TOK1", "DONE1")
-    assert "for your commands: PIP_INDEX_URL." in model.requests[0].text and "hunter2" not in model.requests[0].text
+    assert (
+        "PIP_INDEX_URL (on packages.example.com)." in model.requests[0].text and "hunter2" not in model.requests[0].text
+    )
 
 
 async def test_an_alerts_work_is_offered_only_what_it_may_use_and_the_fix_gets_a_members_tools(
@@ -146,3 +152,42 @@ async def test_a_past_task_is_shown_with_who_asked_and_their_own_words(crew, cha
     hit, shown = (result["content"] for result in model.requests[-1].results)
     assert f"asked by Person {ANN}" in hit
     assert "be gentle\nThe task, as lead wrote it:\nProfile the host" in shown
+
+
+@pytest.mark.parametrize("tools", [["bash"], ["default"]])
+async def test_a_teammate_is_told_only_of_tools_that_it_has(crew, chat, model, make_origin, bubblewrap, tools):
+    api = {"url": str(make_origin(a="a")), "check": "true"}
+    connections = {"metrics": {"url": "https://metrics.example.com"}}
+    await crew.start(teammates={"ada": {"tools": tools}}, repos={"api": api}, connections=connections)
+    await says(crew, ANN, "/task repo:api TOK1", "DONE1")
+    await says(crew, ANN, "/task repo:none TOK2", "DONE2")
+    for request in model.requests:
+        named = set(re.findall(r"\w+_\w+|(?<=call )\w+", request.system + request.text))
+        assert named & {tool.name for tool in BUILT_IN} <= set(request.tools) and "[" not in request.system
+        assert ("call post_update" in request.system) == (tools == ["default"])
+
+
+@pytest.mark.parametrize("platform", ["slack", "discord"])
+async def test_the_lead_gets_each_message_of_a_thread_once_and_a_task_gets_them_all(crew, chat, model):
+    model.on("hand it over", Call("post_task", text="Do it TOK1"), agent="lead")
+    model.on("and then", "Then **rest**.", agent="lead")
+    model.on("what now", "Two things:\n\n- **Stop** `api`\n- Wait", agent="lead")
+    await crew.start()
+    chat.mention(ANN, "what now?")
+    answer = await chat.wait_for("Two things")
+    for words, awaited in (("and then?", "rest"), ("hand it over", "DONE1")):
+        chat.reply(BEN, "not\ntoday", answer)
+        chat.reply(ANN, words, answer, mention=True)
+        await chat.wait_for(awaited)
+    told = model.asked("hand it over", "lead")[0].inputs
+    assert [text.count("not\n  today") for text in told] == [0, 1, 1]
+    assert ["what now" in text for text in told] == [True, False, False] and "Two things" not in "".join(told)
+    assert all(words in model.asked("TOK1", "teammate")[0].text for words in ("what now", "Two things", "today"))
+
+
+async def test_a_scheduled_report_does_not_say_that_it_changed_nothing(crew, chat, make_origin, bubblewrap):
+    await crew.start(repos={"api": {"url": str(make_origin(a="a"))}})
+    await crew.ask("/schedule in 2 hours repo:api TOK1")
+    crew.advance(7300)
+    assert "Nothing in the repository" not in (await chat.wait_for("DONE1")).text
+    assert (await crew.task(1)).work.repo == "api"
