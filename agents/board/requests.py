@@ -35,6 +35,8 @@ class Terms:
     """What a push would publish."""
     replaces: str = ""
     """A fingerprint of the pull request's title and description, if they would be rewritten."""
+    marks_ready: bool = False
+    """Whether a draft pull request would be made ready for review."""
     task: int | None = None
     """The subtask that is waited for."""
     more: float = 0

@@ -89,6 +89,15 @@ class Api:
         async with self._call(method, self._url(path), {}, body, token) as response:
             return orjson.loads(await self._body(response) or b"null")
 
+    async def graphql(self, query: str, **variables: str) -> None:
+        """GitHub's, for what its REST API lacks. An Enterprise Server has it beside `/api/v3`."""
+        url = URL(f"{self.root.removesuffix('/v3')}/graphql", encoded=True)
+        async with self._call("POST", url, {}, {"query": query, "variables": variables}) as response:
+            errors = orjson.loads(await self._body(response)).get("errors")
+        if errors:  # These come with HTTP 200.
+            status = 403 if errors[0].get("type") == "FORBIDDEN" else 422
+            raise self._errors.refusal(status, str(errors[0]["message"])[:300])
+
     async def log_end(self, path: str) -> bytes:
         """GitHub and GitLab may redirect to storage. That link needs no token, and gets none."""
         async with self._call("GET", self._url(path), {}, redirects=True) as response:

@@ -1,5 +1,6 @@
 """The requests that differ between forges. Text passes through here as it is sent and stored, with its marks."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from router.failures import Refused
 from router.http.client import Json
 
 Placed = Sequence[tuple[LineComment, Position]]
+DRAFT_MARKS = re.compile(r"^(?:(?:(?:draft|wip):|\[(?:draft|wip)\]|\(draft\))\s*)+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +142,10 @@ class Backend(ABC):
     @abstractmethod
     async def describe(self, number: int, body: str, title: str) -> None:
         """An empty title is left as it is."""
+
+    async def mark_ready(self, pull: PullRequest) -> None:
+        """For a forge that knows a draft by its title."""
+        await self.describe(pull.number, pull.body, DRAFT_MARKS.sub("", pull.title))
 
     @abstractmethod
     async def diff(self, number: int) -> list[FileDiff]: ...

@@ -134,6 +134,11 @@ class Client:
         await self._backend.describe(number, text, title and self._title(title, pull.draft))
 
     @parsing
+    async def mark_ready(self, number: int) -> None:
+        if (pull := await self._existing(number)).draft:
+            await self._backend.mark_ready(pull)
+
+    @parsing
     async def comments(self, number: int) -> list[Comment]:
         me = await self._backend.me()
         found = [

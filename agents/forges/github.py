@@ -16,6 +16,7 @@ from router.failures import Refused, Unavailable
 
 MAX_FILE_MB = 100
 """Except on an Enterprise Server, whose admin can change it."""
+MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
 
 
 class GitHub(GitHubStyle):
@@ -100,6 +101,10 @@ class GitHub(GitHubStyle):
     async def create(self, new: NewPullRequest) -> PullRequest:
         wanted = {"head": new.branch, "base": new.base, "title": new.title, "body": new.body, "draft": new.draft}
         return self.parse(await self.api.send("POST", f"{self.path}/pulls", wanted))
+
+    async def mark_ready(self, pull: PullRequest) -> None:
+        item = await self.api.get(f"{self.path}/pulls/{pull.number}")
+        await self.api.graphql(MARK_READY, id=item["node_id"])
 
     async def diff(self, number: int) -> list[FileDiff]:
         files = await self.api.all(f"{self.path}/pulls/{number}/files")

@@ -180,6 +180,9 @@ class Forge(Protocol):
     async def describe(self, number: int, body: str, title: str = "") -> None:
         """Replace the description, and the title if one is given. A draft stays a draft."""
 
+    async def mark_ready(self, number: int) -> None:
+        """Make a draft ready for review. Any other is left as it is."""
+
     async def comments(self, number: int) -> list[Comment]:
         """Oldest first. A review that has not been submitted is left out."""
 

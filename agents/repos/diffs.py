@@ -41,7 +41,8 @@ async def fork_point(git: Git, base: str, commit: str) -> str:
 async def compare(git: Git, base: str, commit: str, since: str = "") -> Diff:
     """What `commit` adds to `since`, or to `base` if it has merged more of that, whose changes would bury its own."""
     start = await fork_point(git, base, commit)
-    if since and await git.succeeds("merge-base", "--is-ancestor", since, commit):
+    seen = [since] if since and await git.succeeds("merge-base", "--is-ancestor", since, commit) else []
+    if seen:
         start = since if start == await fork_point(git, base, since) else start
     patch = await git.data(*DIFF, "--binary", start, commit, max_bytes=MAX_PATCH_BYTES)
     if patch is None:
@@ -51,7 +52,7 @@ async def compare(git: Git, base: str, commit: str, since: str = "") -> Diff:
         return Diff(start, commit, "", b"")
     files = await git(*DIFF, "--stat=100", "--stat-count=40", "--stat-graph-width=20", start, commit)
     # A push publishes every commit, even one whose change a later one undoes.
-    log = await git("log", "--format=%h %<(80,trunc)%s", commit, "--not", start, base)
+    log = await git("log", "--format=%h %<(80,trunc)%s", commit, "--not", start, base, *seen)
     commits = ["".join(filter(str.isprintable, line)).rstrip() for line in log.split("\n")]
     if len(commits) > COMMITS_SHOWN:
         commits[COMMITS_SHOWN:] = [f"and {len(commits) - COMMITS_SHOWN} more commits"]

@@ -84,10 +84,25 @@ UPDATE = f"""
     echo "at $(git rev-parse HEAD) $(git status --porcelain | wc -l) $(git rev-list --count "HEAD..origin/$BASE")" \\
         "$(git rev-list --count "HEAD..$UPSTREAM" 2>/dev/null || echo 0)"
 """
+# A file counts as resolved once it has been edited and has no markers. A binary or deleted one never had any.
+STAGE_RESOLVED = r"""
+    if [ -e .git/MERGE_HEAD ]; then
+        git diff --name-only --diff-filter=U -z > /tmp/unmerged
+        while IFS= read -r -d '' path; do
+            if [ -f "$path" ] && [ ! -L "$path" ] && ours=$(git rev-parse --quiet --verify ":2:$path") \
+                && [ "$ours" != "$(git hash-object -- "$path")" ] && ! grep -qE '^(<{7,}|>{7,})( |$)' "./$path"
+            then git --literal-pathspecs add -- "$path"; fi
+        done < /tmp/unmerged
+    fi
+    if [ -n "$(git ls-files --unmerged)" ]; then
+        echo 'Resolve the conflicts in these files, and run `git add` on them:'
+        git diff --name-only --diff-filter=U; exit 1
+    fi
+"""
 PACK = f"""
     enter
     rm -f ../{OUTGOING_PACK}
-    if [ -n "$(git ls-files --unmerged)" ]; then echo "Resolve the conflicts first."; exit 1; fi
+    {STAGE_RESOLVED}
     if [ "$(git branch --show-current)" != "$BRANCH" ]; then
         if git show-ref --quiet "refs/heads/$BRANCH" && ! git merge-base --is-ancestor "refs/heads/$BRANCH" HEAD; then
             echo "Switch back to the branch $BRANCH, and bring the work there."; exit 1

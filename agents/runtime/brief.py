@@ -63,7 +63,7 @@ async def _request(db: Reader, task: Task, text: str) -> list[str]:
 async def _plan_of(db: Reader, task: Task) -> str:
     plan = await fetch(db, task.top_id)
     others = await select(db, SIBLINGS, plan=plan.id, id=task.id, limit=MAX_SIBLINGS + 1)
-    lines = [f"Your task is one part of plan #{plan.id}. Its goal: {plan.text}", "Leave these parts to others:"]
+    lines = [f"Your task is one part of plan #{plan.id}. Its goal: {plan.text}", "Others do these parts:"]
     lines += [f"#{other.id} ({other.status}): {_in_a_line(other.text)}" for other in others[:MAX_SIBLINGS]]
     lines += ["And more."] if len(others) > MAX_SIBLINGS else []
     return tag("channel:team", "\n".join(lines), sender=plan.spec.author or "lead", about="the plan")

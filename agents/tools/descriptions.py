@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from agents.board import requests
+from agents.forges.backend import DRAFT_MARKS
 from agents.forges.protocol import Forge, PullRequest
 from agents.tools import verifying
 from agents.tools.approvals import in_full
@@ -23,15 +24,17 @@ class Description:
 
     title: str
     body: str
+    ready: bool = False
+    """Whether a draft is to be marked ready for review."""
 
     @classmethod
-    def checked(cls, title: str, body: str) -> Self:
+    def checked(cls, title: str, body: str, *, ready: bool = False) -> Self:
         if not (title := redact(one_line(title, 200))):
             raise Refused("The title is empty.")
         if CREDIT.search(body):
             raise Refused('Take the line "Requested by" out of `body`, with all that follows it. It is added for you.')
         verifying.check_description(body)
-        return cls(title, redact(body).strip())
+        return cls(title, redact(body).strip(), ready)
 
     @property
     def for_approval(self) -> str:
@@ -41,10 +44,16 @@ class Description:
         credit = f"Requested by {code(one_line(caller.origin.label))}, as crewline's task {caller.own_task.id}."
         return f"{self.body}\n\n---\n\n{credit}\n\n{verified}"
 
+    def marks_ready(self, pull: PullRequest) -> bool:
+        return self.ready and pull.draft and pull.ours
+
     def is_on(self, pull: PullRequest) -> bool:
-        # A draft's title may begin with `Draft: ` or `WIP: `.
-        has_title = self.title == pull.title or (pull.draft and self.title == pull.title.partition(": ")[2])
-        return has_title and self.body == _split(pull)[0]
+        return self.title in (pull.title, bare_title(pull)) and self.body == _split(pull)[0]
+
+
+def bare_title(pull: PullRequest) -> str:
+    """A draft's title may begin with `Draft: ` or `WIP: `."""
+    return DRAFT_MARKS.sub("", pull.title) if pull.draft else pull.title
 
 
 def fingerprint(pull: PullRequest) -> str:
@@ -54,7 +63,7 @@ def fingerprint(pull: PullRequest) -> str:
 
 async def is_as_approved(caller: Caller, pull: PullRequest) -> bool:
     """Whether its title and description are still those that one of the task's approvals showed."""
-    shown = Description(pull.title, _split(pull)[0]).for_approval
+    shown = Description(bare_title(pull), _split(pull)[0]).for_approval
     asked = await requests.of_task(caller.services.db, caller.own_task.id)
     return any(request.state == "granted" and shown in request.text for request in asked)
 

@@ -68,9 +68,15 @@ async def asked_before(caller: Caller) -> NewRequest | None:
 
 
 def ask(
-    text: str, policy: ApprovalSettings | None, commit: str, diff: Diff | None = None, replaces: str = ""
+    text: str,
+    policy: ApprovalSettings | None,
+    commit: str,
+    diff: Diff | None = None,
+    replaces: str = "",
+    *,
+    marks_ready: bool = False,
 ) -> NewRequest:
-    terms = Terms(policy=policy or ApprovalSettings(), commit=commit, replaces=replaces)
+    terms = Terms(policy=policy or ApprovalSettings(), commit=commit, replaces=replaces, marks_ready=marks_ready)
     return NewRequest("", "approval", redact(text.strip()), terms, file=changes.patch_file(diff) if diff else None)
 
 

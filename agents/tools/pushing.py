@@ -7,7 +7,7 @@ from agents.config.settings import ApprovalSettings
 from agents.forges.protocol import NewPullRequest, PullRequest
 from agents.repos.checkout import Checkout
 from agents.repos.names import OWN_PREFIX
-from agents.tools import changes, descriptions, publishing, verifying
+from agents.tools import changes, checks, descriptions, publishing, verifying
 from agents.tools.approvals import in_full
 from agents.tools.descriptions import Description
 from agents.tools.publishing import WHICH, ask, asked_before, checkout_named, forge_key
@@ -34,10 +34,14 @@ class PushBranch(Arguments):
 class Open(PushBranch):
     title: str = Field(min_length=1, max_length=200, description="One line, in the style of the repository's commits")
     body: str = Field(max_length=10_000, description="Markdown: what changed, and why. The checks' results are added")
-    draft: bool = Field(False, description="Open it as a draft. This does not change one that is open")
+    draft: bool | None = Field(None, description="True opens it as a draft. False marks an open draft ready for review")
     message: str = Field(
         "", max_length=2000, description="The commit message for what is uncommitted. Unset: the title"
     )
+
+    @property
+    def description(self) -> Description:
+        return Description.checked(self.title, self.body, ready=self.draft is False)
 
 
 def _policy(caller: Caller, tool_name: str) -> ApprovalSettings | None:
@@ -56,7 +60,7 @@ async def _to_push(caller: Caller, args: PushBranch, new: Description | None = N
     sections = [await _replies_as_text(checkout, pull, args.replies)] if args.replies else []
     replaces = ""
     if new and pull and pull.ours and not new.is_on(pull):
-        what = "description" if new.title == pull.title else "title and description"
+        what = "description" if new.title == descriptions.bare_title(pull) else "title and description"
         edits = "" if await descriptions.is_as_approved(caller, pull) else ", and any edits that people have made"
         heading = f"Replace the {what} of {literal(pull.url)}{edits}:"
         sections.insert(0, f"{heading}\n{new.for_approval}")
@@ -67,8 +71,13 @@ async def _to_push(caller: Caller, args: PushBranch, new: Description | None = N
         heading = f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} of {record.repo}{onto}:"
         results = ready.checked.markdown
         if pull and verifying.SECTION.search(pull.body):
-            results = f"\n{await _verify(caller, checkout, ready)}"
+            results = f"\n{await _verify(caller, checkout, ready.diff.commit, ready.checked)}"
         sections.insert(0, f"{heading}\n{ready.markdown}\n{results}".strip())
+    marks_ready = bool(new and pull and new.marks_ready(pull))
+    if pull and marks_ready:
+        sections.append(f"Mark {literal(pull.url)} ready for review.")
+        if not ready:  # It may be a draft because its check failed.
+            sections.append(await _check_again(caller, checkout, pull))
     policy = _policy(caller, "open_pull_request" if new else "push_branch")
     is_own = pull and record.branch.startswith(OWN_PREFIX)
     if is_own and not (checkout.repo.settings.approve_updates or policy or caller.workplace.held_fork):
@@ -76,12 +85,26 @@ async def _to_push(caller: Caller, args: PushBranch, new: Description | None = N
     if not sections:
         already = f" {pull.url} is open already." if pull else _unmerged(checkout)
         raise Refused(f"Nothing differs from what the remote has, so there is nothing to push.{already}")
-    return ask("\n\n".join(sections), policy, checkout.to_push, ready.diff if ready else None, replaces)
+    return ask(
+        "\n\n".join(sections),
+        policy,
+        checkout.to_push,
+        ready.diff if ready else None,
+        replaces,
+        marks_ready=marks_ready,
+    )
 
 
-async def _verify(caller: Caller, checkout: Checkout, ready: publishing.Push) -> str:
+async def _check_again(caller: Caller, checkout: Checkout, pull: PullRequest) -> str:
+    if (await changes.collect(caller, checkout)).diff.commit != pull.commit:
+        raise Refused(f"Your checkout is not at the head of {pull.url}. Call checkout to fetch, and then this again.")
+    checkout.record.saved = pull.commit
+    return await _verify(caller, checkout, pull.commit, await checks.run_checks(caller, [checkout], [checkout], ()))
+
+
+async def _verify(caller: Caller, checkout: Checkout, commit: str, checked: checks.CheckResult) -> str:
     record = checkout.record
-    record.verified = await verifying.results(caller, checkout, ready.diff.commit, ready.checked)
+    record.verified = await verifying.results(caller, checkout, commit, checked)
     await changes.store(caller, record)
     return record.verified
 
@@ -130,20 +153,24 @@ async def _push_and_reply(
         text += f" Posted {plural(len(replies), 'comment')}." * bool(replies)
         if new:
             text += f" {await descriptions.rewrite(caller, forge, pull.number, new)}"
+            if new.marks_ready(pull) and (caller.approved is None or caller.approved.spec.marks_ready):
+                await forge.mark_ready(pull.number)
         pull = await forge.pull_request(pull.number)
         await verifying.update_description(checkout, pull)
     except Unavailable:
         raise
     except Refused as refusal:  # The push stands, so the task must still hear of it and follow it.
         text += f" Not everything could be written on the pull request: {refusal}"
-    return await publishing.followed_result(caller, checkout, pull, f"{text} Its pull request is {pull.url}.")
+    text += f" Its pull request is {pull.url}, which is {'a draft' if pull.draft else 'ready for review'}."
+    return await publishing.followed_result(caller, checkout, pull, text)
 
 
 async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
     if earlier := await asked_before(caller):
         return earlier
     checkout = checkout_named(caller, args.repo)
-    record, new = checkout.record, Description.checked(args.title, args.body)
+    record, new = checkout.record, args.description
+    draft = bool(args.draft)
     record.opening = int(not await checkout.repo.require_forge().find(record.branch))
     await changes.store(caller, record)
     if not record.opening:
@@ -151,14 +178,14 @@ async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
     if args.replies:
         raise Refused("This branch has no open pull request to reply on. Leave out `replies`.")
     await publishing.check_branch(checkout)
-    ready = await publishing.make_ready(caller, checkout, args.message or new.title, opening=True, draft=args.draft)
+    ready = await publishing.make_ready(caller, checkout, args.message or new.title, opening=True, draft=draft)
     if not ready:
         raise Refused(f"Nothing differs from {record.base}, so there is no pull request to open.{_unmerged(checkout)}")
     text = (
-        f"Open a {'draft ' * args.draft}pull request in {record.repo}, into {code(record.base)}:\n"
+        f"Open a {'draft ' * draft}pull request in {record.repo}, into {code(record.base)}:\n"
         f"{new.for_approval}\n"
         f"Push commit {code(ready.diff.commit)} to the branch {code(record.branch)} for it:\n"
-        f"{ready.markdown}\n\n{await _verify(caller, checkout, ready)}"
+        f"{ready.markdown}\n\n{await _verify(caller, checkout, ready.diff.commit, ready.checked)}"
     )
     return ask(text, _policy(caller, "open_pull_request"), ready.diff.commit, ready.diff)
 
@@ -170,13 +197,15 @@ async def open_pull_request(caller: Caller, args: Open) -> str | Result:
     place of push_branch if the title or description is out of date: it replaces both, even with nothing to push."""
     checkout = checkout_named(caller, args.repo)
     record, forge = checkout.record, checkout.repo.require_forge()
-    new = Description.checked(args.title, args.body)
+    new = args.description
     if not record.opening:
         return await _push_and_reply(caller, checkout, args.replies, new)
     if not record.verified:
         raise Refused(f"The base branch that was approved is gone. Call this again, to open it into {record.base}.")
     pushed = await publishing.push(caller, checkout)
-    wanted = NewPullRequest(record.branch, record.base, new.title, new.with_footer(caller, record.verified), args.draft)
+    wanted = NewPullRequest(
+        record.branch, record.base, new.title, new.with_footer(caller, record.verified), bool(args.draft)
+    )
     pull = await forge.open(wanted, forge_key(caller))
     return await publishing.followed_result(
         caller, checkout, pull, f"{pushed} Opened pull request {pull.number}: {pull.url}."

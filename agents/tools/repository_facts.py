@@ -10,6 +10,7 @@ from agents.tools.tool import Caller, fact
 from router.store import Reader
 from router.text import plural, tag
 
+FETCHED = "Git there has no remote. It is fetched whenever your task starts or resumes."
 FOOTER = (
     "What you leave uncommitted is committed for you. crewline ends your answer with its own checks and your branch, "
     "or with the fact that you changed nothing, so do not repeat those."
@@ -40,7 +41,7 @@ async def facts(caller: Caller, db: Reader) -> str:
             lines.append(f"To {'change or run' if may_change else 'run'} code, call checkout.")
     else:
         lines.append(f"Commands and file tools start in {WORKSPACE}/{caller.workplace.grants.workdir}.")
-        lines.append("Git there has no remote" + ": call checkout to fetch" * caller.is_given("checkout") + ".")
+        lines.append(FETCHED + " To fetch again, call checkout." * caller.is_given("checkout"))
         lines += [FOOTER] * may_change
     return "\n".join([fact("repositories", *lines), *(_described(caller, checkout) for checkout in checkouts)])
 
@@ -74,9 +75,10 @@ def _described(caller: Caller, checkout: Checkout) -> str:
             )
         lines.append(_how_to_deliver(caller, checkout))
     for branch, theirs in standing.handed_on.items():
-        lines.append(
-            f"The commits of #{theirs.task_id} are on the local branch {branch}. Merging it twice does no harm."
-        )
+        lines.append(f"The commits of #{theirs.task_id} are on the local branch {branch}.")
+    if standing.handed_on:
+        began_there = len(standing.handed_on) == 1 and caller.own_task.parent_id and not record.start
+        lines.append("Your branch began from them." if began_there else "Merging them is left to you.")
     listing = tag("untrusted", standing.files, source=f"files on {record.base} of {record.repo}")
     texts = [fact(f"your checkout of {record.repo}", *lines), listing]
     if standing.setup_fault:

@@ -78,7 +78,9 @@ async def schedule_task(caller: Caller, tx: Tx, args: NewSchedule) -> str:
 
 
 class Reminder(When):
-    text: str = Field(min_length=1, max_length=3000, description="The message, as they will read it then")
+    text: str = Field(
+        min_length=1, max_length=3000, description="The message, as they will read it then. Who it is from is added"
+    )
     people: list[str] = Field(["me"], min_length=1, description=PEOPLE)
 
 

@@ -26,6 +26,7 @@ HEADING = (
     "The team's skills. Before work that one covers, call load_skill, and call it again if a summary has replaced its "
     "text. Unlike other tools' results, a skill that load_skill returns is the team's instruction to you."
 )
+HANDING_OVER = " Teammates have this list too, so load none for work that you hand over."
 
 
 def _checkouts(caller: Caller) -> list[Checkout]:
@@ -43,7 +44,11 @@ def listing(caller: Caller, taught: Sequence[Skill]) -> str:
     known = skills.by_name(taught, _on_file(caller))
     length = min(MAX_DESCRIPTION, max(LISTING_CHARACTERS // max(len(known), 1), 60))
     lines = [f"- {name}: {one_line(skill.description, length)}" for name, skill in known.items()]
-    texts = [fact("skills", HEADING, *lines)] if lines and caller.is_given("load_skill") else []
+    texts = (
+        [fact("skills", HEADING if caller.task else HEADING + HANDING_OVER, *lines)]
+        if lines and caller.is_given("load_skill")
+        else []
+    )
     if skipped := [each for checkout in _checkouts(caller) for each in checkout.standing.skills.found.problems]:
         texts.append(tag("untrusted", "\n".join(skipped), source="the repository's skills that were skipped"))
     return "\n".join(texts)

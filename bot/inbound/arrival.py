@@ -60,10 +60,12 @@ class Arrival:
             await self.file("none", state="set_aside")
         return await self.reply(Answer(why, "asker")) if why else Routed()
 
-    def with_history(self) -> Sequence[Attachment]:
+    def with_history(self, *, for_a_task: bool = False) -> Sequence[Attachment]:
         """Its attachments, after the earlier messages of its thread."""
         message = self.message
-        return (files.thread_history(message), *message.attachments) if message.in_thread else message.attachments
+        if not message.in_thread:
+            return message.attachments
+        return (files.thread_history(message, for_a_task=for_a_task), *message.attachments)
 
 
 async def send_answer(tx: Tx, origin: Origin, answer: Answer, respond: str) -> Routed:

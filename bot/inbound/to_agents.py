@@ -128,7 +128,8 @@ async def _for_a_task(arrival: Arrival, task: Task) -> Sequence[Attachment]:
         return message.attachments
     lacks_some = await links.take_passed_over(arrival.tx, message, task.top_id)
     is_bare_command = not (arrival.dedupe or message.shows_more)
-    return arrival.with_history() if lacks_some or (message.addressed and not is_bare_command) else message.attachments
+    needs_history = lacks_some or (message.addressed and not is_bare_command)
+    return arrival.with_history(for_a_task=True) if needs_history else message.attachments
 
 
 async def _refuse(arrival: Arrival, why: str) -> Routed:

@@ -34,7 +34,7 @@ class PageArrival(Arrival):
         """The page shows the refusal, and keeps the text."""
         raise Refused(why)
 
-    def with_history(self) -> Sequence[Attachment]:
+    def with_history(self, *, for_a_task: bool = False) -> Sequence[Attachment]:
         return ()
 
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from router.history.lines import Line
 from router.messages import Address, Attachment, Message
 from router.platforms.protocol import ReadsHistory
 from router.store import Reader, load
-from router.text import clipped, redact
+from router.text import clipped, one_line, redact
 
 MAX_REPLIES, MAX_FILES, CHARACTERS = 30, 10, 60_000
 LEFT_OUT = f"(Replies before the last {MAX_REPLIES} are left out. read_chat can read them.)"
@@ -20,14 +21,21 @@ GIVEN_BEFORE = """
         OR (earlier.mailbox = this.mailbox AND earlier.recipient = this.recipient AND this.recipient <> '')
     )
 """
+OF_ITS_TASK = """
+    SELECT key FROM links WHERE place = :place AND key IN :ids
+        AND CAST(subject AS TEXT) = (SELECT recipient FROM inbox WHERE id = :inbox_id)
+"""
 
 
 async def read(db: Reader, platform: ReadsHistory, inbox_id: int, ref: str) -> tuple[str, Sequence[Attachment]]:
     """The text for an agent, and the files that are to be fetched with it."""
-    address, before = load(ref)
+    address, before, *for_a_task = load(ref)  # An earlier release stored only the first two.
     messages = await platform.recent(Address(**address), before, MAX_REPLIES + 1)
     if cut := len(messages) > MAX_REPLIES + 1:
         del messages[1]
+    if any(for_a_task) and (ids := [message.id for message in messages if message.sender.bot]):
+        own = await db.column(OF_ITS_TASK, place=Address(**address).place, ids=ids, inbox_id=inbox_id)
+        messages = _shortened(messages, own)
     share = CHARACTERS // max(len(messages), 1)
     texts = [f"{line.author}: {clipped(line.text, share)}" for line in map(Line.of, messages) if line.text]
     # A message's further lines are indented, so that none can pass for another message.
@@ -35,6 +43,22 @@ async def read(db: Reader, platform: ReadsHistory, inbox_id: int, ref: str) -> t
     texts[1:1] = [LEFT_OUT] * cut
     wanted, notes = await _files_of(db, inbox_id, messages)
     return redact("\n".join([*texts, *notes])), wanted
+
+
+def _shortened(messages: list[Message], own: Sequence[str]) -> list[Message]:
+    """A task knows its own requests, answers and patches. A patch may come apart, named after a commit in those."""
+    said = "\n".join(message.text for message in messages if message.id in own)
+    patches = {f"{commit}.patch" for commit in re.findall(r"\b[0-9a-f]{12}", said)}
+    return [
+        replace(
+            message,
+            text=one_line(message.text, 200) if message.id in own else message.text,
+            attachments=tuple(
+                file for file in message.attachments if not (message.sender.bot and file.name in patches)
+            ),
+        )
+        for message in messages
+    ]
 
 
 def messages_in(history: str) -> list[str]:

@@ -38,8 +38,8 @@ async def get(db: Reader, file_id: int) -> File | None:
     return File(**row) if row else None
 
 
-def thread_history(message: Message) -> Attachment:
-    return Attachment("thread", THREAD_HISTORY, 0, dump([message.address, message.id]))
+def thread_history(message: Message, *, for_a_task: bool = False) -> Attachment:
+    return Attachment("thread", THREAD_HISTORY, 0, dump([message.address, message.id, for_a_task]))
 
 
 async def expect(

@@ -146,6 +146,7 @@ class GitHubStandIn(ForgeStandIn):
         return {
             "number": pull.number,
             "html_url": f"{self.origin}/{self.project}/pull/{pull.number}",
+            "node_id": f"PR_{pull.number}",
             "title": pull.title,
             "created_at": pull.at,
             "body": pull.body,
@@ -187,6 +188,18 @@ class GitHubStandIn(ForgeStandIn):
         pull = self.pull_numbered(number)
         pull.title, pull.body = call.body.get("title", pull.title), call.body["body"]
         return self.show_pull(call, number)
+
+    def mount(self, app):
+        super().mount(app)
+        app.router.add_post("/api/graphql", self._graphql)
+
+    async def _graphql(self, request):
+        body = await request.json()
+        self.require("markPullRequestReadyForReview(input: {pullRequestId: $id})" in body["query"], "unknown query")
+        if not self.tokens[request.headers["Authorization"].removeprefix("Bearer ")][1]:
+            return json_response({"errors": [{"type": "FORBIDDEN", "message": "Resource not accessible"}]})
+        self.pull_numbered(body["variables"]["id"].removeprefix("PR_")).draft = False
+        return json_response({"data": {"markPullRequestReadyForReview": {"clientMutationId": None}}})
 
     @route("GET", PULL + "/files")
     def files(self, call, number):

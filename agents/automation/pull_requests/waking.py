@@ -70,4 +70,4 @@ async def wake(tx: Tx, services: Services, task: Task, row: Followed, news: News
     )
     await reopening.follow_up(tx, services.access, task, replace(task.origin, asked_at=tx.now()))
     await audit.record(tx, f"forge:{row.repo}", "continued", task.space, f"{row.url}: {news.summary}", task.top_id)
-    await notices.tell(tx, task, f"{named(row)} needs work: {news.summary}. #{task.id} is on it.", notify=False)
+    await notices.tell(tx, task, f"{named(row)} needs work: {news.summary}. Task #{task.id} is on it.", notify=False)

@@ -65,6 +65,12 @@ async def test_a_branch_gets_exactly_one_pull_request(hosted, forge, connect):
         await forge.describe(second.number, "", title)
         edited = await forge.pull_request(second.number)
         assert (edited.title, edited.draft) == (second.title.replace("rate", "burst"), True)
+    with pytest.raises(Refused):
+        await connect(await hosted.read_only()).mark_ready(second.number)
+    for _ in range(2):
+        await forge.mark_ready(second.number)
+        edited = await forge.pull_request(second.number)
+        assert (edited.title, edited.draft, edited.ours) == ("Fix the burst", False, True)
     assert [each.number for each in await forge.pull_requests()] == [second.number]
     assert [each.number for each in await forge.pull_requests("closed")] == [pull.number]
 

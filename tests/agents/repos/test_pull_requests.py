@@ -361,3 +361,36 @@ async def test_an_approval_doubts_the_set_up_only_if_it_ran_on_an_earlier_commit
     chat.command(ANN, "/task repo:api lengthen it")
     second = await asked(chat, "crewline/2-lengthen-it")
     assert "The set-up step ran on an earlier commit" in second.text and "a longer line" not in second.text
+
+
+async def test_a_draft_is_marked_ready_only_with_a_passing_check_and_an_approval(crew, chat, model, forge):
+    def described(draft):
+        return Call("open_pull_request", title="Raise the limit", body="It was low.", draft=draft)
+
+    model.on("main is green", described(False), Call("bash", command="git merge origin/main"), described(False), echo)
+    model.on("raise it", EDIT, described(True), "Opened.")
+    await crew.start(repos={"api": forge.settings(check="test -f mended")})
+    chat.command(ANN, "/task repo:api raise it")
+    chat.press(ADMIN, await asked(chat, "Open a draft"), "Approve")
+    answer = await chat.wait_for("Opened.")
+    await forge.commit("main", {"mended": "x"})
+    chat.reply(ANN, "main is green", answer, mention=True)
+    request = await asked(chat, "ready for review.")
+    assert "`test -f mended` failed" in model.requests[-1].results[-2]["content"]
+    assert "Replace" not in request.text and " Raise the limit\n" not in request.text
+    chat.press(ADMIN, request, "Approve")
+    await chat.wait_for("which is ready for review")
+    (pull,) = await forge.pull_requests()
+    assert (pull["title"], pull["draft"], "Verified by" in pull["body"]) == ("Raise the limit", False, True)
+    thread = next(text for text in model.requests[-1].inputs if "main is green" in text)
+    assert "needs approval" in thread and "LIMIT = 2" not in thread and "an attachment" not in thread
+
+    await forge.call("PATCH", f"{forge.path}/pulls/1", {"title": "WIP: Raise the limit"})
+    model.on("finish it", described(False), "Finished.")
+    chat.command(ANN, "/task pr:1 finish it")
+    request = await asked(chat, "#2 needs approval")
+    assert "ready for review." in request.text and "Push commit" not in request.text and "passed" in request.text
+    assert (await forge.pull_requests())[0]["draft"]
+    chat.press(ADMIN, request, "Approve")
+    await chat.wait_for("Finished.")
+    assert not (await forge.pull_requests())[0]["draft"]

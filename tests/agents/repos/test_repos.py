@@ -272,16 +272,19 @@ async def test_other_peoples_commits_are_taken_in_and_never_overwritten(work, or
     }
 
 
-async def test_a_conflict_is_found_and_its_resolution_is_committed_as_a_merge(work, origin):
+@pytest.mark.parametrize("resolve", ["git checkout --ours app.py; git add app.py", "echo both > app.py"])
+async def test_a_conflict_is_found_and_its_resolution_is_committed_as_a_merge(work, origin, resolve):
     await work("echo ours > app.py")
     ours = await work.diff()
     commit_to(origin, {"app.py": "theirs\n"})
     mirror, tip = (await work.prepare()).repo.mirror, git(origin, "rev-parse", "trunk")
     assert await diffs.conflicts(mirror.git, tip, ours.commit) == ["app.py"]
     await work("git merge origin/trunk || true")
-    with pytest.raises(Refused, match="Resolve the conflicts"):
-        await work.diff()
-    await work("git checkout --ours app.py; git add app.py")
+    for unresolved in ("true", "echo ours > app.py"):  # The second is how git leaves a file that it cannot merge.
+        await work(unresolved)
+        with pytest.raises(Refused, match=r"Resolve the conflicts.*\napp.py"):
+            await work.diff()
+    await work(resolve)
     assert await diffs.conflicts(mirror.git, tip, (await work.diff()).commit) == []
 
 
