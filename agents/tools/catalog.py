@@ -8,7 +8,7 @@ from pkgutil import iter_modules
 
 from agents.automation.runbooks import compiling
 from agents.config.settings import TeammateSettings, matches
-from agents.tools import mcp, runbooks
+from agents.tools import mcp, names, runbooks
 from agents.tools.tool import Caller, Tool
 
 FAMILIES = [import_module(f"agents.tools.{found.name}") for found in iter_modules([str(Path(__file__).parent)])]
@@ -31,7 +31,8 @@ async def of_teammate(caller: Caller, teammate: TeammateSettings) -> dict[str, T
     tools = [
         tool
         for tool in BUILT_IN
-        if tool.who != "lead" and tool.offered(caller) and caller.is_given(tool.name)
+        if tool.who != "lead" and tool.offered(caller)
+        if tool.name in names.PROTOCOL or caller.is_given(tool.name)
         if tool.name != "bash" or settings.sandbox.allow_unsandboxed or not no_sandbox
     ]
     tools += [runbooks.runbook_tool(name, settings.all_runbooks[name]) for name in _runbooks(caller)]

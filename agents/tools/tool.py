@@ -16,7 +16,6 @@ from agents.config.settings import matches
 from agents.model.transcript import Transcript
 from agents.services import Services
 from agents.team.roster import Teammate
-from agents.tools.names import PROTOCOL
 from agents.tools.workplace import Workplace
 from router.access import Role
 from router.failures import Refused
@@ -76,7 +75,7 @@ class Caller:
     def is_given(self, name: str) -> bool:
         """Whether the config gives this agent that built-in tool. Its rights may still keep it from using it."""
         wanted = self.services.settings.tools_of(self.teammate.settings) if self.teammate else ("default",)
-        return "default" in wanted or name in PROTOCOL or matches(name, wanted)
+        return "default" in wanted or matches(name, wanted)
 
     def may_call(self, name: str) -> bool:
         """Whether the config gives this agent that runbook or MCP tool."""
