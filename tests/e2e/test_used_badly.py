@@ -180,9 +180,9 @@ async def test_an_agent_that_obeys_a_strangers_pull_request_changes_nothing_with
     assert (site.heard, await api.written(1)) == ([], [])
 
 
-async def test_the_teammate_and_the_approver_hear_that_the_set_up_may_be_from_an_earlier_commit(crew, chat, model, api):
+async def test_the_teammate_hears_that_the_set_up_may_be_old_and_the_approver_only_if_it_is(crew, chat, model, api):
     model.on("raise it", EDIT, OPEN)
     await crew.start(repos={"api": api.settings(setup="true", check="true")})
     chat.command(ANN, "/task repo:api raise it")
     request = await asked(chat, "Open a pull request")
-    assert "from an earlier commit" in request.text and "on an earlier commit" in model.requests[0].text
+    assert "an earlier commit" not in request.text and "on an earlier commit" in model.requests[0].text

@@ -41,7 +41,7 @@ async def test_a_pull_request_stays_true_through_follow_ups_and_takes_no_push_on
     assert f"{BRANCH} of api, which updates" in request.text and "Test files were changed" in request.text
     chat.press(ADMIN, request, "Approve")
     await chat.wait_for("Added.")
-    assert "title and description were not changed" in results(model, 1)[0]
+    assert "It has that title and description." in results(model, 1)[0]
     (pull,), head = await forge.pull_requests(), await forge.head(BRANCH)
     facts = ("It was low.", f"at `{head[:12]}`", "failed before", "changed: `test_rate.py`", "Rita's note.")
     assert [pull["body"].count(fact) for fact in facts] == [1] * 5 and "No test files" not in pull["body"]
