@@ -1,5 +1,6 @@
 """Listing and starting runbooks."""
 
+import re
 from dataclasses import replace
 
 from agents.automation.runbooks import compiling, params
@@ -20,10 +21,10 @@ RUN_OPTIONS = (Option("runbook", "Its name", "runbook"), Option("arguments", "Su
 
 def invocation(call: Call, text: str) -> tuple[str, dict[str, str]]:
     """A runbook's name and its checked arguments, given by name or in order."""
-    name, rest = parsing.first_word(mentions.MENTION.sub(r"@\1", text))  # A program gets a mention as it was typed.
+    name, rest = parsing.first_word(text)
     runbook = compiling.find(call.config, name := name.lower(), call.principal)
     try:
-        typed = parsing.words(rest)
+        typed = _arguments(rest)
         by_lower_case = {key.lower(): key for key in runbook.params}
         given = {by_lower_case.get(key.lower(), key): value for key, value in typed if key}
         unnamed, free = [value for key, value in typed if not key], [key for key in runbook.params if key not in given]
@@ -32,6 +33,15 @@ def invocation(call: Call, text: str) -> tuple[str, dict[str, str]]:
         return name, params.checked(runbook, given | dict(zip(free, unnamed, strict=False)))
     except Refused as refusal:
         raise Refused(f"{literal(str(refusal))}\nUsage: {code(params.usage(name, runbook))}") from None
+
+
+def _arguments(text: str) -> list[tuple[str, str]]:
+    """A mention gets its name only after the splitting, since its owner could have put `env=prod` in that name."""
+    names = {f"@({account})": f"@{name}" for name, account in mentions.MENTION.findall(text)}
+    return [
+        (key, re.sub(r"@\([^()]+\)", lambda found: names.get(found[0], found[0]), value))
+        for key, value in parsing.words(mentions.MENTION.sub(r"@(\2)", text))
+    ]
 
 
 def runnable(settings: CrewSettings, principal: Principal) -> list[tuple[str, RunbookSettings]]:

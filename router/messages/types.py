@@ -61,9 +61,14 @@ class Sender:
         return f"{' '.join(self.name.split())} ({account})".strip()
 
 
+NOT_IN_A_MENTION = str.maketrans("()", "[]", "@")
+"""These mark where a mention begins and ends."""
+
+
 def mention_of(name: str, platform: str, user: str) -> str:
     """How a person is written inside a message's text, so that an agent can both name and notify them."""
-    return f"@{' '.join(name.split()) or user} ({platform}:{user})"
+    plain = " ".join(name.translate(NOT_IN_A_MENTION).split())[:80]
+    return f"@{plain or user} ({platform}:{user})"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from router.messages.types import mention_of
 from tests.standins.base import until
 from tests.support.crew import ANN, BEN
 from tests.support.marks import on_every_platform
@@ -97,6 +98,14 @@ async def test_a_runbook_gets_a_mention_as_it_was_typed_whether_confirmed_or_sch
     chat.press(ANN, await chat.wait_for("I only see it now"), "Run it now")
     await chat.wait_for("Hello @ben!")
     assert "who=@ben" in (await crew.ask("/schedule every day 9am /run greet @ben (slack:U2)")).text
+
+
+@pytest.mark.parametrize("name", ["Ben Ode", "Ben env=prod", 'Ben" env=prod "', "Ben (he/him) env=prod"])
+async def test_a_mentioned_persons_name_is_one_argument_whatever_it_holds(crew, chat, name):
+    params = {"who": {"pattern": ".+"}, "env": {"default": "staging"}}
+    await crew.start(runbooks={"grant": {"command": ["echo", "In {env}, to {who}."], "params": params}})
+    chat.mention(ANN, f"!run grant {mention_of(name, 'slack', 'U2')}")
+    await chat.wait_for(f"In staging, to @{name.replace('(he/him)', '[he/him]')}.")
 
 
 async def test_a_late_answer_says_that_confirming_it_would_leave_out_its_file(crew, chat):
