@@ -105,7 +105,8 @@ def replace_markup(text: str, users: Iterable[Json], directory: Directory) -> st
             return f"{datetime.fromtimestamp(int(seconds), UTC):%Y-%m-%d %H:%M} UTC{space}"
         if kind == "#":
             channel = directory.channels.get(target)
-            return f"#{channel.name if channel else target}{space}"
+            # Anyone can name a thread. As one word, the name cannot add arguments to a command.
+            return f"#{'-'.join(channel.name.split()) if channel else target}{space}"
         if kind == "@&":
             return f"@{directory.roles.get(target, target)}{space}"
         return f"{mention_of(names.get(target, ''), PLATFORM, target)}{space}"

@@ -13,6 +13,8 @@ from yarl import URL
 from bot.config.platforms import DiscordSettings
 from bot.platforms.discord import catch_up, gateway, listener, session_limit
 from bot.platforms.discord.adapter import Discord
+from bot.platforms.discord.directory import Channel, Directory
+from bot.platforms.discord.incoming import replace_markup
 from router.failures import Misconfigured
 from router.messages import Address
 from router.messages.types import Quote
@@ -78,6 +80,12 @@ async def test_mentions_are_readable_and_the_bots_role_addresses_it(chat, inlet)
     [message] = inlet.offered
     assert message.text == f"ask @person2 (discord:{chat.user(2)}) or @oncall in #room-3 :ok: by 1970-01-02 00:00 UTC"
     assert message.addressed and message.sender.groups == ("42",)
+
+
+def test_a_threads_name_is_one_word():
+    directory = Directory(rest=None)
+    directory.channels.put("7", Channel("7", 11, name="release env=prod"))
+    assert replace_markup("!run announce <#7>", (), directory) == "!run announce #release-env=prod"
 
 
 async def test_replies_carry_their_quote_and_only_those_to_the_bot_are_addressed(chat, adapter, inlet):
