@@ -18,11 +18,14 @@ def heading(pull: PullRequest, now: float) -> str:
     return f"{pull.number}: {pull.title} ({'; '.join(notes)}) {pull.url}"
 
 
+def ci(found: Sequence[Check]) -> str:
+    """Empty if nothing has reported."""
+    is_partial = overall(found) == "passed" and any(check.others_unseen for check in found)
+    return "passed as far as the token can see" if is_partial else overall(found) or ""
+
+
 def standing(found: Sequence[Check], comments: Sequence[Comment]) -> str:
-    partly = " as far as the token can see" * (overall(found) == "passed" and any(each.others_unseen for each in found))
-    return (
-        f"CI: {overall(found) or 'no result'}{partly}. Review: {verdict(comments).replace('_', ' ') or 'no verdict'}."
-    )
+    return f"CI: {ci(found) or 'no result'}. Review: {verdict(comments).replace('_', ' ') or 'no verdict'}."
 
 
 def comment(said: Comment) -> str:

@@ -6,7 +6,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from agents.forges.protocol import overall
 from agents.repos import describing, reading
 from agents.repos.mirror import Refs
 from agents.repos.repo import Repo
@@ -64,7 +63,7 @@ async def _ci(repo: Repo, name: str) -> Iterable[str]:
     forge = repo.require_forge()
     # A forge knows neither a tag's own id nor, in every case, a shortened one.
     checks = await forge.checks((await repo.mirror.git("rev-parse", f"{name}^{{commit}}")).strip())
-    return reading.wrapped([f"CI: {overall(checks) or 'no result'}.", *await describing.checks(forge, checks)])
+    return reading.wrapped([f"CI: {describing.ci(checks) or 'no result'}.", *await describing.checks(forge, checks)])
 
 
 @tool("look", who="both", harmless=True, offered=any_usable)

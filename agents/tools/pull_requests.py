@@ -73,7 +73,7 @@ async def _ci_of_the_base(repo: Repo, pull: PullRequest) -> str:
     """A failure may not be the pull request's own."""
     try:
         tip = (await repo.mirror.refresh()).require(pull.base)
-        return f" CI on {pull.base}: {overall(await repo.require_forge().checks(tip)) or 'no result'}."
+        return f" CI on {pull.base}: {describing.ci(await repo.require_forge().checks(tip)) or 'no result'}."
     except Refused:
         return ""
 

@@ -208,5 +208,5 @@ async def open_pull_request(caller: Caller, args: Open) -> str | Result:
     )
     pull = await forge.open(wanted, forge_key(caller))
     return await publishing.followed_result(
-        caller, checkout, pull, f"{pushed} Opened pull request {pull.number}: {pull.url}."
+        caller, checkout, pull, f"{pushed} Opened pull request {pull.number}{', as a draft' * pull.draft}: {pull.url}."
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from agents.forges.protocol import Check, Comment, PullRequest, overall
+from agents.forges.protocol import Check, Comment, PullRequest
 from agents.repos import describing, diffs
 from agents.repos.followed import comment_key
 from agents.repos.repo import Repo
@@ -24,11 +24,9 @@ class Snapshot:
     def columns(self) -> dict[str, object]:
         if self.pull.state != "open":
             return {"state": self.pull.state}
-        ci, review = overall(self.checks) or "", describing.verdict(self.comments)
-        is_partial = ci == "passed" and any(check.others_unseen for check in self.checks)
         return {
-            "ci": "passed as far as the token can see" if is_partial else ci,
-            "review": review,
+            "ci": describing.ci(self.checks),
+            "review": describing.verdict(self.comments),
             "draft": int(self.pull.draft),
             "conflicts": int(bool(self.conflicts)),
         }

@@ -146,7 +146,7 @@ async def test_only_the_latest_run_of_a_workflow_counts(on_github, connect, fine
     await on_github.run_job(commit, "passed", run=2)
     await on_github.run_job(commit, "skipped", name="deploy", run=2)
     assert [(check.name, check.state) for check in await forge.checks(commit)] == [("tests", "passed")]
-    shown = Snapshot(SimpleNamespace(state="open"), await forge.checks(commit)).columns["ci"]
+    shown = Snapshot(SimpleNamespace(state="open", draft=False), await forge.checks(commit)).columns["ci"]
     assert shown == ("passed as far as the token can see" if fine_grained else "passed")
     await on_github.run_job(commit, "action_required", name="preview", run=2)
     assert overall(await forge.checks(commit)) == "pending"

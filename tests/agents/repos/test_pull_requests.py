@@ -377,6 +377,7 @@ async def test_a_draft_is_marked_ready_only_with_a_passing_check_and_an_approval
     chat.reply(ANN, "main is green", answer, mention=True)
     request = await asked(chat, "ready for review.")
     assert "`test -f mended` failed" in model.requests[-1].results[-2]["content"]
+    assert ", as a draft: " in model.requests[-1].results[1]["content"]
     assert "Replace" not in request.text and " Raise the limit\n" not in request.text
     chat.press(ADMIN, request, "Approve")
     await chat.wait_for("which is ready for review")

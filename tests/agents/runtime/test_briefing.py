@@ -185,9 +185,12 @@ async def test_the_lead_gets_each_message_of_a_thread_once_and_a_task_gets_them_
     assert all(words in model.asked("TOK1", "teammate")[0].text for words in ("what now", "Two things", "today"))
 
 
-async def test_a_scheduled_report_does_not_say_that_it_changed_nothing(crew, chat, make_origin, bubblewrap):
+async def test_a_scheduled_report_does_not_say_that_it_changed_nothing(crew, chat, model, make_origin, bubblewrap):
+    model.on("look back", Call("search", words="TOK1"), "Found.", agent="lead")
     await crew.start(repos={"api": {"url": str(make_origin(a="a"))}})
     await crew.ask("/schedule in 2 hours repo:api TOK1")
     crew.advance(7300)
     assert "Nothing in the repository" not in (await chat.wait_for("DONE1")).text
-    assert (await crew.task(1)).work.repo == "api"
+    chat.mention(ANN, "look back")
+    await chat.wait_for("Found.")
+    assert "| in api |" in model.requests[-1].result
