@@ -382,3 +382,13 @@ async def test_repositories_never_go_without_a_sandbox(origin, task, tmp_path, m
     lax = Sandbox(SandboxSettings(allow_unsandboxed=True), [])
     with pytest.raises(Refused, match="real sandbox"):
         await Work(Repo("api", RepoSettings(url=str(origin)), tmp_path, lax), lax, task, BRANCH).diff()
+
+
+async def test_after_a_merge_of_the_base_only_new_commits_are_listed(work, origin):
+    await work("echo one > one")
+    pushed = await work.push("Pushed before")
+    commit_to(origin, {"theirs": "x"})
+    await work.prepare()
+    await work("git merge --no-edit origin/trunk")
+    summary = (await work.checkout.diff((await work.diff()).commit, pushed.commit)).summary
+    assert "Merge" in summary and "Pushed before" not in summary
