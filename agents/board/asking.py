@@ -115,5 +115,5 @@ async def gate(tx: Tx, access: Access, task: Task) -> None:
 
 async def lift_gate(tx: Tx, task: Task) -> list[int]:
     """Returns the steps that now wait for nothing."""
-    sql = "UPDATE tasks SET blockers = blockers - 1 WHERE parent_id = :id RETURNING id, blockers"
+    sql = "UPDATE tasks SET blockers = blockers - 1, ready_at = :now WHERE parent_id = :id RETURNING id, blockers"
     return sorted(row["id"] for row in await tx.all(sql, id=task.id) if not row["blockers"])

@@ -20,7 +20,7 @@ RETRY = Backoff(2, 10, growth=5, jitter=0)
 OUTAGE_RETRY = Backoff(2, 300, growth=1.6)
 
 UNBLOCK = """
-    UPDATE tasks SET blockers = blockers - ended.count
+    UPDATE tasks SET blockers = blockers - ended.count, ready_at = :now
     FROM (SELECT task_id, count(*) AS count FROM dependencies WHERE needs_id IN :ids GROUP BY task_id) AS ended
     WHERE id = ended.task_id RETURNING id, blockers, ended_at
 """

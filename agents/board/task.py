@@ -65,6 +65,7 @@ class Task:
     total_allowance: float
     progress: str
     settled_cost: float
+    ready_at: float | None
     damage: str = ""
     """Why its row cannot be read, if it cannot. Such a task is listed, but never run."""
 

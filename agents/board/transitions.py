@@ -34,9 +34,10 @@ RELEASE = Transition(
         "scheduled": ("pending",),  # It was reopened before its start time.
         "in_progress": ("waiting",),  # A plan was approved. No one claims a plan.
     },
-    f"{UNCLAIMED}, owner = :owner, queue = :queue, due_at = :due_at",
+    f"""{UNCLAIMED}, owner = :owner, queue = :queue, due_at = :due_at,
+    ready_at = CASE WHEN state = 'pending' AND due_at IS NULL THEN ready_at ELSE :now END""",
 )
-WAKE = Transition({"pending": ("scheduled", "pending")}, "due_at = NULL")
+WAKE = Transition({"pending": ("scheduled", "pending")}, "due_at = NULL, ready_at = :now")
 END = Transition(
     {"completed": ("in_progress",), "failed": UNFINISHED, "cancelled": UNFINISHED},
     f"{UNCLAIMED}, due_at = NULL, result = :result, skip = :skip, ended_at = :now",
@@ -44,7 +45,7 @@ END = Transition(
 REOPEN = Transition(
     {"pending": FINISHED, "in_progress": FINISHED},
     """ended_at = NULL, started_at = :started, attempts = 0, failures = 0, interruptions = 0, skip = '', result = '',
-    progress = '', origin = :origin, generation = generation + :afresh""",
+    progress = '', origin = :origin, generation = generation + :afresh, ready_at = :now""",
 )
 
 

@@ -20,7 +20,7 @@ OPEN = " UNION ALL ".join(
     for state in UNFINISHED
 )
 READY = f"""
-    SELECT count(*) AS count, min(created_at) AS oldest FROM tasks
+    SELECT count(*) AS count, min(coalesce(ready_at, created_at)) AS oldest FROM tasks
     WHERE state = 'pending' AND blockers = 0 AND due_at IS NULL AND {LISTED}
 """
 ENDED = f"""
@@ -114,7 +114,7 @@ async def _messages(db: Reader, platforms: Sequence[str]) -> list[Reading]:
 
 def _queue(db: Reader, name: str, what: str, count: int, oldest: float | None) -> Iterator[Reading]:
     yield Reading(name, f"The number of {what}.", count)
-    yield Reading(f"{name}_oldest_seconds", f"The age of the oldest of the {what}.", db.now() - oldest if oldest else 0)
+    yield Reading(f"{name}_oldest_seconds", f"The longest wait among the {what}.", db.now() - oldest if oldest else 0)
 
 
 def _quantiles(name: str, what: str, seconds: Iterable[float | None]) -> Reading:

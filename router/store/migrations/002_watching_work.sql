@@ -17,3 +17,6 @@ CREATE TABLE live_output (task_id BIGINT PRIMARY KEY, epoch BIGINT NOT NULL, tex
 
 -- Few tasks are above the normal priority, so this costs the others nothing.
 CREATE INDEX tasks_pressing ON tasks (state, priority, id) WHERE priority < 2 AND ended_at IS NULL;
+
+-- When its latest wait ended, for a time, a person or other tasks. Unset if it has had none.
+ALTER TABLE tasks ADD COLUMN ready_at DOUBLE PRECISION;

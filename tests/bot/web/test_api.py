@@ -5,8 +5,10 @@ import json
 import shutil
 import subprocess
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from agents.runtime import heartbeat
 from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ANN
@@ -76,6 +78,33 @@ async def scrape(script):
     families = text_string_to_metric_families(await script.page("/metrics"))
     samples = [sample for family in families for sample in family.samples]
     return {" ".join((s.name.removeprefix("crewline_"), *s.labels.values())): s.value for s in samples}
+
+
+@on_both_stores
+@pytest.mark.parametrize("waits_for", ["its time", "an approval", "an answer", "another task", "a retry"])
+async def test_a_ready_tasks_age_leaves_out_the_time_in_which_no_one_could_take_it(dashboard, crew, model, waits_for):
+    model.on("ask first", Call("ask_person", question="Which one?"))
+    undo = [{"name": "ask", "question": "Which one?"}, {"name": "undo", "agent": "undo it", "when": "failure"}]
+    runbooks = {"gated": {"command": ["true"], "approval": True}, "undone": {"steps": undo}}
+    post, number, state, *free = {
+        "its time": ("/task at:30m later", 1, "scheduled"),
+        "an approval": ("/run gated", 1, "waiting", "/approve 1"),
+        "an answer": ("/task ask first", 1, "waiting", "/answer 1 this"),
+        "another task": ("/run undone", 2, "waiting", "/cancel 2"),
+        "a retry": ("/task ask first", 1, "waiting", "/cancel 1", "/retry 1"),
+    }[waits_for]
+    await dashboard.start(runbooks=runbooks)
+    await crew.operator(post)
+    await crew.task(number, state)
+    await crew.operator("/pause")
+    crew.advance(hours=1)
+    for command in free:
+        await crew.operator(command)
+    async with crew.db.transaction() as tx:
+        await heartbeat.wake_due(tx)
+    crew.advance(100)
+    found = await scrape(dashboard.script())
+    assert found["tasks_ready"] == 1 and 100 <= found["tasks_ready_oldest_seconds"] < 900
 
 
 @on_both_stores
