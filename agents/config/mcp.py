@@ -14,6 +14,7 @@ class McpSettings(Table):
     env: dict[VariableName, Secret] = Field({}, description="That program's variables.")
     url: str = Field("", pattern=r"^(https?://\S+)?$", description="The address of a streamable HTTP server.")
     headers: dict[str, Secret] = Field({}, description="Headers for that address, such as `Authorization`.")
+    mask: tuple[Secret, ...] = Field((), description="Secrets of this server that would pass for ordinary settings.")
     timeout_seconds: float = Field(60, gt=0, description="The longest that one call may take.")
     read_only: Words = Field((), description='Tools that change nothing, such as `"get_*"`. They need no approval.')
     no_approval: Words = Field((), description="Other tools that need none, except in a viewer's or a webhook's work.")
@@ -23,7 +24,8 @@ class McpSettings(Table):
     @property
     def secrets(self) -> list[str]:
         given = {name: value.get_secret_value() for name, value in (self.env | self.headers).items()}
-        return [*secrets_among(given | {"url": self.url}), *secrets_among_arguments(self.args)]
+        listed = [value.get_secret_value() for value in self.mask]
+        return [*listed, *secrets_among(given | {"url": self.url}), *secrets_among_arguments(self.args)]
 
     @model_validator(mode="after")
     def _check_transport(self) -> Self:

@@ -130,6 +130,8 @@ def _check_secrets(config: Config) -> Iterator[str]:
         for key, given in (server.env | server.headers).items():
             if any(len(secret) < SHORTEST_MASKED for secret in secrets_among({key: given.get_secret_value()})):
                 yield f"[mcp.{name}] {key}: this secret {too_short}. Change it."
+        if any(len(secret.get_secret_value()) < SHORTEST_MASKED for secret in server.mask):
+            yield f"[mcp.{name}] mask: a secret {too_short}. Change it."
 
 
 def _check_work(config: Config, table: str, work: WorkSettings) -> Iterator[str]:

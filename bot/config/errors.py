@@ -16,7 +16,7 @@ from router.text import did_you_mean, redaction
 Location = tuple[str | int, ...]
 """The keys and list positions that lead to a value."""
 MAX_FAULTS_SHOWN = 10
-SECRET_KEY = re.compile(r"token|secret$|api.?key|password|^headers$|^env$", re.IGNORECASE)
+SECRET_KEY = re.compile(r"token|secret$|api.?key|password|^headers$|^env$|^mask$", re.IGNORECASE)
 # A token pasted under the wrong key can be recognised only by its shape.
 TOKEN_SHAPE = re.compile(
     r"(?:\bxox[a-z]-|\bxapp-|\bsk-|\bgh[a-z]_)[\w-]{8,}|\b\d+:[\w-]{20,}|[\w.-]*[A-Za-z0-9]{24}[\w.-]*"

@@ -101,6 +101,23 @@ async def test_a_servers_secrets_are_hidden_in_its_results_and_its_settings_are_
     assert results == [*SETTINGS.values(), *["[redacted]"] * len(SECRETS)]
 
 
+async def test_a_secret_that_looks_like_a_setting_is_hidden_once_it_is_listed(crew, model):
+    server = desk(LOGIN="open-sesame", BUCKET="team-backups")["desk"] | {"mask": ["open-sesame"]}
+    await crew.start(mcp={"desk": server}, team={"tools": ["mcp_desk_*"]})
+    tool = next(each.full_name for each in await until(crew.service.services.mcp.tools, 60) if each.name == "env.get")
+    model.on("read them", [Call(tool, name="LOGIN"), Call(tool, name="BUCKET")], "Read.")
+    await says(crew, ANN, "/task read them", "Read.")
+    assert [result["content"] for result in model.requests[-1].results] == ["[redacted]", "team-backups"]
+
+
+def test_a_listed_secret_can_come_from_a_variable_and_must_be_long_enough_to_hide():
+    tables = {"mcp": {"desk": {"command": "desk", "args": ["env:LOGIN"], "mask": ["env:LOGIN"]}}}
+    loading.parse(tables, None, {"LOGIN": "correct horse battery"})
+    assert redaction.redact("with correct horse battery") == "with [redacted]"
+    with pytest.raises(Misconfigured, match=r"\[mcp.desk\] mask: .* under 4 characters"):
+        loading.parse(tables, None, {"LOGIN": "abc"})
+
+
 @pytest.mark.parametrize("secret", ["hunter2", "4711", "swordfish", "a-long-and-random-s3cret\n"])
 async def test_a_runbooks_secret_of_any_length_stays_out_of_the_chat(crew, chat, monkeypatch, secret):
     monkeypatch.setenv("DB_PASSWORD", secret)
