@@ -10,6 +10,7 @@ from agents.model.ledger import Ledger
 from bot.config.schema import Config
 from router.access import Access
 from router.failures import Refused
+from router.inbox import InboxMessage
 from router.messages import Origin
 from router.messages.types import Audience, Button, stamp_of
 from router.platforms.protocol import Option
@@ -74,6 +75,10 @@ class Answer:
     refused: bool = False
     only_typed: bool = False
     """The work has no teammate, so nothing reads the message's files and quotes."""
+    written_to: int | None = None
+    """The task that was given an answer or a denial, and so should get the message's files and quotes."""
+    confirmed: InboxMessage | None = None
+    """The late command that was run."""
 
 
 Handler = Callable[[Call], Awaitable[Answer]]

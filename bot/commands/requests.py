@@ -30,7 +30,8 @@ async def decide(call: Call, number: str, decision: Literal["answer", "approve",
         respond = decisions.deny if decision == "deny" else decisions.answer
         outcome = await respond(tx, access, principal, task, request, text)
     posted_in_thread = await decisions.tell_thread(tx, principal, task, request, outcome, notify=decision == "deny")
-    return Answer(outcome, "asker" if posted_in_thread else "chat")
+    written_to = None if decision == "approve" else task.id
+    return Answer(outcome, "asker" if posted_in_thread else "chat", written_to=written_to)
 
 
 def _number_and_rest(call: Call) -> tuple[str, str]:

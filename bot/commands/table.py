@@ -64,7 +64,8 @@ async def confirm(call: Call) -> Answer:
     name, text = parsing.split_command(message.content) or ("", "")
     principal = Principal(replace(message.origin, asked_at=call.origin.asked_at), call.principal.role)
     attached = await files.of_message(call.db, message.id)
-    return await run(name, replace(call, principal=principal, text=text, files=attached, quoted=message.details.quoted))
+    late = replace(call, principal=principal, text=text, files=attached, quoted=message.details.quoted)
+    return replace(await run(name, late), confirmed=message)
 
 
 GROUPS: dict[str, tuple[Command, ...]] = {

@@ -38,7 +38,7 @@ class Arrival:
         self, mailbox: Mailbox, recipient: str = "", state: State = "unread", attachments: Sequence[Attachment] = ()
     ) -> int:
         message, origin = self.message, self.origin
-        details = Details(files=bool(attachments), quoted=self.quoted)
+        details = Details(files=bool(attachments), quoted=self.quoted, shows_more=message.shows_more)
         inbox_message = InboxMessage(
             mailbox, recipient, origin, origin.label, message.text[:MAX_TEXT], message.time, "person", state, details
         )

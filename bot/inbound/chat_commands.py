@@ -1,6 +1,5 @@
 """Commands that come from a chat: recognising them, holding back late ones, and finishing slow ones."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -65,7 +64,7 @@ class ChatCommands:
         if answer.posted and not message.respond:
             await links.link_late_pieces(tx, message, answer.posted.id)
         if command and not answer.refused:
-            await _pass_on_the_rest(arrival, command.name, text, answer)
+            await _pass_on_the_rest(arrival, answer)
         return await arrival.reply(answer)
 
     async def answer_slow_ones(self) -> None:
@@ -93,14 +92,18 @@ async def _answer(name: str, call: Call) -> Answer:
         return Answer(f"{code(f'/{name}')} broke. The log has the cause, under trace {call.origin.trace}.", "asker")
 
 
-async def _pass_on_the_rest(arrival: Arrival, name: str, text: str, answer: Answer) -> None:
+async def _pass_on_the_rest(arrival: Arrival, answer: Answer) -> None:
     """Give an answer's files and quotes to the task that asked. A command that cannot take them says so."""
-    message = arrival.message
-    may_bring_more = message.shows_more or message.in_thread
-    if name in WRITE_TO_A_TASK and may_bring_more and (number := re.search(r"\d{1,15}", text)):
-        if (task := await tasks.get(arrival.tx, int(number[0]))) and not task.finished:
+    late = answer.confirmed
+    shows_more = late.details.shows_more if late else arrival.message.shows_more
+    if answer.written_to and (shows_more or arrival.message.in_thread):
+        if (task := await tasks.fetch(arrival.tx, answer.written_to)).finished:
+            return
+        if late is None:
             await to_agents.file_answer(arrival, task)
-    elif answer.only_typed and message.shows_more:
+        elif shows_more and task.spec.takes_replies:
+            await inbox.pass_to_task(arrival.tx, late.id, task.id)
+    elif answer.only_typed and shows_more:
         await send_answer(arrival.tx, arrival.origin, Answer(ONLY_TYPED, "asker"), "")
 
 
@@ -115,10 +118,10 @@ def _came_too_late(arrival: Arrival, command: Command, text: str) -> bool:
 
 async def _ask_to_confirm(arrival: Arrival, command: Command, attachments: Sequence[Attachment]) -> Routed:
     message = arrival.message
+    if command.name in WRITE_TO_A_TASK:
+        attachments = message.attachments
     number = await arrival.file("command", state="unconfirmed", attachments=attachments)
     sent = f"You sent {code(one_line(message.text, 200))} {duration(arrival.tx.now() - message.time)} ago"
     button = Button("Run it now", f"/confirm {number}")
     text = f"{sent}, and I only see it now. If you still want it, send `{button.command}`."
-    if command.name in WRITE_TO_A_TASK and message.shows_more:
-        text += " That leaves out its files and quotes. To include them, send the message again instead."
     return await arrival.reply(Answer(text, buttons=(button,)))

@@ -32,6 +32,8 @@ class Details:
 
     files: bool = False
     quoted: str = ""
+    shows_more: bool = False
+    """Whether its sender added files or quotes. `files` is also set for its thread's history."""
     actors: tuple[str, ...] = ()
     """The people on whose authority an agent writes."""
     hops: int = 0
@@ -182,6 +184,13 @@ async def unread_count(db: Reader, space: str | None) -> int:
 async def mark(tx: Tx, ids: Collection[int], state: State = "read") -> None:
     if ids:
         await tx.run("UPDATE inbox SET state = :state WHERE id IN :ids", ids=ids, state=state)
+
+
+async def pass_to_task(tx: Tx, inbox_id: int, task_id: int) -> None:
+    """Have a task read a message that was filed elsewhere. Its files go with it."""
+    tx.notify("inbox")
+    sql = "UPDATE inbox SET mailbox = 'task', recipient = :task, state = 'unread' WHERE id = :id"
+    await tx.run(sql, id=inbox_id, task=str(task_id))
 
 
 async def set_aside(tx: Tx, message: InboxMessage, why: str) -> None:

@@ -4,8 +4,10 @@ import pytest
 
 from router.messages.types import mention_of
 from tests.standins.base import until
-from tests.support.crew import ANN, BEN
+from tests.standins.model import Call
+from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.marks import on_every_platform
+from tests.support.scenes import NOTES_NEED_APPROVAL
 
 with_history = pytest.mark.parametrize("platform", ["slack", "discord"])
 
@@ -108,8 +110,30 @@ async def test_a_mentioned_persons_name_is_one_argument_whatever_it_holds(crew, 
     await chat.wait_for(f"In staging, to @{name.replace('(he/him)', '[he/him]')}.")
 
 
-async def test_a_late_answer_says_that_confirming_it_would_leave_out_its_file(crew, chat):
-    await crew.start()
+@pytest.mark.parametrize("command", ["answer", "deny"])
+async def test_a_late_answer_brings_its_file_once_it_is_confirmed(crew, chat, model, command):
+    asks = Call("ask_person", question="What broke?") if command == "answer" else Call("save_note", text="Look.")
+    model.on("app.log", "I have the log.")
+    model.on("look into it", asks)
+    await crew.start(approvals=NOTES_NEED_APPROVAL)
+    chat.command(ANN, "/task look into it")
+    await crew.task(1, "waiting")
     crew.clock.advance(hours=2)
-    chat.mention(ANN, "!answer 1 see the log", files={"app.log": b"It broke."})
-    assert "leaves out its files" in (await chat.wait_for("I only see it now")).text
+    chat.mention(ADMIN, f"!{command} 1 see the log", files={"app.log": b"It broke."})
+    late = await chat.wait_for("I only see it now")
+    assert "leaves out" not in late.text and (await crew.task(1)).state == "waiting"
+    chat.press(ADMIN, late, "Run it now")
+    await crew.task(1, "completed")
+    assert "app.log" in model.requests[-1].text
+    folder = crew.service.services.folder(1, (await crew.task(1)).created_at).path
+    assert [path.read_bytes() for path in folder.rglob("*app.log")] == [b"It broke."]
+
+
+async def test_a_confirmed_command_that_cannot_use_its_file_says_so(crew, chat):
+    await crew.start(runbooks={"greet": {"command": ["echo", "Hello!"]}})
+    crew.clock.advance(hours=2)
+    chat.mention(ANN, "!run greet", files={"app.log": b"It broke."})
+    chat.press(ANN, await chat.wait_for("I only see it now"), "Run it now")
+    await chat.wait_for("Hello!")
+    await crew.quiet()
+    assert len(chat.showing("files and quoted messages were not used")) == 1
