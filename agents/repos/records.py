@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 
 from router.store import Reader, Tx
 
+FAILED = ":failed"
+"""Follows the commit in `checked` if the check fails, with that commit and without."""
 HANDED_ON = """
     SELECT checkouts.* FROM dependencies JOIN checkouts ON checkouts.task_id = needs_id JOIN tasks ON id = needs_id
     WHERE dependencies.task_id = :id AND saved <> '' AND state = 'completed' ORDER BY needs_id, repo
@@ -47,6 +49,13 @@ async def handed_to(db: Reader, task_id: int) -> list[Record]:
 async def refused_branches(db: Reader, task_id: int) -> list[str]:
     """Those of a task, or of a plan's tasks, whose last push was approved but did not go through."""
     return await db.column(REFUSED, id=task_id)
+
+
+async def failed_with_base(db: Reader, task_id: int, repo: str) -> str:
+    """The task's last checked commit, if it was let through only because the check fails without it too."""
+    sql = "SELECT checked FROM checkouts WHERE task_id = :id AND repo = :repo"
+    commit = (await db.value(sql, id=task_id, repo=repo) or "").partition(" ")[0]
+    return commit.removesuffix(FAILED) if commit.endswith(FAILED) else ""
 
 
 async def save(tx: Tx, record: Record, pack: bytes = b"") -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from agents.board import requests
 from agents.repos.checkout import Checkout
+from agents.repos.records import FAILED
 from agents.sandbox.process import Outcome
 from agents.tools import changes
 from agents.tools.approvals import host_command_request
@@ -112,7 +113,7 @@ def has_passed(checkout: Checkout, commit: str) -> bool:
 
 async def _check_repo(caller: Caller, checkout: Checkout, may_fail: bool) -> bool:
     record, check = checkout.record, checkout.repo.settings.check
-    failed_anyway = f"{record.saved}:failed {check}"
+    failed_anyway = f"{record.saved}{FAILED} {check}"
     if (passed := has_passed(checkout, record.saved)) or (may_fail and record.checked == failed_anyway):
         return passed
     outcome = await _run(caller, check, checkout, [checkout])

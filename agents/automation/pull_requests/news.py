@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from agents.forges.protocol import Check, Comment, PullRequest
+from agents.forges.protocol import Check, Comment, PullRequest, overall
 from agents.repos import describing, diffs
 from agents.repos.followed import comment_key
 from agents.repos.repo import Repo
@@ -19,6 +19,8 @@ class Snapshot:
     comments: Sequence[Comment] = ()
     conflicts: Sequence[str] = ()
     """The files."""
+    base_checks: Sequence[Check] | None = None
+    """Set only if it waits for its base branch to be mended, and that has moved on."""
 
     @property
     def columns(self) -> dict[str, object]:
@@ -39,20 +41,23 @@ class News:
     comments: dict[str, Comment] = field(default_factory=dict)
     failures: dict[str, Check] = field(default_factory=dict)
     conflicts: dict[str, Sequence[str]] = field(default_factory=dict)
+    mended_base: dict[str, Sequence[Check]] = field(default_factory=dict)
 
     @property
     def keys(self) -> list[str]:
-        return [*self.comments, *self.failures, *self.conflicts]
+        return [*self.comments, *self.failures, *self.conflicts, *self.mended_base]
 
     @property
     def summary(self) -> str:
         """In our own words, with nothing that anyone on the forge has written."""
         parts = [plural(len(self.failures), "failed CI job")] * bool(self.failures)
         parts += [plural(len(self.comments), "new comment")] * bool(self.comments)
-        return ", ".join(parts + ["a conflict with the base branch"] * bool(self.conflicts))
+        parts += ["a conflict with the base branch"] * bool(self.conflicts)
+        return ", ".join(parts + ["new commits on the base branch, which may be mended"] * bool(self.mended_base))
 
 
-async def take_snapshot(repo: Repo, number: int) -> Snapshot:
+async def take_snapshot(repo: Repo, number: int, failed_with_base: str = "") -> Snapshot:
+    """`failed_with_base` is a commit that was let through because its base branch fails the check too."""
     pull = await (forge := repo.require_forge()).pull_request(number)
     if pull.state != "open":
         return Snapshot(pull)
@@ -60,7 +65,14 @@ async def take_snapshot(repo: Repo, number: int) -> Snapshot:
     if pull.conflicts:  # Gitea also says so while it is still checking, so ask git.
         refs = await repo.mirror.refresh()
         conflicts = await diffs.conflicts(repo.mirror.git, refs.tip(pull.base), refs.tip(pull.branch))
-    return Snapshot(pull, await forge.checks(pull.commit), await forge.comments(number), conflicts)
+    base_checks = await _checks_of_newer_base(repo, pull) if pull.draft and pull.commit == failed_with_base else None
+    return Snapshot(pull, await forge.checks(pull.commit), await forge.comments(number), conflicts, base_checks)
+
+
+async def _checks_of_newer_base(repo: Repo, pull: PullRequest) -> Sequence[Check] | None:
+    tip = (await repo.mirror.refresh()).tip(pull.base)
+    is_newer = tip and not await repo.mirror.contains(pull.commit, tip)
+    return await repo.require_forge().checks(tip) if is_newer else None
 
 
 def news_in(snapshot: Snapshot, seen: Collection[str]) -> News:
@@ -71,7 +83,10 @@ def news_in(snapshot: Snapshot, seen: Collection[str]) -> News:
         {f"check:{commit}:{check.name}": check for check in snapshot.checks if check.state == "failed"},
         {f"conflict:{commit}": snapshot.conflicts} if snapshot.conflicts else {},
     )
-    for items in (found.comments, found.failures, found.conflicts):
+    if snapshot.base_checks is not None and (verdict := overall(snapshot.base_checks)) in ("passed", None):
+        # The key leaves out the base's commit, or a busy base that stays broken would use up all the wakes.
+        found.mended_base[f"base:{commit}:{verdict or 'unknown'}"] = snapshot.base_checks
+    for items in (found.comments, found.failures, found.conflicts, found.mended_base):
         for key in items.keys() & seen:
             del items[key]
     return found
@@ -89,4 +104,5 @@ async def report(repo: Repo, news: News) -> str:
     texts += [
         f"These files conflict with the base branch: {', '.join(files[:50])}" for files in news.conflicts.values()
     ]
+    texts += [f"CI on the base branch: {describing.ci(found) or 'no result'}." for found in news.mended_base.values()]
     return clipped("\n\n".join(texts), REPORT_CHARACTERS)

@@ -8,7 +8,7 @@ from agents.board import notices, transitions
 from agents.board.permissions import Principal, allows
 from agents.board.task import Task, fetch
 from agents.forges.protocol import RateLimited
-from agents.repos import followed
+from agents.repos import followed, records
 from agents.repos.followed import KEY, Followed
 from agents.repos.repo import Repo
 from agents.services import Services
@@ -39,7 +39,9 @@ async def poll(services: Services, repo: Repo, row: Followed) -> None:
 
 
 async def _poll(services: Services, repo: Repo, row: Followed) -> None:
-    db, snapshot = services.db, await news.take_snapshot(repo, row.number)
+    db = services.db
+    failed_with_base = await records.failed_with_base(db, row.task_id, row.repo) if row.draft and row.may_wake else ""
+    snapshot = await news.take_snapshot(repo, row.number, failed_with_base)
     task = await fetch(db, row.task_id)
     role = await services.access.lowest(db, task.actors, task.origin)
     if why := _why_not_followed(repo, Principal(task.origin, role), row, snapshot):

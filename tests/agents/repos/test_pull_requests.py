@@ -315,6 +315,58 @@ async def test_while_the_base_fails_its_check_a_change_can_go_up_only_as_a_draft
     assert (model.calls, runs.read_text()) == (5, "\n" * 4)  # Once on the base, and once for each try to push.
 
 
+@pytest.fixture
+def on_a_broken_base(crew, chat, model, forge):
+    async def open_a_draft(check="test -f mended"):
+        model.on("raise it", EDIT, Call("open_pull_request", title="Raise it", body="", draft=True), "Opened.")
+        await crew.start(repos={"api": forge.settings(check=check, poll_seconds=1)})
+        chat.command(ANN, "/task repo:api raise it")
+        chat.press(ADMIN, await asked(chat, "Open a draft"), "Approve")
+        await chat.wait_for("Opened.")
+
+    return open_a_draft
+
+
+async def polled(crew):
+    """Long enough for news to have been found, and acted on."""
+    times = set()
+
+    async def thrice_more():
+        times.add((await followed.of_task(crew.db, 1))[0].poll_at)
+        return len(times) > 3
+
+    await until(thrice_more)
+    return (await followed.of_task(crew.db, 1))[0]
+
+
+async def test_a_draft_is_woken_once_its_base_is_mended(on_a_broken_base, crew, chat, model, forge):
+    ready = Call("open_pull_request", title="Raise it", body="", draft=False)
+    model.on("may be mended", Call("bash", command="git merge origin/main"), ready, "It is ready.")
+    await on_a_broken_base()
+    assert (await polled(crew)).wakes == 0
+    await crew.stop()  # Or a poll could find the commit before its CI has begun.
+    await forge.status(await forge.commit("main", {"other": "x"}), "failed")
+    await crew.start()
+    assert (await polled(crew)).wakes == 0
+    await forge.status(await forge.commit("main", {"mended": "x"}), "passed")
+    chat.press(ADMIN, await asked(chat, "ready for review."), "Approve")
+    await chat.wait_for("It is ready.")
+    assert not (await forge.pull_requests())[0]["draft"] and (await polled(crew)).wakes == 1
+
+
+@pytest.mark.parametrize(("check", "wakes"), [("false", 1), ("true", 0)])
+async def test_a_base_without_ci_wakes_only_a_draft_that_it_failed_and_only_once(
+    on_a_broken_base, crew, chat, model, forge, check, wakes
+):
+    model.on("may be mended", "It still fails.")
+    await on_a_broken_base(check)
+    for name in ("one", "two"):
+        await forge.commit("main", {name: "x"})
+        await polled(crew)
+        await crew.task(1, "completed")
+    assert (await polled(crew)).wakes == wakes
+
+
 async def test_a_draft_that_breaks_the_check_is_refused(crew, chat, model, forge):
     model.on("raise it", EDIT, Call("open_pull_request", title="Raise it", body="", draft=True), "Gave up.")
     await crew.start(repos={"api": forge.settings(check="grep 1 rate.py")})
