@@ -9,7 +9,7 @@ from router.access.names import NAMES
 from router.failures import Refused
 from router.messages import Message, Origin
 from router.store import Reader, Tx
-from router.text import redact
+from router.text import one_line, redact
 
 MAX_NOTIFIED = 5
 MAX_REMEMBERED = 50_000
@@ -36,17 +36,18 @@ class Recorder:
     """Stores who writes in a chat and whom they mention there. A sender who is already stored costs no statement."""
 
     def __init__(self) -> None:
-        self._stored: set[tuple[str, str, str]] = set()
+        self._stored: set[tuple[str, str, str, str]] = set()
 
     async def note(self, tx: Tx, message: Message) -> None:
         place, platform = message.address.place, message.address.platform
         account, name = f"{platform}:{message.sender.id}", redact(message.sender.name)[:80]
         here = {"place": place, "seen_at": tx.now()}
-        if name and not message.sender.bot and (place, account, name) not in self._stored:
-            await tx.upsert("members", "place, account", **here, account=account, name=name, spoke=1)
+        if name and not message.sender.bot and (seen := (place, account, name, message.chat_name)) not in self._stored:
+            called = {"name": name, "chat_name": one_line(redact(message.chat_name))}
+            await tx.upsert("members", "place, account", **here, **called, account=account, spoke=1)
             if len(self._stored) >= MAX_REMEMBERED:
                 self._stored.clear()
-            self._stored.add((place, account, name))
+            self._stored.add(seen)
         for name, account in [] if message.direct else MENTION.findall(message.text)[: 4 * MAX_NOTIFIED]:
             if account.startswith(f"{platform}:"):
                 await tx.insert_if_new("members", **here, account=account, name=name, spoke=0)

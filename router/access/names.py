@@ -1,13 +1,15 @@
-"""What to call people and their own spaces."""
+"""What to call people, their own spaces, and chats."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from router.access.access import OWN_SPACE, Access
-from router.messages import OPERATOR
+from router.messages import OPERATOR, Origin
 from router.store import Reader
 
 # Only someone's own message may change their name, since anyone can type what looks like a mention.
 NAMES = "SELECT account, name FROM members WHERE account IN :accounts AND spoke = 1 ORDER BY seen_at"
+CHAT_NAME = "SELECT chat_name FROM members WHERE place = :place AND chat_name <> '' ORDER BY seen_at DESC LIMIT 1"
 
 
 async def of(db: Reader, access: Access, people: Iterable[str]) -> dict[str, str]:
@@ -36,3 +38,8 @@ async def with_id(db: Reader, access: Access, person: str) -> str:
     """For where it matters who exactly is meant, since anyone can take any name."""
     name = (await of(db, access, [person]))[person]
     return name if name == access.person(person) else f"{name} ({person})"
+
+
+async def with_chat_name(db: Reader, origin: Origin) -> Origin:
+    """For work that no message began. A chat's name is known once someone has written to the bot there."""
+    return replace(origin, chat_name=await db.value(CHAT_NAME, place=origin.address.place) or origin.chat_name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agents.automation.alerts import changes
 from agents.automation.alerts.alert import Alert, Source
 from agents.board import Principal, posting, validation
 from agents.board.kinds import AgentSpec
@@ -10,10 +11,13 @@ from agents.board.posting import Poster
 from agents.board.task import URGENT, Task
 from agents.board.validation import TaskInput
 from agents.services import Services
+from router.access import names
 from router.failures import log
 from router.inbox import Details, InboxMessage, inbox
 from router.messages import Address
 from router.store import Reader, Tx
+
+ONLY_CHANGES = " Only what differs from the alert that set off this task is quoted."
 
 
 async def post(
@@ -21,6 +25,7 @@ async def post(
 ) -> Task:
     """Post the alert's task in the thread of `earlier`, or else in a new thread."""
     origin = replace(source.origin, trace=await record(tx, source, alert), asked_at=tx.now())
+    origin = await names.with_chat_name(tx, origin)
     principal = Principal(origin, await services.access.role(tx, origin.person))
     task_input = TaskInput(source.instructions, after=(), **source.work.options)
     draft = await validation.draft(tx, services.settings, principal, task_input)
@@ -32,12 +37,14 @@ async def post(
 
 
 async def record(tx: Tx, source: Source, alert: Alert, task: Task | None = None) -> int:
-    """Store the delivery in the inbox. If `task` is unfinished, it gets the delivery as an unread message."""
+    """Store the delivery in the inbox. If `task` is unfinished, it gets what has changed as an unread message."""
     origin = replace(source.origin, address=Address("webhook", "", source.name))
     news = "The alert is firing." if alert.firing else "The alert is resolved."
     details = Details(quoted=alert.evidence)
     message = InboxMessage("command", "", origin, origin.person, news, tx.now(), state="read", details=details)
     if task and not task.finished:
+        changed = changes.between(task.work.evidence, alert.evidence)
+        message = replace(message, content=news + ONLY_CHANGES * bool(changed), details=Details(quoted=changed))
         message = replace(message, mailbox="task", recipient=str(task.id), state="unread")
     trace = await inbox.add(tx, message, _delivery_key(source, alert) if alert.delivery else None)
     log.info("received", trace=trace, webhook=source.name, firing=alert.firing)

@@ -19,7 +19,7 @@ from agents.board.posting import Poster, TaskDraft
 from agents.board.task import Task, select_one
 from agents.board.validation import TaskInput
 from agents.config.settings import CrewSettings
-from router.access import Access
+from router.access import Access, names
 from router.failures import Refused, StoreError, log
 from router.markdown.quoting import literal
 from router.messages import Origin
@@ -131,7 +131,7 @@ async def run(
         await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="ran", note=note)
         return None
     actors = [*job.actors, by.person] if by and by.person not in job.actors else job.actors
-    poster = Poster(origin, actors, access.conversation(origin), schedule.id)
+    poster = Poster(await names.with_chat_name(tx, origin), actors, access.conversation(origin), schedule.id)
     task = await posting.post(tx, access, poster, await draft_of(tx, settings, Principal(origin, role), job))
     await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="ran", note=note, task_id=task.id)
     return task

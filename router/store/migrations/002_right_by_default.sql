@@ -79,6 +79,7 @@ CREATE TABLE members (
     name TEXT NOT NULL,
     spoke INTEGER NOT NULL,  -- 1 if the name came with their own message.
     seen_at DOUBLE PRECISION NOT NULL,
+    chat_name TEXT NOT NULL DEFAULT '',  -- What the platform called the chat then.
     PRIMARY KEY (place, account)
 );
 CREATE INDEX members_by_account ON members (account);

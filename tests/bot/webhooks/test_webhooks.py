@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.automation.alerts import changes as alert_changes
 from agents.services import Services
 from bot.config import loading
 from bot.config.webhooks import WebhookSettings
@@ -149,6 +150,32 @@ async def test_an_unfinished_task_hears_of_the_resolve_and_is_not_doubled(start,
     await crew.operator("/answer 1 no")
     await chat.wait_for("It came back.")
     assert model.asked("The alert is resolved.") and await count(crew, "tasks") == 1
+    told = "".join(model.requests[-1].inputs)
+    assert told.count("5xx over 5%") == 1 and '{"status":"resolved"}' in told
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [
+        ('{"a":{"b":1,"c":2},"d":[1],"e":3}', '{"a":{"b":1,"c":4},"d":[1],"f":{}}', '{"a":{"c":4},"e":null,"f":{}}'),
+        ("host: db\nstate: down", "host: db\nstate: up", "state: up"),
+        ('{"a":1}', '{"a":1}', ""),
+        ('{"a":1}', "[1]", "[1]"),
+    ],
+)
+def test_only_what_has_changed_in_an_alert_is_shown_again(before, after, shown):
+    assert alert_changes.between(before, after) == shown
+
+
+async def test_the_work_of_an_alert_or_a_configured_schedule_is_told_its_chats_name(start, crew, chat, model, sender):
+    await start({"schedules": {"daily": {"chat": place(chat), "when": "every day 9am", "task": "Sum up TOK2"}}})
+    chat.mention(ADMIN, "hello TOK3")
+    await chat.wait_for("DONE3")
+    await sender.alerts(1)
+    await crew.task(1, "completed")
+    crew.advance(days=1)
+    await crew.task(2, "completed")
+    assert [f'{place(chat)} ("#room-0")' in "".join(request.inputs) for request in model.requests] == [True] * 3
 
 
 async def test_a_flapping_alert_floods_nothing_and_spares_the_others(start, crew, chat, sender):
