@@ -24,7 +24,7 @@ from router.failures import Refused, StoreError, log
 from router.markdown.quoting import literal
 from router.messages import Origin
 from router.outbox import outbox
-from router.store import Reader, Row, Tx
+from router.store import Reader, Row, Tx, restoring
 from router.store.ids import LARGEST_ID
 from router.text import duration, moment, plural
 
@@ -32,6 +32,7 @@ BATCH, BATCH_SECONDS = 50, 0.05
 """For one transaction, which keeps the lock of each space that it has posted in."""
 MAX_COUNTED = 1000
 LATE_SECONDS = 60
+AFTER_RESTORE = " (This may be a repeat, since the database was restored from a backup.)"
 FIRED = "SELECT 1 FROM ticks WHERE schedule_id = :id AND due_at = :due_at"
 DUE = "SELECT id, space FROM schedules WHERE paused = '' AND next_at <= :now ORDER BY next_at LIMIT :limit"
 STILL_DUE = "SELECT * FROM schedules WHERE id = :id AND paused = '' AND next_at <= :now"
@@ -126,7 +127,8 @@ async def run(
         raise Refused("Whoever set it up is no longer a member.")
     if job.reminds:
         late = f" (It was due on {moment(due_at, schedule.zone)}.)" if tx.now() - due_at > LATE_SECONDS else ""
-        text = f"Reminder from {literal(origin.label)}: {job.text}{late}"
+        repeat = AFTER_RESTORE if await restoring.since_asked(tx, origin) else ""
+        text = f"Reminder from {literal(origin.label)}: {job.text}{late}{repeat}"
         await outbox.add(tx, origin, origin.reply(text, mentions=job.reminds))
         await tx.insert_if_new("ticks", schedule_id=schedule.id, due_at=due_at, outcome="ran", note=note)
         return None

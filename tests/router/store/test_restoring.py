@@ -162,3 +162,22 @@ async def test_a_command_that_is_read_back_from_the_chat_asks_before_it_acts_aga
     await restore()
     await chat.wait_for("may have been done")
     assert len(lines(ran)) == 1
+
+
+async def test_a_reminder_that_may_have_been_sent_says_so_and_a_later_one_does_not(real, chat, model, restore):
+    async def after(seconds, words):
+        await real.kill()  # The process takes its clock's offset when it starts.
+        real.advance(seconds)
+        await real.start()
+        return (await chat.wait_for(words)).text
+
+    remind = [Call("remind", when=f"in {n} minutes", text=f"Water plant {n}.") for n in (2, 5)]
+    model.on("remind me", remind, "Set.")
+    await real.start()
+    chat.mention(ANN, "remind me")
+    await chat.wait_for("Set.")
+    await back_up(real)
+    assert "repeat" not in await after(130, "Water plant 2.")
+    await restore()
+    assert "Water plant 2." in (await chat.wait_for("may be a repeat")).text
+    assert "repeat" not in await after(180, "Water plant 5.")
