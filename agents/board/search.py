@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from agents.board.kinds import CommandSpec
 from agents.board.permissions import Principal
 from agents.board.task import Task, by_number
 from agents.knowledge import index, ranking, words
 from router.failures import Refused
+from router.markdown.plain import plain_text
 from router.messages import Origin
 from router.messages.origin import nowhere
 from router.messages.permalinks import link_to_origin
@@ -24,7 +26,7 @@ MATCHING_TASKS = """
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """Its texts are plain, and are other people's words."""
+    """Its texts are other people's words."""
 
     kind: index.Kind
     number: int
@@ -69,8 +71,12 @@ async def find(
     answers: bool = True,
     without_task: int = 0,
     characters: int = 240,
+    plain: bool = False,
 ) -> list[Hit]:
-    """The best matches of any of the words. Pass `db.slow`. `characters` is the length of an excerpt."""
+    """The best matches of any of the words. Pass `db.slow`.
+
+    `characters` is the length of an excerpt. A `plain` one has no Markdown marks, for showing to people.
+    """
     if len(text) > MAX_QUERY_CHARACTERS:
         raise Refused(f"A search can be {MAX_QUERY_CHARACTERS} characters long. Use its few most telling words.")
     if not (wanted := words.of_query(text)):
@@ -87,12 +93,16 @@ async def find(
     cards = await db.all("SELECT * FROM outbox WHERE id IN :ids", ids=[task.card_id or 0 for task in tasks.values()])
     links = {card.id: card.link for card in map(outbox.Entry.of, cards)}
     in_order = sorted(rows, key=lambda row: ids.index(row["id"]))
-    excerpts = await asyncio.to_thread(lambda: [ranking.excerpt(row["text"], weights, characters) for row in in_order])
-    return [_hit(row, excerpt, tasks, links) for row, excerpt in zip(in_order, excerpts, strict=True)]
+
+    def hit_of(row: Row) -> Hit:
+        is_output = row["kind"] == "task" and isinstance(tasks[row["source"]].spec, CommandSpec)
+        text = plain_text(row["text"]) if plain and not is_output else row["text"]
+        return _hit(row, text.partition(index.GAP)[0], ranking.excerpt(text, weights, characters), tasks, links)
+
+    return await asyncio.to_thread(lambda: list(map(hit_of, in_order)))
 
 
-def _hit(row: Row, excerpt: str, tasks: dict[int, Task], links: dict[int, str]) -> Hit:
-    opening = row["text"].partition(index.GAP)[0]
+def _hit(row: Row, opening: str, excerpt: str, tasks: dict[int, Task], links: dict[int, str]) -> Hit:
     if one_line(opening) == opening:  # The title shows all of it already.
         excerpt = excerpt.removeprefix(f"{opening} ")
     hit = Hit(row["kind"], row["source"], "", excerpt, row["at"], row["space"])

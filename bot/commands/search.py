@@ -16,7 +16,7 @@ async def search(call: Call) -> Answer:
     if not call.text:
         raise Usage("What should I look for?")
     call.leave_the_transaction()
-    hits = await past_work.find(call.db, call.principal, call.text)
+    hits = await past_work.find(call.db, call.principal, call.text, plain=True)
     sections = [await _as_markdown(call, hit) for hit in hits] or ["Nothing matches. Try other words."]
     if await index.has_history_left(call.db):
         sections.append(past_work.STILL_INDEXING)

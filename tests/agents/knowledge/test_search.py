@@ -192,3 +192,16 @@ async def test_the_newest_matches_of_a_word_that_was_once_common_are_found(histo
     for query, last in (("quinc NOT _routine", 2100), ("(pear OR quinc)", 2500)):
         found = await db.column("SELECT id FROM newest_matches(:query, 90) AS found", query=query)
         assert found == [n * 97 for n in range(last, last - 90, -1)]
+
+
+async def test_an_excerpt_for_people_has_no_markdown_marks(history):
+    answer = (
+        "## Cause\n\nThe **quince** job in `cron.py` hit [a limit](https://example.com/a).\n\n```sh\nrm *.tmp *.o\n```"
+    )
+    plain = "Cause The quince job in cron.py hit a limit (https://example.com/a). rm *.tmp *.o"
+    await history.task("Why did __init__.py fail?", answer)
+    await history.answer("Why did __init__.py fail?", answer)
+    await history.indexed()
+    hits = await history.find("quince", plain=True)
+    assert [(hit.title, hit.excerpt) for hit in hits] == [("Why did __init__.py fail?", plain)] * 2
+    assert "**quince**" in (await history.find("quince"))[0].excerpt

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.knowledge import index
 from bot.commands import parsing
 from bot.commands.table import COMMANDS
 from router.failures import Refused
@@ -183,3 +184,14 @@ async def test_slack_is_told_commands_that_it_can_type_and_a_models_paths_stay(c
     assert "!answer 1" in question.text and "/tasks" in question.text
     chat.reply(ANN, "!answer 1 it is", question)
     await chat.wait_for("Heard it is.")
+
+
+async def test_a_search_shows_an_answer_without_its_marks_and_a_commands_output_as_it_was(crew, chat, model):
+    model.on("look into it", "The **quince** job in `cron.py` broke.")
+    await crew.start(runbooks={"list": {"command": ["echo", "# quince **/*.py **"]}})
+    for number, command in enumerate(("/task look into it", "/run list"), 1):
+        chat.command(ANN, command)
+        await crew.task(number, "completed")
+    await index.catch_up(crew.db)
+    found = (await crew.operator("/search quince")).text.replace("\\", "")
+    assert "The quince job in cron.py broke." in found and "# quince **/*.py **" in found
