@@ -23,7 +23,7 @@ class GitHub(GitHubStyle):
     TITLE = "GitHub"
     RIGHTS = "It needs write access to Contents and Pull requests, and read access to Actions and Commit statuses."
     POLL_SECONDS = 0.6
-    """A poll is six requests, and GitHub allows 900 a minute."""
+    """A poll is seven requests, and GitHub allows 900 a minute."""
 
     def __init__(self, name: str, settings: ForgeSettings) -> None:
         self._is_own_server = settings.api_root.endswith("/api/v3")

@@ -41,12 +41,17 @@ class CheckRuns:
 
     async def _check_runs(self, commit: str) -> list[Check]:
         runs = await self._api.all(f"{self._path}/commits/{commit}/check-runs", "check_runs")
-        if len({run["name"] for run in runs}) < len(runs):
-            with suppress(Forbidden, NotFound):
-                replaced = {run["check_suite_id"] for run in (await self._workflow_runs(commit))[1]}
-                runs = [run for run in runs if (run["check_suite"] or {}).get("id") not in replaced]
+        jobless = []
+        with suppress(Forbidden, NotFound):
+            current, earlier = await self._workflow_runs(commit)
+            replaced = {run["check_suite_id"] for run in earlier}
+            runs = [run for run in runs if _suite(run) not in replaced]
+            # A workflow has no check runs while it waits, or if it failed at start-up.
+            started = set(map(_suite, runs))
+            jobless = [("run", run) for run in current if run["check_suite_id"] not in started]
         # The check run of an Actions job has the job's id.
-        return _checks(("job" if (run["app"] or {}).get("slug") == "github-actions" else "check", run) for run in runs)
+        found = [("job" if (run["app"] or {}).get("slug") == "github-actions" else "check", run) for run in runs]
+        return _checks(found + jobless)
 
     async def _workflow_runs(self, commit: str) -> tuple[list[Json], list[Json]]:
         """The current runs, and those that a later one has replaced, as when a pull request's title is edited."""
@@ -54,6 +59,11 @@ class CheckRuns:
         latest = {(run["workflow_id"], run["event"]): run["id"] for run in sorted(runs, key=lambda run: run["id"])}
         current = set(latest.values())
         return [run for run in runs if run["id"] in current], [run for run in runs if run["id"] not in current]
+
+
+def _suite(check_run: Json) -> int | None:
+    suite: int | None = (check_run["check_suite"] or {}).get("id")
+    return suite
 
 
 def _checks(runs: Iterable[tuple[str, Json]]) -> list[Check]:

@@ -44,6 +44,8 @@ class GitHubStandIn(ForgeStandIn):
             ("contents", "pull_requests", "workflows", "checks", "actions", "statuses"), "write"
         )
         self.issued, self.fine_grained, self.token_expires = {}, False, ""
+        self.jobless_runs = {}
+        """For a commit, the conclusion of a workflow that never started a job."""
 
     def app_settings(self, **more):
         form = (serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL)
@@ -287,8 +289,12 @@ class GitHubStandIn(ForgeStandIn):
 
     @route("GET", REPO + "/actions/runs")
     def runs(self, call):
-        runs = {job.run for job in self.latest_jobs(call.query.get("head_sha")) if job.log is not None}
+        commit = call.query.get("head_sha")
+        runs = {job.run for job in self.latest_jobs(commit) if job.log is not None}
         shown = [{"id": run, "check_suite_id": run, "workflow_id": 1, "event": "pull_request"} for run in runs]
+        if conclusion := self.jobless_runs.get(commit):
+            ids = {"id": 900, "check_suite_id": 900, "workflow_id": 2, "html_url": f"{self.origin}/runs/900"}
+            shown.append(ids | {"name": "Release", "event": "push", "status": "completed", "conclusion": conclusion})
         return {"workflow_runs": paged(call, shown)}
 
     @route("GET", REPO + "/actions/runs/{run_id}/jobs")

@@ -153,6 +153,22 @@ async def test_only_the_latest_run_of_a_workflow_counts(on_github, connect, fine
     assert await forge.log(Check("job-1", "expired", "failed")) == ""
 
 
+@pytest.mark.parametrize("fine_grained", [False, True])
+@pytest.mark.parametrize(
+    ("conclusion", "state"),
+    [("startup_failure", "failed"), ("failure", "failed"), ("action_required", "pending"), ("skipped", "passed")],
+)
+async def test_a_workflow_that_has_no_jobs_counts_as_one_check(on_github, connect, fine_grained, conclusion, state):
+    forge, on_github.fine_grained = connect(on_github.settings()), fine_grained
+    await on_github.run_job(commit := await on_github.head("main"), "passed")
+    on_github.jobless_runs[commit] = conclusion
+    checks = await forge.checks(commit)
+    assert overall(checks) == state
+    assert [(check.name, check.summary, await forge.log(check)) for check in checks[1:]] == [
+        ("Release", conclusion.replace("_", " "), "")
+    ] * (conclusion != "skipped")
+
+
 async def test_a_tokens_limits_and_near_expiry_are_reported(on_github, connect):
     tomorrow = f"{datetime.now(UTC) + timedelta(days=1):%Y-%m-%d}"
     on_github.fine_grained, on_github.token_expires = True, f"{tomorrow} 12:00:00 UTC"
