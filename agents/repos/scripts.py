@@ -123,12 +123,13 @@ VISIT_START = """
     git checkout --quiet --detach "$START"
 """
 # Work that consists only of files which the check writes by itself, such as a report, is undone.
+# Cleaning comes after the switch, so that it goes by the work's own .gitignore.
 LEAVE_START = """
     enter
     start=$(cat .git/crewline-visiting)
     git ls-files --others --exclude-standard | sort > /tmp/made
-    git clean --quiet --force -d
     git checkout --quiet --force "$BRANCH" --
+    git clean --quiet --force -d
     git diff --name-only "${start:-HEAD}" -- | sort | comm -23 - /tmp/made > /tmp/own
     [ -s /tmp/own ] || git reset --quiet --hard "${start:-HEAD}"
     rm .git/crewline-visiting

@@ -5,6 +5,7 @@ import base64
 import os
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 from aiohttp import web
@@ -90,9 +91,11 @@ class Work:
         await self.checkout.update(refs, self._set_up, "Ann", start)
         return self
 
+    async def outcome(self, script):
+        return await self.sandbox.run(f"set -e; {script}", self.folder, Grants(workdir=self.checkout.record.directory))
+
     async def __call__(self, script):
-        grants = Grants(workdir=self.checkout.record.directory)
-        outcome = await self.sandbox.run(f"set -e; {script}", self.folder, grants)
+        outcome = await self.outcome(script)
         assert outcome.ok, outcome.describe()
         return outcome.output.strip()
 
@@ -392,3 +395,20 @@ async def test_after_a_merge_of_the_base_only_new_commits_are_listed(work, origi
     await work("git merge --no-edit origin/trunk")
     summary = (await work.checkout.diff((await work.diff()).commit, pushed.commit)).summary
     assert "Merge" in summary and "Pushed before" not in summary
+
+
+async def test_checking_the_base_keeps_the_files_that_only_the_work_ignores(work):
+    await work("echo /vendor > .gitignore; mkdir vendor; echo installed > vendor/library")
+    diff = await work.diff()
+    assert await work.checkout.passed_before(diff, partial(work.outcome, "touch report"))
+    assert await work("cat vendor/library; git status --porcelain") == "installed"
+    assert (await work.diff()).commit == diff.commit
+
+
+async def test_what_the_check_writes_on_the_base_does_not_join_work_that_stops_ignoring_it(begin, make, origin):
+    commit_to(origin, {".gitignore": "*.log\n"})
+    work = await begin(make())
+    await work("echo > .gitignore")
+    diff = await work.diff()
+    assert await work.checkout.passed_before(diff, partial(work.outcome, "touch check.log"))
+    assert (await work.diff()).commit == diff.commit
