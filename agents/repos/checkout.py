@@ -149,8 +149,11 @@ class Checkout:
     async def restore(self, commit: str, pack: bytes) -> bool:
         """Put saved commits into this machine's mirror. False if they cannot be had."""
         with suppress(Refused), tempfile.TemporaryFile() as file:
-            await asyncio.to_thread(os.pwrite, file.fileno(), pack, 0)
-            await self._mirror.receive(file, commit)
+            if pack:
+                await asyncio.to_thread(os.pwrite, file.fileno(), pack, 0)
+                await self._mirror.receive(file, commit)
+            else:  # It was too large to save, but this may be the machine that made it.
+                await self._mirror.require_whole(commit)
             return True
         return False
 

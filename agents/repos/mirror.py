@@ -109,6 +109,10 @@ class Mirror:
     async def receive(self, pack: IO[bytes], commit: str) -> None:
         """No ref keeps these objects, so git removes them in time. The database has the copy that lasts."""
         await self.git("index-pack", "--stdin", "--strict", stdin=pack)
+        await self.require_whole(commit)
+
+    async def require_whole(self, commit: str) -> None:
+        """Raises `Refused` unless the mirror has the commit, with all its files and history."""
         await self.git("rev-list", "--quiet", "--objects", commit, "--not", "--remotes")
 
     async def push(self, commit: str, branch: str) -> None:

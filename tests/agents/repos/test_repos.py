@@ -12,7 +12,7 @@ from aiohttp import web
 
 from agents.config.repos import RepoSettings
 from agents.config.sandbox import SandboxSettings
-from agents.repos import diffs, names
+from agents.repos import checkout, diffs, names
 from agents.repos.checkout import Checkout
 from agents.repos.host import locked
 from agents.repos.records import Record
@@ -412,3 +412,13 @@ async def test_what_the_check_writes_on_the_base_does_not_join_work_that_stops_i
     diff = await work.diff()
     assert await work.checkout.passed_before(diff, partial(work.outcome, "touch check.log"))
     assert (await work.diff()).commit == diff.commit
+
+
+async def test_work_too_large_to_save_goes_on_where_the_mirror_has_it(work, task, monkeypatch):
+    monkeypatch.setattr(checkout, "MAX_SAVED_BYTES", 0)
+    await work("echo one > one")
+    saved = await work.diff()
+    shutil.rmtree(task)
+    assert work.pack == b"" and await work.checkout.restore(saved.commit, work.pack)
+    await work.prepare(saved.commit)
+    assert await work("cat one") == "one"
