@@ -105,7 +105,9 @@ class StepRun:
         folder = command.cwd or self._services.folder(whole.id, whole.created_at).ensure()
         limits: dict[str, Any] = {"timeout": command.timeout_seconds, "max_output": files.MAX_BYTES}
         async with live_output.shown(self._db, task, self._services.settings.program_secrets) as on_output:
-            outcome = await run_process(argv, cwd=folder, env=environment, on_output=on_output, **limits)
+            outcome = await run_process(
+                argv, cwd=folder, env=environment, on_output=on_output, may_start_services=command.effects, **limits
+            )
         output = outcome.output if outcome.ok else outcome.describe()
         output = redact_output(output, self._services.settings.program_secrets).strip()
         logs = []

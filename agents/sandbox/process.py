@@ -1,4 +1,4 @@
-"""Running a program to its end, within limits, leaving nothing behind."""
+"""Running a program to its end, within limits."""
 
 import asyncio
 import errno
@@ -24,6 +24,8 @@ WATCH_SECONDS = 0.2
 DYING_SECONDS = 5
 KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh")
 """Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
+DISCARD_INPUT = ("/bin/sh", "-c", "exec 3<&0 >/dev/null 2>&1; cat <&3 &")
+"""Returns at once, and goes on reading in the background."""
 PYTHON_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 """What a child that runs this same Python may need of our environment."""
 
@@ -67,10 +69,14 @@ async def run_process(
     timeout: float,
     max_output: int,
     on_output: OnOutput | None = None,
+    may_start_services: bool = False,
 ) -> Outcome:
     """`max_output` is in bytes. Raises Refused if the program cannot be started."""
     async with Process(argv, cwd=cwd, env=env, max_output=max_output, on_output=on_output) as process:
-        return await process.finish(timeout)
+        outcome = await process.finish(timeout)
+        if may_start_services and not outcome.stopped:
+            process.spare_children()
+        return outcome
 
 
 class Process:
@@ -89,7 +95,7 @@ class Process:
         on_output: OnOutput | None = None,
     ) -> None:
         self._max_output, self._on_output = max_output, on_output
-        self._output = bytearray()
+        self._output, self._children_spared = bytearray(), False
         self._loop = asyncio.get_running_loop()
         self._done_reading = self._loop.create_future()
         self._pipe, writer = os.pipe()
@@ -125,10 +131,19 @@ class Process:
             if self._child.poll() is None:
                 _signal_group(self._child.pid, signal.SIGSTOP)
                 await asyncio.shield(self._loop.run_in_executor(None, _kill_tree, self._child))
-            else:
+            elif not self._children_spared:
                 _signal_group(self._child.pid, signal.SIGKILL)
         finally:
             os.close(self._pipe)
+
+    def spare_children(self) -> None:
+        """Let what the ended program has left in the background go on, as a shell would."""
+        self._children_spared = True
+        if not self._done_reading.done():
+            # A write to a pipe that no one reads would kill them, so a reader must outlive this service too.
+            self._stop_reading()
+            os.set_blocking(self._pipe, True)
+            subprocess.run(DISCARD_INPUT, stdin=self._pipe, env={"PATH": os.defpath}, cwd="/", start_new_session=True)
 
     async def finish(self, timeout: float, watch: Watch | None = None) -> Outcome:
         """Wait until the program ends or passes a limit."""

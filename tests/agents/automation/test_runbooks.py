@@ -36,6 +36,19 @@ async def test_health_needs_no_model_and_a_task_that_does_says_what_to_set(crew,
     assert (await crew.task(2)).state == "pending"
 
 
+@pytest.mark.parametrize("start", ["", "nohup", "setsid nohup"])
+async def test_a_service_that_a_runbook_starts_keeps_running_and_can_log(crew, chat, tmp_path, start):
+    # It logs more than a pipe holds, and only after crewline has stopped.
+    service = "for _ in $(seq 600); do test -e go && break; sleep 0.1; done; head -c 1000000 /dev/zero && touch alive"
+    command = ["sh", "-c", f"echo restarted; {start} sh -c '{service}' &"]
+    await crew.start(runbooks={"restart": {"command": command, "cwd": str(tmp_path)}})
+    chat.command(ANN, "/run restart")
+    assert (await crew.task(1, "completed")).result == "restarted"
+    await crew.stop()
+    (tmp_path / "go").touch()
+    await until((tmp_path / "alive").exists)
+
+
 async def test_hostile_values_stay_plain_arguments_or_are_refused(crew, chat, tmp_path):
     ran, victim = tmp_path / "ran", tmp_path / "victim"
     victim.touch()

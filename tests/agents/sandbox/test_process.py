@@ -12,9 +12,9 @@ from tests.standins.base import until
 TREE = "sleep 600 & a=$!; setsid sleep 600 & echo $$ $a $! > draft; mv draft pids; "
 
 
-def shell(script, cwd, timeout=60, max_output=1 << 20):
+def shell(script, cwd, timeout=60, max_output=1 << 20, **more):
     env = {"PATH": os.defpath}
-    return run_process(["bash", "-c", script], cwd=cwd, env=env, timeout=timeout, max_output=max_output)
+    return run_process(["bash", "-c", script], cwd=cwd, env=env, timeout=timeout, max_output=max_output, **more)
 
 
 def living(folder):
@@ -38,8 +38,9 @@ async def test_a_slow_program_is_stopped(script, tmp_path):
     assert (outcome.code, outcome.describe()) == (None, "[stopped at the time limit of 0.1 s]")
 
 
-async def test_a_flood_of_output_ends_the_whole_tree(tmp_path):
-    outcome = await shell(TREE + "yes", tmp_path, max_output=1000)
+@pytest.mark.parametrize("may_start_services", [False, True])
+async def test_a_flood_of_output_ends_the_whole_tree(tmp_path, may_start_services):
+    outcome = await shell(TREE + "yes", tmp_path, max_output=1000, may_start_services=may_start_services)
     assert len(outcome.output) == 1000 and "output limit" in outcome.stopped and not outcome.ok
     assert not living(tmp_path)
 
