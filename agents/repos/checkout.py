@@ -125,9 +125,13 @@ class Checkout:
             return
         if (key := await setup_key(self._mirror.git, tree, head)) != tree.marker("setup"):
             await tree.script("The set-up step could not begin", scripts.BEGIN_SETUP)
-            outcome = await run()
-            self.standing.setup_fault = "" if outcome.ok else outcome.describe()[-3000:]
-            await tree.script("The set-up step broke the checkout", scripts.FINISH_SETUP, KEY=key)
+            try:
+                outcome = await run()
+                self.standing.setup_fault = "" if outcome.ok else outcome.describe()[-3000:]
+                await tree.script("The set-up step broke the checkout", scripts.FINISH_SETUP, KEY=key)
+            except Refused:  # The teammate may go on, and a later fetch must not discard its edits as the step's.
+                tree.clear_marker("setup")
+                raise
 
     async def commit(self, message: str) -> tuple[str, bytes]:
         """Commit what is left over, and copy the branch to the mirror. Returns its commit, and a pack to save."""

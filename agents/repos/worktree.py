@@ -40,6 +40,10 @@ class WorkTree:
             return data.decode(errors="replace").strip()
         return None
 
+    def clear_marker(self, name: str) -> None:
+        """This needs no sandbox, so it works where a script could not be started."""
+        self.folder.write_bytes(f"{self.directory}/.git/crewline-{name}", b"")
+
     async def send(self, mirror: Mirror, refs: Mapping[str, str], *commits: str, within: str = ".") -> None:
         """Leave these refs for `scripts.TAKE_IN`, with the objects that the checkout lacks."""
         known = set(re.findall(rf" ({COMMIT})$", self.marker("refs", within) or "", re.MULTILINE))

@@ -187,6 +187,20 @@ async def test_a_branch_with_other_inputs_is_set_up_in_its_own_folder_only(make,
     assert (await on_the_base("cat installed"), on_the_base.setups) == ("old", 0)
 
 
+async def test_edits_made_after_a_set_up_that_could_not_start_outlive_the_next_fetch(make, begin, origin):
+    async def refused():
+        raise Refused("The disk is full.")
+
+    work = await begin(make(setup="touch installed"))
+    await work("echo new > requirements.txt")
+    await work.diff()
+    with pytest.raises(Refused, match="disk is full"):
+        await work.checkout.update(await work.repo.mirror.refresh(), refused, "Ann")
+    await work("echo edited > requirements.txt; echo added > added.py")
+    patch = (await (await work.prepare()).diff()).patch
+    assert b"+edited" in patch and b"+added" in patch
+
+
 async def test_a_second_checkout_adds_to_the_home_folder_of_the_first(make, begin):
     await begin(make(setup="mkdir -p ~/.cache; touch ~/.cache/one"))
     second = await begin(make(setup="mkdir -p ~/.cache; touch ~/.cache/two; pwd > where"), directory="repo-web")
