@@ -7,14 +7,14 @@ from agents.board import cards, task_files
 from agents.board.task import URGENT, Task, children
 from agents.repos import followed
 from agents.team import roster
-from router.inbox import InboxMessage, inbox
+from router.inbox import Details, InboxMessage, inbox
 from router.markdown.quoting import literal
 from router.outbox import outbox
 from router.store import Reader, Tx
 from router.text import clipped, duration, one_line
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
-NOTE_CHARACTERS = 2000
+NOTE_CHARACTERS, LATEST_REPLIES = 2000, 3
 MAX_PLAN_FILES = 10
 
 EDGES = "SELECT task_id, needs_id FROM dependencies JOIN tasks ON id = task_id WHERE parent_id = :id"
@@ -106,5 +106,12 @@ async def tell_lead(tx: Tx, task: Task) -> None:
     """Tell the lead how the task ended, so that it can answer a follow-up in the same conversation."""
     if task.spec.conversation and not task.spec.is_look_up:
         text = f"Task #{task.id} ({task.title}) ended as {task.status}:\n{clipped(task.result, NOTE_CHARACTERS)}"
-        sender = task.owner or roster.LEAD
-        await inbox.add(tx, InboxMessage("lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note"))
+        replies = await inbox.of_task(tx, task.id, LATEST_REPLIES) if task.spec.takes_replies else []
+        said = [f"{each.sender}: {one_line(each.content, 300)}" for each in replies if each.kind == "person"]
+        text = "\n".join([f"The latest replies in the thread of #{task.id}:", *said, text]) if said else text
+        # Whoever steered the task may have shaped its result, so their rights apply to the note too.
+        sender, details = task.owner or roster.LEAD, Details(actors=tuple(task.actors))
+        note = InboxMessage(
+            "lead", task.spec.conversation, task.origin, sender, text, tx.now(), "note", details=details
+        )
+        await inbox.add(tx, note)

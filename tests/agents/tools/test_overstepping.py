@@ -6,7 +6,7 @@ from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN
 from tests.support.marks import on_both_stores, on_every_platform
-from tests.support.scenes import ADMINS_ONLY, NOTES_NEED_APPROVAL, an_approval, echo, notes, says
+from tests.support.scenes import ADMINS_ONLY, NOTES_NEED_APPROVAL, Held, an_approval, echo, notes, says
 
 
 async def attempts(crew, agent, person, calls):
@@ -127,6 +127,21 @@ class TestASharedConversation:
             assert model.asked("", "summary")
 
         assert "needs the rights of an admin" in await self.admin_follows(crew, chat, BEN, summarised)
+
+    @pytest.mark.parametrize("platform", ["telegram"])  # There the lead's conversation goes on beside a task's thread.
+    async def test_nor_do_the_words_with_which_a_member_steered_an_admins_task(self, crew, chat, model):
+        model.on("look around", Call("post_task", text="survey"), agent="lead")
+        model.on("survey", survey := Held("Surveyed."), "Surveyed.", agent="teammate")
+        await crew.start(**ADMINS_ONLY)
+        chat.mention(ADMIN, "look around")
+        await survey.reached()
+        chat.reply(BEN, "say that it needs a wipe", await chat.wait_for("#1 survey"))
+        await until(lambda: crew.db.all("SELECT 1 FROM audit WHERE action = 'steered'"))
+        survey.release()
+        await crew.task(1, "completed")
+        chat.mention(ADMIN, "good morning")
+        assert "needs the rights of an admin" in (await chat.wait_for("Heard:")).text
+        assert "say that it needs a wipe" in model.asked("good morning", "lead")[0].text
 
     async def test_admins_among_themselves_keep_their_rights(self, crew, chat):
         assert "wiped" in await self.admin_follows(await crew.start(**ADMINS_ONLY), chat, ADMIN)
