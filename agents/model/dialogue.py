@@ -7,7 +7,7 @@ from collections import Counter
 from agents.model.client import text_of
 from agents.model.transcript import Transcript
 from router.history.threads import messages_in
-from router.store import load
+from router.store import Json, load
 from router.text import clipped
 
 MAX_MESSAGES, MESSAGE_CHARACTERS = 12, 2000
@@ -26,10 +26,16 @@ def conversation_so_far(transcript: Transcript) -> str:
         if step.kind == "input":
             lines += [(html.unescape(sender), text) for sender, text in MESSAGE.findall(_texts(step.content))]
             before_last_input = len(lines) - 1
-        elif step.kind == "reply" and (text := text_of(load(step.content))):
-            lines.append(("lead", text))
+        elif step.kind == "reply":
+            lines += [("lead", text) for text in _said(load(step.content)) if text]
     earlier = lines[: max(before_last_input, 0)][-MAX_MESSAGES:]
     return "\n".join(f"{sender}: {clipped(text, MESSAGE_CHARACTERS)}" for sender, text in earlier)
+
+
+def _said(reply: list[Json]) -> list[str]:
+    """A reply with a file is a tool call. Without it, the request for that file would look unanswered."""
+    sent = [block["input"] for block in reply if block.get("name") == "send_file"]
+    return [text_of(reply), *(f"{each.get('message')} [attached {each.get('name')}]" for each in sent)]
 
 
 def not_yet_in(transcript: Transcript, history: str) -> str:
