@@ -76,7 +76,7 @@ async def announce(
         pinged = next(filter(None, here), "")
     shown: dict[str, Any] = {"buttons": request.buttons, "files": attached, "hints": True, "urgent": not preface}
     warning = ""
-    if in_a_chat and not deciders:
+    if in_a_chat and not deciders and origin.address.platform != "terminal":  # There, the operator is reading.
         warning = "\n\n" + NO_ONE_NOTIFIED.format("answer" if request.kind == "question" else "approve", request.number)
     text = preface + await request_text.prompt(tx, access, task, request) + warning
     messages = [await notices.tell(tx, task, text, user=pinged or origin.user, notify=bool(pinged), **shown)]

@@ -95,7 +95,7 @@ class ApprovalSettings(Table):
 class WorkSettings(Table):
     """The keys shared by the tables that post tasks automatically: schedules and webhooks."""
 
-    chat: PlatformId = Field(description='Where it reports, such as `"slack:C0123"`.')
+    chat: PlatformId = Field(description='Where it reports, such as `"slack:C0123"` or `"terminal:local"`.')
     thread: str = Field("", description="A thread or topic in that chat.")
     priority: Priority = Field("normal", description="The priority of its tasks.")
     to: str = Field("", description="The name or role that must take them.")

@@ -38,4 +38,5 @@ async def _check(name: str, connection: ConnectionSettings) -> Finding:
     if status >= 500 or connection.probe:
         return Finding(subject, "failed", f"{said}.", f"Check the service, and {table} url and probe.")
     fix = f"Set {table} probe to a path that answers 200."
-    return Finding(subject, "warning", f"{said}, which does not show whether the credential works.", fix)
+    doubt = "the credential works" if connection.headers else "the service works"
+    return Finding(subject, "warning", f"{said}, which does not show whether {doubt}.", fix)

@@ -117,6 +117,16 @@ async def test_a_request_that_can_reach_no_approver_says_so(crew, chat):
     assert "could not notify anyone" in request.text and not request.pings
 
 
+async def test_a_request_in_the_terminal_does_not_say_that_no_one_was_notified(crew):
+    runbooks = {"restart": {"command": ["true"], "approval": True}}
+    nightly = {"when": "0 3 * * *", "runbook": "restart", "chat": "terminal:local"}
+    await crew.start(runbooks=runbooks, schedules={"nightly": nightly}, slack={"admins": []})
+    await crew.operator("/schedules run 1")
+    await crew.task(1, "waiting")
+    replies = " ".join(await crew.db.column("SELECT reply FROM outbox WHERE platform = 'terminal'"))
+    assert "/approve 1" in replies and "could not notify" not in replies
+
+
 @on_both_stores
 async def test_the_thread_hears_each_decision_made_elsewhere(crew, chat):
     kim = {"kim": {"accounts": [OPERATOR], "role": "admin"}}
