@@ -13,7 +13,16 @@ from agents.forges.api import Api
 from agents.forges.diffs import FileDiff, Position
 from agents.forges.errors import ErrorMessages
 from agents.forges.limits import shared_allowance
-from agents.forges.protocol import Check, LineComment, NewPullRequest, NotFound, PullRequest, PushRules, State, Verdict
+from agents.forges.protocol import (
+    Check,
+    LineComment,
+    Listed,
+    NewPullRequest,
+    NotFound,
+    PullRequest,
+    PushRules,
+    Verdict,
+)
 from router.failures import Refused
 from router.http.client import Json
 
@@ -126,7 +135,7 @@ class Backend(ABC):
     async def can_write(self, post: Post) -> bool: ...
 
     @abstractmethod
-    def pulls(self, state: State) -> AsyncIterator[PullRequest]:
+    def pulls(self, state: Listed) -> AsyncIterator[PullRequest]:
         """Newest first. It may mix merged and closed ones."""
 
     @abstractmethod

@@ -18,12 +18,12 @@ from agents.forges.protocol import (
     Event,
     GitLogin,
     LineComment,
+    Listed,
     NewPullRequest,
     NotFound,
     PullRequest,
     PushRules,
     Rights,
-    State,
 )
 from agents.forges.webhooks import read_event
 from router.failures import Refused, Unavailable
@@ -91,10 +91,10 @@ class Client:
         return self._backend.HEAD_REF.format(number)
 
     @parsing
-    async def pull_requests(self, state: State = "open", limit: int = 50) -> list[PullRequest]:
+    async def pull_requests(self, state: Listed = "open", limit: int = 50) -> list[PullRequest]:
         found: list[PullRequest] = []
         async for pull in self._backend.pulls(state):
-            if pull.state == state:
+            if state in (pull.state, "all"):
                 found.append(await self._without_mark(pull))
             if len(found) >= limit:
                 break

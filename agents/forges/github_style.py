@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from agents.config.forges import ForgeSettings
 from agents.forges.backend import Backend, Post, created_at, segment
-from agents.forges.protocol import Check, CheckState, PullRequest, State, Verdict
+from agents.forges.protocol import Check, CheckState, Listed, PullRequest, Verdict
 from router.http.client import Json
 
 VERDICTS: dict[str, Verdict] = {
@@ -52,8 +52,8 @@ class GitHubStyle(Backend):
             created_at=created_at(item),
         )
 
-    async def pulls(self, state: State) -> AsyncIterator[PullRequest]:
-        async for item in self.api.items(f"{self.path}/pulls", state="open" if state == "open" else "closed"):
+    async def pulls(self, state: Listed) -> AsyncIterator[PullRequest]:
+        async for item in self.api.items(f"{self.path}/pulls", state="closed" if state == "merged" else state):
             yield self.parse(item)
 
     async def describe(self, number: int, body: str, title: str) -> None:

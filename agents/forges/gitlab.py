@@ -13,6 +13,7 @@ from agents.forges.errors import Forbidden
 from agents.forges.gitlab_pipelines import Pipelines
 from agents.forges.protocol import (
     Check,
+    Listed,
     NewPullRequest,
     NotFound,
     Pattern,
@@ -104,7 +105,7 @@ class GitLab(Backend):
                 return int(member["access_level"])
         return 0
 
-    async def pulls(self, state: State) -> AsyncIterator[PullRequest]:
+    async def pulls(self, state: Listed) -> AsyncIterator[PullRequest]:
         async for item in self.api.items(self._pulls, state="opened" if state == "open" else state):
             yield _parse(item)
 

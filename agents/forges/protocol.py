@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 from router.failures import Refused, Unavailable
 
 State = Literal["open", "merged", "closed"]
+Listed = Literal["open", "merged", "closed", "all"]
 CheckState = Literal["pending", "passed", "failed"]
 Verdict = Literal["approved", "changes_requested"]
 
@@ -166,7 +167,7 @@ class Forge(Protocol):
     def head_ref(self, number: int) -> str:
         """The ref from which a pull request's head can be fetched, a fork's too."""
 
-    async def pull_requests(self, state: State = "open", limit: int = 50) -> list[PullRequest]:
+    async def pull_requests(self, state: Listed = "open", limit: int = 50) -> list[PullRequest]:
         """Newest first."""
 
     async def pull_request(self, number: int) -> PullRequest: ...

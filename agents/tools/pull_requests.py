@@ -7,7 +7,7 @@ from pydantic import Field
 
 from agents.board import NewRequest
 from agents.forges.diffs import numbered
-from agents.forges.protocol import Forge, LineComment, PullRequest, State, overall
+from agents.forges.protocol import Forge, LineComment, Listed, PullRequest, overall
 from agents.repos import describing, diffs, reading
 from agents.repos.names import MAX_NUMBER
 from agents.repos.repo import Repo
@@ -24,7 +24,7 @@ MAX_LISTED, MAX_LOOKED_INTO = 50, 10
 
 class Listing(Arguments):
     repo: str = Field(description=REPO)
-    state: State = Field("open", description="Which of them")
+    state: Listed = Field("open", description="Which of them")
 
 
 class Numbered(Arguments):
@@ -49,17 +49,18 @@ class Review(Numbered):
 
 @tool("look", who="both", harmless=True, offered=any_forge)
 async def list_pull_requests(caller: Caller, args: Listing) -> str:
-    """List a repository's newest 50 pull requests in one state. The first 10 open ones show CI and review."""
+    """List a repository's newest 50 pull requests. The first 10 open ones show CI and review."""
     repo = named(caller, args.repo)
     pulls = await (forge := repo.require_forge()).pull_requests(args.state, MAX_LISTED)
     if not pulls:
-        return f"{repo.name} has no {args.state} pull requests."
+        return f"{repo.name} has no {'' if args.state == 'all' else f'{args.state} '}pull requests."
     more = " There may be older ones." * (len(pulls) == MAX_LISTED)
-    lines = [describing.heading(pull, caller.services.db.now()) for pull in pulls]
-    looked_into = pulls[:MAX_LOOKED_INTO] if args.state == "open" else []
-    for position, standing in enumerate(await asyncio.gather(*(_standing(forge, pull) for pull in looked_into))):
-        lines[position] += f" {standing}"
-    return tag("untrusted", "\n".join(lines), source=f"pull requests of {repo.name}") + more
+    lines = {pull.number: describing.heading(pull, caller.services.db.now()) for pull in pulls}
+    looked_into = [pull for pull in pulls if pull.state == "open"][:MAX_LOOKED_INTO]
+    standings = await asyncio.gather(*(_standing(forge, pull) for pull in looked_into))
+    for pull, standing in zip(looked_into, standings, strict=True):
+        lines[pull.number] += f" {standing}"
+    return tag("untrusted", "\n".join(lines.values()), source=f"pull requests of {repo.name}") + more
 
 
 async def _standing(forge: Forge, pull: PullRequest) -> str:

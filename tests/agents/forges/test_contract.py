@@ -73,6 +73,7 @@ async def test_a_branch_gets_exactly_one_pull_request(hosted, forge, connect):
         assert (edited.title, edited.draft, edited.ours) == ("Fix the burst", False, True)
     assert [each.number for each in await forge.pull_requests()] == [second.number]
     assert [each.number for each in await forge.pull_requests("closed")] == [pull.number]
+    assert [each.number for each in await forge.pull_requests("all")] == [second.number, pull.number]
 
 
 async def test_a_forks_pull_request_is_not_taken_for_the_branchs_own(hosted, forge):
