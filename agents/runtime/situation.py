@@ -20,7 +20,8 @@ LATE_FORWARD = (
 )
 READ_ONLY = (
     "So you cannot change files, push or post tasks. Look and report. If one of your tools can apply a remedy, call "
-    "it: a person is asked to approve it. If code must change, say what, so that a member can ask for that."
+    "it: a person is asked to approve it. Then check that the service works, since an alert also resolves when its "
+    "metric vanishes. If code must change, say what, so that a member can ask for that."
 )
 
 
