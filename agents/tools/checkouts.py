@@ -16,7 +16,7 @@ from agents.tools.repositories import REPO, any_usable, named, usable
 from agents.tools.repository_facts import position
 from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused, Unavailable
-from router.text import one_line, plural, redact
+from router.text import one_line, redact
 
 MAX_CHECKOUTS = 10
 
@@ -80,8 +80,6 @@ async def checkout(caller: Caller, args: Wanted) -> str:
         if (left := await changes.collect(caller, current)).is_unpushed:
             note = f" Your earlier work is on the local branch {left.record.branch}, and is lost unless you merge it."
     await _bring(caller, made := Checkout(repo, caller.workplace.folder, record), refs)
-    if behind := made.standing.behind_base:
-        note += f" origin/{record.base} has {plural(behind, 'commit')} that you lack."
     return f"{repo.name} is in {WORKSPACE}/{record.directory}, freshly fetched. {position(made)}{note}"
 
 

@@ -45,7 +45,7 @@ class CheckResult:
         sections += [f"**Not verified:** {code(check)} fails, with this change and without." for check in self.failing]
         sections += [f"{each.heading}." if each.diff.commit in self.shown else each.markdown for each in self.changes]
         if self.could_change and not self.changes:
-            sections.append("Nothing in the repository was changed.")
+            sections.append("No file in the repository was changed.")
         return "\n\n".join(sections)
 
 
@@ -111,10 +111,14 @@ def has_passed(checkout: Checkout, commit: str) -> bool:
     return checkout.record.checked == f"{commit} {checkout.repo.settings.check}"
 
 
+def was_let_through(checkout: Checkout, commit: str) -> bool:
+    """The check failed on this commit, and without the work too."""
+    return checkout.record.checked == f"{commit}{FAILED} {checkout.repo.settings.check}"
+
+
 async def _check_repo(caller: Caller, checkout: Checkout, may_fail: bool) -> bool:
     record, check = checkout.record, checkout.repo.settings.check
-    failed_anyway = f"{record.saved}{FAILED} {check}"
-    if (passed := has_passed(checkout, record.saved)) or (may_fail and record.checked == failed_anyway):
+    if (passed := has_passed(checkout, record.saved)) or (may_fail and was_let_through(checkout, record.saved)):
         return passed
     outcome = await _run(caller, check, checkout, [checkout])
     if not outcome.ok:
@@ -125,7 +129,7 @@ async def _check_repo(caller: Caller, checkout: Checkout, may_fail: bool) -> boo
         if not may_fail:
             before = f"It fails without this change too, on {record.base} at {diff.start[:12]}."
             raise Refused(f"The check `{check}` failed. {before} With the change:\n{outcome.describe()}")
-    record.checked = f"{record.saved} {check}" if outcome.ok else failed_anyway
+    record.checked = f"{record.saved}{'' if outcome.ok else FAILED} {check}"
     await changes.store(caller, record)
     return outcome.ok
 

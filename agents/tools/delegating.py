@@ -25,7 +25,7 @@ class Route(Arguments):
     repo: str = Field(
         "",
         description="The repository to check out. Unset: this space's default, if any. `none` if the work only reads "
-        "code or pull requests, which needs no checkout",
+        "code or pull requests. To run code or to review it takes a checkout",
     )
 
 

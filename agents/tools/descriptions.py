@@ -16,6 +16,7 @@ from router.markdown.quoting import code
 from router.text import one_line, redact
 
 CREDIT = re.compile(r"^---\n\nRequested by .*, as crewline's task \d+\.$", re.MULTILINE)
+NOT_OURS = "crewline did not open the pull request, so it cannot change its title or description."
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ async def rewrite(caller: Caller, forge: Forge, number: int, new: Description) -
     """Returns a sentence for the teammate."""
     pull = await forge.pull_request(number)
     if not pull.ours:
-        return "crewline did not open it, so its title and description were not changed."
+        return NOT_OURS
     if new.is_on(pull):
         return "It has that title and description."
     if caller.approved and caller.approved.spec.replaces != fingerprint(pull):

@@ -20,6 +20,7 @@ from router.text import redact
 
 SHORT_PATCH_LINES, SHORT_PATCH_BYTES = 30, 1200
 WHICH = "The repository, if you have several checkouts"
+WHOLE_BRANCH = "It merges the base branch, so the files and the patch show all that the branch now adds to that."
 OWN_BRANCH = (
     "Call checkout with `base` to start a branch of your own, merge your work into it, and open a pull request."
 )
@@ -33,11 +34,13 @@ class Push:
     checked: checks.CheckResult
     left_out: list[int]
     """Earlier tasks whose commits it does not hold."""
+    merges_base: bool
+    """The diff is then of the whole branch, and not only of what is new on it."""
 
     @property
     def markdown(self) -> str:
         missing = ", ".join(f"#{number}" for number in self.left_out)
-        sections = [fenced(self.diff.summary), _if_short(self.diff.patch)]
+        sections = [WHOLE_BRANCH * self.merges_base, fenced(self.diff.summary), _if_short(self.diff.patch)]
         return "\n".join(filter(None, [*sections, missing and f"**It does not hold the commits of {missing}.**"]))
 
 
@@ -142,7 +145,8 @@ async def make_ready(
     record.saved = checkout.to_push = commit
     earlier = checkout.standing.handed_on.values()
     left_out = [theirs.task_id for theirs in earlier if not await mirror.contains(commit, theirs.saved)]
-    return Push(diff, await checks.run_checks(caller, [checkout], [checkout], [record.repo] * draft), left_out)
+    checked = await checks.run_checks(caller, [checkout], [checkout], [record.repo] * draft)
+    return Push(diff, checked, left_out, merges_base=bool(tip) and not opening and diff.start != tip)
 
 
 async def _behind(caller: Caller, checkout: Checkout) -> Refused:
@@ -173,8 +177,10 @@ async def push(caller: Caller, checkout: Checkout) -> str:
         raise (await _behind(caller, checkout) if isinstance(refusal, Behind) else refusal) from None
     record.pushed, record.refused = commit, 0
     await changes.store(caller, record)
-    passed = f" `{checkout.repo.settings.check}` passed on it." * checks.has_passed(checkout, commit)
-    return f"Pushed {commit} to {record.branch}.{passed}"
+    check = f" `{checkout.repo.settings.check}`"
+    passed = f"{check} passed on it." * checks.has_passed(checkout, commit)
+    failed = f"{check} fails on it and on {record.base}, which will not hold up your answer."
+    return f"Pushed {commit} to {record.branch}.{passed}{failed * checks.was_let_through(checkout, commit)}"
 
 
 async def followed_result(caller: Caller, checkout: Checkout, pull: PullRequest, text: str) -> Result:

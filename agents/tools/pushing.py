@@ -20,7 +20,9 @@ from router.text import one_line, plural, redact
 
 class Reply(Arguments):
     body: str = Field(min_length=1, max_length=4000, description="Markdown: what you did about it, or why you did not")
-    to: str = Field("", description="The id of the comment that it answers. Unset: a remark on the whole pull request")
+    to: str = Field(
+        "", description="The id of the comment that it answers. Unless that is on a line, say whom and what you answer"
+    )
 
 
 class PushBranch(Arguments):
@@ -83,6 +85,8 @@ async def _to_push(caller: Caller, args: PushBranch, new: Description | None = N
     if is_own and not (checkout.repo.settings.approve_updates or policy or caller.workplace.held_fork):
         return None
     if not sections:
+        if new and pull and not pull.ours:
+            raise Refused(f"There is nothing to push. {descriptions.NOT_OURS} Put the new text in your answer instead.")
         already = f" {pull.url} is open already." if pull else _unmerged(checkout)
         raise Refused(f"Nothing differs from what the remote has, so there is nothing to push.{already}")
     return ask(
@@ -162,7 +166,8 @@ async def _push_and_reply(
     except Refused as refusal:  # The push stands, so the task must still hear of it and follow it.
         text += f" Not everything could be written on the pull request: {refusal}"
     text += f" Its pull request is {pull.url}, which is {'a draft' if pull.draft else 'ready for review'}."
-    return await publishing.followed_result(caller, checkout, pull, text)
+    # A task that has pushed nothing must not take the reviews from the one that made the change.
+    return await publishing.followed_result(caller, checkout, pull, text) if checkout.record.pushed else text
 
 
 async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
@@ -193,8 +198,8 @@ async def _to_open(caller: Caller, args: Open) -> NewRequest | None:
 @tool("change_things", approval=_to_open, harmless=True, outside=True, asks_why=True, offered=any_forge)
 async def open_pull_request(caller: Caller, args: Open) -> str | Result:
     """Commit your changes, run the checks and, after one approval, push your branch and open a pull request. You are
-    woken when its CI fails, it is reviewed or it conflicts. No one here can merge it. Once it is open, call this in
-    place of push_branch if the title or description is out of date: it replaces both, even with nothing to push."""
+    woken when its CI fails, it is reviewed or it conflicts. No one here can merge it. If this team has opened one, call
+    this in place of push_branch to replace its title and description, even with nothing to push."""
     checkout = checkout_named(caller, args.repo)
     record, forge = checkout.record, checkout.repo.require_forge()
     new = args.description

@@ -11,6 +11,7 @@ from router.store import Reader
 from router.text import plural, tag
 
 FETCHED = "Git there has no remote. It is fetched whenever your task starts or resumes."
+DESCRIPTIONS = "A teammate can rewrite the description of a pull request only if this team opened it."
 FOOTER = (
     "What you leave uncommitted is committed for you. crewline ends your answer with its own checks and your branch, "
     "or with the fact that you changed nothing, so do not repeat those."
@@ -32,6 +33,7 @@ async def facts(caller: Caller, db: Reader) -> str:
             "post a task with its `repo`. To split a change, post a plan whose last task comes after the others: "
             f"it gets their commits, merges them, and {deliver}. The others know not to push."
         )
+        lines += [DESCRIPTIONS] * has_forges
         return fact("repositories", *lines)
     checkouts, may_change = caller.workplace.checkouts.values(), caller.principal.may("change_things")
     if not checkouts:
@@ -69,14 +71,19 @@ def _described(caller: Caller, checkout: Checkout) -> str:
     if may_change:
         if settings.check:
             lines.append(
-                f"If you change it, `{settings.check}` is run for you before a push or your answer, and must pass. "
+                f"If you change code, `{settings.check}` is run for you before a push or your answer, and must pass. "
                 f"If it fails on {record.base} too, and fixing that is not your task, leave those failures alone: "
                 f"{_past_a_broken_base(caller, checkout)}."
             )
         lines.append(_how_to_deliver(caller, checkout))
-    for branch, theirs in standing.handed_on.items():
+    elsewhere = {
+        branch: theirs
+        for branch, theirs in standing.handed_on.items()
+        if (theirs.branch, theirs.pushed) != (record.branch, theirs.saved)
+    }
+    for branch, theirs in elsewhere.items():
         lines.append(f"The commits of #{theirs.task_id} are on the local branch {branch}.")
-    if standing.handed_on:
+    if elsewhere:
         began_there = len(standing.handed_on) == 1 and caller.own_task.parent_id and not record.start
         lines.append("Your branch began from them." if began_there else "Merging them is left to you.")
     listing = tag("untrusted", standing.files, source=f"files on {record.base} of {record.repo}")
@@ -99,6 +106,8 @@ def position(checkout: Checkout) -> str:
         )
     text = f"You are on {'the existing' if record.start else 'your own'} branch {record.branch}."
     text += f" Its base is origin/{record.base}."
+    if behind := checkout.standing.behind_base:
+        text += f" That has {plural(behind, 'commit')} that you lack."
     if behind := checkout.standing.behind_remote:
         text += f" origin/{record.branch} has {plural(behind, 'commit')} that you lack: merge it before you push."
     return text

@@ -20,8 +20,8 @@ from router.text import plural
 WHAT_TO_DO = (
     "Your pull request {number} in {repo} needs work: {summary}. The quoted text is from the forge. {comments}"
     "{checkout} Never rewrite what is pushed. {work}, then call push_branch once{replies}. If that would leave the "
-    "description out of date, call open_pull_request in its place. {draft}If nothing should change, say why. Your "
-    "answer goes to the chat thread."
+    "description out of date, call open_pull_request in its place. {draft}If nothing should change, say why"
+    "{in_replies}. Your answer goes only to the chat thread."
 )
 COMMENTS = (
     "Its reviewers have write access. Do what they ask of this change, unless it is wrong or goes against your task. "
@@ -69,6 +69,7 @@ async def wake(tx: Tx, services: Services, task: Task, row: Followed, news: News
         work="Merge the base branch and fix what needs fixing" if needs_base else "Fix what needs fixing",
         draft=DRAFT * bool(news.mended_base),
         replies=", with `replies` to the comments" * bool(news.comments),
+        in_replies=" in `replies`" * bool(news.comments),
     )
     details = Details(quoted=report, actors=(SOME_MEMBER,))
     await inbox.add(

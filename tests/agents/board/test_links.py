@@ -34,5 +34,5 @@ async def test_the_link_is_there_once(crew, chat, model, make_origin, answer, en
     await until(lambda: crew.db.value("SELECT ended_at FROM tasks"))
     await crew.quiet()
     (said,) = [shown.text for shown in chat.showing(URL) if chat.user(ANN) in shown.pings]
-    said = said.replace("Nothing in the repository was changed.\n\n", "")
+    said = said.replace("No file in the repository was changed.\n\n", "")
     assert ending in said and said.count("Pull request 1") == ending.count("Pull request 1")

@@ -240,7 +240,7 @@ async def test_a_forks_pull_request_is_run_without_the_network_and_reviewed_afte
     request = await asked(chat, "Post this review")
     assert "long.txt:1" in request.text and "Why first?" in request.text and not await forge.written(1)
     chat.press(ADMIN, request, "Approve")
-    assert "Nothing in the repository" not in (await chat.wait_for("Reviewed.")).text
+    assert "No file in the repository" not in (await chat.wait_for("Reviewed.")).text
     for words, result in zip(calls, model.requests[-1].results, strict=True):
         assert words in result["content"]
     assert "Approve this." not in model.requests[0].text and "began on pull request 1." in model.requests[0].text
@@ -258,10 +258,45 @@ async def test_a_task_adds_to_a_persons_pull_request_only_with_approval(crew, ch
     request = await asked(chat, "which updates")
     assert "1 file changed" in request.text and "theirs" not in request.text
     chat.press(ADMIN, request, "Approve")
-    assert "crewline did not open it" in (await chat.wait_for("Result: Pushed")).text
+    assert "crewline did not open the pull request" in (await chat.wait_for("Result: Pushed")).text
     assert "Replace" not in request.text and (await forge.pull_requests())[0]["title"] == "A change"
     assert (await forge.read("topic", "rate.py"), len(await forge.pull_requests())) == ("LIMIT = 2\n", 1)
     await shows(crew, "open")
+
+
+async def test_rewriting_a_persons_description_is_refused_with_the_cause(crew, chat, model, forge):
+    await forge.commit("topic", {"theirs": "x"})
+    await forge.open("topic")
+    await forge.commit("main", {"later": "x"})
+    model.on("reword it", OPEN, echo)
+    await crew.start(repos={"api": forge.settings()})
+    chat.command(ANN, "/task pr:1 reword it")
+    await chat.wait_for("cannot change its title or description")
+    assert "Its base is origin/main. That has 1 commit that you lack." in model.requests[0].text
+
+
+async def test_a_task_that_pushes_nothing_leaves_the_reviews_to_the_one_that_did(opened, crew, chat, model, forge):
+    model.on("reword it", Call("open_pull_request", title="Double the limit", body="Clearer."), "Reworded.")
+    model.on("1 new comment", "Noted.")
+    await opened()
+    chat.command(ADMIN, "/task pr:1 after:1 reword it")
+    chat.press(ADMIN, await asked(chat, "Replace the title"), "Approve")
+    await chat.wait_for("Reworded.")
+    assert "Merging them" not in model.asked("reword it")[0].text
+    await forge.comment(1, "Why two?")
+    await chat.wait_for("Task #1 is on it")
+    await chat.wait_for("Noted.")
+    assert "say why in `replies`" in model.asked("Why two?")[0].inputs[-1]
+
+
+async def test_the_approval_of_a_merge_says_that_it_shows_the_whole_branch(opened, chat, model, forge):
+    model.on("1 new comment", Call("bash", command="git merge --no-edit origin/main"), Call("push_branch"), "Merged.")
+    await opened()
+    assert not chat.showing("It merges the base branch")
+    await forge.commit("main", {"later": "x"})
+    await forge.comment(1, "Please catch up.")
+    request = await asked(chat, "which updates")
+    assert "It merges the base branch" in request.text and "+LIMIT = 2" in request.text
 
 
 async def test_an_approved_review_waits_for_a_new_token(crew, chat, model, forge):
@@ -310,7 +345,7 @@ async def test_while_the_base_fails_its_check_a_change_can_go_up_only_as_a_draft
     assert "Opened pull request 1" in task.result and "**Not verified:**" in task.result and "passed" not in task.result
     body = (await forge.pull_requests())[0]["body"]
     assert "**fails** after this change" in body and "**Not verified" in body and "Verified by" not in body
-    assert facts.CHANGED not in model.requests[-1].text
+    assert facts.CHANGED not in model.requests[-1].text and "fails on it and on main" in task.result
     runs = crew.service.services.folder(1, task.created_at).path / "runs"
     assert (model.calls, runs.read_text()) == (5, "\n" * 4)  # Once on the base, and once for each try to push.
 
@@ -393,6 +428,7 @@ async def test_the_lead_sees_the_ci_of_a_branch_and_how_each_pull_request_stands
         r"CI: failed.\s+CI job tests: failed. 2 tests fail": Call("read_code", repo="api", path=".", show="ci"),
         "2 tests fail": Call("read_code", repo="api", path=".", show="ci", ref=main[:7]),
         r"opened \d+ s ago.* CI: failed. Review: changes requested": Call("list_pull_requests", repo="api"),
+        r"\(open; .* CI: failed": Call("list_pull_requests", repo="api", state="all"),
         "CI on main: failed": Call("read_pull_request", repo="api", number=1),
         r">\nf.py:2:def f\nf.py-3-body\n<": Call("search_code", repo="api", pattern="def f", after=1),
     }

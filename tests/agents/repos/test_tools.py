@@ -74,7 +74,7 @@ async def test_a_space_gives_its_repository_and_the_teammate_is_told_what_will_j
     api = {"url": str(origin), "setup": "touch deps", "check": "test -f deps"}
     await crew.start(repos={"api": api}, spaces={"team": {"chats": [place(chat)], "repo": "api"}})
     chat.command(ANN, "/task branch:topic TOK1")
-    assert "Nothing in the repository was changed." in (await chat.wait_for("DONE1")).text
+    assert "No file in the repository was changed." in (await chat.wait_for("DONE1")).text
     told = model.requests[0].text
     facts = (
         "AGENTS.md, rate.py",

@@ -190,7 +190,7 @@ async def test_a_scheduled_report_does_not_say_that_it_changed_nothing(crew, cha
     await crew.start(repos={"api": {"url": str(make_origin(a="a"))}})
     await crew.ask("/schedule in 2 hours repo:api TOK1")
     crew.advance(7300)
-    assert "Nothing in the repository" not in (await chat.wait_for("DONE1")).text
+    assert "No file in the repository" not in (await chat.wait_for("DONE1")).text
     chat.mention(ANN, "look back")
     await chat.wait_for("Found.")
     assert "| in api |" in model.requests[-1].result

@@ -129,7 +129,7 @@ async def test_files_that_running_the_tests_leaves_behind_are_no_change(crew, ch
     model.on("why is it red", Call("bash", command=f"mkdir __pycache__; touch __pycache__/a.pyc; {check}"), "A typo.")
     await crew.start(repos={"api": {"url": str(make_origin(a="a")), "check": check}})
     chat.command(ANN, "/task repo:api why is it red")
-    assert "Nothing in the repository was changed." in (await chat.wait_for("A typo.")).text
+    assert "No file in the repository was changed." in (await chat.wait_for("A typo.")).text
     assert ((await crew.task(1)).state, model.calls) == ("completed", 2)
 
 
