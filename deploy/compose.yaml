@@ -10,7 +10,7 @@ services:
     hostname: crewline
     init: true
     restart: unless-stopped
-    stop_grace_period: 45s
+    stop_grace_period: 60s
     env_file: .env
     environment:
       CREWLINE_STORE_URL: postgresql://crewline:${POSTGRES_PASSWORD:?set it in .env}@postgres/crewline

@@ -106,7 +106,7 @@ class StepRun:
         limits: dict[str, Any] = {"timeout": command.timeout_seconds, "max_output": files.MAX_BYTES}
         async with live_output.shown(self._db, task, self._services.settings.program_secrets) as on_output:
             outcome = await run_process(
-                argv, cwd=folder, env=environment, on_output=on_output, may_start_services=command.effects, **limits
+                argv, cwd=folder, env=environment, on_output=on_output, has_effects=command.effects, **limits
             )
         output = outcome.output if outcome.ok else outcome.describe()
         output = redact_output(output, self._services.settings.program_secrets).strip()

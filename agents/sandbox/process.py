@@ -8,20 +8,18 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self
 
-import psutil
-
+from agents.sandbox import killing
 from router.failures import Refused
 from router.text.decoding import decode
 from router.text.large import off_the_loop
 
 MB = 1 << 20
 WATCH_SECONDS = 0.2
-DYING_SECONDS = 5
+TIDYING_SECONDS = 10
 KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh")
 """Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
 DISCARD_INPUT = ("/bin/sh", "-c", "exec 3<&0 >/dev/null 2>&1; cat <&3 &")
@@ -69,12 +67,16 @@ async def run_process(
     timeout: float,
     max_output: int,
     on_output: OnOutput | None = None,
-    may_start_services: bool = False,
+    has_effects: bool = False,
 ) -> Outcome:
-    """`max_output` is in bytes. Raises Refused if the program cannot be started."""
+    """`max_output` is in bytes. Raises Refused if the program cannot be started.
+
+    One that `has_effects` may start a service in the background, and gets time to tidy up if it is stopped.
+    """
     async with Process(argv, cwd=cwd, env=env, max_output=max_output, on_output=on_output) as process:
+        process.tidying_seconds = TIDYING_SECONDS * has_effects
         outcome = await process.finish(timeout)
-        if may_start_services and not outcome.stopped:
+        if has_effects and not outcome.stopped:
             process.spare_children()
         return outcome
 
@@ -96,6 +98,7 @@ class Process:
     ) -> None:
         self._max_output, self._on_output = max_output, on_output
         self._output, self._children_spared = bytearray(), False
+        self.tidying_seconds = 0.0
         self._loop = asyncio.get_running_loop()
         self._done_reading = self._loop.create_future()
         self._pipe, writer = os.pipe()
@@ -126,14 +129,13 @@ class Process:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._stop_reading()
         try:
             if self._child.poll() is None:
-                _signal_group(self._child.pid, signal.SIGSTOP)
-                await asyncio.shield(self._loop.run_in_executor(None, _kill_tree, self._child))
+                await killing.end_tree(self._child, self.tidying_seconds)
             elif not self._children_spared:
-                _signal_group(self._child.pid, signal.SIGKILL)
+                killing.signal_group(self._child, signal.SIGKILL)
         finally:
+            self._stop_reading()
             os.close(self._pipe)
 
     def spare_children(self) -> None:
@@ -199,26 +201,3 @@ def scratch_file(data: bytes = b"") -> IO[bytes]:
     file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115 (the caller closes it)
     os.pwrite(file.fileno(), data, 0)
     return file
-
-
-def _signal_group(leader: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, number)
-
-
-def _kill_tree(child: subprocess.Popen[bytes]) -> None:
-    # Descendants that left the process group can only be found while their parents live.
-    descendants = []
-    with suppress(psutil.Error):
-        descendants = psutil.Process(child.pid).children(recursive=True)
-    _signal_group(child.pid, signal.SIGKILL)
-    for descendant in descendants:
-        with suppress(psutil.Error):
-            descendant.kill()
-    deadline = time.monotonic() + DYING_SECONDS
-    with suppress(subprocess.TimeoutExpired):
-        child.wait(DYING_SECONDS)
-    for descendant in descendants:
-        with suppress(psutil.Error):
-            while descendant.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                time.sleep(0.002)

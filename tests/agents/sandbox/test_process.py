@@ -38,9 +38,10 @@ async def test_a_slow_program_is_stopped(script, tmp_path):
     assert (outcome.code, outcome.describe()) == (None, "[stopped at the time limit of 0.1 s]")
 
 
-@pytest.mark.parametrize("may_start_services", [False, True])
-async def test_a_flood_of_output_ends_the_whole_tree(tmp_path, may_start_services):
-    outcome = await shell(TREE + "yes", tmp_path, max_output=1000, may_start_services=may_start_services)
+@pytest.mark.parametrize("has_effects", [False, True])
+async def test_a_flood_of_output_ends_the_whole_tree(tmp_path, has_effects, monkeypatch):
+    monkeypatch.setattr("agents.sandbox.process.TIDYING_SECONDS", 0.2)
+    outcome = await shell(TREE + "yes", tmp_path, max_output=1000, has_effects=has_effects)
     assert len(outcome.output) == 1000 and "output limit" in outcome.stopped and not outcome.ok
     assert not living(tmp_path)
 
@@ -56,6 +57,29 @@ async def test_cancelling_ends_the_whole_tree(tmp_path):
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
         await running
+    assert not living(tmp_path)
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "timed out"])
+async def test_a_program_with_effects_may_release_its_lock_after_its_shell_has_gone(tmp_path, ending):
+    (tmp_path / "tool").write_text(
+        "trap 'sleep 0.3; head -c 99999 /dev/zero; rm lock; exit' TERM; touch lock; sleep 600"
+    )
+    timeout = 60 if ending == "cancelled" else 2
+    running = asyncio.create_task(shell("bash tool; true", tmp_path, timeout=timeout, has_effects=True))
+    await until((tmp_path / "lock").exists)
+    if ending == "cancelled":
+        running.cancel()
+    await asyncio.wait([running])
+    assert not (tmp_path / "lock").exists()
+
+
+async def test_one_that_ignores_the_request_to_end_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr("agents.sandbox.process.TIDYING_SECONDS", 0.2)
+    running = asyncio.create_task(shell("trap '' TERM; " + TREE + "wait", tmp_path, has_effects=True))
+    await until((tmp_path / "pids").exists)
+    running.cancel()
+    await asyncio.wait([running])
     assert not living(tmp_path)
 
 
