@@ -18,6 +18,7 @@ from router.text import moment, plural, tag
 CHARACTERS = 60_000
 MAX_CHATS = 5
 WITH_HISTORY = ("slack", "discord")
+SKIPPED = "(other messages are left out here)"
 UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 TIMES = "`today`, `yesterday`, `2027-03-14`, `2027-03-14 09:30`, or an age such as `90m`, `6h`, `7d` or `2w`"
 
@@ -28,7 +29,10 @@ class Period(Arguments):
     )
     until: str = Field("", description="Written like `since`. A day counts to its end. Default: now.")
     words: str = Field(
-        "", max_length=200, description="Only messages that have all of these, in any case, in their text or author."
+        "",
+        max_length=200,
+        description="Find messages that have all of these in their text or author, in any case. `a|b` finds either, so "
+        "add synonyms. Each comes with its neighbours and replies.",
     )
 
 
@@ -59,9 +63,10 @@ async def facts(caller: Caller, db: Reader) -> str:
 
 @tool("ask_for_work", who="both", harmless=True, offered=lambda caller: _may_read(caller) and bool(_chats(caller)))
 async def read_chat(caller: Caller, args: Period) -> Result:
-    """Read what was said in this chat and its public threads, and in any chats that share its space, with authors and
-    links. Cite the links. For yesterday, give `yesterday` as both `since` and `until`. It gives the newest 60,000
-    characters, names files without their contents, and says what it had to leave out."""
+    """Read what people said in this chat, its public threads and any chats that share its space. Cite the links. A
+    decision may be here or in past work, so for one call this and search in the same turn. For yesterday, give
+    `yesterday` as both `since` and `until`. It gives the newest 60,000 characters, names files without their contents,
+    and says what it had to leave out."""
     if not _may_read(caller):
         raise Refused("Work that a viewer or a webhook asked for may not read the chat.")
     db, zone, chats = caller.services.db, caller.services.settings.team.timezone, _chats(caller)
@@ -91,7 +96,8 @@ def _wanted(args: Period, zone: str, now: float) -> Wanted:
     since = _time(args.since, ZoneInfo(zone), now) if args.since else until - (30 if args.words else 1) * 86400
     if since >= until:
         raise Refused(f"`since` ({moment(since, zone)}) must be before `until` ({moment(until, zone)}).")
-    return Wanted(max(since, 0), min(until, now + 86400), tuple(args.words.split()))
+    words = re.sub(r"\s*\|\s*", "|", args.words).split()
+    return Wanted(max(since, 0), min(until, now + 86400), tuple(words))
 
 
 def _time(typed: str, zone: ZoneInfo, now: float, *, end_of_day: bool = False) -> float:
@@ -113,7 +119,8 @@ def _time(typed: str, zone: ZoneInfo, now: float, *, end_of_day: bool = False) -
 
 def _section(name: str, reading: Reading, zone: ZoneInfo, characters: int) -> str:
     lines, shown = sorted(reading.lines, key=lambda line: line.position), list[Line]()
-    while lines and (characters := characters - len(_written(lines[-1], zone)) - 1) > 0:
+    after_skips = set(reading.after_skips)
+    while lines and (characters := characters - len(_written(lines[-1], zone, after_skips)) - 1) > 0:
         shown.insert(0, lines.pop())
     heading = f"{name}: {plural(len(shown), 'message')}. {reading.gap}".strip()
     if lines:
@@ -125,11 +132,13 @@ def _section(name: str, reading: Reading, zone: ZoneInfo, characters: int) -> st
     written = []
     for thread in threads.values():
         written += ["(in a thread or topic whose start is not shown)"] * bool(thread[0].thread)
-        written += [_written(line, zone) for line in thread]
+        written += [_written(line, zone, after_skips) for line in thread]
     return f"{heading}\n{tag('untrusted', chr(10).join(written), source='chat history')}" if shown else heading
 
 
-def _written(line: Line, zone: ZoneInfo) -> str:
+def _written(line: Line, zone: ZoneInfo, after_skips: set[str]) -> str:
     """A message's further lines are indented, so that none can pass for another message."""
     about = filter(None, (f"{datetime.fromtimestamp(line.sent_at, zone):%a %d %b %H:%M}", line.author, line.link))
-    return f"{'  ↳ ' if line.thread else ''}[{' | '.join(about)}] " + "\n      ".join(line.text.splitlines())
+    indent = "  ↳ " if line.thread else ""
+    skipped = f"{indent}{SKIPPED}\n" * (line.message_id in after_skips)
+    return f"{skipped}{indent}[{' | '.join(about)}] " + "\n      ".join(line.text.splitlines())

@@ -21,8 +21,9 @@ class Search(Arguments):
 
 @tool("look", who="both", harmless=True)
 async def search(caller: Caller, args: Search) -> str:
-    """Find the ten best matches among this space's past tasks, your answers and notes. Use it when someone refers to
-    earlier work or a decision, and cite what you use by its number, date and link. show_task gives a task in full."""
+    """Find the ten best matches among this space's past tasks, the lead's answers and notes. It does not cover what
+    people said to each other in chat. Use it when someone refers to earlier work or a decision, and cite what you use
+    by its number, date and link. show_task gives a task in full."""
     db, zone = caller.services.db, caller.services.settings.team.timezone
     # Work that has a viewer's rights acts on outside text, so it gets nothing of the chat's history.
     answers, own = caller.principal.may("ask_for_work"), caller.task.id if caller.task else 0

@@ -1,6 +1,6 @@
 """Earlier messages, in the form in which they are stored and shown to agents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from router.messages import Message
@@ -22,6 +22,8 @@ class Line:
     author: str
     link: str
     text: str
+    reply_to: str = ""
+    """The id of the message that it quotes."""
 
     @property
     def position(self) -> tuple[float, int, str]:
@@ -38,7 +40,7 @@ class Line:
         text = redact("\n".join(filter(None, (message.text, *shown, *files))))
         thread = "" if address.thread == message.id else address.thread
         author = redact(message.sender.label(address.platform))
-        return cls(message.id, message.time, thread, author, link_to(address, message.id), text)
+        return cls(message.id, message.time, thread, author, link_to(address, message.id), text, message.reply_to)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +48,15 @@ class Wanted:
     since: float
     until: float
     words: tuple[str, ...] = ()
+    """A message must have each. One such as `a|b` is a choice."""
+
+    def covers(self, line: Line) -> bool:
+        return self.since <= line.sent_at < self.until and bool(line.text)
 
     def matches(self, line: Line) -> bool:
         text = f"{line.author} {line.text}".casefold()
-        in_time = self.since <= line.sent_at < self.until
-        return in_time and bool(line.text) and all(word.casefold() in text for word in self.words)
+        choices = (filter(None, word.casefold().split("|")) for word in self.words)
+        return self.covers(line) and all(any(each in text for each in choice) for choice in choices)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +64,5 @@ class Reading:
     lines: list[Line]
     gap: str = ""
     """What may be missing, and why, as a sentence."""
+    after_skips: list[str] = field(default_factory=list)
+    """The ids of the lines that do not directly follow the one before, since those between were not wanted."""

@@ -9,6 +9,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from router.failures import Misconfigured
+from router.history import matches
 from router.history.lines import MAX_LINES, MAX_SCANNED, Line, Reading, Wanted
 from router.inbox import files
 from router.messages import Address, Attachment
@@ -49,10 +50,10 @@ async def read(db: Database, address: Address, wanted: Wanted) -> Reading:
 
 async def answer(platform: ReadsHistory, ref: str) -> bytes:
     """Run by the gateway. Whatever stops the reading, what was read until then is kept."""
-    request, lines = parse(Request, ref), dict[str, Line]()
+    request, lines, found = parse(Request, ref), dict[str, Line](), set[str]()
     try:
         async with asyncio.timeout(READ_SECONDS):
-            gap = await _collect(platform, request, lines)
+            gap = await _collect(platform, request, lines, found)
     except TimeoutError:
         gap = f"It stopped short after {READ_SECONDS:.0f} s, to keep to the rate limits. Ask for a shorter period."
     except Throttled as error:
@@ -61,15 +62,19 @@ async def answer(platform: ReadsHistory, ref: str) -> bytes:
         gap = str(error)
     except (SendError, Misconfigured) as error:
         gap = f"{'It stopped short' if lines else 'It could not be read'}: {error}"
-    return dump(Reading(list(lines.values()), redact(gap))).encode()
+    covered = filter(request.wanted.covers, lines.values())
+    return dump(await asyncio.to_thread(matches.in_context, covered, found, redact(gap))).encode()
 
 
-async def _collect(platform: ReadsHistory, request: Request, lines: dict[str, Line]) -> str:
+async def _collect(platform: ReadsHistory, request: Request, lines: dict[str, Line], found: set[str]) -> str:
+    """Matches are found here, since a word may be in the part of a long message that is not kept."""
     wanted, scanned = request.wanted, 0
     async with aclosing(platform.history(request.address, wanted.since, wanted.until)) as messages:
         async for message in messages:
-            if wanted.matches(line := Line.of(message)):
-                lines[line.message_id] = replace(line, text=clipped(line.text, LONGEST_TEXT))
-            if (scanned := scanned + 1) >= MAX_SCANNED or len(lines) >= MAX_LINES:
+            line = Line.of(message)
+            lines[line.message_id] = replace(line, text=clipped(line.text, LONGEST_TEXT))
+            if wanted.matches(line):
+                found.add(line.message_id)
+            if (scanned := scanned + 1) >= MAX_SCANNED or len(found) >= MAX_LINES:
                 return f"It stopped short after {scanned:,} messages. Ask for a shorter period."
     return ""

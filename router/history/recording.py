@@ -1,11 +1,13 @@
 """Members' messages, kept for the spaces that ask for it."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from router.history import matches
 from router.history.lines import MAX_LINES, MAX_SCANNED, Line, Reading, Wanted
 from router.messages import Message
-from router.store import Database, Tx
+from router.store import Database, Row, Tx
 from router.text import clipped
 
 NEEDED_ON = ("telegram", "whatsapp")
@@ -13,7 +15,7 @@ NEEDED_ON = ("telegram", "whatsapp")
 LONGEST_TEXT = 10_000
 
 IN_PERIOD = """
-    SELECT message_id, sent_at, thread, author, link, text FROM recorded
+    SELECT message_id, sent_at, thread, author, link, text, reply_to FROM recorded
     WHERE place = :place AND sent_at >= :since AND sent_at < :until
     ORDER BY sent_at DESC LIMIT :limit
 """
@@ -30,10 +32,14 @@ async def keep(tx: Tx, message: Message) -> None:
 async def read(db: Database, place: str, wanted: Wanted) -> Reading:
     limit = MAX_SCANNED if wanted.words else MAX_LINES
     rows = await db.slow.all(IN_PERIOD, place=place, since=wanted.since, until=wanted.until, limit=limit)
-    lines = await asyncio.to_thread(lambda: [line for row in rows if wanted.matches(line := Line(**row))])
     gap = "Only members' own messages are recorded here, without commands or the bot's answers."
     if len(rows) == limit:
         gap += f" Only the last {limit:,} of the period were read."
     elif not await db.all(EARLIER, place=place, since=wanted.since):
         gap += " The record holds nothing from before this period, so it may have begun during it."
-    return Reading(lines[:MAX_LINES], gap)
+    return await asyncio.to_thread(_reading, rows, wanted, gap)
+
+
+def _reading(rows: Sequence[Row], wanted: Wanted, gap: str) -> Reading:
+    lines = [line for row in rows if wanted.covers(line := Line(**row))]
+    return matches.in_context(lines, {line.message_id for line in lines if wanted.matches(line)}, gap)

@@ -538,9 +538,10 @@ CREATE TABLE recorded (
     author TEXT NOT NULL,
     link TEXT NOT NULL,
     text TEXT NOT NULL,
+    reply_to TEXT NOT NULL,
     PRIMARY KEY (place, message_id)
 );
-INSERT INTO "recorded" VALUES('telegram:-1000000000001','1',1799103539.0,'','Person 2 (telegram:100002)','https://t.me/c/0000000001/1','lunch is at noon');
+INSERT INTO "recorded" VALUES('telegram:-1000000000001','1',1799103539.0,'','Person 2 (telegram:100002)','https://t.me/c/0000000001/1','lunch is at noon','');
 CREATE TABLE request_messages (
     task_id BIGINT NOT NULL,
     serial INTEGER NOT NULL,

@@ -32,13 +32,16 @@ def read_message(data: Json, channel: Channel, directory: Directory) -> Message 
         or not directory.own_roles.isdisjoint(data["mention_roles"])
         or to_us
     )
-    reply_to = "" if forwarded_in(data) else (data.get("message_reference") or {}).get("message_id", "")
-    if not (addressed or channel.parent or reply_to or forwarded_in(data)):
+    if not (addressed or channel.parent or _reply_to(data) or forwarded_in(data)):
         return None
-    message = replace(read_earlier(data, channel, directory), addressed=addressed, reply_to=reply_to)
+    message = replace(read_earlier(data, channel, directory), addressed=addressed)
     if not (addressed or message.text or message.shows_more):
         return None  # Without the Message Content intent, messages for others arrive empty.
     return quoting(message, replied, channel, directory, "reply") if replied else message
+
+
+def _reply_to(data: Json) -> str:
+    return "" if forwarded_in(data) else (data.get("message_reference") or {}).get("message_id", "")
 
 
 def quoting(message: Message, data: Json, channel: Channel, directory: Directory, kind: QuoteKind) -> Message:
@@ -51,7 +54,7 @@ def quoting(message: Message, data: Json, channel: Channel, directory: Directory
 
 
 def read_earlier(data: Json, channel: Channel, directory: Directory) -> Message:
-    """Any message, without what it replies to."""
+    """Any message, without the text that it replies to."""
     forwards = [Quote(_text_of(shared, directory) or "[files]", kind="forward") for shared in forwarded_in(data)]
     return Message(
         id=data["id"],
@@ -63,6 +66,7 @@ def read_earlier(data: Json, channel: Channel, directory: Directory) -> Message:
         direct=not channel.guild,
         in_thread=bool(channel.parent),
         in_private_thread=channel.is_private_thread,
+        reply_to=_reply_to(data),
         quotes=(*forwards, *(Quote(text, kind="preview") for text in previews_in(data))),
         chat_name=directory.chat_name(channel),
         more="items" if forwards else "",  # A comment on a forward follows it as a message of its own.

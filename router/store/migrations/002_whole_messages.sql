@@ -18,6 +18,7 @@ CREATE TABLE recorded (
     author TEXT NOT NULL,
     link TEXT NOT NULL,
     text TEXT NOT NULL,
+    reply_to TEXT NOT NULL,
     PRIMARY KEY (place, message_id)
 );
 CREATE INDEX recorded_by_time ON recorded (place, sent_at);

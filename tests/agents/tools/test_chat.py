@@ -69,6 +69,19 @@ async def test_yesterday_in_this_channel_is_summarised_with_links(crew, chat, mo
     assert not await crew.db.all("SELECT 1 FROM files")
 
 
+@on("slack", "discord", "telegram")
+async def test_a_match_comes_with_what_was_said_around_it_and_in_reply(crew, chat, model):
+    await crew.start(spaces={"ops": {"chats": [f"{chat.name}:{chat.room(0)}"], "record": chat.name == "telegram"}})
+    texts = ["talk-1", "talk-2", "talk-3", "let us use MongoDB", "no-we-stay", *(f"talk-{n}" for n in range(4, 9))]
+    said = [chat.chatter(BEN, text) for text in texts]
+    chat.reply(ADMIN, "late-veto", said[3])
+    await crew.quiet()
+    result = await read(chat, model, Call("read_chat", words="database|mongo"))
+    shown = re.findall(r"talk-\d|MongoDB|no-we-stay|late-veto", result)
+    assert sorted(shown) == ["MongoDB", "late-veto", "no-we-stay", "talk-2", "talk-3", "talk-4", "talk-5"]
+    assert result.count(tool.SKIPPED) == (chat.name != "slack")
+
+
 @on_both_stores
 async def test_teammate_on_another_node_searches_the_chats_that_the_config_joins(
     crew, chat, model, tmp_path, store_url, clock
@@ -80,7 +93,8 @@ async def test_teammate_on_another_node_searches_the_chats_that_the_config_joins
     try:
         for room in range(3):
             chat.chatter(BEN, f"The CERT of host{room} expires", room=room)
-            chat.chatter(BEN, "lunch", room=room)
+            for text in ("oh", "dear", "me", "lunch"):
+                chat.chatter(BEN, text, room=room)
         model.on("find it", Call("read_chat", words="expires cert"), "Found.")
         chat.command(ANN, "/task find it")
         await chat.wait_for("Found.")

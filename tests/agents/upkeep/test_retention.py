@@ -252,7 +252,7 @@ async def test_what_a_task_reached_and_changed_goes_at_its_age_but_not_before_th
         await tx.insert("allowed_hosts", task_id=0, **host)  # For the whole space.
         await tx.insert("checkouts", task_id=followed, **rows["checkouts"])
         await tx.insert("pull_requests", task_id=followed, active_at=now + 10**9, poll_at=now, **pull)
-        await tx.insert("recorded", sent_at=now, **blank("place message_id thread author link text"))
+        await tx.insert("recorded", sent_at=now, **blank("place message_id thread author link text reply_to"))
     ages = {31: {"saved_commits", "recorded"}, 91: {"traffic", "allowed_hosts"}, 366: {"pull_requests", "checkouts"}}
     for days, tables in ages.items():
         for age, gone in ((days - 2, set()), (days, tables)):
