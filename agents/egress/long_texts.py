@@ -1,10 +1,10 @@
 """Cutting a long text into pages, and finding words in it. Both can be slow, so call them in a thread."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+from agents.egress import outline
 
 PAGE_CHARACTERS = 12_000
-HEADING = re.compile(r"(#{1,6}) ")
 
 
 def in_pages(text: str) -> list[str]:
@@ -18,28 +18,27 @@ def in_pages(text: str) -> list[str]:
 
 
 def holding(text: str, words: Sequence[str]) -> str:
-    """The lines that hold any of the words, under their Markdown headings. A heading that does brings its section."""
-    wanted, shown, last_page = [word.casefold() for word in words], [], 0
+    """The paragraphs that hold any of the words, under their headings. A heading that does brings its section."""
+    wanted, shown, last_page = [" ".join(word.casefold().split()) for word in words], [], 0
     unshown: dict[int, str] = {}
     wanted_level = 0
-    for page, level, line in _lines(text):
-        is_hit = any(word in line.casefold() for word in wanted)
+    lines, page_of_line = _lines(text)
+    for block in outline.blocks(lines):
+        page, level = page_of_line[block.start], block.level
+        unwrapped = " ".join(block.text.casefold().split())
+        is_hit = any(word in unwrapped for word in wanted)
         if level:
-            unshown = {higher: heading for higher, heading in unshown.items() if higher < level} | {level: line}
+            unshown = {higher: heading for higher, heading in unshown.items() if higher < level} | {level: block.text}
             if not 0 < wanted_level < level:
                 wanted_level = level * is_hit
         if is_hit or wanted_level:
             shown += [f"[From page {page} of the whole text]"] * (page != last_page)
-            shown += [*unshown.values(), *[line] * (not level)]
+            shown += [*unshown.values(), *[block.text] * (not level)]
             unshown, last_page = {}, page
     return "\n".join(shown)
 
 
-def _lines(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each with its page, and with its level if it is a heading."""
-    in_code = False
-    for number, page in enumerate(in_pages(text), 1):
-        for line in filter(str.strip, page.splitlines()):
-            in_code ^= line.startswith("```")
-            heading = None if in_code else HEADING.match(line)
-            yield number, len(heading[1]) if heading else 0, line
+def _lines(text: str) -> tuple[list[str], list[int]]:
+    """The lines, and the page of each."""
+    pages = [page.splitlines() for page in in_pages(text)]
+    return [line for page in pages for line in page], [number for number, page in enumerate(pages, 1) for _ in page]

@@ -35,7 +35,8 @@ class Fetch(Arguments):
     containing: str = Field(
         "",
         max_length=200,
-        description="Show only the lines or headed sections that hold this, in any case. `a|b` finds either.",
+        description="Show only the paragraphs that hold this, in any case. A heading that does, such as a release's "
+        "number, brings its section. `a|b` finds either.",
     )
 
 
