@@ -15,6 +15,7 @@ from agents.forges.errors import ErrorMessages
 from agents.forges.limits import shared_allowance
 from agents.forges.protocol import (
     Check,
+    CodePlace,
     LineComment,
     Listed,
     NewPullRequest,
@@ -41,6 +42,7 @@ class Post:
     verdict: Verdict | None = None
     path: str = ""
     line: int | None = None
+    code: CodePlace | None = None
     thread: str = ""
     """What a reply needs to join its thread."""
     by_writer: bool = False

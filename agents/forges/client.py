@@ -152,6 +152,7 @@ class Client:
                 verdict=post.verdict,
                 path=post.path,
                 line=post.line,
+                code=post.code,
             )
             for post in await self._all_posts(number)
             if post.body or post.verdict

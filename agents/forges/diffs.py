@@ -44,6 +44,12 @@ def numbered(lines: Iterable[str]) -> Iterator[str]:
     return (f"{new}\t{line}" if new else line for line, new, _ in _with_numbers(lines))
 
 
+def lines_from(hunk: str, first: int, *, in_old: bool) -> int:
+    """How many lines the hunk has from the line with this number on, which is the old version's or the new one's."""
+    numbers = [old if in_old else new for _, new, old in _with_numbers(hunk.split("\n"))]
+    return len(numbers) - numbers.index(first) if first in numbers else 1
+
+
 def _with_numbers(lines: Iterable[str]) -> Iterator[tuple[str, int | None, int | None]]:
     """Each line, with its number in the new version and in the old, where it has them."""
     in_a_hunk, old, new = False, 0, 0

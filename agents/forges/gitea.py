@@ -12,7 +12,7 @@ from agents.forges import texts
 from agents.forges.backend import Placed, Post
 from agents.forges.diffs import FileDiff, split_diff
 from agents.forges.errors import Forbidden
-from agents.forges.github_style import VERDICTS, GitHubStyle, login_of, post_of
+from agents.forges.github_style import VERDICTS, GitHubStyle, code_of, login_of, post_of
 from agents.forges.protocol import Check, NewPullRequest, NotFound, Pattern, PullRequest, PushRules
 from router.failures import Refused, Unavailable
 from router.http.client import Json
@@ -145,7 +145,13 @@ class Gitea(GitHubStyle):
         if not review["comments_count"]:
             return []
         return [
-            replace(post_of("line", item), path=item["path"], line=line or None, thread="line" if line else "")
+            replace(
+                post_of("line", item),
+                path=item["path"],
+                line=line or None,
+                code=code_of(item),
+                thread="line" if line else "",
+            )
             for item in await self.api.get(f"{self.path}/pulls/{number}/reviews/{review['id']}/comments")
             for line in [item["position"]]
         ]

@@ -10,7 +10,7 @@ from agents.forges.errors import Forbidden
 from agents.forges.github_app import App
 from agents.forges.github_checks import CheckRuns
 from agents.forges.github_rulesets import Rulesets
-from agents.forges.github_style import GitHubStyle, login_of, post_of
+from agents.forges.github_style import GitHubStyle, code_of, login_of, post_of
 from agents.forges.protocol import Check, NewPullRequest, NotFound, PullRequest, PushRules
 from router.failures import Refused, Unavailable
 
@@ -123,7 +123,8 @@ class GitHub(GitHubStyle):
             if item["pull_request_review_id"] not in pending:
                 line = None if item.get("side") == "LEFT" else item.get("line") or item.get("original_line")
                 first = str(item.get("in_reply_to_id") or item["id"])  # GitHub takes no reply to a reply.
-                posts.append(replace(post_of("line", item), path=item["path"], line=line, thread=first))
+                post = post_of("line", item)
+                posts.append(replace(post, path=item["path"], line=line, code=code_of(item), thread=first))
         return posts
 
     async def reply(self, number: int, body: str, to: Post | None) -> None:

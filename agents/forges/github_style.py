@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 from agents.config.forges import ForgeSettings
 from agents.forges.backend import Backend, Post, created_at, segment
-from agents.forges.protocol import Check, CheckState, Listed, PullRequest, Verdict
+from agents.forges.diffs import lines_from
+from agents.forges.protocol import Check, CheckState, CodePlace, Listed, PullRequest, Verdict
 from router.http.client import Json
 
 VERDICTS: dict[str, Verdict] = {
@@ -27,6 +28,14 @@ def post_of(kind: str, item: Json) -> Post:
     body = "" if dismissed and state == "APPROVED" else item.get("body") or ""
     created_at = item.get("submitted_at") or item["created_at"]
     return Post(f"{kind}-{item['id']}", item.get("user") or {}, login_of(item), body, created_at, verdict)
+
+
+def code_of(item: Json) -> CodePlace | None:
+    """For a comment on lines. The hunk stays as it was when the comment was made, as does its `original` start."""
+    if not item.get("diff_hunk") or item.get("subject_type") == "file":
+        return None
+    hunk, first = item["diff_hunk"], item.get("original_start_line")
+    return CodePlace(lines_from(hunk, first, in_old=item.get("start_side") == "LEFT") if first else 1, hunk)
 
 
 class GitHubStyle(Backend):

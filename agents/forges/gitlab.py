@@ -13,6 +13,7 @@ from agents.forges.errors import Forbidden
 from agents.forges.gitlab_pipelines import Pipelines
 from agents.forges.protocol import (
     Check,
+    CodePlace,
     Listed,
     NewPullRequest,
     NotFound,
@@ -143,7 +144,8 @@ class GitLab(Backend):
                     # An internal note is hidden from most readers, and an answer to it might not be.
                     body = "" if note.get("internal") or note.get("confidential") else note["body"]
                     path, line = place.get("new_path") or "", place.get("new_line")
-                    posts.append(replace(post, body=body, path=path, line=line, thread=discussion["id"]))
+                    post = replace(post, body=body, path=path, line=line, code=_code_at(place))
+                    posts.append(replace(post, thread=discussion["id"]))
                 elif note["body"] in VERDICTS:
                     posts.append(replace(post, verdict=VERDICTS[note["body"]]))
                 elif note["body"].startswith("unapproved this merge request"):
@@ -197,6 +199,15 @@ def _parse(item: Json) -> PullRequest:
         conflicts=None,
         created_at=created_at(item),
     )
+
+
+def _code_at(position: Json) -> CodePlace | None:
+    """A line that was removed is only in the old version. A comment on a file or an image has no line."""
+    side, commit = ("new", "head_sha") if position.get("new_line") else ("old", "base_sha")
+    if not (last := position.get(f"{side}_line")) or not position.get(commit):
+        return None
+    first = ((position.get("line_range") or {}).get("start") or {}).get(f"{side}_line") or last
+    return CodePlace(max(last - first + 1, 1), commit=position[commit], path=position[f"{side}_path"], line=last)
 
 
 def _matches(rule: str, branch: str) -> bool:

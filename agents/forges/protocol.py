@@ -59,6 +59,19 @@ class NewPullRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class CodePlace:
+    """The code that a comment is on. GitHub and Gitea give a `hunk`. GitLab only says where it is."""
+
+    line_count: int = 1
+    hunk: str = ""
+    """A part of the diff, with its `@@` line, that ends with the comment's last line."""
+    commit: str = ""
+    path: str = ""
+    line: int = 0
+    """The comment's last line, in that commit."""
+
+
+@dataclass(frozen=True, slots=True)
 class Comment:
     """A remark in the conversation, the summary of a review, or a comment on a line."""
 
@@ -74,6 +87,7 @@ class Comment:
     verdict: Verdict | None = None
     path: str = ""
     line: int | None = None
+    code: CodePlace | None = None
 
 
 @dataclass(frozen=True, slots=True)

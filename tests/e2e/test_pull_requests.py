@@ -83,6 +83,7 @@ async def whole_story(crew, chat, model, forge, step):
     await step()
     assert "It is a second." in (await approve("1.3")).text
     await said("Answered the review.")
+    assert "\n| +LIMIT = 10\n" in model.asked("new comments")[0].inputs[-1]
     await card_shows("changes requested")
 
     await forge.commit("main", {"rate.py": "LIMIT = 0  # Moved.\n"})

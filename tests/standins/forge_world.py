@@ -29,6 +29,8 @@ class Note:
     line: int | None = None
     parent: "Note | None" = None
     first: "Note | None" = None
+    commits: tuple[str, str] = ("", "")
+    """Those between which the diff lay when it was written."""
     at: str = field(default_factory=lambda: stamp(time.time()))
 
     @property
@@ -99,6 +101,13 @@ class World:
             for line in range(start, end)
         }
 
+    def hunk_of(self, note):
+        """The diff down to the note's line."""
+        old, new = (self.trees[commit].get(note.path, "").splitlines() for commit in note.commits)
+        hunk = list(difflib.unified_diff(old, new, lineterm="", n=len(old)))[2:]
+        in_new = [at for at, line in enumerate(hunk) if line[0] in "+ "][: note.line]
+        return "\n".join(hunk[: in_new[-1] + 1]) if in_new else ""
+
     def conflicts(self, pull):
         start, main = self.trees[self.starts[pull.branch, pull.fork]], self.trees[self.heads["main", False]]
         return any(start.get(path) != main.get(path) for path in self.changes(pull))
@@ -110,6 +119,7 @@ class World:
 
     def add_note(self, pull, *details, **more):
         pull.notes.append(note := Note(next(self.ids), *details, **more))
+        note.commits = note.first.commits if note.first else (self.starts[pull.branch, pull.fork], self.head_of(pull))
         return note
 
     def latest_jobs(self, commit):

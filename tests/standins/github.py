@@ -214,6 +214,7 @@ class GitHubStandIn(ForgeStandIn):
             return shown | {"state": REVIEWS[note.verdict]} | ({} if note.pending else {"submitted_at": note.at})
         if note.kind == "line":
             shown |= {"path": note.path, "line": note.line, "side": "RIGHT", "pull_request_review_id": note.parent.id}
+            shown |= {"diff_hunk": self.hunk_of(note), "original_start_line": None}
         return shown | {"created_at": note.at} | ({"in_reply_to_id": note.first.id} if note.first else {})
 
     def _notes(self, call, number, kind):

@@ -165,7 +165,8 @@ class GitLabStandIn(ForgeStandIn):
 
     def _note(self, note, system=""):
         shown = {"id": -note.id if system else note.id, "author": person(note.by), "created_at": note.at}
-        place = {"position": {"new_path": note.path, "new_line": note.line}} if note.path else {}
+        commits = dict(zip(("base_sha", "head_sha"), note.commits, strict=True))
+        place = {"position": {"new_path": note.path, "new_line": note.line} | commits} if note.path else {}
         return shown | {"body": system or note.body, "system": bool(system)} | place
 
     @route("GET", PULL + "/discussions")

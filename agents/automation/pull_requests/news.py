@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from agents.forges.protocol import Check, Comment, PullRequest, overall
-from agents.repos import describing, diffs
+from agents.repos import commented_code, describing, diffs
 from agents.repos.followed import comment_key
 from agents.repos.repo import Repo
 from router.text import clipped, plural
@@ -100,7 +100,7 @@ def _asks_for_work(said: Comment) -> bool:
 async def report(repo: Repo, news: News) -> str:
     """The untrusted text that the task is given."""
     texts = await describing.checks(repo.require_forge(), list(news.failures.values()))
-    texts += map(describing.comment, news.comments.values())
+    texts += [describing.comment(said) + await commented_code.described(repo, said) for said in news.comments.values()]
     texts += [
         f"These files conflict with the base branch: {', '.join(files[:50])}" for files in news.conflicts.values()
     ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from agents.forges.protocol import Event, LineComment, NewPullRequest, NotFound, overall
+from agents.forges.protocol import CodePlace, Event, LineComment, NewPullRequest, NotFound, overall
 from router.failures import Refused, Unavailable
 from tests.agents.forges.conftest import APP, Server
 from tests.standins.base import until
@@ -114,6 +114,9 @@ async def test_comments_say_who_may_write_and_replies_are_posted_once(hosted, fo
         "Why ten?": (REVIEWER, True, False),
     }
     assert (said["Why ten?"].path, said["Why ten?"].line) == ("app.py", 10)
+    code = said["Why ten?"].code
+    assert code.hunk.endswith("\n+ten") or code == CodePlace(commit=pull.commit, path="app.py", line=10)
+    assert said["Not yet"].code is None
     assert [(c.author, c.verdict) for c in await forge.comments(number) if c.verdict] == [
         (REVIEWER, "changes_requested")
     ]
