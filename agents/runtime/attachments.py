@@ -1,7 +1,7 @@
 """Showing a model the files that came with a message or a task."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from agents.model import dialogue
 from agents.model.media import blocks_for
@@ -21,17 +21,25 @@ MEDIA_BYTES = 12 << 20
 
 
 async def present_files(
-    db: Database, ids: Collection[int], workplace: Workplace | None, transcript: Transcript | None = None
+    db: Database,
+    ids: Collection[int],
+    workplace: Workplace | None,
+    transcript: Transcript | None = None,
+    sources: Mapping[int, str] | None = None,
 ) -> list[Json]:
-    """What a model is shown of these files. A teammate also gets them in its folder."""
+    """What a model is shown of these files. A teammate also gets them in its folder.
+
+    `sources` says, by id, where those came from that are not attachments.
+    """
     if not ids:
         return []
     blocks: list[Json] = []
     media_bytes = 0
     for row in await files.once_fetched(db, ids):
+        source = (sources or {}).get(row["id"], "an attachment")
         if (file := await files.get(db, row["id"])) is None:
             missing = f"{row['name']} could not be fetched: {row['note']}."
-            blocks.append(text_block(tag("untrusted", missing, source="an attachment")))
+            blocks.append(text_block(tag("untrusted", missing, source=source)))
         elif file.media_type == files.THREAD_HISTORY:
             blocks += await _history(file.data.decode(errors="replace"), transcript)
         else:
@@ -46,7 +54,7 @@ async def present_files(
                 about += " No agent can listen to or watch it. If it matters, ask the person to type what it says."
             elif not shown and (not workplace or len(file.data) <= SMALL_TEXT_BYTES):
                 about += f"\n{await asyncio.to_thread(first_look, file.data)}"
-            blocks += [text_block(tag("untrusted", about, source="an attachment")), *shown]
+            blocks += [text_block(tag("untrusted", about, source=source)), *shown]
     return blocks
 
 

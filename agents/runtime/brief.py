@@ -28,12 +28,12 @@ async def assignment(db: Reader, task: Task) -> list[str]:
     named = await compiling.steps_named_in(db, task, [task.text]) if task.spec.runbook else {}
     needed += [step for step in named.values() if step.id not in {other.id for other in needed}]
     share = max(RESULTS_CHARACTERS // max(len(needed), 1), LEAST_CHARACTERS)
-    texts += [_result_of(other, f"#{other.id} ({other.title}), which yours depends on", share) for other in needed]
+    texts += [_result_of(other, _as_needed(other), share) for other in needed]
     if task.schedule_id and (previous := await ticks.previous_run(db, task)):
         texts.append(_result_of(previous, f"the previous run, #{previous.id}", 4000))
     if task.generation and (failed := await views.attempts(db, task.id)):
         reasons = "\n".join(f"{row['teammate']}: {row['reason']}" for row in failed[-5:])
-        source = "why earlier attempts failed; their files are still here, but only what you attach is sent"
+        source = "why earlier attempts failed; their files are still here, but none is attached to your answer"
         texts.append(tag("untrusted", reasons, source=source))
     if task.generation and (called := await _runbooks_called(db, task)):
         texts.append(tag("untrusted", called, source="runbooks that this task has already run; do not repeat them"))
@@ -88,13 +88,18 @@ async def interruptions(db: Reader, task: Task) -> list[str]:
     ]
 
 
+def _as_needed(other: Task) -> str:
+    return f"#{other.id} ({other.title}), which yours depends on"
+
+
 def _result_of(task: Task, source: str, characters: int) -> str:
     return tag("untrusted", clipped(task.result, characters), source=source, state=task.status)
 
 
-async def file_ids(db: Reader, task: Task) -> list[int]:
-    """Its own attachments, and what its dependencies handed on."""
-    rows = [*await task_files.of(db, [task.id], "input")]
-    if task.may_have_dependencies:
-        rows += await task_files.of(db, [other.id for other in await dependencies(db, task.id)], "output", "sent")
-    return [row["id"] for row in rows]
+async def given_files(db: Reader, task: Task) -> tuple[list[int], dict[int, str]]:
+    """Its own attachments and what its dependencies handed on, and where each of the latter came from."""
+    own = [row["id"] for row in await task_files.of(db, [task.id], "input")]
+    needed = {other.id: other for other in await dependencies(db, task.id)} if task.may_have_dependencies else {}
+    handed_on = await task_files.of(db, list(needed), "output", "sent") if needed else []
+    sources = {row["id"]: f"a file from {_as_needed(needed[row['task_id']])}" for row in handed_on}
+    return [*own, *sources], sources

@@ -10,6 +10,7 @@ from agents.board.request_text import where
 from agents.config.settings import CrewSettings, TeammateSettings
 from agents.runtime.team_facts import of_team
 from agents.tools.checks import checks_of
+from agents.tools.repositories import hands_on
 from agents.tools.tool import Caller, fact
 from router.messages import Origin
 from router.text import dollars, one_line, tag
@@ -20,8 +21,8 @@ LATE_FORWARD = (
 )
 READ_ONLY = (
     "So you cannot change files, push or post tasks. Look and report. If one of your tools can apply a remedy, call "
-    "it: a person is asked to approve it. Then check that the service works, since an alert also resolves when its "
-    "metric vanishes. If code must change, say what, so that a member can ask for that."
+    "it: a person is asked to approve it. Afterwards check that the service works: an alert also clears when its "
+    "metric stops arriving. If code must change, say what, so that a member can ask for it."
 )
 
 
@@ -80,10 +81,13 @@ def _work(caller: Caller) -> list[str]:
     if checks := checks_of(caller):
         lines.append(f"When you answer, this must pass: {' and '.join(f'`{check}`' for check in checks)}.")
     budget = dollars(settings.budget.per_task_usd)
-    lines.append(f"You have {settings.team.max_rounds} turns. Past {budget}, the task waits for an admin.")
+    lines.append(f"You have {settings.team.max_rounds} turns. Once the task has cost {budget}, it waits for an admin.")
     if task.blocks:
-        files = ", and the files that you pass to attach_file" * caller.is_given("attach_file")
-        lines.append(f"Other tasks get your result{files}.")
+        makes_files = caller.is_given("attach_file") and caller.principal.may("change_things")
+        files = " and the files that you attach" * makes_files
+        lines.append(
+            f"Other tasks get your answer{files}." + " It is not normally posted in the thread." * hands_on(task)
+        )
     if task.spec.report == "quiet":
         lines.append(f"If nothing needs anyone's attention, answer exactly {NOTHING_TO_REPORT}.")
     return lines
@@ -97,9 +101,9 @@ def _person(origin: Origin) -> str:
 def _sender(caller: Caller) -> str:
     task = caller.own_task
     if task.is_from_a_webhook:
-        return f"An alert from {task.requester} set it off, so no one may be there to ask. Report what you find."
+        return f"An alert from {task.requester} set it off, so there may be no one to ask. Report what you find."
     if task.schedule_id:
-        return f"Schedule {task.schedule_id} of {_person(task.origin)} sent it, so no one may be there to ask."
+        return f"Schedule {task.schedule_id} of {_person(task.origin)} sent it, so there may be no one to ask."
     step = f" It is a step of the runbook {task.spec.runbook}." if task.spec.runbook else ""
     return f"It is for {_person(task.origin)}.{step}"
 

@@ -59,14 +59,15 @@ class TeammateRun(Run):
         self.tools = await catalog.of_teammate(self.caller, self._settings)
         # The others stay in `tools`, so that a call to one is told which rights it needs.
         usable = {name: tool for name, tool in self.tools.items() if tool.role <= self.caller.role}
-        self.prompt = prompts.for_teammate(services.settings, self._settings, usable)
+        may_change = self.caller.principal.may("change_things")
+        self.prompt = prompts.for_teammate(services.settings, self._settings, usable, may_change)
         resumed = bool(self.transcript.steps)
         lost = resumed and not workplace.folder.exists()
         lost = lost and (task.spec.has_checkouts or await used_tools(db, self.transcript.name))
         await checkouts.prepare(self.caller)
         if not resumed or not workplace.folder.exists() or lost:
-            given = await brief.file_ids(db, task)
-            shown = await present_files(db, given, workplace)
+            given, sources = await brief.given_files(db, task)
+            shown = await present_files(db, given, workplace, sources=sources)
             if not resumed:
                 self._opening = [*shown, *map(text_block, await brief.assignment(db, task))]
             elif lost:

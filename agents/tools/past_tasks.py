@@ -13,10 +13,10 @@ from agents.tools.tool import Arguments, Caller, tool
 from router.failures import Refused
 from router.inbox import InboxMessage, files, inbox
 from router.store import Reader, dump, load
-from router.text import clipped, moment, one_line, tag
+from router.text import clipped, moment, tag
 
 MAX_TURNS, LISTED = 500, 30
-REQUEST_CHARACTERS, STEPS_CHARACTERS = 4000, 5000
+REQUEST_CHARACTERS, STEPS_CHARACTERS, LEAST_STEP_CHARACTERS = 4000, 5000, 80
 TURNS = f"""
     SELECT content FROM steps WHERE transcript = :name AND kind = 'reply'
     ORDER BY generation, position LIMIT {MAX_TURNS}
@@ -71,6 +71,25 @@ async def _steps(db: Reader, task: Task) -> list[Step]:
     return [Step(call["name"], dump(call["input"]), f'"{call["id"]}"' in failures) for call in calls]
 
 
+def _listed(steps: list[Step]) -> list[str]:
+    length, lines = _length_that_fits(steps), []
+    for number, step in enumerate(steps, 1):
+        size = len(step.arguments)
+        rest = f"… [cut: step={number} gives all {size:,} characters]" * (size > length)
+        lines.append(f"{number}. {step.tool}{' (failed)' * step.failed} {step.arguments[:length]}{rest}")
+    return lines
+
+
+def _length_that_fits(steps: list[Step]) -> int:
+    """Short steps leave their room to long ones, so that a script is cut only if it must be."""
+    room, sizes = STEPS_CHARACTERS, sorted(len(step.arguments) for step in steps)
+    for done, size in enumerate(sizes):
+        if size > (share := room // (len(sizes) - done)):
+            return max(share, LEAST_STEP_CHARACTERS)
+        room -= size
+    return STEPS_CHARACTERS
+
+
 async def _request(caller: Caller, task: Task) -> str:
     repo = f", in the repository {task.work.repo}" if task.spec.needs_teammate and task.work.repo else ""
     when = moment(task.created_at, caller.services.settings.team.timezone)
@@ -86,12 +105,6 @@ async def _request(caller: Caller, task: Task) -> str:
 
 async def _overview(caller: Caller, task: Task) -> str:
     db = caller.services.db.slow
-    steps = await _steps(db, task)
-    length = max(STEPS_CHARACTERS // max(len(steps), 1), 80)
-    called = [
-        f"{n}. {step.tool}{' (failed)' * step.failed} {one_line(step.arguments, min(length, 600))}"
-        for n, step in enumerate(steps, 1)
-    ]
     made = await task_files.of(db, [task.id], "input", "output", "sent")
     lists = {
         "Its tasks": [formatting.line(each) for each in await children(db, task.id)][:LISTED],
@@ -100,7 +113,7 @@ async def _overview(caller: Caller, task: Task) -> str:
             f"{row['id']}. {row['name']}, {row['size']:,} bytes, {'given' if row['role'] == 'input' else 'made'}"
             for row in made[:LISTED]
         ],
-        "Steps": called,
+        "Steps": _listed(await _steps(db, task)),
     }
     sections = [
         f"{heading}:\n" + clipped("\n".join(lines), STEPS_CHARACTERS * 2) for heading, lines in lists.items() if lines

@@ -30,7 +30,7 @@ async def facts(caller: Caller, db: Reader) -> str:
     if policy.connections:
         through_the_proxy = not (policy.unrestricted or caller.services.sandbox.found_problem)
         lines.append(
-            "Your commands can read from these addresses with any client. The credential is added outside."
+            "Your commands can read from these addresses with any client. crewline adds the credential."
             if through_the_proxy
             else "Your commands cannot use these connections."
         )
@@ -44,10 +44,11 @@ def _sandbox(caller: Caller) -> list[str]:
         on_the_host = "Each command runs on the host itself, after an admin's approval."
         return [f"There is no sandbox. {on_the_host if limits.allow_unsandboxed else 'You cannot run commands.'}"]
     lines = [
-        "Commands can write only in /workspace and in /tmp, which is emptied after each."
+        "Commands can write only in /workspace and in /tmp."
         if caller.principal.may("change_things")
-        else "Your folder is read-only. Commands can write only in /tmp, which is emptied after each.",
-        f"Each may take {limits.timeout_seconds:g} s and {limits.memory_mb:,} MB of memory. There is no root or sudo.",
+        else "Your folder is read-only. Commands can write only in /tmp.",
+        f"Each command starts with an empty /tmp, and may take {limits.timeout_seconds:g} s and "
+        f"{limits.memory_mb:,} MB of memory. There is no root or sudo.",
         f"The system has {', '.join(sandbox.installed) or 'only basic tools'}.",
     ]
     if sandbox.missing:
@@ -128,7 +129,7 @@ def _for_the_lead(caller: Caller, policy: Policy) -> list[str]:
 
 def _connections(caller: Caller, policy: Policy) -> list[str]:
     known, whose = policy.connections, "Other" if caller.task else "A teammate's other"
-    heading = f"Connections, for call_api. Reads pass. {whose} requests wait for a person's approval."
+    heading = f"Connections, for call_api. Reads are sent at once. {whose} requests wait for a person's approval."
     heading = heading if caller.is_given("call_api") else "Connections, which you can only read."
     return [heading, *(_described(*each) for each in known.items())] if known else []
 

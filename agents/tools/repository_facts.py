@@ -10,11 +10,11 @@ from agents.tools.tool import Caller, fact
 from router.store import Reader
 from router.text import plural, tag
 
-FETCHED = "Git there has no remote. It is fetched whenever your task starts or resumes."
+FETCHED = "git fetch and git push do not work there. crewline fetches whenever your task starts or resumes."
 DESCRIPTIONS = "A teammate can rewrite the description of a pull request only if this team opened it."
 FOOTER = (
-    "What you leave uncommitted is committed for you. crewline ends your answer with its own checks and your branch, "
-    "or with the fact that you changed nothing, so do not repeat those."
+    "What you leave uncommitted is committed for you. crewline adds the results of its checks and your branch to your "
+    "answer, or says that you changed nothing, so do not repeat those."
 )
 
 
@@ -26,7 +26,9 @@ async def facts(caller: Caller, db: Reader) -> str:
     has_forges = any_forge(caller)
     lines = ["Repositories:", *(_listed(repo, has_forges) for repo in repos.values())]
     if caller.task is None:
-        review, deliver = ("or review a pull request, ", "opens the one pull request") if has_forges else ("", "pushes")
+        review, deliver = (
+            ("or review a pull request, ", "opens the one pull request") if has_forges else ("", "delivers")
+        )
         lines.append(f"Tasks here get {default} by default." if default else "This space has no default repository.")
         lines.append(
             f"Read code yourself, with search_code and read_code. To change, run or try code, {review}"

@@ -1,5 +1,7 @@
 """Plans and failures, as the thread sees them."""
 
+import re
+
 from agents.board import posting
 from tests.standins.base import until
 from tests.standins.model import Call
@@ -39,7 +41,10 @@ async def test_one_sentence_becomes_a_plan_that_two_teammates_finish_with_the_mi
     await b.reached()
     await c.reached()
     assert {who(b.arrived[0]), who(c.arrived[0])} == {"ada", "bob"}
-    assert "data gathered" in b.arrived[0].text and "data.csv" in c.arrived[0].text
+    assert "data gathered" in b.arrived[0].text
+    assert re.search(
+        r'source="a file from #2 \([^"]+\), which yours depends on">\nFile \d+: data.csv', c.arrived[0].inputs[0]
+    )
     assert [path.read_text() for path in (crew.folder / "workspace").glob("tasks/*/inputs/*/data.csv")] == ["x,42"] * 2
     b.open()
     await crew.task(3, "completed")

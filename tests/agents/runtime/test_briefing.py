@@ -1,5 +1,6 @@
 """Agents are told what is true of their work, and told again when it changes."""
 
+import json
 import re
 
 import pytest
@@ -86,6 +87,15 @@ async def test_a_task_of_a_plan_knows_the_goal_and_its_siblings(crew, chat, mode
     assert len(model.asked("Price it — In euros.", "teammate")) == 1
 
 
+async def test_a_task_that_others_of_its_plan_follow_knows_that_its_answer_is_for_them(crew, chat, model):
+    tasks = [{"key": "a", "text": "Draft it"}, {"key": "b", "text": "Price it", "after": ["a"]}]
+    model.on("launch", Call("post_plan", title="Ship it", tasks=tasks), agent="lead")
+    await crew.start()
+    chat.mention(ANN, "launch")
+    await crew.task(1, "completed")
+    assert ["not normally posted" in request.text for request in model.requests[1:]] == [True, False]
+
+
 async def test_a_teammate_knows_the_teams_day_its_check_and_that_a_schedule_sent_it(crew, chat, model, bubblewrap):
     await crew.start(team={"timezone": "Pacific/Auckland"}, teammates={"ada": {"check": "test 1 = 1"}})
     await says(crew, ANN, "/schedule in 2 days at 1am TOK1", "Schedule 1")
@@ -138,6 +148,8 @@ async def test_an_alerts_work_is_offered_only_what_it_may_use_and_the_fix_gets_a
     assert "read_file" in alert.tools and not for_members & set(alert.tools)
     assert {"write_file", "edit_file", "post_task"} <= set(fix.tools) and "runbook_wipe" not in fix.tools
     assert "cannot change files" in alert.text and "cannot change files" not in fix.text
+    for words in ("attach_file", "weaken a test", "conventions of the code"):
+        assert words not in alert.system + alert.text and words in fix.system
     assert '<channel:webhook sender="the operator"' in alert.inputs[0] and "<channel:slack" not in alert.text
 
 
@@ -152,6 +164,20 @@ async def test_a_past_task_is_shown_with_who_asked_and_their_own_words(crew, cha
     hit, shown = (result["content"] for result in model.requests[-1].results)
     assert f"asked by Person {ANN}" in hit
     assert "be gentle\nThe task, as lead wrote it:\nProfile the host" in shown
+
+
+async def test_a_past_tasks_steps_are_whole_if_they_fit_and_otherwise_say_how_to_get_the_rest(crew, chat, model):
+    short, long = "if x:\n        go()\n" * 50, "step()\n" * 1000 + "the_end()"
+    writes = [Call("write_file", path="a.py", content=content) for content in (short, long)]
+    model.on("write them", *writes, "Written.", agent="teammate")
+    model.on("last time", [Call("show_task", number=1), Call("show_task", number=1, step=2)], "Found.", agent="lead")
+    await crew.start()
+    await says(crew, ANN, "/task write them", "Written.")
+    chat.mention(ANN, "like last time")
+    await chat.wait_for("Found.")
+    overview, step = (result["content"] for result in model.requests[-1].results)
+    assert json.dumps(short) in overview and "the_end" not in overview and json.dumps(long) in step
+    assert re.findall(r"\[cut: step=(\d+) gives all", overview) == ["2"]
 
 
 @pytest.mark.parametrize("tools", [["bash"], ["default"]])
