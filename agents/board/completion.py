@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
-from agents.board import asking, cards, handover, notices, requests, search, task_files, transitions
+from agents.board import asking, cards, handlers, handover, notices, requests, search, task_files, transitions
 from agents.board.task import State, Task, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
@@ -181,6 +181,8 @@ async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: 
     """End a task from outside, with all its steps, stopping whoever works on them."""
     unblocked = await _end_one(tx, task, state, why, announce=announce)
     if task.spec.has_steps:
+        if task.spec.runbook:
+            await handlers.tell_of_unstarted(tx, task)
         states = {row["id"]: row["state"] for row in await tx.all(UNFINISHED_STEPS, id=task.id)}
         unstarted = [number for number, state in states.items() if state in ("scheduled", "pending")]
         unblocked += await _end_steps(tx, task.id, unstarted, why)

@@ -117,6 +117,8 @@ class CommandSpec(Spec):
 
     argv: tuple[str, ...] = ()
     """Empty for a built-in runbook."""
+    surroundings: str = ""
+    """The digest of its folder and variables when it was posted. Format 1 stored none."""
 
     def as_markdown(self, result: str, completed: bool) -> str:
         if not self.argv:

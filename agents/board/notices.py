@@ -57,6 +57,7 @@ async def summarise_plan(db: Reader, plan: Task) -> tuple[bool, str, list[int]]:
     done = {step.id for step in steps if step.state == "completed"}
     did_work = {step.id for step in steps if step.spec.does_work} & done
     built_on = {row["needs_id"] for row in await db.all(EDGES, id=plan.id) if row["task_id"] in did_work}
+    built_on -= {step.id for step in steps if step.spec.when == "failure"}  # People must hear of a rollback.
     broken = [step for step in steps if step.id not in done and not step.skip]
     last = [step for step in steps if step.id in (did_work or done) - built_on and not says_nothing(step.result)]
     sections = [f"**#{step.id} {literal(step.title)}**: {step.state}\n{step.shown_result}" for step in broken]

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from agents.board import asking, completion, handover, notices, task_files, transitions
+from agents.board import asking, completion, handlers, handover, notices, task_files, transitions
 from agents.board.task import State, Task, children, dependencies, fetch, select
+from agents.config.runbooks import RunbookSettings
 from agents.team.interruptions import MAX_IN_A_ROW
 from router.access import Access
 from router.failures import Refused
@@ -28,7 +29,7 @@ async def check_exclusive(tx: Tx, exclusive: str | None) -> None:
         raise Refused(f"{exclusive} runs one at a time, and #{running} is not finished.")
 
 
-async def retry(tx: Tx, access: Access, task: Task, by: Origin) -> None:
+async def retry(tx: Tx, access: Access, task: Task, by: Origin, runbook: RunbookSettings | None) -> None:
     """Start a failed or cancelled task again from a clean context, and revive all that it held up."""
     if not task.unsuccessful:
         raise Refused(f"#{task.id} is {task.status}. Only a failed or cancelled task can be retried.")
@@ -37,6 +38,8 @@ async def retry(tx: Tx, access: Access, task: Task, by: Origin) -> None:
         raise Refused(f"#{task.id} needs #{unmet[0].id}, which is {unmet[0].status}. Retry that one.")
     steps = await children(tx, task.id) if task.spec.has_steps else [task]
     broken = [step.id for step in steps if step.unsuccessful and (step is task or not step.skip)]
+    if task.spec.runbook and (task.spec.has_steps or task.parent_id):
+        broken += await handlers.to_run_again(tx, task.top_id, broken, runbook)
     await _reopen(tx, access, broken, by, retried=True)
 
 

@@ -34,4 +34,4 @@ async def retry(tx: Tx, access: Access, settings: CrewSettings, principal: Princ
     if runbook := settings.runbooks.get(task.spec.runbook):
         check_runbook(principal.role, task.spec.runbook, runbook)
     await audit.record(tx, principal.origin.person, "retried", task.space, task.title, task.id)
-    await reopening.retry(tx, access, task, principal.origin)
+    await reopening.retry(tx, access, task, principal.origin, runbook)

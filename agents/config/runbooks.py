@@ -1,5 +1,6 @@
 """The `[runbooks.NAME]` tables, and the checks that refuse a broken one at start-up."""
 
+import hashlib
 import os
 import re
 from functools import cache
@@ -44,11 +45,19 @@ class CommandSettings(Table):
     command: Argv = Field((), description="A program and its arguments, run on the host without a shell.")
     cwd: LocalPath | None = Field(None, description="Where it runs. Unset: a new folder for each run.")
     env: dict[VariableName, str] = Field(
-        {}, description="Its variables, beside `PATH`, `HOME`, `LANG`, `TZ` and `USER`."
+        {}, description="Its variables, beside `PATH`, `HOME`, `LANG`, `TZ`, `USER` and `XDG_RUNTIME_DIR`."
     )
     secrets: Words = Field((), description="Variables of the service to pass on to it. They are masked in its output.")
     timeout_seconds: float = Field(1800, gt=0, description="It is stopped after this long.")
     effects: bool = Field(True, description="It changes things, so after a crash a person decides whether it reruns.")
+
+    @property
+    def surroundings(self) -> str:
+        """A digest of where and with what it runs. Secrets' values are left out, so that they can be rotated."""
+        written = repr((str(self.cwd), sorted(self.env.items()), sorted(self.secrets)))
+        for secret in named_secrets_among(self.env):
+            written = written.replace(secret, "")
+        return hashlib.sha256(written.encode()).hexdigest()[:16]
 
 
 class StepSettings(CommandSettings):

@@ -29,10 +29,11 @@ from router.store import restoring
 from router.text import clipped, one_line
 from router.text.redaction import redact_output
 
-INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER")
+INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER", "XDG_RUNTIME_DIR")
 RESULT_CHARACTERS = 100_000
 AGAIN, DONE, GIVE_UP = "Run it again", "It is done", "Give up"
 INTERRUPTED = "This command was interrupted. It may or may not have taken effect, and may even be running still:"
+STOPPED = "It may have taken effect in part, and what it started on another machine may be running still."
 
 
 class StepRun:
@@ -85,7 +86,7 @@ class StepRun:
         if not spec.argv:
             return await self._end(True, *await BUILT_IN[name](self._services, task, role))
         command = runbook.command_of(task.spec.label)
-        if command is None or command.command != spec.argv:
+        if command is None or command.command != spec.argv or spec.surroundings not in ("", command.surroundings):
             raise Refused(f"Not run: {name} has changed in the config since this was posted. Run it anew.")
         argv = await compiling.fill_argv(self._db, task, spec.argv)
         record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
@@ -108,6 +109,8 @@ class StepRun:
             outcome = await run_process(
                 argv, cwd=folder, env=environment, on_output=on_output, has_effects=command.effects, **limits
             )
+        if outcome.stopped and command.effects:
+            outcome = outcome.noting(STOPPED)
         output = outcome.output if outcome.ok else outcome.describe()
         output = redact_output(output, self._services.settings.program_secrets).strip()
         logs = []

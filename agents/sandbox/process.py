@@ -20,6 +20,7 @@ from router.text.large import off_the_loop
 MB = 1 << 20
 WATCH_SECONDS = 0.2
 TIDYING_SECONDS = 10
+LAST_OUTPUT_SECONDS = 0.5
 KILLED_FIRST = ("/bin/sh", "-c", '{ echo 1000 > /proc/self/oom_score_adj; } 2>/dev/null; exec "$@"', "sh")
 """Put before a command line, so that Linux kills that program, and not the service, when memory runs out."""
 DISCARD_INPUT = ("/bin/sh", "-c", "exec 3<&0 >/dev/null 2>&1; cat <&3 &")
@@ -75,7 +76,7 @@ async def run_process(
     """
     async with Process(argv, cwd=cwd, env=env, max_output=max_output, on_output=on_output) as process:
         process.tidying_seconds = TIDYING_SECONDS * has_effects
-        outcome = await process.finish(timeout)
+        outcome = await process.finish(timeout, last_output_seconds=LAST_OUTPUT_SECONDS)
         if has_effects and not outcome.stopped:
             process.spare_children()
         return outcome
@@ -147,9 +148,11 @@ class Process:
             os.set_blocking(self._pipe, True)
             subprocess.run(DISCARD_INPUT, stdin=self._pipe, env={"PATH": os.defpath}, cwd="/", start_new_session=True)
 
-    async def finish(self, timeout: float, watch: Watch | None = None) -> Outcome:
+    async def finish(self, timeout: float, watch: Watch | None = None, last_output_seconds: float = 0) -> Outcome:
         """Wait until the program ends or passes a limit."""
         stopped = await self._wait(timeout, watch)
+        if last_output_seconds and not stopped:  # After `exec > >(tee log)`, the output comes through a child.
+            await asyncio.wait([self._done_reading], timeout=last_output_seconds)
         # A background child may hold the pipe open, so take what is there rather than wait for its end.
         while self._read():
             pass

@@ -36,13 +36,13 @@ def draft(settings: CrewSettings, name: str, given: Mapping[str, object], princi
     check_runbook(role, name, runbook)
     values = params.checked(runbook, given)
     title = " ".join([name, *(f"{key}={shlex.quote(value)}" for key, value in values.items())])
-    spec = PlanSpec() if runbook.steps else CommandSpec(argv=runbook.command)
+    spec = PlanSpec() if runbook.steps else _command(runbook, "")
     spec = replace(spec, runbook=name, params=values, report=runbook.report)
     # Work for the viewer role is read-only, so a runbook that changes something needs approval.
     fallback = ApprovalSettings() if runbook.has_effects and not allows(role, "change_things") else None
     if policy := settings.approval_of_runbook(name) or fallback:
         spec = replace(spec, policy=policy, gate=_approval_text(name, runbook, values))
-    steps = [_step(settings, spec, step, runbook.needs[step.name]) for step in runbook.steps]
+    steps = [_step(settings, runbook, spec, step) for step in runbook.steps]
     exclusive = name if runbook.one_at_a_time else None
     return TaskDraft(title, spec, exclusive=exclusive, steps=steps)
 
@@ -62,16 +62,21 @@ def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSetting
     return settings.approvals.get(approval.policy, ApprovalSettings())
 
 
-def _step(settings: CrewSettings, plan: Spec, step: StepSettings, needs: Sequence[str]) -> TaskDraft:
+def _command(runbook: RunbookSettings, step_name: str) -> CommandSpec:
+    command = runbook.command_of(step_name)
+    return CommandSpec(argv=command.command, surroundings=command.surroundings) if command else CommandSpec()
+
+
+def _step(settings: CrewSettings, runbook: RunbookSettings, plan: Spec, step: StepSettings) -> TaskDraft:
     specs = {
-        "command": CommandSpec(argv=step.command),
+        "command": _command(runbook, step.name),
         "agent": AgentSpec(repo=step.repo, check=step.check),
         "question": QuestionSpec(choices=step.choices),
         "approval": ApprovalSpec(policy=policy_of(settings, step)),
     }
     spec = replace(specs[step.kind], runbook=plan.runbook, params=plan.params, label=step.name, when=step.when)
     route = roster.pin_to(roster.as_tag(step.to)) if step.to else ""
-    return TaskDraft(step.text or step.name, spec, step.name, route=route, needs=needs)
+    return TaskDraft(step.text or step.name, spec, step.name, route=route, needs=runbook.needs[step.name])
 
 
 def _approval_text(name: str, runbook: RunbookSettings, values: Mapping[str, str]) -> str:
@@ -120,4 +125,9 @@ async def fill_argv(db: Reader, task: Task, argv: Sequence[str]) -> list[str]:
     outputs = await _outputs(db, task, argv)
     for name, output in outputs.items():
         params.check_plain(f"To be an argument, {{{name}}}", output)
+        if "\N{REPLACEMENT CHARACTER}" in output:
+            raise Refused(f"Not run: {{{name}}} is not UTF-8 text, so the argument would be altered.")
+        # Without its last part, a path such as `/srv/releases/{steps.old}` means the whole folder.
+        if not output and any(f"/{{{name}}}" in word or f"{{{name}}}/" in word for word in argv):
+            raise Refused(f"Not run: {{{name}}} is empty, and is part of a path.")
     return [_fill(word, task.spec.params | outputs) for word in argv]

@@ -146,7 +146,7 @@ async def test_steps_share_a_folder_and_an_output_is_checked_like_a_parameter(cr
 
 
 async def test_a_command_gets_only_its_own_secrets_and_each_failure_names_its_cause(crew, chat, variables):
-    variables(MINE="the-runbooks-own-secret", OTHER="another-secret")
+    variables(MINE="the-runbooks-own-secret", OTHER="another-secret", XDG_RUNTIME_DIR="/run/user/1000")
     runbooks = {
         "show": {"command": ["env"], "secrets": ["MINE"]},
         "slow": {"command": ["sleep", "60"], "timeout_seconds": 0.1},
@@ -157,19 +157,55 @@ async def test_a_command_gets_only_its_own_secrets_and_each_failure_names_its_ca
     await crew.start(runbooks=runbooks)
     for name in runbooks:
         chat.command(ANN, f"/run {name}")
-    assert "OTHER" not in (await chat.wait_for("MINE=[redacted]")).text
-    for cause in ("time limit of 0.1 s", "Could not start no-such", "NOT_SET_ANYWHERE is not set", "Only an admin"):
+    shown = (await chat.wait_for("MINE=[redacted]")).text
+    assert "OTHER" not in shown and "XDG_RUNTIME_DIR=/run/user/1000" in shown  # `systemctl --user` needs it.
+    assert "may have taken effect in part" in (await chat.wait_for("time limit of 0.1 s")).text
+    for cause in ("Could not start no-such", "NOT_SET_ANYWHERE is not set", "Only an admin"):
         await chat.wait_for(cause)
 
 
-async def test_what_was_approved_is_not_run_once_the_config_has_changed(crew, chat, tmp_path):
-    await crew.start(runbooks={"ship": {"command": TRUE, "approval": True}})
+@pytest.mark.parametrize(
+    ("change", "runs"),
+    [
+        ({"command": ["touch", "ran", "more"]}, False),
+        ({"env": {"DB": "postgres://app:first-password@production"}}, False),
+        ({"secrets": ["PATH"]}, False),
+        ({"cwd": "/"}, False),
+        ({"env": {"DB": "postgres://app:rotated-password@staging"}, "timeout_seconds": 5}, True),
+    ],
+)
+async def test_what_was_approved_is_not_run_once_the_config_has_changed(crew, chat, tmp_path, change, runs):
+    env = {"DB": "postgres://app:first-password@staging"}
+    ship = {"command": ["touch", str(tmp_path / "ran")], "approval": True, "env": env}
+    await crew.start(runbooks={"ship": ship})
     chat.command(ANN, "/run ship")
     await asked(chat, "Run the runbook ship")
-    await crew.restart(runbooks={"ship": {"command": recorder(tmp_path / "ran")}})
+    await crew.restart(runbooks={"ship": ship | change})
     await crew.operator("/approve 1")
-    await chat.wait_for("ship has changed in the config")
+    task = await crew.task(1, "completed" if runs else "failed")
+    assert ("ship has changed in the config" not in task.result) == (tmp_path / "ran").exists() == runs
+
+
+@pytest.mark.parametrize(
+    ("printed", "argument", "cause"),
+    [
+        ("", "/srv/releases/{steps.old}", "is empty, and is part of a path"),
+        ("", "{steps.old}/cache", "is empty, and is part of a path"),
+        (r"caf\351", "{steps.old}", "is not UTF-8"),
+    ],
+)
+async def test_an_output_that_would_name_another_file_is_no_argument(crew, chat, tmp_path, printed, argument, cause):
+    steps = [step("old", ["printf", printed]), step("remove", recorder(tmp_path / "ran", argument))]
+    await crew.start(runbooks={"tidy": {"steps": steps}})
+    chat.command(ANN, "/run tidy")
+    assert cause in (await crew.task(3, "failed")).result
     assert lines(tmp_path / "ran") == []
+
+
+async def test_output_that_comes_through_a_child_is_kept(crew, chat):
+    await crew.start(runbooks={"ship": {"command": ["bash", "-c", "exec > >(sleep 0.05; cat) 2>&1; echo shipped"]}})
+    chat.command(ANN, "/run ship")
+    assert (await crew.task(1, "completed")).result == "shipped"
 
 
 def held_up(folder):

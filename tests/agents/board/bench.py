@@ -61,7 +61,7 @@ class Bench:
 
     async def retry(self, number):
         async with self.db.transaction() as tx:
-            await reopening.retry(tx, NO_ONE, await fetch(tx, number), nowhere("slack:C1", "ann"))
+            await reopening.retry(tx, NO_ONE, await fetch(tx, number), nowhere("slack:C1", "ann"), None)
 
     async def wait(self, seconds):
         """Let time pass, and have another node's heartbeat look at the board."""
