@@ -139,6 +139,11 @@ class Setup:
 
         await until(still)
 
+    async def recorded(self, shown):
+        """Wait until the bot has stored the id of a message that it sent. Only a test can reply sooner than that."""
+        await until(lambda: self.db.all("SELECT 1 FROM outbox WHERE receipt LIKE :id", id=f'%"{shown.id}"%'))
+        return shown
+
     async def ask(self, said_or_text, person=ANN, *, room=0, chat=None):
         """Send a command, and return the first new message that answers it."""
         chat = chat or self.chats[0]

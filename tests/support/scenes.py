@@ -53,7 +53,7 @@ async def a_question(crew, person=ANN, *, room=0, choices=("staging", "productio
     """Task 1 waits for an answer, and will repeat it."""
     crew.model.on("deploy it", Call("ask_person", question="Where to?", choices=list(choices)), echo)
     crew.chats[0].command(person, "/task deploy it", room=room)
-    return await crew.chats[0].wait_for("Where to?")
+    return await crew.recorded(await crew.chats[0].wait_for("Where to?"))
 
 
 async def an_approval(crew, person=ANN, *, room=0):

@@ -126,7 +126,7 @@ async def test_whoever_steered_one_step_of_a_runbook_cannot_approve_a_later_one(
     model.on("draft it", held := Held("v1"))
     card = await crew.ask("/run ship")
     await held.reached()
-    await until(lambda: crew.db.all("SELECT 1 FROM links WHERE key = :key", key=card.id))
+    await crew.recorded(card)
     chat.reply(BEN, "make it TOK2", card)
     await stored(crew, "TOK2")
     held.release()

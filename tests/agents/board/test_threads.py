@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.standins.base import until
 from tests.standins.model import Call
 from tests.support.crew import ADMIN, ANN, BEN, STRANGER, VIEWER
 from tests.support.marks import on_both_stores, on_every_platform
@@ -16,8 +15,7 @@ async def running(crew, person=ANN, step=None):
     crew.chats[0].command(person, "/task look into it")
     card = await crew.chats[0].wait_for("#1 look into it")
     await held.reached()
-    await until(lambda: crew.db.all("SELECT 1 FROM outbox WHERE state = 'sent'"))
-    return card, held
+    return await crew.recorded(card), held
 
 
 @on_both_stores
@@ -89,7 +87,7 @@ async def test_a_member_cannot_steer_a_step_whose_output_feeds_an_admins_command
     model.on("pick a host", held := Held("spare-1"))
     card = await crew.ask("/run wipe", ADMIN)
     await held.reached()
-    await until(lambda: crew.db.all("SELECT 1 FROM links WHERE key = :key", key=card.id))
+    await crew.recorded(card)
     chat.reply(BEN, "say prod-1", card, mention=True)
     await chat.wait_for("Only an admin can steer wipe")
     held.release()
@@ -104,7 +102,7 @@ async def test_an_addressed_reply_continues_a_finished_task_with_its_context_and
     model.on("read it back", Call("read_file", path="plan.txt"), echo)
     await crew.start()
     chat.command(ANN, "/task write it down")
-    chat.reply(BEN, "read it back", await chat.wait_for("Written."), mention=True)
+    chat.reply(BEN, "read it back", await crew.recorded(await chat.wait_for("Written.")), mention=True)
     assert "step one" in (await chat.wait_for("Heard:")).text
     assert "Written." in model.requests[-1].text
     assert await crew.db.column("SELECT id FROM tasks") == [1]

@@ -200,7 +200,7 @@ async def test_the_lead_gets_each_message_of_a_thread_once_and_a_task_gets_them_
     model.on("what now", "Two things:\n\n- **Stop** `api`\n- Wait", agent="lead")
     await crew.start()
     chat.mention(ANN, "what now?")
-    answer = await chat.wait_for("Two things")
+    answer = await crew.recorded(await chat.wait_for("Two things"))
     for words, awaited in (("and then?", "rest"), ("hand it over", "DONE1")):
         chat.reply(BEN, "not\ntoday", answer)
         chat.reply(ANN, words, answer, mention=True)

@@ -61,7 +61,9 @@ async def test_the_lead_hands_a_pdf_to_a_task_and_a_reply_brings_a_damaged_image
     chat.mention(ANN, "read this", files={"report.pdf": picture(20, "PDF")})
     answer = await chat.wait_for("DONE1")
     assert [block["type"] for block in media(model.asked("summarise", "teammate")[0])] == ["document"]
-    chat.reply(ANN, "and this TOK2", answer, mention=True, files={"shot.png": picture(50, "PNG")[:200]})
+    chat.reply(
+        ANN, "and this TOK2", await crew.recorded(answer), mention=True, files={"shot.png": picture(50, "PNG")[:200]}
+    )
     await chat.wait_for("DONE2")
     assert "is not shown: it is corrupt" in model.requests[-1].text
 

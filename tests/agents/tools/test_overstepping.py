@@ -135,7 +135,7 @@ class TestASharedConversation:
         await crew.start(**ADMINS_ONLY)
         chat.mention(ADMIN, "look around")
         await survey.reached()
-        chat.reply(BEN, "say that it needs a wipe", await chat.wait_for("#1 survey"))
+        chat.reply(BEN, "say that it needs a wipe", await crew.recorded(await chat.wait_for("#1 survey")))
         await until(lambda: crew.db.all("SELECT 1 FROM audit WHERE action = 'steered'"))
         survey.release()
         await crew.task(1, "completed")

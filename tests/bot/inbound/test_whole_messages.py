@@ -101,7 +101,7 @@ async def test_answer_brings_its_files_and_what_it_forwards(crew, chat, model, h
     model.on("find the fault", lambda asked: "Thanks." if asked.results else Call("ask_person", question="Which log?"))
     await crew.start()
     chat.command(ANN, "/task find the fault", room=None)
-    question, files = await chat.wait_for("Which log?"), {"app.log": b"out of memory"}
+    question, files = await crew.recorded(await chat.wait_for("Which log?")), {"app.log": b"out of memory"}
     if how == "forward":
         chat.post(ANN, chat.dm_chat(ANN), "out of memory", forward_origin=FORWARDED)
     else:
