@@ -1,22 +1,32 @@
 """Guessing which of a program's variables, headers and arguments are secrets."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from urllib.parse import unquote
 
-from router.text.redaction import SHORTEST_SECRET
+from router.text.redaction import is_distinctive
+from router.text.secret_forms import SETTING, SHORTEST_SECRET
 
 SHORTEST_MASKED = 4
 # Names are matched in lower case, with a space between their words.
 SECRET_NAME = re.compile(
-    r"(?:token|secret|passw(?:or)?d|passphrase|\b(?:pass|pwd?|pin|pat|credentials?|cookie|authorization|dsn)"
+    r"(?:token|secret|passw(?:or)?d|passphrase|pwd|\b(?:pw|pin|pat|credentials?|cookie|authorization|dsn)"
+    r"|(?<!by)(?<!ask|com)(?<!multi)pass|redis(?:cli)? auth"
     r"|(?:api|access|secret|private|signing|encryption|license|master|app) ?key)\d*\b"
 )
 MAYBE_SECRET_NAME = re.compile(r"key\b|\b(?:auth|session)\b")
+KEY_NAME = re.compile(r"\b(?:key|auth)\d*$")
+ORDINARY_KEY_NAME = re.compile(
+    r"\b(?:cache|sort|partition|primary|foreign|idempotency|lock|object|s3|state|project|space|issue|public) key"
+)
+PUBLIC_FIELD = re.compile(r"^$|\b(?:host|hostname|server|endpoint|email|user|username)$")
 DESCRIBES_A_SECRET = re.compile(r" (?:file|path|dir|url|uri|name|user|type|mode|method|header|id|ttl|limit|endpoint)$")
 SWITCHES = ("true", "false", "yes", "no", "on", "off", "0", "1", "none")
 PATH = re.compile(r"[~.]?/[\w./-]*")
+FILE_NAME = re.compile(r"[\w./-]+\.[a-z]{2,7}|id_(?:rsa|ecdsa|ed25519)")
 HEX = re.compile(r"[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}", re.IGNORECASE)
 CHARACTER_CLASS_CHANGE = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]|[!#$%^*+])")
 PASSWORD = re.compile(
@@ -40,8 +50,41 @@ def secrets_among(values: Mapping[str, str]) -> Iterator[str]:
 def named_secrets_among(values: Mapping[str, str]) -> Iterator[str]:
     """For values that are meant to be shown. Looking random is not enough there, since a commit's id does too."""
     for name, value in values.items():
-        found = secrets_among({name: value}) if SECRET_NAME.search(_as_words(name)) else passwords_in(value)
+        found = secrets_among({name: value}) if _is_named_secret(_as_words(name), value) else passwords_in(value)
         yield from (secret for secret in found if len(secret) >= SHORTEST_MASKED)
+
+
+def _is_named_secret(name: str, value: str) -> bool:
+    is_key = KEY_NAME.search(name) and not (ORDINARY_KEY_NAME.search(name) or FILE_NAME.fullmatch(value))
+    return bool(is_key or SECRET_NAME.search(name))
+
+
+def secrets_within(secret: str) -> Iterator[str]:
+    """The parts that a program may print alone: a URL's password, and the secret fields of JSON or a settings file."""
+    for name, value in _fields(secret):
+        found = passwords_in(value) if PUBLIC_FIELD.search(_as_words(name)) else secrets_among({name: value})
+        for part in found:
+            # In postgres://postgres:postgres@db the password is an ordinary word too.
+            if len(part) >= SHORTEST_MASKED and (is_distinctive(part) or value.count(part) <= 1):
+                yield part
+
+
+def _fields(secret: str) -> list[tuple[str, str]]:
+    """Its values at any depth, each with its name if it has one."""
+    pairs: list[tuple[str, object]] = []
+    with suppress(ValueError, RecursionError):
+        json.loads(secret, object_pairs_hook=pairs.extend)
+    if not pairs and "\n" not in secret:
+        return [("", secret)]
+    if not pairs:
+        return [_as_field(line.strip()) for line in secret.splitlines()]
+    values = [(name, each) for name, value in pairs for each in (value if isinstance(value, list) else [value])]
+    return [(name, value) for name, value in values if isinstance(value, str)]
+
+
+def _as_field(line: str) -> tuple[str, str]:
+    setting = SETTING.fullmatch(line)
+    return (setting["name"], setting["value"].strip("\"',")) if setting else ("", line)
 
 
 def _as_words(name: str) -> str:

@@ -13,6 +13,7 @@ from agents.config.model import ModelSettings, PriceSettings
 from agents.config.repos import RepoSettings
 from agents.config.runbooks import RunbookSettings, built_in_runbooks
 from agents.config.sandbox import SandboxSettings
+from agents.config.secret_values import secrets_within
 from router.config.settings import LocalPath, Name, PlatformId, RoleName, SpaceSettings, Table, Words
 
 Priority = Literal["urgent", "high", "normal", "low"]
@@ -153,7 +154,8 @@ class CrewSettings(Table):
         """The secrets of all runbooks and MCP servers. They share a host, so one can print another's."""
         of_runbooks = [value for runbook in self.runbooks.values() for value in runbook.secret_values.values()]
         of_runbooks += [value for runbook in self.runbooks.values() for value in runbook.secrets_in_env]
-        return of_runbooks + [value for server in self.mcp.values() for value in server.secrets]
+        whole = of_runbooks + [value for server in self.mcp.values() for value in server.secrets]
+        return whole + [part for secret in whole for part in secrets_within(secret)]
 
     def commands_on(self, platform: str) -> str:
         """How commands are typed there."""

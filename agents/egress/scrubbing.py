@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-from router.text.redaction import MASK, spellings
+from router.text.redaction import MASK
+from router.text.secret_forms import spellings
 
 MAY_BE_ESCAPED = re.compile(r"[^\w.-]", re.ASCII)
 

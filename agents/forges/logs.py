@@ -3,13 +3,14 @@
 import re
 
 from router.text import redact
+from router.text.colours import TERMINAL_CODE
 
 TIME = r"\d{4}-\d\d-\d\dT[\d:.]+Z "
 # After the time, GitLab's runner names the stream. A plus sign there means that the previous line goes on.
 CONTINUATION = re.compile(rf"\n{TIME}[0-9a-f]{{2}}[OE]\+")
 LINE_PREFIX = rf"^\ufeff?{TIME}(?:[0-9a-f]{{2}}[OE][ +])?"
-COLOUR, SECTION_MARK = r"\x1b\[[0-9;?]*[A-Za-z]", r"section_(?:start|end):\d+:\S+\r"
-NOISE = re.compile(rf"{LINE_PREFIX}|{COLOUR}|{SECTION_MARK}|\r(?=\n)", re.MULTILINE)
+SECTION_MARK = r"section_(?:start|end):\d+:\S+\r"
+NOISE = re.compile(rf"{LINE_PREFIX}|{TERMINAL_CODE.pattern}|{SECTION_MARK}|\r(?=\n)", re.MULTILINE)
 ACTIONS_ERROR, ACTIONS_CLEANUP = "\n##[error]", "\nPost job cleanup.\n"
 
 

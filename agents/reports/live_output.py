@@ -15,8 +15,6 @@ SAVE_SECONDS = 1.0
 """A command that ends sooner costs no statement."""
 SHOWN_CHARACTERS = 4000
 KEPT_BYTES = 64_000
-SHORTEST_MASKED_LINE = 8
-"""Of a secret that has several. A shorter one, such as a lone brace, would be masked all over the output."""
 
 SAVE = """
     INSERT INTO live_output (task_id, epoch, text)
@@ -60,9 +58,7 @@ def last_lines(output: bytes, secrets: Sequence[str]) -> str:
     """Only whole lines are shown, since a line that is unfinished or cut could hold half of a secret."""
     if len(output) >= KEPT_BYTES:
         output = re.sub(rb"\A[^\r\n]*", b"", output)
-    # A secret of several lines, such as a private key, may be only partly printed so far.
-    parts = [line for secret in secrets for line in secret.splitlines() if len(line.strip()) >= SHORTEST_MASKED_LINE]
-    text = redact_output(output.decode(errors="replace"), [*secrets, *parts])
+    text = redact_output(output.decode(errors="replace"), secrets)
     lines = text[: max(text.rfind("\n"), text.rfind("\r"), 0)].replace("\r\n", "\n").split("\n")
     # A progress bar redraws its line after each carriage return.
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)[-SHOWN_CHARACTERS:]

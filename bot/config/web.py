@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from router.config.settings import Secret, Table, Url, Words
-from router.text.redaction import SHORTEST_SECRET
+from router.text.secret_forms import SHORTEST_SECRET
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 SHORTEST_EXPOSED_TOKEN = 16

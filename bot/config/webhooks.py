@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from agents.board.posting import MAX_TEXT
 from agents.config.settings import WorkSettings
 from router.config.settings import RoleName, Secret, Table
-from router.text.redaction import SHORTEST_SECRET
+from router.text.secret_forms import SHORTEST_SECRET
 
 FIELD = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
 TRIAGE = "Find the likely cause of this, and say how urgent it is and what should be done."

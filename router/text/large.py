@@ -50,10 +50,16 @@ def lines(text: str) -> Iterator[str]:
     yield from text[start:].splitlines()
 
 
-def split(text: str) -> Iterator[str]:
-    """As `str.split` gives them, at each LF."""
+def blocks(text: str) -> Iterator[str]:
+    """Slices of whole lines, without the LF between one slice and the next."""
     start = 0
     while (end := text.find("\n", start + SLICE)) >= 0:
-        yield from text[start:end].split("\n")
+        yield text[start:end]
         start = end + 1
-    yield from text[start:].split("\n")
+    yield text[start:]
+
+
+def split(text: str) -> Iterator[str]:
+    """As `str.split` gives them, at each LF."""
+    for block in blocks(text):
+        yield from block.split("\n")

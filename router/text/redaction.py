@@ -4,16 +4,14 @@ A secret that cannot occur by chance is masked everywhere. One that is short, or
 only in the output of the program that was given it.
 """
 
-import json
 import re
 from collections.abc import Iterable
-from urllib.parse import quote
 
+from router.text.colours import without_colours
 from router.text.large import SLICE, contains, slices
+from router.text.secret_forms import SHORTEST_SECRET, however_spaced, printed_forms, spellings
 
 MASK = "[redacted]"
-SHORTEST_SECRET = 8
-"""A shorter secret can occur in ordinary text by chance."""
 LONGEST_WORD = 15
 WORD_LIKE = re.compile(r"[\d.-]+|(?:[A-Z]?[a-z]+|[A-Z]+)(?:[-_. ][A-Za-z]+)*[-_.]?\d{0,4}")
 # PostgreSQL cannot store NUL, and UTF-8 cannot carry half a surrogate pair.
@@ -32,32 +30,37 @@ def protect(secrets: Iterable[str]) -> None:
     _secrets[:] = sorted({*_secrets, *spellings(filter(is_distinctive, secrets))}, key=len, reverse=True)
 
 
-def spellings(secrets: Iterable[str]) -> set[str]:
-    """Each secret as it is, and as it would be written inside JSON or a URL."""
-    return {
-        form
-        for secret in filter(None, map(str.strip, secrets))
-        for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="", errors="replace"))
-    }
-
-
 def redact(text: str) -> str:
     """Mask secrets. Call this on all text that goes to the database, a transcript, a chat or a log."""
     is_short = len(text) <= SLICE
     for secret in _secrets:
         if is_short or contains(text, secret):
             text = text.replace(secret, MASK)
+    return _storable(text)
+
+
+def _storable(text: str) -> str:
     if text.isascii() and "\x00" not in text:
         return text
     return "".join([UNSTORABLE.sub("\ufffd", piece) for piece in slices(text)])
 
 
 def redact_output(text: str, given: Iterable[str]) -> str:
-    """Redact the output of a program or a service. The secrets that it was `given` are masked however short."""
-    # This takes one pass, since otherwise a short secret could match inside a mask, or break up a longer secret.
-    found = [form for form in {*_secrets, *spellings(given)} if contains(text, form)]
-    forms = sorted({MASK, *found}, key=len, reverse=True)
-    return redact(re.sub("|".join(map(re.escape, forms)), MASK, text) if found else text)
+    """Redact the output of a program or a service. The secrets that it was `given` are masked however short.
+
+    Its colours are removed first, since one can stand in the middle of a secret.
+    """
+    secrets = {secret.strip() for secret in given} - {""}
+    # Until the end NUL stands for the mask, since a short secret could match inside the real one.
+    text = _storable(without_colours(text)).replace(MASK, "\0")
+    for secret in sorted(secrets, key=len, reverse=True):
+        if "\n" in secret and contains(text, max(secret.split(), key=len)):
+            text = however_spaced(secret).sub("\0", text)
+    # The longest come first, so that a short secret does not break up a longer one.
+    for form in sorted(set(_secrets).union(*map(printed_forms, secrets)), key=len, reverse=True):
+        if contains(text, form):
+            text = text.replace(form, "\0")
+    return text.replace("\0", MASK)
 
 
 def holds_secret(data: bytes) -> bool:

@@ -16,7 +16,7 @@ from agents.egress.policy import route_through
 from agents.egress.scrubbing import Scrubber
 from agents.egress.targets import AS_SENT, Route, Target
 from router.failures import Refused
-from router.text.redaction import spellings
+from router.text.secret_forms import spellings
 from tests.agents.egress.sites import KEY
 
 API = ConnectionSettings(
