@@ -104,7 +104,8 @@ Any other DM or mention goes to [the lead](team.md#the-lead), and a reply in a t
 [goes to that task](threads.md).
 
 Put options such as `p:high` before the text. If the text itself starts like an option, put `--` before it. Capitals in
-a command's name, curly quotes and a line break after the name are all accepted.
+a command's name, curly quotes and a line break after the name are all accepted. To put a double quote inside double
+quotes, write it twice. In a shell, the shell's own quoting is enough.
 
 ## In chat
 

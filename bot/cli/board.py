@@ -1,6 +1,5 @@
 """The chat commands on the command line, run as the operator. They work whether or not the service is running."""
 
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,11 +12,11 @@ from agents.board import formatting, request_text, requests, views
 from agents.board.task import Task, fetch
 from agents.model.ledger import Ledger
 from agents.reports import costs
+from bot.cli.arguments import command_text
 from bot.cli.shell import ConfigOption, Session, show, with_database
 from bot.commands import in_shell, parsing
 from bot.commands.call import Answer, Call
 from bot.commands.money import days_in
-from bot.commands.parsing import quoted
 from bot.commands.running import run_directly
 from bot.commands.table import COMMANDS
 from bot.commands.tasks import filter_of
@@ -31,19 +30,6 @@ Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result, and exi
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsJsonLines = Annotated[bool, typer.Option("--jsonl", help="Export every message, as one line of JSON each.")]
 EXPORT_BATCH = 1000
-
-
-def _join_arguments(words: list[str] | None, *, text_last: bool = True) -> str:
-    """Join the arguments, restoring the quotes that the shell removed from values such as `at:"fri 9am"`."""
-    typed = []
-    for position, word in enumerate(words or [], 1):
-        if text_last and position == len(words or []):
-            typed.append(word)
-        elif pair := re.fullmatch(r"(\w+[:=])(.*\s.*)", word, re.DOTALL):
-            typed.append(pair[1] + quoted(pair[2]))
-        else:
-            typed.append(word if text_last else quoted(word))
-    return " ".join(typed)
 
 
 async def _run_command(session: Session, name: str, text: str) -> Answer:
@@ -60,7 +46,7 @@ async def _run_command(session: Session, name: str, text: str) -> Answer:
 
 def chat_command(name: str) -> Callable[..., None]:
     def command(words: Words = None, config: ConfigOption = None) -> None:
-        show(with_database(config, lambda session: _run_command(session, name, _join_arguments(words))).text)
+        show(with_database(config, lambda session: _run_command(session, name, command_text(name, words or []))).text)
 
     return command
 
@@ -107,7 +93,7 @@ def post(words: Words = None, wait: Wait = False, as_json: AsJson = False, confi
 
     With - as TEXT, it is read from standard input.
     """
-    text = _join_arguments([*words[:-1], sys.stdin.read()] if words and words[-1] == "-" else words)
+    text = command_text("task", [*words[:-1], sys.stdin.read()] if words and words[-1] == "-" else words or [])
     with_database(config, lambda session: _post(session, "task", text.strip(), wait, as_json))
 
 
@@ -116,7 +102,7 @@ def runbook(words: Words = None, wait: Wait = False, as_json: AsJson = False, co
 
     crewline runbook [NAME [KEY=VALUE…]]
     """
-    with_database(config, lambda session: _post(session, "run", _join_arguments(words, text_last=False), wait, as_json))
+    with_database(config, lambda session: _post(session, "run", command_text("run", words or []), wait, as_json))
 
 
 def tasks(
@@ -131,7 +117,7 @@ def tasks(
     """
 
     async def export(session: Session) -> None:
-        wanted = filter_of(_join_arguments(words), session.operator.origin.person)
+        wanted = filter_of(" ".join(words or []), session.operator.origin.person)
         found = await views.listing(session.db, session.operator, wanted, limit + 1)
         _print_json([formatting.exported(task) for task in found[:limit]])
         if len(found) > limit:
@@ -160,7 +146,7 @@ def cost(
     """
 
     async def export(session: Session) -> None:
-        since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(_join_arguments(words)))
+        since = Ledger(session.config).midnight(session.db.now(), 1 - days_in(" ".join(words or [])))
         report = await costs.report(session.db, None, since)
         sys.stdout.write((await report.with_names(session.db, session.config.access())).csv())
 

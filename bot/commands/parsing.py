@@ -6,7 +6,9 @@ from collections.abc import Collection
 from router.failures import Refused
 
 COMMAND = re.compile(r"[\s\u200b-\u200f\ufeff]*([/!])([A-Za-z][\w-]{0,40})(?:@\w+)?(?:[.:,]?(?:\s+|$)|(?=#\d))")
-QUOTED = r"""["“”„«](?P<double>[^"“”«»]*)["“”»]|['‘’](?P<single>[^'‘’]*)['‘’]"""
+# Between straight double quotes any value can be written, with each double quote of its own doubled.
+EXACT = r'"(?P<exact>(?:[^"]|"")*+)"(?=\s|$)'
+QUOTED = rf"""{EXACT}|["“”„«](?P<double>[^"“”«»]*)["“”»]|['‘’](?P<single>[^'‘’]*)['‘’]"""
 OPTION = re.compile(rf"(?P<key>[A-Za-z]+):(?:{QUOTED}|(?P<bare>\S*))(?:\s+|$)")
 WORD = re.compile(rf"(?:(?P<key>[A-Za-z_]\w*)=)?(?:(?:{QUOTED})(?=\s|$)|(?P<bare>\S*))(?:\s+|$)")
 END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|$)")
@@ -28,7 +30,16 @@ def split_command(text: str) -> tuple[str, str] | None:
 def _value(found: re.Match[str]) -> str:
     if found["bare"] and found["bare"].startswith(OPENING_QUOTES):
         raise Usage(f"A quote is not closed: {found[0].strip()}")
-    return found["double"] or found["single"] or found["bare"] or ""
+    return found["bare"] or unquoted(found)
+
+
+def unquoted(found: re.Match[str]) -> str:
+    """The value in a match of `QUOTED`."""
+    return (found["exact"] or "").replace('""', '"') or found["double"] or found["single"] or ""
+
+
+def option_name(typed: str) -> str:
+    return OPTION_ALIASES.get(typed.lower(), typed.lower())
 
 
 def leading_options(text: str, known: Collection[str]) -> tuple[dict[str, str], str]:
@@ -37,7 +48,7 @@ def leading_options(text: str, known: Collection[str]) -> tuple[dict[str, str], 
     position = 0
     while found := OPTION.match(text, position):
         typed = found["key"]
-        key = OPTION_ALIASES.get(typed.lower(), typed.lower())
+        key = option_name(typed)
         if key not in known:
             break
         value = _value(found).strip()
@@ -77,4 +88,4 @@ def quoted(value: str) -> str:
     """The inverse of `words`, for one value."""
     if value and not re.search(r"\s", value) and not value.startswith(OPENING_QUOTES):
         return value
-    return f"'{value}'" if re.search('["“”«»]', value) else f'"{value}"'
+    return '"' + value.replace('"', '""') + '"'

@@ -34,7 +34,7 @@ SCHEDULES_OPTIONS = (
 QUOTED_TIME = re.compile(parsing.QUOTED)
 
 
-def _parse_schedule(text: str) -> tuple[dict[str, str], str]:
+def parse_schedule(text: str) -> tuple[dict[str, str], str]:
     options, rest = parsing.leading_options(text, OPTIONS)
     times.check_whole(text, options.get("at", ""), rest)
     if "every" in options and "at" in options:
@@ -43,7 +43,7 @@ def _parse_schedule(text: str) -> tuple[dict[str, str], str]:
         options["at"] = f"every {options.pop('every')}"
     if "at" not in options:
         quoted = QUOTED_TIME.match(rest)
-        when, rest = (quoted["double"] or quoted["single"], rest[quoted.end() :]) if quoted else times.split(rest)
+        when, rest = (parsing.unquoted(quoted), rest[quoted.end() :]) if quoted else times.split(rest)
         if not when:
             raise Usage('When? Start with a time such as `every weekday 9am`, `at:"tomorrow 9am"` or `"0 9 * * 1"`.')
         later, rest = parsing.leading_options(rest.lstrip(" \n,:"), OPTIONS[2:])
@@ -54,7 +54,7 @@ def _parse_schedule(text: str) -> tuple[dict[str, str], str]:
 @command("[tz:ZONE] [quiet:yes] WHEN TEXT", "ask_for_work", *SCHEDULE_OPTIONS)
 async def schedule(call: Call) -> Answer:
     """Post a task or runbook later, or regularly."""
-    options, text = _parse_schedule(call.text)
+    options, text = parse_schedule(call.text)
     if not text:
         raise Usage("What should be done then?")
     zone = times.typed_zone(options.pop("timezone")) if "timezone" in options else call.config.team.timezone

@@ -17,6 +17,7 @@ from router.platforms.protocol import Option
 from router.text import clipped, moment
 
 TASK = Option("task", "The task's number", "task", required=True)
+OPTIONS = ("priority", "tag", "to", "after", "at", "repo", "pr", "branch")
 TASK_OPTIONS = (
     Option("text", "What to do", required=True),
     Option("priority", "How soon", prefix="p:", choices=("urgent", "high", "normal", "low")),
@@ -45,7 +46,7 @@ STATE_WORDS: dict[str, tuple[str, ...]] = {state: (state,) for state in STATES} 
 )
 async def task(call: Call) -> Answer:
     """Post a task."""
-    options, text = parsing.leading_options(call.text, ("priority", "tag", "to", "after", "at", "repo", "pr", "branch"))
+    options, text = parsing.leading_options(call.text, OPTIONS)
     after = [parsing.number(n) for n in options.pop("after", "").split(",") if n]
     times.check_whole(call.text, options.get("at", ""), text)
     return await post_task(call, TaskInput(text, after=after, **options))

@@ -4,11 +4,14 @@ import asyncio
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.main import get_command
 from typer.testing import CliRunner
 
+from bot.cli.arguments import command_text
 from bot.cli.main import app
-from bot.commands import in_shell
+from bot.commands import in_shell, parsing
 from bot.commands.table import COMMANDS
 from tests.support.crew import ANN
 
@@ -69,3 +72,33 @@ async def test_the_config_can_come_first_and_a_backup_s_folder_is_made(crew, tmp
     done = await asyncio.to_thread(CliRunner().invoke, app, ["--config", str(crew.path), "backup", f"{folder}/"])
     assert done.exit_code == 0, done.output
     assert [path.suffix for path in folder.iterdir()] == [".db"]
+
+
+async def test_a_runbook_gets_its_arguments_as_typed_now_and_on_a_schedule(real):
+    await real.start(runbooks={"two": {"command": ["printf", "<%s>", "{a}", "{b}"], "params": {"a": {}, "b": {}}}})
+    values, printed = ("hotfix: production", 'b="it\'s" “on”'), '<hotfix: production><"it\'s" “on”>'
+    assert (await real.cli("runbook", "two", *values, "--wait"))[:2] == (0, f"{printed}\n")
+    await real.cli("schedule", "at:tomorrow 9am", "/run", "two", *values)
+    await real.cli("schedules", "run", "1")
+    assert (await real.task(2, "completed")).result == printed
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "key"]), st.text("a :\"'“”’\\", max_size=8)), max_size=3))
+def test_any_value_reaches_a_runbook_unchanged(pairs):
+    words = [f"{key}={value}" if key else value for key, value in pairs]
+    assert parsing.words(command_text("run", words)) == pairs
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "text"),
+    [
+        ("notes", ["add", "db: is slow", "a=b c", "today"], "add db: is slow a=b c today"),
+        ("task", ["at:fri 9am", "hotfix: prod", "to:do list", "now"], 'at:"fri 9am" hotfix: prod to:do list now'),
+        ("task", ["p:high fix it"], "p:high fix it"),
+        ("schedule", ["tz:Asia/Hong Kong", "fri 9am", "to:a b", "x"], 'tz:"Asia/Hong Kong" fri 9am to:"a b" x'),
+        ("schedule", ["fri", "9am", "read", "to:do list", "/run", "a b"], "fri 9am read to:do list /run a b"),
+        ("schedule", ["fri", "9am", "/run", "two", "a b"], 'fri 9am /run two "a b"'),
+    ],
+)
+def test_only_an_options_value_is_quoted_and_text_is_left_alone(name, words, text):
+    assert command_text(name, words) == text

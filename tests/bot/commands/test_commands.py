@@ -102,7 +102,7 @@ def test_any_arguments_are_read_or_refused(text):
         assert str(refusal)
 
 
-@given(st.text(st.sampled_from(list("a $;\\(")) | st.just('"'), min_size=1, max_size=12))
+@given(st.text(st.sampled_from(list("a $;\\(\"'“”’=")), min_size=1, max_size=12))
 def test_a_quoted_value_reads_back_the_same(value):
     assert parsing.words(f"key={parsing.quoted(value)} next") == [("key", value), ("", "next")]
 
