@@ -9,7 +9,7 @@ import structlog
 
 from bot.config import loading
 from bot.config.schema import Config
-from bot.setup import connections, host, live, models, report, repos, services
+from bot.setup import connections, host, live, models, programs, report, repos, services
 from router.failures import Misconfigured
 from router.platforms.protocol import Finding
 from router.text import plural
@@ -63,7 +63,7 @@ async def _findings(path: Path | None, chat: str | None) -> AsyncIterator[Findin
 
 async def _of_a_worker(config: Config) -> AsyncIterator[Finding]:
     yield await host.sandbox(config)
-    for finding in host.programs(config):
+    for finding in programs.check(config):
         yield finding
     for check in (models.check, repos.check, connections.check):
         for finding in await check(config):

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from agents.sandbox.sandbox import Sandbox
@@ -85,26 +84,3 @@ async def sandbox(config: Config) -> Finding:
     if config.sandbox.allow_unsandboxed:
         return Finding("Sandbox", "warning", "None works, so each command runs on the host after approval.", problem)
     return Finding("Sandbox", "failed", "None works, so bash is off.", problem)
-
-
-def programs(config: Config) -> Iterator[Finding]:
-    """Check the programs that runbooks need, and runbooks' secrets."""
-    for name, runbook in config.runbooks.items():
-        subject, faults = f"Runbook {name}", []
-        for command in filter(None, map(runbook.command_of, ("", *(step.name for step in runbook.steps)))):
-            if command.cwd and not command.cwd.is_dir():
-                faults.append(Finding(subject, "failed", f"{command.cwd} is not a folder.", "Make it, or correct cwd."))
-            faults += _missing(subject, command.command[0], command.cwd, command.env.get("PATH"))
-            faults += [
-                Finding(subject, "failed", f"The variable {secret} is not set.", "Set it for the service.")
-                for secret in command.secrets
-                if secret not in os.environ
-            ]
-        yield from dict.fromkeys(faults) or [Finding(subject, "ok", "Its programs and secrets are here.")]
-
-
-def _missing(subject: str, program: str, cwd: Path | None = None, path: str | None = None) -> list[Finding]:
-    # With no `cwd`, a runbook's command starts in an empty folder, where a relative path finds nothing.
-    if shutil.which(str((cwd or Path(os.devnull)) / program) if "/" in program else program, path=path):
-        return []
-    return [Finding(subject, "failed", f"{program} cannot be run.", "Install it, or give its absolute path.")]

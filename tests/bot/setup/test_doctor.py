@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bot.setup import doctor, host
+from bot.setup import doctor, host, programs
 from router.store.opening import FORMAT
 from tests.standins.model import Error
 from tests.support.crew import ANN, ROOT, as_toml, merged
@@ -67,6 +67,30 @@ async def test_a_rejected_token_and_a_platform_that_is_down_fail_with_a_fix(exam
 async def test_each_fault_is_named_with_its_fix(examine, changes, said, bubblewrap):
     (line,) = await examine(**changes)
     assert said in line and "Fix: " in line
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        (b"#!/bin/sh\r\ntrue\r\n", "has Windows line ends"),
+        (b"#!/usr/bin/env sh\r\ntrue\r\n", "has Windows line ends"),
+        (b"\xef\xbb\xbf#!/bin/sh\ntrue\n", "starts with a byte order mark"),
+        (b"true\n", "does not name its interpreter"),
+        (b"#!/no/such/shell -e\ntrue\n", "needs /no/such/shell"),
+        (b"#!/usr/bin/env no-such-shell\ntrue\n", "needs no-such-shell"),
+        (b"#! /bin/sh -e\ntrue\n", ""),
+        (b"#!/usr/bin/env sh\ntrue\n", ""),
+    ],
+)
+def test_a_script_passes_only_if_it_can_be_started(tmp_path, script, said):
+    (path := tmp_path / "deploy").write_bytes(script)
+    path.chmod(0o755)
+    (finding,) = programs.check(doctor.loading.parse({"runbooks": {"a": {"command": [str(path)]}}}, None, {}))
+    try:
+        runs = subprocess.run([path], capture_output=True).returncode == 0
+    except OSError:
+        runs = False
+    assert said in finding.detail and finding.state == ("ok" if runs else "failed")
 
 
 async def test_an_unknown_price_and_a_readable_config_are_warnings(examine, crew):
