@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from agents.automation.schedules import phrases
+from agents.automation.schedules import phrases, places
 from agents.automation.schedules.phrases import DAY, MONTH, UNIT, WEEK
 from agents.config.settings import zone_named
 from router.failures import Refused
@@ -20,23 +20,35 @@ AGAIN = '"every weekday 9am", "every 15 minutes" or cron, as in "0 9 * * 1"'
 CRON = re.compile(r"(?:[\d*][\d*,/-]* +){2}(?:[\d*][\d*,/-]*|LW?) +[\w*,/-]+ +[\w*,/#-]+(?!\S)", re.IGNORECASE)
 CRON_NAMES = {"@hourly": "0 * * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 CRON_NAMES |= dict.fromkeys(("@daily", "@midnight"), "0 0 * * *") | dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *")
+NAMED_CRON = re.compile(rf"(?:{'|'.join(CRON_NAMES)})\b", re.IGNORECASE)
 RECURS = re.compile(r"\b(?:every|each|hourly|daily|weekly|monthly|week(?:day|end)s|[a-z]{3,6}days)\b", re.IGNORECASE)
-INTERVAL = re.compile(r"hourly|every (?P<count>\d{1,4})? ?(?P<unit>m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?)")
+INTERVAL = re.compile(
+    r"(?:hourly|every (?P<count>\d{1,4})? ?(?P<unit>m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?))"
+    r"(?: (?:at |on the |@ ?)?:(?P<minute>[0-5]\d))?"
+)
 MONTHLY = re.compile(r"month(?:ly)?(?: on the (\d\d?)(?:st|nd|rd|th)?)?")
 DAYS_OF_WEEK = {"day": "*", "daily": "*", "weekday": "1-5", "weekend": "0,6"}
-ZONE = r"(?:utc|gmt|(?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|us|etc)/[\w/+-]+)"
+ZONE = (
+    r"(?:utc|gmt|(?:africa|america|antarctica|arctic|asia|atlantic|australia|brazil|canada|chile|europe|indian|mexico"
+    r"|pacific|us|etc)/[\w/+-]+)"
+)
 
 # These find where a time ends and a task's text begins. They match more words than `timing` can read, so that
 # an unreadable time is refused as a whole, and its last words are not taken for the task's text.
+NUMBER = r"one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|fifteen|twenty|thirty|forty"
 JOINS = re.compile(
-    r"every|each|other|in|at|on|next|this|the|of|an?|and|or|&|@|[-–]|to|for|from|between|until|till|through|thru"
-    r"|except|excluding|but|not|only|starting|during|after|before|first|last|business|work(?:ing)?|half|past"
+    r"every|each|other|in|at|on|next|this|the|of|an?|and|or|&|@|[-–]|to|for|from|between|through|thru"
+    rf"|but|not|only|starting|during|after|before|first|last|business|work(?:ing)?|half|quarter|past|{NUMBER}"
 )
 TIME_WORD = re.compile(
-    rf"[(@+~-]?[\d*].*|{DAY}s?(?:[-–/,]{DAY}s?)*|{MONTH}\.?|{UNIT}|years?|(?:week|work)(?:day|end)s?|now|today|tomorrow"
+    rf"[(@+~:-]?[\d*].*|{DAY}s?(?:[-–/,]{DAY}s?)*|{MONTH}\.?|{UNIT}|years?|(?:week|work)(?:day|end)s?|now|today|tomorrow"
     rf"|tmrw|tonight|noon|midday|midnight|[ap]\.?m\.?|o['’]clock|\(?(?:{ZONE}(?:[+-][\d:]+)?|[ecmp][sd]?t|[cew]es?t"
-    r"|[bijkh]st|a[ecw][sd]t|nz[sd]t|sgt|hkt|msk|eastern|central|mountain|pacific)\)?"
+    r"|[bijkh]st|a[ecw][sd]t|nz[sd]t|sgt|hkt|msk|eastern|central|mountain|pacific)\)?|except|excluding|until|till"
 )
+# These words belong to the time only after the ones before them.
+TIME_ENDING = re.compile(rf"\b(?:and a (?:half|quarter)|(?:half|quarter|{NUMBER}) past|quarter to|at (?:{NUMBER}))$")
+HAS_TIME_OF_DAY = re.compile(r"\d ?[ap]\.?m|\d[:.]\d\d|at \d|noon|midday|midnight")
+IN_BRACKETS = re.compile(r"\((?![\d*])[^()\n]{1,40}\)")
 SOMEONES_TIME = re.compile(r"\s*\(?(?:(?:[A-Z]\w+ ){1,2}|local |my |our )time\b\)?")
 
 
@@ -50,9 +62,9 @@ class Timing:
 
 def split(text: str) -> tuple[str, str]:
     """The time that the text starts with, and the rest. A colon or a line break ends the time."""
-    if (name := text.split(None, 1)[:1]) and name[0].lower() in CRON_NAMES:
-        return name[0], text.removeprefix(name[0]).lstrip(" \n,:")
-    end = cron.end() if (cron := CRON.match(text)) else 0
+    end = cron.end() if (cron := CRON.match(text) or NAMED_CRON.match(text)) else 0
+    if text.startswith(":", end) and cron:
+        return text[:end], text[end:].lstrip(" \n,:")
     for found in re.compile(r"\S+|\n").finditer(text, end, MAX_CHARACTERS):
         word, so_far = found[0].lower().rstrip(",:;"), text[: found.start()].lower()
         if end and (zone := SOMEONES_TIME.match(text, found.start())):
@@ -60,14 +72,22 @@ def split(text: str) -> tuple[str, str]:
             break
         # In "every day 9am daily report" and "9am morning digest", "daily" and "morning" start the task's text.
         repeats = word in ("hourly", "daily", "weekly", "monthly") and not (cron or RECURS.search(so_far))
-        part = word in phrases.PARTS and (so_far.endswith(" the ") or not re.search(r"\d ?[ap]m", so_far))
-        if repeats or part or TIME_WORD.fullmatch(word.rstrip(".")):
+        part = word in phrases.PARTS and (so_far.endswith(" the ") or not (cron or re.search(r"\d ?[ap]m", so_far)))
+        if repeats or part or TIME_WORD.fullmatch(word.rstrip(".")) or TIME_ENDING.search(so_far + word):
             end = found.end()
         elif not JOINS.fullmatch(word):
+            follows_a_clock = (cron or HAS_TIME_OF_DAY.search(so_far)) and so_far[end:].strip() in ("", "in")
+            if follows_a_clock and (place := _place_starting(text[found.start() :])):
+                end = found.start() + len(place)
             break
         if found[0].endswith(":"):
             break
     return text[:end].rstrip(",:;"), text[end:].lstrip(" \n,:")
+
+
+def _place_starting(text: str) -> str:
+    """Whatever is in brackets may be a place."""
+    return found[0] if (found := IN_BRACKETS.match(text)) else places.starting(text)
 
 
 def check_whole(command: str, at: str, rest: str) -> None:
@@ -93,7 +113,20 @@ def _with_zone(text: str, zone: str) -> tuple[str, str]:
         raise Refused(f"A time can be {MAX_CHARACTERS} characters long. Try {ONCE}.")
     text = " ".join(text.lower().split())
     named = re.fullmatch(rf"(.+?) (?:in )?\(?({ZONE})\)?", text)
-    return (named[1], typed_zone(named[2])) if named else (text, zone)
+    if named:
+        return named[1], typed_zone(named[2])
+    _check_no_place(text)
+    return text, zone
+
+
+def _check_no_place(text: str) -> None:
+    for space in re.finditer(r" \(?", text):
+        place = text[space.end() :].removesuffix(")")
+        if zone := places.zone_of(place):
+            raise Refused(
+                f"Is {place.title()} the time's zone? Then end the time with {zone} instead. "
+                "If it starts your text, put a colon after the time."
+            )
 
 
 def typed_zone(name: str) -> str:
@@ -122,7 +155,7 @@ def runs_after(cron: str, zone: str, now: float) -> Iterator[float]:
 def _cron_of(typed: str) -> str:
     text = re.sub(r"^each |(?<= )each ", "every ", _without_commas(typed))
     if interval := INTERVAL.fullmatch(text):
-        return _cron_of_interval(int(interval["count"] or 1), (interval["unit"] or "h")[0])
+        return _cron_of_interval(int(interval["count"] or 1), (interval["unit"] or "h")[0], interval["minute"])
     clock, days = phrases.without_clock(text)
     days = re.sub(r"^(?:weekly|every week) on ", "", days).removeprefix("every ")
     if monthly := MONTHLY.fullmatch(days):
@@ -140,7 +173,7 @@ def _cron_of(typed: str) -> str:
     return f"{clock.time.minute} {clock.time.hour} {fields}"
 
 
-def _cron_of_interval(count: int, unit: str) -> str:
+def _cron_of_interval(count: int, unit: str, minute: str | None) -> str:
     if unit == "m" and count and count % 60 == 0:
         count, unit = count // 60, "h"
     if not count or (60 if unit == "m" else 24) % count:
@@ -148,8 +181,10 @@ def _cron_of_interval(count: int, unit: str) -> str:
         raise Refused(f"{count} does not divide {whole} evenly. Choose another, or use cron.")
     if (count, unit) == (24, "h"):
         raise Refused('At what time? Say, for example, "every day at 9am".')
+    if minute and unit == "m":
+        raise Refused('Minutes count from the hour. To start later, use cron, as in "5-59/15 * * * *".')
     step = "*" if count == 1 else f"*/{count}"
-    return f"{step} * * * *" if unit == "m" else f"0 {step} * * *"
+    return f"{step} * * * *" if unit == "m" else f"{int(minute or 0)} {step} * * *"
 
 
 def _named_days(text: str) -> str:

@@ -80,6 +80,9 @@ RECURRING = {
     "*/15 * * * *": ["every 15 minutes", "every 15m"],
     "0 * * * *": ["hourly", "every hour", "every 60 minutes"],
     "0 */2 * * *": ["every 2 hours", "every 120 min"],
+    "30 */2 * * *": ["every 2 hours at :30", "every 120 minutes at :30"],
+    "5 * * * *": ["hourly at :05", "every hour on the :05"],
+    "0 0 1 1 *": ["@yearly", "@annually Canada/Eastern"],
     "0 9 l * *": ["0 9 L * *"],
 }
 
@@ -110,6 +113,10 @@ QUESTIONS = {
     "does not divide": ["every 7 minutes", "every 5 hours", "every 0 minutes"],
     "not valid cron": ["61 9 * * *", "0 9 31 2 *"],
     "Name a city": ["tomorrow 9am Etc/GMT+2"],
+    "end the time with Europe/London": ["9am London", "every day at 09:00 in london", "0 9 * * * London", "9am, UK"],
+    "end the time with Europe/Berlin": ["5pm (Berlin)", "@daily Berlin"],
+    "end the time with America/New_York": ["tomorrow 9am New York"],
+    "Minutes count from the hour": ["every 15 minutes at :05"],
     "not a time zone": ["tomorrow 9am Europe/Berlinn"],
     "cannot read": [
         *("fri 15", "15", "in 10", "in 1h30", "in 1,5 hours", "in march", "tomorrow 9am EST", "9am pst", "9am UTC+2"),
@@ -117,7 +124,8 @@ QUESTIONS = {
         *("every day 9am except sunday", "every 15 minutes between 9 and 5", "every hour on weekdays", "0 0 9 * * *"),
         *("every day 9am for 5 days", "every day 9am starting monday", "every first monday 9am", "every day 9am-5pm"),
         *("every 2 days 9am", "in 2 hours at 9am", "28/01/29 9am", "mon and tue 9am", "every day 9am (CET)"),
-        *("march 32 9am", "45/3 9am"),
+        *("march 32 9am", "45/3 9am", "5pm (Munich)", "every 2 hours at :75", "every 2 hours at half past"),
+        *("in an hour and a half", "in 2 days at nine", "every day 9am for two weeks", "@daily 9am"),
     ],
 }
 
@@ -139,12 +147,26 @@ def test_a_doubtful_time_gets_a_question_and_none_of_it_passes_for_text(words, p
         ("every day 9am", " ", "for each repo, list stale branches"),
         ("tomorrow 9am", " ", "to do: tidy up"),
         ("tomorrow 9am", ": ", "3 reports"),
+        ("tomorrow 9am", ": ", "London office report"),
+        ("tomorrow 9am", " ", "London's report"),
+        ("tomorrow 9am", " ", "for London, list the orders"),
+        ("tomorrow 9am", " ", "wake the build server"),
+        ("tomorrow 9am", " ", "two reports are due"),
+        ("in 10 minutes", " ", "Berlin health check"),
+        ("@daily", " ", "morning digest"),
+        ("@daily", ": ", "3 reports"),
         ("tomorrow 9am", "\n", "Monday's notes"),
         ("*/5 * * * mon-fri", " ", "/run disk"),
     ],
 )
 def test_a_task_may_start_with_words_that_look_like_a_time(when, between, what):
     assert times.split(f"{when}{between}{what}") == (when, what)
+
+
+@pytest.mark.parametrize("limit", ["except holidays", "until Christmas"])
+def test_a_limit_that_is_not_understood_does_not_become_the_text(limit):
+    with pytest.raises(Refused, match="cannot read"):
+        times.timing(times.split(f"every day 9am {limit} check the logs")[0], ZONE, NOW)
 
 
 def test_a_start_time_cannot_recur():
