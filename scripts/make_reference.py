@@ -203,7 +203,8 @@ def commands() -> str:
             "## On the command line\n",
             f"Every chat command but {', '.join(f'`/{name}`' for name in ONLY_IN_CHAT)} works here too, whether or not "
             "the service is running. `/task` is `crewline post`, and `/run` is `crewline runbook`. "
-            "Each command takes `--config FILE`.\n",
+            "Each command takes `--config FILE`. They need the service's database, and refuse if it is not there: "
+            "`crewline run`, `crewline chat` and `crewline restore` make one.\n",
             _table(("Command", "Does", "Options"), _on_the_command_line()),
             "The exit code is 0 for success, 1 for a refusal, a failed task or a failed check, and 2 for a bad config "
             "or bad usage.\n",

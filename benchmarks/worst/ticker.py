@@ -96,4 +96,4 @@ async def _serve(session: Session) -> None:
 
 
 if __name__ == "__main__":
-    with_database(Path(sys.argv[1]), _serve)
+    with_database(Path(sys.argv[1]), _serve, create=True)

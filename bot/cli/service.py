@@ -61,7 +61,7 @@ def run(context: typer.Context, config: ConfigOption = None) -> None:
     """Run the service."""
     if words := context.args:  # In chat, /run NAME starts a runbook.
         raise Misconfigured(f"`crewline run` starts the service. For a runbook: crewline runbook {shlex.join(words)}")
-    with_database(config, partial(_serve, terminal=False), wait_for_database=True)
+    with_database(config, partial(_serve, terminal=False), create=True, wait_for_database=True)
 
 
 def chat(config: ConfigOption = None) -> None:
@@ -70,7 +70,7 @@ def chat(config: ConfigOption = None) -> None:
         from bot.setup import first_key
 
         first_key.offer(config)
-    with_database(config, partial(_serve, terminal=True))
+    with_database(config, partial(_serve, terminal=True), create=True)
 
 
 async def _serve(session: Session, *, terminal: bool) -> None:

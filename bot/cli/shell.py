@@ -39,12 +39,19 @@ class Session:
         return Principal(operator_at("cli"), Role.admin)
 
 
-def with_database(given: Path | None, work: Callable[[Session], Awaitable[T]], wait_for_database: bool = False) -> T:
+def with_database(
+    given: Path | None,
+    work: Callable[[Session], Awaitable[T]],
+    *,
+    create: bool = False,
+    wait_for_database: bool = False,
+) -> T:
+    """Only the service may `create` one. Any other command would report success on a database that no one reads."""
     path = loading.find(given)
     config = loading.load(path)
 
     async def run() -> T:
-        connect = partial(open_database, config.store.url)
+        connect = partial(open_database, config.store.url, create=create)
         db = await (retry_on_store_error(connect, _warn) if wait_for_database else connect())
         try:
             return await work(Session(db, config, path))

@@ -17,6 +17,7 @@ from router.store.opening import (
     MIGRATIONS,
     MOVED,
     SQLITE,
+    check_file_exists,
     open_database,
     search_statements_of,
     sqlite_path,
@@ -35,6 +36,7 @@ async def back_up(url: str, path: Path) -> Counts:
     """A backup is a private SQLite file, whichever the store. It gets its name only once it is whole."""
     if path.exists():
         raise Refused(f"{path} exists already. Give the backup another name.")
+    check_file_exists(url)
     try:
         with tempfile.TemporaryDirectory(prefix=".crewline-", dir=path.parent) as scratch:
             partial = Path(scratch, "backup.db")
@@ -56,9 +58,7 @@ async def restore(path: Path, url: str) -> Counts:
 async def move(url: str, target_url: str) -> Counts:
     if sqlite_path(target_url) or not sqlite_path(url):
         raise Refused("A move goes from SQLite to a postgresql:// address. For any other, back up and restore.")
-    async with bulk.opened(url) as source:
-        await format_of(source)  # Opening it would create one that is missing.
-    db = await open_database(url)
+    db = await open_database(url, create=False)
     try:
         # The write lock is held throughout, so nothing can be stored that the copy would miss.
         async with db.transaction() as tx:

@@ -38,10 +38,34 @@ def search_statements_of(version: int, url: str) -> list[str]:
     return [statement for statement in re.sub(r" *--.*", "", script).split("\n\n") if statement.strip()]
 
 
-async def open_database(url: str) -> Database:
+def no_database(url: str) -> Misconfigured:
+    path = sqlite_path(url)
+    return Misconfigured(
+        f"There is no crewline database at {path or 'that PostgreSQL address'}, so nothing was done. "
+        "If the service uses another, give this command the same --config and CREWLINE_STORE_URL. "
+        "If it has never run, start `crewline run` or `crewline chat` first."
+    )
+
+
+def check_file_exists(url: str) -> None:
+    if path := sqlite_path(url):
+        try:
+            path.stat()
+        except FileNotFoundError:
+            raise no_database(url) from None
+        except OSError as error:  # Such as another user's folder, where the database may well be.
+            raise Misconfigured(f"[store] url: cannot open {path}: {error.strerror}.") from None
+
+
+async def open_database(url: str, *, create: bool = True) -> Database:
+    if not create:
+        check_file_exists(url)
     database = Database(await _connect(url))
     try:
-        if await _format(database, database.driver) < FORMAT:
+        version = await _format(database, database.driver)
+        if not (version or create):
+            raise no_database(url)
+        if version < FORMAT:
             await _migrate(database, url)
         if await key_values.get(database, MOVED):  # Otherwise a stale config would split the work over two databases.
             raise Misconfigured("[store] url: this database was moved to PostgreSQL. Set the url to the new one.")

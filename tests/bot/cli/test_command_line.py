@@ -13,6 +13,9 @@ from bot.cli.arguments import command_text
 from bot.cli.main import app
 from bot.commands import in_shell, parsing
 from bot.commands.table import COMMANDS
+from router.failures import Misconfigured
+from router.store import bulk, copying
+from router.store.opening import open_database
 from tests.support.crew import ANN
 
 CHAT_COMMAND = re.compile(rf"(?<![\w/])/({'|'.join(COMMANDS)})\b")
@@ -102,3 +105,23 @@ def test_any_value_reaches_a_runbook_unchanged(pairs):
 )
 def test_only_an_options_value_is_quoted_and_text_is_left_alone(name, words, text):
     assert command_text(name, words) == text
+
+
+@pytest.mark.parametrize(
+    "command", ["pause", "post hello", "tasks --json", "reload", "backup", "move postgresql://db.example.com/a"]
+)
+def test_a_command_refuses_a_missing_database_and_makes_none(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (config := tmp_path / "crewline.toml").write_text('[store]\nurl = "sqlite:///data/crewline.db"')
+    error = CliRunner().invoke(app, [*command.split(), "--config", str(config)]).exception
+    assert isinstance(error, Misconfigured)
+    assert f"no crewline database at {tmp_path}/data/crewline.db" in str(error) and "CREWLINE_STORE_URL" in str(error)
+    assert list(tmp_path.iterdir()) == [config]
+
+
+async def test_an_empty_postgresql_database_is_refused_and_stays_empty(postgres_server):
+    url = await postgres_server.new_database()
+    with pytest.raises(Misconfigured, match="no crewline database at that PostgreSQL address"):
+        await open_database(url, create=False)
+    async with bulk.opened(url) as tables:
+        assert await copying.format_of(tables) == 0

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from router.failures import Refused, StoreError
+from router.failures import Misconfigured, Refused, StoreError
 from router.store import bulk, copying
 from router.store.opening import open_database, sqlite_path
 from tests.standins.model import Call
@@ -142,7 +142,7 @@ async def test_a_damaged_backup_is_refused_by_name(format_1, tmp_path, damage):
 
 
 async def test_a_backup_that_fails_leaves_no_file(tmp_path):
-    with pytest.raises(StoreError, match="No such file"):
+    with pytest.raises(Misconfigured, match=r"no crewline database at .*absent\.db"):
         await copying.back_up(f"sqlite:///{tmp_path}/absent.db", tmp_path / "backup.db")
     assert list(tmp_path.iterdir()) == []
 
