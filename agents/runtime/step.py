@@ -27,6 +27,7 @@ from router.markdown.quoting import fenced, literal
 from router.messages import File
 from router.store import restoring
 from router.text import clipped, one_line
+from router.text.large import off_the_loop
 from router.text.redaction import redact_output
 
 INHERITED = ("PATH", "HOME", "LANG", "TZ", "USER", "XDG_RUNTIME_DIR")
@@ -112,7 +113,7 @@ class StepRun:
         if outcome.stopped and command.effects:
             outcome = outcome.noting(STOPPED)
         output = outcome.output if outcome.ok else outcome.describe()
-        output = redact_output(output, self._services.settings.program_secrets).strip()
+        output = (await off_the_loop(redact_output, output, self._services.settings.program_secrets)).strip()
         logs = []
         if len(output) > OUTPUT_CHARACTERS:  # The thread is shown only part of it.
             name = f"{task.spec.label or task.spec.runbook}.log"
