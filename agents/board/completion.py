@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
-from agents.board import asking, cards, handlers, handover, notices, requests, search, task_files, transitions
+from agents.board import asking, cards, handlers, handover, notices, requests, search, stopping, task_files, transitions
 from agents.board.task import State, Task, fetch, select
 from agents.team import interruptions
 from agents.team.claims import CLAIMS
@@ -34,7 +34,7 @@ COUNT_ATTEMPT = (
 UNFINISHED_STEPS = "SELECT id, state FROM tasks WHERE parent_id = :id AND ended_at IS NULL ORDER BY id FOR UPDATE"
 UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id FOR UPDATE"
 UNMET = """
-    SELECT task_id, id, state, skip FROM dependencies JOIN tasks ON id = needs_id
+    SELECT task_id, id, state, skip, started_at FROM dependencies JOIN tasks ON id = needs_id
     WHERE task_id IN :ids AND state <> 'completed' ORDER BY id
 """
 
@@ -107,7 +107,8 @@ def _reason_to_skip(task: Task, unmet: Sequence[Row]) -> tuple[str, str] | None:
         how = "never started" if broken[0]["skip"] else f"ended as {broken[0]['state']}"
         return "upstream", f"It needs #{broken[0]['id']}, which {how}. Retrying that revives this one."
     # A step that never started did nothing that needs undoing.
-    if (task.spec.when == "success" and unmet) or (task.spec.when == "failure" and all(row["skip"] for row in unmet)):
+    none_started = not any(row["started_at"] for row in unmet)
+    if (task.spec.when == "success" and unmet) or (task.spec.when == "failure" and none_started):
         return "unneeded", "It was not needed."
     return None
 
@@ -179,6 +180,7 @@ async def _answer_sender(tx: Tx, task: Task) -> None:
 
 async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: State = "cancelled") -> None:
     """End a task from outside, with all its steps, stopping whoever works on them."""
+    await stopping.begin(tx, task)
     unblocked = await _end_one(tx, task, state, why, announce=announce)
     if task.spec.has_steps:
         if task.spec.runbook:
@@ -189,6 +191,7 @@ async def cancel(tx: Tx, task: Task, why: str, *, announce: bool = True, state: 
         for number in sorted(states.keys() - unstarted):
             step = await fetch(tx, number)  # Ending an earlier step may have changed it.
             if not step.finished:
+                await stopping.begin(tx, step)
                 unblocked += await _end_one(tx, step, "cancelled", why)
     await advance(tx, unblocked)
     tx.notify(CLAIMS)

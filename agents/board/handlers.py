@@ -13,30 +13,39 @@ from router.store import Tx
 
 
 async def to_run_again(tx: Tx, plan_id: int, retried: Sequence[int], runbook: RunbookSettings | None) -> list[int]:
-    """The handlers that have answered an earlier try of these steps, and must answer the next one too."""
+    """The handlers that have answered an earlier try of these steps, and must answer the next one too.
+
+    Any later step that has run counts as one, such as a rollback that follows a `failure` step's approval.
+    """
     steps = {step.id: step for step in await children(tx, plan_id)}
     if all(steps[number].spec.when != "success" for number in retried):
         return []
     edges = [(row["needs_id"], row["task_id"]) for row in await tx.all(notices.EDGES, id=plan_id)]
     later = [steps[number] for number in sorted(_reachable(edges, retried))]
-    ran = [step for step in later if step.spec.when != "success" and step.started_at]
+    if left_out := [step for step in later if _is_cancelled_handler(step) and step.id not in retried]:
+        raise Refused(f"{_named(left_out[0])} was cancelled, so it would not follow. Use `/retry {plan_id}`.")
+    ran = [step for step in later if step.started_at]
     if running := [step for step in ran if not step.finished]:
         raise Refused(f"{_named(running[0])} has not ended yet. Wait for it, or cancel it.")
+    rerun = {step.id for step in ran}
     for handler in (step for step in ran if _has_effects(step, runbook)):
         earlier = _reachable([(after, before) for before, after in edges], [handler.id])
-        kept = [steps[number] for number in sorted(earlier) if steps[number].state == "completed"]
+        kept = [steps[number] for number in sorted(earlier - rerun) if steps[number].state == "completed"]
         if undone := [step for step in kept if step.spec.when == "success" and _has_effects(step, runbook)]:
             raise Refused(
                 f"{_named(handler)} has run, and may have undone {_named(undone[-1])}, which a retry would take "
                 f"as done. Start again with `/run {handler.spec.runbook}`."
             )
-    return [step.id for step in ran if step.id not in retried]
+    return sorted(rerun - set(retried))
 
 
 async def tell_of_unstarted(tx: Tx, plan: Task) -> None:
     """Call it before the steps are cancelled. A lock that a run took, or half a deployment, may be left behind."""
     steps = await children(tx, plan.id)
-    unstarted = [step for step in steps if step.spec.when != "success" and not (step.started_at or step.finished)]
+    cut_short = {step.id for step in steps if step.started_at and step.state != "completed"}
+    needed = {row["task_id"] for row in await tx.all(notices.EDGES, id=plan.id) if row["needs_id"] in cut_short}
+    due = [step for step in steps if step.spec.when == "always" or (step.spec.when == "failure" and step.id in needed)]
+    unstarted = [step for step in due if not (step.started_at or step.finished)]
     if unstarted and any(step.spec.does_work and step.started_at for step in steps):
         listed = ", ".join(map(_named, unstarted))
         text = f"#{plan.id} was stopped part of the way, so these did not run: {listed}. `/retry N` runs one by itself."
@@ -52,6 +61,10 @@ def _reachable(edges: Iterable[tuple[int, int]], start: Sequence[int]) -> set[in
     while wave := {other for one in wave for other in following[one]} - found:
         found |= wave
     return found
+
+
+def _is_cancelled_handler(step: Task) -> bool:
+    return step.spec.when != "success" and step.state == "cancelled" and not (step.started_at or step.skip)
 
 
 def _has_effects(step: Task, runbook: RunbookSettings | None) -> bool:

@@ -117,8 +117,9 @@ class CommandSpec(Spec):
 
     argv: tuple[str, ...] = ()
     """Empty for a built-in runbook."""
-    surroundings: str = ""
-    """The digest of its folder and variables when it was posted. Format 1 stored none."""
+    cwd: str = ""
+    variables: str = ""
+    """Its folder, and the digest of its variables, when it was posted. Format 1 stored neither."""
 
     def as_markdown(self, result: str, completed: bool) -> str:
         if not self.argv:

@@ -60,6 +60,7 @@ class Task:
     failures: int
     interruptions: int
     acting: int
+    stopping_until: float | None
     root_id: int | None
     total_cost: float
     total_allowance: float

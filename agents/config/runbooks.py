@@ -52,12 +52,13 @@ class CommandSettings(Table):
     effects: bool = Field(True, description="It changes things, so after a crash a person decides whether it reruns.")
 
     @property
-    def surroundings(self) -> str:
-        """A digest of where and with what it runs. Secrets' values are left out, so that they can be rotated."""
-        written = repr((str(self.cwd), sorted(self.env.items()), sorted(self.secrets)))
-        for secret in named_secrets_among(self.env):
-            written = written.replace(secret, "")
-        return hashlib.sha256(written.encode()).hexdigest()[:16]
+    def variables(self) -> str:
+        """A digest of `env` and `secrets`. Secrets' values are left out, so that they can be rotated."""
+        env = dict(self.env)
+        for name, value in self.env.items():
+            for secret in named_secrets_among({name: value}):
+                env[name] = env[name].replace(secret, "", 1)
+        return hashlib.sha256(repr((sorted(env.items()), sorted(self.secrets))).encode()).hexdigest()[:16]
 
 
 class StepSettings(CommandSettings):

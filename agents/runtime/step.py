@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.automation.runbooks import compiling
 from agents.automation.runbooks.built_in import BUILT_IN
-from agents.board import Principal, asking, completion, handover, notices, requests
+from agents.board import Principal, asking, completion, handover, notices, requests, stopping
 from agents.board.kinds import OUTPUT_CHARACTERS, CommandSpec, QuestionSpec, SkillSpec
 from agents.board.permissions import may_run
 from agents.board.requests import NewRequest, Terms, Waiting
@@ -87,13 +87,17 @@ class StepRun:
         if not spec.argv:
             return await self._end(True, *await BUILT_IN[name](self._services, task, role))
         command = runbook.command_of(task.spec.label)
-        if command is None or command.command != spec.argv or spec.surroundings not in ("", command.surroundings):
-            raise Refused(f"Not run: {name} has changed in the config since this was posted. Run it anew.")
+        changed = compiling.changed_since(spec, command) if command else "its steps"
+        if command is None or changed:
+            raise Refused(
+                f"Not run: {name} has changed in the config since this was posted, in {changed}. Run it anew."
+            )
         argv = await compiling.fill_argv(self._db, task, spec.argv)
         record = await Transcript.load(self._db, f"task:{task.id}", task.generation)
         decision = await self._decision_to_repeat(runbook, argv, record) if command.effects else AGAIN
         if decision == AGAIN:
-            return await self._execute(command, argv, record)
+            async with stopping.after_the_others(self._db, task):
+                return await self._execute(command, argv, record)
         return await self._end(decision == DONE, "" if decision == DONE else "It may have run, and was given up.")
 
     async def _execute(self, command: CommandSettings, argv: list[str], record: Transcript) -> None:

@@ -237,7 +237,8 @@ def _stop_lost(runs: Runs, claims: Sequence[Row]) -> list[tuple[Any, int]]:
     """Cancel the runs that have no claim. Returns the claims that have no run."""
     standing = {(row[0], row["epoch"]) for row in claims}
     for key in runs.keys() - standing:
-        runs[key].cancel()
+        if not runs[key].cancelling():  # Cancelling it again would cut its tidying up short.
+            runs[key].cancel()
     return [key for key in standing if key not in runs]
 
 

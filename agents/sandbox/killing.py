@@ -23,6 +23,10 @@ async def end_tree(child: Popen[bytes], tidying_seconds: float) -> None:
     try:
         if tidying_seconds:
             signal_group(child, signal.SIGTERM)
+            for descendant in known:  # Programs such as `timeout` start a process group of their own.
+                with suppress(psutil.Error, OSError):
+                    if os.getpgid(descendant.pid) != child.pid:
+                        descendant.terminate()
             deadline = time.monotonic() + tidying_seconds
             # A script's shell ends at once, while the program that it ran may still be releasing its locks.
             while _any_runs(child, known) and time.monotonic() < deadline:

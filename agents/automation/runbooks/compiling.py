@@ -1,5 +1,6 @@
 """Turning a runbook into ordinary board tasks."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from agents.board.kinds import AgentSpec, ApprovalSpec, CommandSpec, PlanSpec, Q
 from agents.board.permissions import allows, check_runbook
 from agents.board.posting import TaskDraft
 from agents.board.task import Task, children
-from agents.config.runbooks import PLACEHOLDER, RunbookSettings, StepSettings
+from agents.config.runbooks import PLACEHOLDER, CommandSettings, RunbookSettings, StepSettings
 from agents.config.settings import ApprovalSettings, CrewSettings
 from agents.team import roster
 from router.failures import Refused
@@ -63,8 +64,22 @@ def policy_of(settings: CrewSettings, approval: StepSettings) -> ApprovalSetting
 
 
 def _command(runbook: RunbookSettings, step_name: str) -> CommandSpec:
-    command = runbook.command_of(step_name)
-    return CommandSpec(argv=command.command, surroundings=command.surroundings) if command else CommandSpec()
+    if (command := runbook.command_of(step_name)) is None:
+        return CommandSpec()
+    return CommandSpec(argv=command.command, cwd=str(command.cwd or ""), variables=command.variables)
+
+
+def changed_since(posted: CommandSpec, command: CommandSettings) -> str:
+    """Which of the command's keys differs from when it was posted, if any."""
+    if command.command != posted.argv:
+        return "`command`"
+    if not posted.variables:
+        return ""
+    if command.variables != posted.variables:
+        return "`env` or `secrets`"
+    # The command line may have reached the config by another path than the service did.
+    then, now = (path and os.path.realpath(path) for path in (posted.cwd, command.cwd or ""))
+    return "" if then == now else "`cwd`"
 
 
 def _step(settings: CrewSettings, runbook: RunbookSettings, plan: Spec, step: StepSettings) -> TaskDraft:

@@ -10,6 +10,9 @@ UPDATE tasks SET failures = (
 
 -- 1 while a step that changes something outside is under way. A pause lets that step finish.
 ALTER TABLE tasks ADD COLUMN acting INTEGER NOT NULL DEFAULT 0;
+-- Set while a cancelled command may still be tidying up.
+ALTER TABLE tasks ADD COLUMN stopping_until DOUBLE PRECISION;
+CREATE INDEX tasks_stopping ON tasks (stopping_until) WHERE stopping_until IS NOT NULL;
 
 -- All the tasks that follow from one request share a budget, which is kept on the first of them.
 ALTER TABLE tasks ADD COLUMN root_id BIGINT;  -- That first task. Unset on the task itself.

@@ -1,5 +1,8 @@
+import asyncio
+
 import pytest
 
+from agents.team.claims import CLAIMS
 from tests.standins.base import until
 from tests.support.crew import ANN
 from tests.support.jobs import lines
@@ -67,3 +70,68 @@ async def test_a_cancelled_run_names_what_it_left_out_and_each_can_be_run_alone(
         chat.command(ANN, f"/retry {number}")
         await crew.task(number, "completed")
     assert (await crew.task(1, "failed")) and lines(tmp_path / "ran") == ["lock", "deploy", "rollback", "unlock"]
+
+
+async def test_a_step_of_a_cancelled_run_is_not_retried_without_its_rollback(crew, chat, tmp_path):
+    deploy = step("deploy", "test -e once && exit 1; touch once; exec sleep 60")
+    await run(crew, chat, tmp_path, deploy, step("rollback", when="failure"))
+    await until((tmp_path / "once").exists)
+    await crew.operator("/cancel 1")
+    chat.command(ANN, "/retry 2")
+    await chat.wait_for("#3 rollback was cancelled, so it would not follow")
+    await crew.operator("/retry 1")
+    await crew.task(1, "failed")
+    assert lines(tmp_path / "ran") == ["deploy", "deploy", "rollback"]
+
+
+@on_both_stores
+@pytest.mark.parametrize("commands", [["/cancel 4"], ["/cancel 1", "/retry 5"]])
+async def test_what_never_started_is_not_rolled_back(crew, chat, tmp_path, commands):
+    steps = [{"name": "go", "approval": "Deploy?"}, step("deploy"), step("rollback", when="failure")]
+    await run(crew, chat, tmp_path, step("test", effects=False), *steps)
+    await crew.task(3, "waiting")
+    for command in commands:
+        await crew.operator(command)
+    await crew.quiet()
+    assert (await crew.task(5)).skip == "unneeded" and lines(tmp_path / "ran") == ["test"]
+    assert not any("did not run" in shown.text for shown in chat.shown)
+
+
+async def test_a_rollback_behind_an_approval_also_counts_as_undoing(crew, chat, tmp_path):
+    ask = {"name": "ask", "approval": "Roll back?", "when": "failure"}
+    await run(crew, chat, tmp_path, step("deploy"), step("smoke", "false"), ask, step("undo", after=["ask"]))
+    await crew.task(4, "waiting")
+    await crew.operator("/approve 4")
+    await crew.task(1, "failed")
+    chat.command(ANN, "/retry 1")
+    await chat.wait_for("#5 undo has run, and may have undone #2 deploy")
+
+
+async def test_a_rollback_of_two_steps_runs_whole_each_time(crew, chat, tmp_path):
+    steps = [step("deploy", "false"), step("rollback", when="failure"), step("restart", after=["rollback"])]
+    await run(crew, chat, tmp_path, *steps)
+    await crew.task(1, "failed")
+    await crew.operator("/retry 1")
+    await crew.task(1, "failed")
+    assert lines(tmp_path / "ran") == ["deploy", "rollback", "restart"] * 2
+
+
+@on_both_stores
+@pytest.mark.parametrize(
+    ("commands", "next_step"),
+    [(["/cancel 2"], "rollback"), (["/cancel 1", "/retry 1"], "deploy"), (["/cancel 1", "/run ship"], "deploy")],
+)
+async def test_nothing_starts_beside_a_command_that_is_tidying_up(crew, chat, tmp_path, commands, next_step):
+    tidy = "until test -e go; do sleep 0.05; done; echo tidied >> ran; exit"
+    deploy = step("deploy", f"test -e go && exit; trap '{tidy}' TERM; touch started; sleep 60 & wait")
+    await run(crew, chat, tmp_path, deploy, step("rollback", when="failure"))
+    await until((tmp_path / "started").exists)
+    for command in commands:
+        await crew.operator(command)
+    for _ in range(5):  # Each check of the claims finds the command still running.
+        crew.db.signals.fire([CLAIMS])
+        await asyncio.sleep(0.1)
+    (tmp_path / "go").touch()
+    await until(lambda: len(lines(tmp_path / "ran")) > 2)
+    assert lines(tmp_path / "ran") == ["deploy", "tidied", next_step]
+    assert (await crew.task(2)).stopping_until is None

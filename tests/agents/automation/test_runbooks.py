@@ -186,6 +186,17 @@ async def test_what_was_approved_is_not_run_once_the_config_has_changed(crew, ch
     assert ("ship has changed in the config" not in task.result) == (tmp_path / "ran").exists() == runs
 
 
+async def test_another_path_to_the_same_folder_is_no_change(crew, chat, tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path)
+    ship = {"command": ["touch", "ran"], "approval": True, "cwd": str(tmp_path / "link")}
+    await crew.start(runbooks={"ship": ship})
+    chat.command(ANN, "/run ship")
+    await asked(chat, "Run the runbook ship")
+    await crew.restart(runbooks={"ship": ship | {"cwd": str(tmp_path)}})
+    await crew.operator("/approve 1")
+    assert await crew.task(1, "completed") and (tmp_path / "ran").exists()
+
+
 @pytest.mark.parametrize(
     ("printed", "argument", "cause"),
     [

@@ -61,12 +61,13 @@ async def test_cancelling_ends_the_whole_tree(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "timed out"])
-async def test_a_program_with_effects_may_release_its_lock_after_its_shell_has_gone(tmp_path, ending):
+@pytest.mark.parametrize("script", ["bash tool; true", "setsid --wait bash tool; true"])
+async def test_a_program_with_effects_may_release_its_lock_after_its_shell_has_gone(tmp_path, ending, script):
     (tmp_path / "tool").write_text(
         "trap 'sleep 0.3; head -c 99999 /dev/zero; rm lock; exit' TERM; touch lock; sleep 600"
     )
     timeout = 60 if ending == "cancelled" else 2
-    running = asyncio.create_task(shell("bash tool; true", tmp_path, timeout=timeout, has_effects=True))
+    running = asyncio.create_task(shell(script, tmp_path, timeout=timeout, has_effects=True))
     await until((tmp_path / "lock").exists)
     if ending == "cancelled":
         running.cancel()
