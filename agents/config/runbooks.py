@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
 from agents.config import inline_scripts
-from agents.config.secret_values import named_secrets_among
+from agents.config.secret_values import named_secrets_among, without_rotating_secrets
 from router.access import Role
 from router.config.settings import SPACES, LocalPath, Name, RoleName, Spaces, Table, VariableName, Words
 
@@ -54,11 +54,8 @@ class CommandSettings(Table):
     @property
     def variables(self) -> str:
         """A digest of `env` and `secrets`. Secrets' values are left out, so that they can be rotated."""
-        env = dict(self.env)
-        for name, value in self.env.items():
-            for secret in named_secrets_among({name: value}):
-                env[name] = env[name].replace(secret, "", 1)
-        return hashlib.sha256(repr((sorted(env.items()), sorted(self.secrets))).encode()).hexdigest()[:16]
+        env = [(name, without_rotating_secrets(name, value)) for name, value in self.env.items()]
+        return hashlib.sha256(repr((sorted(env), sorted(self.secrets))).encode()).hexdigest()[:16]
 
 
 class StepSettings(CommandSettings):

@@ -17,16 +17,24 @@ SECRET_NAME = re.compile(
     r"|(?<!by)(?<!ask|com)(?<!multi)pass|redis(?:cli)? auth"
     r"|(?:api|access|secret|private|signing|encryption|license|master|app) ?key)\d*\b"
 )
+PASSWORD_NAME = re.compile(r"pass|pwd|\bpw\b")
 MAYBE_SECRET_NAME = re.compile(r"key\b|\b(?:auth|session)\b")
 KEY_NAME = re.compile(r"\b(?:key|auth)\d*$")
 ORDINARY_KEY_NAME = re.compile(
-    r"\b(?:cache|sort|partition|primary|foreign|idempotency|lock|object|s3|state|project|space|issue|public) key"
+    r"\b(?:cache|sort|partition|primary|foreign|idempotency|lock|object|s3|state|project|space|issue|public"
+    r"|flag|feature|queue|dedup) key"
 )
 PUBLIC_FIELD = re.compile(r"^$|\b(?:host|hostname|server|endpoint|email|user|username)$")
-DESCRIBES_A_SECRET = re.compile(r" (?:file|path|dir|url|uri|name|user|type|mode|method|header|id|ttl|limit|endpoint)$")
+DESCRIBES_A_SECRET = re.compile(
+    r" (?:file|path|dir|url|uri|name|user|type|mode|method|header|id|ttl|limit|endpoint|domain|host|port|region|prefix"
+    r"|issuer|audience|scopes?|algorithm|version|length|age|expiry|expires(?: in)?|lifetime|timeout|seconds|days|ms)$"
+)
 SWITCHES = ("true", "false", "yes", "no", "on", "off", "0", "1", "none")
 PATH = re.compile(r"[~.]?/[\w./-]*")
 FILE_NAME = re.compile(r"[\w./-]+\.[a-z]{2,7}|id_(?:rsa|ecdsa|ed25519)")
+# As in `k8s-prod-us-east1` and `jobs:pending`.
+JOINED_WORDS = re.compile(r"(?:(?:[a-z]+\d*|\d+|[a-z]\d\d?[a-z])(?:[-_:](?!$)|$)){2,}")
+BEFORE_A_COMMENT = re.compile(r"""^(?:"[^"]*"|'[^']*'|.*?)(?=\s#|\s\s)""")
 HEX = re.compile(r"[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}", re.IGNORECASE)
 CHARACTER_CLASS_CHANGE = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]|[!#$%^*+])")
 PASSWORD = re.compile(
@@ -55,8 +63,25 @@ def named_secrets_among(values: Mapping[str, str]) -> Iterator[str]:
 
 
 def _is_named_secret(name: str, value: str) -> bool:
-    is_key = KEY_NAME.search(name) and not (ORDINARY_KEY_NAME.search(name) or FILE_NAME.fullmatch(value))
-    return bool(is_key or SECRET_NAME.search(name))
+    is_redis_name = name.endswith("redis key") and JOINED_WORDS.fullmatch(value)
+    is_ordinary = ORDINARY_KEY_NAME.search(name) or FILE_NAME.fullmatch(value) or is_redis_name
+    return bool((KEY_NAME.search(name) and not is_ordinary) or SECRET_NAME.search(name))
+
+
+def without_rotating_secrets(name: str, value: str) -> str:
+    """The part of a value that says what a command acts on. If in doubt it is kept, so that a change is noticed."""
+    words = _as_words(name)
+    is_address = "://" in value or "dsn" in words or passwords_in(value)
+    if not is_address and _is_named_secret(words, value) and (_looks_random(value) or PASSWORD_NAME.search(words)):
+        return "" if _is_secret(words, value) else value
+    return PASSWORD.sub(_without_password, value)
+
+
+def _without_password(found: re.Match[str]) -> str:
+    if found[1]:
+        return found[0].removesuffix(f"{found[1]}@")
+    name, _, value = found[0].partition("=")
+    return name if PASSWORD_NAME.search(name.lower()) or _looks_random(value) else found[0]
 
 
 def secrets_within(secret: str) -> Iterator[str]:
@@ -77,14 +102,17 @@ def _fields(secret: str) -> list[tuple[str, str]]:
     if not pairs and "\n" not in secret:
         return [("", secret)]
     if not pairs:
-        return [_as_field(line.strip()) for line in secret.splitlines()]
+        return [field for line in secret.splitlines() for field in _as_fields(line.strip())]
     values = [(name, each) for name, value in pairs for each in (value if isinstance(value, list) else [value])]
     return [(name, value) for name, value in values if isinstance(value, str)]
 
 
-def _as_field(line: str) -> tuple[str, str]:
-    setting = SETTING.fullmatch(line)
-    return (setting["name"], setting["value"].strip("\"',")) if setting else ("", line)
+def _as_fields(line: str) -> set[tuple[str, str]]:
+    """With and without what looks like a comment, since formats differ on where one can start."""
+    if not (setting := SETTING.fullmatch(line)):
+        return {("", line)}
+    values = (setting["value"], *BEFORE_A_COMMENT.findall(setting["value"]))
+    return {(setting["name"], value.strip("\"',")) for value in values}
 
 
 def _as_words(name: str) -> str:
@@ -114,6 +142,7 @@ def _looks_random(value: str) -> bool:
     """Names that people choose, such as `backups2024`, seldom switch between digits, cases and symbols."""
     for piece in re.split(r"[\s/?=&.,:;@]", value):
         changes = len(CHARACTER_CLASS_CHANGE.findall(piece))
-        if len(piece) >= SHORTEST_SECRET and changes >= (3 if len(piece) >= 16 else 4) and not piece.isalpha():
+        is_name = piece.isalpha() or JOINED_WORDS.fullmatch(piece)
+        if len(piece) >= SHORTEST_SECRET and changes >= (3 if len(piece) >= 16 else 4) and not is_name:
             return True
     return bool(HEX.search(value))

@@ -186,6 +186,27 @@ async def test_what_was_approved_is_not_run_once_the_config_has_changed(crew, ch
     assert ("ship has changed in the config" not in task.result) == (tmp_path / "ran").exists() == runs
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "after", "noticed"),
+    [
+        ("DB_DSN", "host=staging dbname=app", "host=production dbname=app", True),
+        ("DB_DSN", "postgres://app@staging/app", "postgres://app@production/app", True),
+        ("DB_DSN", "host=staging password=fig1", "host=production password=fig1", True),
+        ("REDIS_KEY", "staging:jobs", "production:jobs", True),
+        ("VAULT_SECRET", "staging/api", "production/api", True),
+        ("BACKEND", "bucket=state key=staging", "bucket=state key=production", True),
+        ("COMMIT", "9f8e7d6c5b4a39281706f5e4", "0a1b2c3d4e5f60718293a4b5", True),
+        ("PASSWORD_FILE", "/etc/staging", "/etc/production", True),
+        ("DB_DSN", "host=staging password=fig1", "host=staging password=plum2", False),
+        ("DB_PASSWORD", "swordfish", "clementine", False),
+        ("API_TOKEN", "x8Kq2mN4vB7cR1tY", "Zq8xV2nL7pR4wS9d", False),
+    ],
+)
+def test_only_a_rotated_secret_is_no_change(name, before, after, noticed):
+    then, now = (RunbookSettings(command=("ship",), env={name: value}).variables for value in (before, after))
+    assert (then != now) == noticed
+
+
 async def test_another_path_to_the_same_folder_is_no_change(crew, chat, tmp_path):
     (tmp_path / "link").symlink_to(tmp_path)
     ship = {"command": ["touch", "ran"], "approval": True, "cwd": str(tmp_path / "link")}

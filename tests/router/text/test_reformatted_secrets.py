@@ -83,6 +83,13 @@ def test_a_basic_header_keeps_only_its_user(user, left):
         (json.dumps(ACCOUNT, indent=2), ["clementine"], '"type": "service_account",'),
         (KUBECONFIG, ["tangerine"], "apiVersion: v1 deployer"),
         ("[default]\nregion=eu-central-1\nexport DB_PASS=kumquat", ["kumquat"], "[default] region=eu-central-1"),
+        (
+            'DB_PASS="kum #quat"  # Ann\'s\nPIN=4711 # new\nPW=fig #tree',
+            ["kum #quat", "4711", "fig #tree"],
+            "Ann's new",
+        ),
+        ("COOKIE_DOMAIN=example.com\nTOKEN_EXPIRY=3600\nJWT_SECRET=kumquat", ["kumquat"], "example.com 13600"),
+        (f"clusters:\n- name: k8s-prod-us-east1\n{KUBECONFIG}", ["tangerine"], "k8s-prod-us-east1"),
         ("postgres://app:kum%40quat@db.example.com/shop", ["kum%40quat", "kum@quat"], "app db.example.com shop"),
         ("postgres://postgres:postgres@db.example.com/shop", [], "postgres is up"),
         (KEY, [], "-----BEGIN KEY-----\nAg==\n-----END KEY-----"),
@@ -102,6 +109,8 @@ def test_a_services_key_is_masked_and_other_kinds_of_key_are_not():
     settings = {
         "CACHE_KEY": "9f8e7d6c5b4a39281706f5e4",
         "SORT_KEY": "created_at",
+        "FLAG_KEY": "new-checkout-flow",
+        "REDIS_KEY": "jobs:pending",
         "BACKUP_KEY": "nightly/db.tar.gz",
         "SSH_KEY": "id_ed25519",
         "SMTP_AUTH": "login",
