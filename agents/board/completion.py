@@ -34,7 +34,7 @@ COUNT_ATTEMPT = (
 UNFINISHED_STEPS = "SELECT id, state FROM tasks WHERE parent_id = :id AND ended_at IS NULL ORDER BY id FOR UPDATE"
 UNDER_ROOT = "SELECT * FROM tasks WHERE id = :root OR root_id = :root ORDER BY id FOR UPDATE"
 UNMET = """
-    SELECT task_id, id, state, skip, started_at FROM dependencies JOIN tasks ON id = needs_id
+    SELECT task_id, id, state, skip FROM dependencies JOIN tasks ON id = needs_id
     WHERE task_id IN :ids AND state <> 'completed' ORDER BY id
 """
 
@@ -66,7 +66,7 @@ async def _advance_one(tx: Tx, task: Task) -> list[int]:
         await task_files.attach(tx, task.id, files, "output")
         return await _end_one(tx, task, "completed" if succeeded else "failed", summary)
     is_unstarted = task.state in ("pending", "scheduled")
-    if is_unstarted and (skipped := _reason_to_skip(task, await tx.all(UNMET, ids=[task.id]))):
+    if is_unstarted and (skipped := await _reason_to_skip(tx, task, await tx.all(UNMET, ids=[task.id]))):
         return await _end_one(tx, task, "cancelled", skipped[1], skip=skipped[0])
     await handover.offer(tx, task)
     transitions.show_change(tx, task)
@@ -80,7 +80,7 @@ async def _advance_steps(tx: Tx, steps: list[Task]) -> list[int]:
         unmet[row["task_id"]].append(row)
     for step in steps:
         transitions.show_change(tx, step)
-        if reason := _reason_to_skip(step, unmet[step.id]):
+        if reason := await _reason_to_skip(tx, step, unmet[step.id]):
             skipped[step.top_id, reason].append(step.id)
         else:
             ready.append(step)
@@ -100,15 +100,14 @@ async def _count_ended_steps(tx: Tx, plan_id: int, count: int) -> list[int]:
     return [] if await tx.value(sql, id=plan_id, count=count) else [plan_id]
 
 
-def _reason_to_skip(task: Task, unmet: Sequence[Row]) -> tuple[str, str] | None:
+async def _reason_to_skip(tx: Tx, task: Task, unmet: Sequence[Row]) -> tuple[str, str] | None:
     """If the task must not start, return the value for its `skip` column and the explanation for people."""
     broken = [row for row in unmet if row["skip"] != "unneeded"]
     if task.spec.when == "success" and broken:
         how = "never started" if broken[0]["skip"] else f"ended as {broken[0]['state']}"
         return "upstream", f"It needs #{broken[0]['id']}, which {how}. Retrying that revives this one."
-    # A step that never started did nothing that needs undoing.
-    none_started = not any(row["started_at"] for row in unmet)
-    if (task.spec.when == "success" and unmet) or (task.spec.when == "failure" and none_started):
+    nothing_to_undo = task.spec.when == "failure" and not await handlers.has_something_to_undo(tx, task)
+    if (task.spec.when == "success" and unmet) or nothing_to_undo:
         return "unneeded", "It was not needed."
     return None
 

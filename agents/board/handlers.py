@@ -1,15 +1,28 @@
-"""A runbook's `failure` and `always` steps, when its run is retried or cancelled."""
+"""A runbook's `failure` and `always` steps: when they are due, and what a retry or a cancel means for them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from agents.board import notices
+from agents.board import earlier_ends, notices
 from agents.board.kinds import CommandSpec
-from agents.board.task import Task, children
+from agents.board.task import Task, children, dependencies
 from agents.config.runbooks import RunbookSettings
 from router.failures import Refused
 from router.markdown.quoting import literal
-from router.store import Tx
+from router.store import Tx, restoring
+
+
+async def has_something_to_undo(tx: Tx, handler: Task) -> bool:
+    """Whether a step that it waits for has begun without succeeding, since the handler last did its work."""
+    ends = await earlier_ends.of(tx, handler.id)
+    undone_at = max((end["ended_at"] for end in ends if end["state"] == "completed"), default=0)
+    restored = await restoring.since_asked(tx, handler.origin)  # The record that a command ran may then be lost.
+    for step in await dependencies(tx, handler.id):
+        # A command that was refused, or cancelled as it waited, was claimed but changed nothing.
+        began_at = step.ran_at if isinstance(step.spec, CommandSpec) and not restored else step.started_at
+        if step.state != "completed" and began_at and began_at >= undone_at:
+            return True
+    return False
 
 
 async def to_run_again(tx: Tx, plan_id: int, retried: Sequence[int], runbook: RunbookSettings | None) -> list[int]:
@@ -42,10 +55,8 @@ async def to_run_again(tx: Tx, plan_id: int, retried: Sequence[int], runbook: Ru
 async def tell_of_unstarted(tx: Tx, plan: Task) -> None:
     """Call it before the steps are cancelled. A lock that a run took, or half a deployment, may be left behind."""
     steps = await children(tx, plan.id)
-    cut_short = {step.id for step in steps if step.started_at and step.state != "completed"}
-    needed = {row["task_id"] for row in await tx.all(notices.EDGES, id=plan.id) if row["needs_id"] in cut_short}
-    due = [step for step in steps if step.spec.when == "always" or (step.spec.when == "failure" and step.id in needed)]
-    unstarted = [step for step in due if not (step.started_at or step.finished)]
+    waiting = [step for step in steps if step.spec.when != "success" and not (step.started_at or step.finished)]
+    unstarted = [step for step in waiting if step.spec.when == "always" or await has_something_to_undo(tx, step)]
     if unstarted and any(step.spec.does_work and step.started_at for step in steps):
         listed = ", ".join(map(_named, unstarted))
         text = f"#{plan.id} was stopped part of the way, so these did not run: {listed}. `/retry N` runs one by itself."

@@ -61,6 +61,7 @@ class Task:
     interruptions: int
     acting: int
     stopping_until: float | None
+    ran_at: float | None
     root_id: int | None
     total_cost: float
     total_allowance: float

@@ -13,7 +13,7 @@ from agents.board.permissions import may_run
 from agents.board.requests import NewRequest, Terms, Waiting
 from agents.board.task import Task, fetch, held
 from agents.config.runbooks import CommandSettings, RunbookSettings
-from agents.model.transcript import Transcript, used_tools
+from agents.model.transcript import Transcript
 from agents.reports import live_output
 from agents.sandbox.process import run_process
 from agents.services import Services
@@ -106,6 +106,7 @@ class StepRun:
             await handover.show_progress(tx, await held(tx, task), one_line(shlex.join(argv)))
             await handover.set_acting(tx, task, command.effects)
             await record.mark(tx, "started", "command")
+            await tx.run("UPDATE tasks SET ran_at = :now WHERE id = :id", id=task.id)
             await audit.record(tx, task.requester, "ran", task.space, shlex.join(argv), task.id)
         whole = await fetch(self._db, task.top_id)
         folder = command.cwd or self._services.folder(whole.id, whole.created_at).ensure()
@@ -133,7 +134,7 @@ class StepRun:
         key, doubt = f"{task.generation}:{starts}", INTERRUPTED if starts else ""
         if restore := await restoring.since_asked(self._db, task.origin):
             key, doubt = f"{key}:{restore.at}", after_restore(restore, self._services.settings)
-        elif not await used_tools(self._db, record.name):
+        elif not (starts or task.ran_at):
             return AGAIN
         whole, steps = await fetch(self._db, task.top_id), runbook.approvals_before(task.spec.label)
         # `/retry` asks for the whole runbook's approval anew, but not for a step's.

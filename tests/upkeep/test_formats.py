@@ -57,6 +57,16 @@ async def test_the_unfinished_work_in_a_format_1_database_is_carried_on(format_1
     assert not chat.showing("Written.")
 
 
+async def test_a_format_1_step_is_known_to_have_run_with_or_without_its_transcript(format_1):
+    await execute(format_1, "UPDATE tasks SET parent_id = 8 WHERE id IN (1, 2, 4)")
+    await execute(format_1, "UPDATE tasks SET started_at = NULL, ended_at = NULL WHERE id = 1")
+    db = await open_database(format_1)
+    try:
+        assert await db.column("SELECT id FROM tasks WHERE ran_at IS NOT NULL ORDER BY id") == [1, 4]
+    finally:
+        await db.close()
+
+
 @on_both_stores
 async def test_a_format_2_database_opens_whole(format_2, store_url):
     await copying.copy(format_2, store_url)

@@ -13,6 +13,12 @@ ALTER TABLE tasks ADD COLUMN acting INTEGER NOT NULL DEFAULT 0;
 -- Set while a cancelled command may still be tidying up.
 ALTER TABLE tasks ADD COLUMN stopping_until DOUBLE PRECISION;
 CREATE INDEX tasks_stopping ON tasks (stopping_until) WHERE stopping_until IS NOT NULL;
+-- When a runbook's command was last run. It outlasts a retry, and the deletion of old transcripts.
+ALTER TABLE tasks ADD COLUMN ran_at DOUBLE PRECISION;
+UPDATE tasks SET ran_at = coalesce(
+    (SELECT max(at) FROM steps WHERE transcript = 'task:' || tasks.id AND kind = 'started'),
+    CASE WHEN ended_at IS NOT NULL THEN started_at END
+) WHERE parent_id IS NOT NULL;
 
 -- All the tasks that follow from one request share a budget, which is kept on the first of them.
 ALTER TABLE tasks ADD COLUMN root_id BIGINT;  -- That first task. Unset on the task itself.

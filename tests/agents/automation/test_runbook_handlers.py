@@ -97,6 +97,56 @@ async def test_what_never_started_is_not_rolled_back(crew, chat, tmp_path, comma
     assert not any("did not run" in shown.text for shown in chat.shown)
 
 
+@on_both_stores
+@pytest.mark.parametrize("flaw", [{"secrets": ["NEVER_SET"]}, {"command": ["touch", "/srv/{steps.version}"]}])
+async def test_a_command_that_was_refused_is_not_rolled_back(crew, chat, tmp_path, flaw):
+    steps = [step("deploy") | flaw, step("rollback", when="failure"), step("tidy", when="always")]
+    await run(crew, chat, tmp_path, step("version", effects=False), *steps)
+    assert "Not run" in (await crew.task(1, "failed")).result
+    assert lines(tmp_path / "ran") == ["version", "tidy"]
+
+
+async def test_a_command_that_is_cancelled_as_it_waits_its_turn_is_not_rolled_back(crew, chat, tmp_path):
+    deploy = step("deploy", "trap 'until test -e go; do sleep 0.05; done; exit' TERM; touch started; sleep 60 & wait")
+    await run(crew, chat, tmp_path, deploy, step("rollback", when="failure"))
+    await until((tmp_path / "started").exists)
+    await crew.operator("/cancel 1")
+    await crew.operator("/run ship")
+    await crew.task(5, "in_progress")
+    await crew.operator("/cancel 5")
+    (tmp_path / "go").touch()
+    await crew.task(4, "failed")
+    assert lines(tmp_path / "ran") == ["deploy"]
+
+
+async def test_one_try_is_rolled_back_once(crew, chat, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "x8Kq2mN4vB7cR1tY")
+    await run(crew, chat, tmp_path, step("deploy", "false", secrets=["DEPLOY_TOKEN"]), step("rollback", when="failure"))
+    await crew.task(1, "failed")
+    monkeypatch.delenv("DEPLOY_TOKEN")
+    await crew.operator("/retry 1")
+    assert "Not run" in (await crew.task(1, "failed")).result
+    assert lines(tmp_path / "ran") == ["deploy", "rollback"]
+
+
+async def test_a_retry_that_never_starts_leaves_the_first_try_to_be_rolled_back(crew, chat, tmp_path):
+    await run(crew, chat, tmp_path, step("deploy", "exec sleep 60"), step("rollback", when="failure"))
+    await until(lambda: lines(tmp_path / "ran"))
+    for command in ("/cancel 1", "/pause", "/retry 1", "/cancel 1", "/resume", "/retry 3"):
+        await crew.operator(command)
+    await crew.task(3, "completed")
+    assert lines(tmp_path / "ran") == ["deploy", "rollback"]
+
+
+async def test_a_rollback_that_failed_can_be_retried(crew, chat, tmp_path):
+    await run(crew, chat, tmp_path, step("deploy", "false"), step("rollback", "test -e mended", when="failure"))
+    await crew.task(1, "failed")
+    (tmp_path / "mended").touch()
+    await crew.operator("/retry 3")
+    await crew.task(3, "completed")
+    assert lines(tmp_path / "ran") == ["deploy", "rollback", "rollback"]
+
+
 async def test_a_rollback_behind_an_approval_also_counts_as_undoing(crew, chat, tmp_path):
     ask = {"name": "ask", "approval": "Roll back?", "when": "failure"}
     await run(crew, chat, tmp_path, step("deploy"), step("smoke", "false"), ask, step("undo", after=["ask"]))

@@ -261,3 +261,20 @@ async def test_what_a_task_reached_and_changed_goes_at_its_age_but_not_before_th
     kept = {"allowed_hosts": {0}, "pull_requests": {followed}, "checkouts": {followed}}
     for table in rows:
         assert set(await db.column(f"SELECT task_id FROM {table}")) == {unfinished, *kept.get(table, ())}
+
+
+async def test_an_old_approval_does_not_cover_a_retry_once_its_transcript_is_gone(crew, chat, tmp_path):
+    steps = [{"name": "go", "approval": "Deploy?"}, {"name": "deploy", "command": ["sh", "-c", "echo >> ran; false"]}]
+    settings = {"runbooks": {"ship": {"cwd": str(tmp_path), "steps": steps}}}
+    await crew.start(**settings)
+    chat.command(ANN, "/run ship")
+    await crew.task(2, "waiting")
+    await crew.operator("/approve 2")
+    await crew.task(1, "failed")
+    await crew.quiet()
+    await prune(crew, 100)
+    assert not await count(crew, "steps")
+    await crew.start(**settings)
+    await crew.operator("/retry 1")
+    await crew.task(3, "waiting")
+    assert (tmp_path / "ran").read_text() == "\n"

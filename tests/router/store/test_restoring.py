@@ -132,6 +132,20 @@ async def test_a_person_decides_whether_a_runbook_that_may_have_run_since_runs_a
     await until(lambda: len(lines(ran)) == 3)
 
 
+async def test_a_command_that_may_have_run_is_offered_its_rollback(real, chat, restore, tmp_path):
+    deploy = {"name": "deploy", "command": recorder(ran := tmp_path / "ran", "deploy")}
+    rollback = {"name": "rollback", "command": recorder(ran, "rollback"), "when": "failure"}
+    await real.start(runbooks={"ship": {"steps": [deploy, rollback]}})
+    await real.operator("/pause")
+    await says(real, ANN, "/run ship", "#1")
+    await back_up(real)
+    await restore()
+    await real.operator("/resume")
+    chat.press(ANN, await asked(chat, "may have been done already", "Give up"), "Give up")
+    await real.task(3, "waiting")
+    assert not lines(ran)
+
+
 async def test_a_tool_that_changes_things_is_approved_afresh(real, chat, model, restore):
     model.on("add them", Call("mcp_desk_add", a=40, b=2), echo)
     desk = {"command": SERVER[0], "args": SERVER[1:], "no_approval": ["add"]}
