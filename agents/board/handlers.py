@@ -14,13 +14,15 @@ from router.store import Tx, restoring
 
 async def has_something_to_undo(tx: Tx, handler: Task) -> bool:
     """Whether a step that it waits for has begun without succeeding, since the handler last did its work."""
+    if not (unmet := [step for step in await dependencies(tx, handler.id) if step.state != "completed"]):
+        return False
     ends = await earlier_ends.of(tx, handler.id)
     undone_at = max((end["ended_at"] for end in ends if end["state"] == "completed"), default=0)
     restored = await restoring.since_asked(tx, handler.origin)  # The record that a command ran may then be lost.
-    for step in await dependencies(tx, handler.id):
+    for step in unmet:
         # A command that was refused, or cancelled as it waited, was claimed but changed nothing.
         began_at = step.ran_at if isinstance(step.spec, CommandSpec) and not restored else step.started_at
-        if step.state != "completed" and began_at and began_at >= undone_at:
+        if began_at and began_at >= undone_at:
             return True
     return False
 

@@ -34,6 +34,7 @@ PATH = re.compile(r"[~.]?/[\w./-]*")
 FILE_NAME = re.compile(r"[\w./-]+\.[a-z]{2,7}|id_(?:rsa|ecdsa|ed25519)")
 # As in `k8s-prod-us-east1` and `jobs:pending`.
 JOINED_WORDS = re.compile(r"(?:(?:[a-z]+\d*|\d+|[a-z]\d\d?[a-z])(?:[-_:](?!$)|$)){2,}")
+# Two spaces end the value too, since comments are often lined up.
 BEFORE_A_COMMENT = re.compile(r"""^(?:"[^"]*"|'[^']*'|.*?)(?=\s#|\s\s)""")
 HEX = re.compile(r"[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}", re.IGNORECASE)
 CHARACTER_CLASS_CHANGE = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]|[!#$%^*+])")
@@ -72,8 +73,9 @@ def without_rotating_secrets(name: str, value: str) -> str:
     """The part of a value that says what a command acts on. If in doubt it is kept, so that a change is noticed."""
     words = _as_words(name)
     is_address = "://" in value or "dsn" in words or passwords_in(value)
-    if not is_address and _is_named_secret(words, value) and (_looks_random(value) or PASSWORD_NAME.search(words)):
-        return "" if _is_secret(words, value) else value
+    is_credential = _looks_random(value) or PASSWORD_NAME.search(words)
+    if is_credential and not is_address and any(named_secrets_among({name: value})):
+        return ""
     return PASSWORD.sub(_without_password, value)
 
 

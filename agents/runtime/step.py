@@ -134,7 +134,7 @@ class StepRun:
         key, doubt = f"{task.generation}:{starts}", INTERRUPTED if starts else ""
         if restore := await restoring.since_asked(self._db, task.origin):
             key, doubt = f"{key}:{restore.at}", after_restore(restore, self._services.settings)
-        elif not (starts or task.ran_at):
+        elif not task.ran_at:
             return AGAIN
         whole, steps = await fetch(self._db, task.top_id), runbook.approvals_before(task.spec.label)
         # `/retry` asks for the whole runbook's approval anew, but not for a step's.

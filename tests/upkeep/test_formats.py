@@ -57,8 +57,8 @@ async def test_the_unfinished_work_in_a_format_1_database_is_carried_on(format_1
     assert not chat.showing("Written.")
 
 
-async def test_a_format_1_step_is_known_to_have_run_with_or_without_its_transcript(format_1):
-    await execute(format_1, "UPDATE tasks SET parent_id = 8 WHERE id IN (1, 2, 4)")
+async def test_a_format_1_command_is_known_to_have_run_with_or_without_its_transcript(format_1):
+    await execute(format_1, "UPDATE tasks SET kind = 'command' WHERE id IN (1, 2, 4)")
     await execute(format_1, "UPDATE tasks SET started_at = NULL, ended_at = NULL WHERE id = 1")
     db = await open_database(format_1)
     try:

@@ -18,7 +18,7 @@ ALTER TABLE tasks ADD COLUMN ran_at DOUBLE PRECISION;
 UPDATE tasks SET ran_at = coalesce(
     (SELECT max(at) FROM steps WHERE transcript = 'task:' || tasks.id AND kind = 'started'),
     CASE WHEN ended_at IS NOT NULL THEN started_at END
-) WHERE parent_id IS NOT NULL;
+) WHERE kind = 'command';
 
 -- All the tasks that follow from one request share a budget, which is kept on the first of them.
 ALTER TABLE tasks ADD COLUMN root_id BIGINT;  -- That first task. Unset on the task itself.
