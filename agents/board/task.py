@@ -60,7 +60,6 @@ class Task:
     failures: int
     interruptions: int
     acting: int
-    stopping_until: float | None
     ran_at: float | None
     root_id: int | None
     total_cost: float

@@ -10,9 +10,6 @@ UPDATE tasks SET failures = (
 
 -- 1 while a step that changes something outside is under way. A pause lets that step finish.
 ALTER TABLE tasks ADD COLUMN acting INTEGER NOT NULL DEFAULT 0;
--- Set while a cancelled command may still be tidying up.
-ALTER TABLE tasks ADD COLUMN stopping_until DOUBLE PRECISION;
-CREATE INDEX tasks_stopping ON tasks (stopping_until) WHERE stopping_until IS NOT NULL;
 -- When a runbook's command was last run. It outlasts a retry, and the deletion of old transcripts.
 ALTER TABLE tasks ADD COLUMN ran_at DOUBLE PRECISION;
 UPDATE tasks SET ran_at = coalesce(

@@ -1,8 +1,11 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 
+from agents.board import stopping
 from agents.team.claims import CLAIMS
+from router.failures import LeaseLost
 from tests.standins.base import until
 from tests.support.crew import ANN
 from tests.support.jobs import lines
@@ -184,4 +187,18 @@ async def test_nothing_starts_beside_a_command_that_is_tidying_up(crew, chat, tm
     (tmp_path / "go").touch()
     await until(lambda: len(lines(tmp_path / "ran")) > 2)
     assert lines(tmp_path / "ran") == ["deploy", "tidied", next_step]
-    assert (await crew.task(2)).stopping_until is None
+    assert await crew.db.column(stopping.KEYS) == []
+
+
+@on_both_stores
+async def test_a_worker_of_an_earlier_try_cannot_say_that_a_later_one_has_tidied_up(crew, chat, tmp_path):
+    deploy = step("deploy", "trap 'until test -e go; do sleep 0.05; done; exit' TERM; touch started; sleep 60 & wait")
+    await run(crew, chat, tmp_path, deploy)
+    await until((tmp_path / "started").exists)
+    task = await crew.task(2)
+    with pytest.raises(LeaseLost):
+        async with stopping.after_the_others(crew.db, replace(task, epoch=task.epoch - 1)):
+            await crew.operator("/cancel 2")
+            raise LeaseLost("task 2")
+    assert len(await crew.db.column(stopping.KEYS)) == 1
+    (tmp_path / "go").touch()
