@@ -57,12 +57,14 @@ async def read(
     sql = ENDED.format(conditions=f"{principal.condition} AND {conditions}")
     ended = await db.all(sql, horizon=horizon or 0.0, **params, **principal.params)
     found = []
+    placed: set[int] = set()  # A task may move on between the reading of one column and the next.
     for states in columns:
         if is_open := states[0] in UNFINISHED:
             ids = await _unfinished(db, principal, wanted, states)
         else:
             ids = [number for number, state in ended if state in states]
-        ids = ids[:MAX_COUNTED]
+        ids = [number for number in ids if number not in placed][:MAX_COUNTED]
+        placed.update(ids)
         partial = len(ids) == MAX_COUNTED or (not is_open and horizon is not None)
         found.append(Column(await _in_order(db, ids[:shown]), len(ids), partial))
     return found

@@ -37,6 +37,22 @@ async def test_every_empty_page_says_what_to_do_and_bad_queries_say_what_is_wron
     assert "No task matches" in await operator.page("/?q=%00%ff'&space=%00")
 
 
+async def test_a_task_that_moves_on_while_the_board_is_read_is_shown_once(dashboard, crew, monkeypatch):
+    await dashboard.start()
+    await crew.operator("/pause")
+    await crew.operator("/task water the plants")
+    operator, read = await dashboard.operator(), columns._unfinished
+
+    async def read_and_move(*arguments):
+        found = await read(*arguments)
+        async with crew.db.transaction() as tx:
+            await tx.run("UPDATE tasks SET state = 'waiting'")
+        return found
+
+    monkeypatch.setattr(columns, "_unfinished", read_and_move)
+    assert numbers(await operator.page("/")) == [1]
+
+
 @on_both_stores
 async def test_the_board_and_the_list_filter_alike(dashboard, crew, chat):
     await dashboard.start(teammates={"dba": {"tags": ["db"]}, "writer": {}})
