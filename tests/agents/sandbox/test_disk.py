@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from agents.config.sandbox import SandboxSettings
+from agents.sandbox import process
 from agents.sandbox.process import MB, Outcome
 from agents.sandbox.sandbox import Sandbox
 from tests.standins.base import until
@@ -31,6 +32,12 @@ def run(bubblewrap, disk):
     return lambda command, task="1": sandbox.run(command, disk / task)
 
 
+@pytest.fixture
+def at_once(monkeypatch):
+    """Commands end before their first check. If `fallocate` is killed midway, tmpfs frees the space by itself."""
+    monkeypatch.setattr(process, "WATCH_SECONDS", 20)
+
+
 def free(disk):
     return shutil.disk_usage(disk).free / MB
 
@@ -45,14 +52,14 @@ async def waiting(run, disk, script):
     return running
 
 
-async def test_a_command_that_fills_the_disk_at_once_loses_its_largest_new_files(run, disk):
+async def test_a_command_that_fills_the_disk_at_once_loses_its_largest_new_files(run, disk, at_once):
     await run("fallocate -l 45M old; sleep .05")
     outcome = await run("echo work > notes; fallocate -l 5M part; mkdir d; fallocate -l 40M d/big; chmod -w d")
     assert "disk limit" in outcome.stopped and "'d/big' (40.0 MB)" in outcome.describe()
     assert names(disk / "1") == ["d", "notes", "old", "part"] and free(disk) >= FLOOR
 
 
-async def test_an_older_file_that_was_only_renamed_is_spared(run, disk):
+async def test_an_older_file_that_was_only_renamed_is_spared(run, disk, at_once):
     await run("fallocate -l 45M old; sleep .05")
     await run("mv old renamed; fallocate -l 40M big")
     assert names(disk / "1") == ["renamed"]
@@ -127,7 +134,7 @@ async def test_a_command_that_only_renamed_is_not_blamed_for_another_programs_wr
     assert (await running).ok and "data.bin" in names(disk / "2")
 
 
-async def test_a_small_file_that_grew_in_an_earlier_command_is_spared(run, disk):
+async def test_a_small_file_that_grew_in_an_earlier_command_is_spared(run, disk, at_once):
     await run("mkdir d; touch d/results.db; sleep .05")
     await run("sleep .05")
     await run("fallocate -l 45M d/results.db; sleep .05")
@@ -135,7 +142,7 @@ async def test_a_small_file_that_grew_in_an_earlier_command_is_spared(run, disk)
     assert names(disk / "1") == ["d"] and names(disk / "1/d") == ["results.db"]
 
 
-async def test_a_file_that_took_anothers_space_in_an_earlier_command_is_spared(run, disk):
+async def test_a_file_that_took_anothers_space_in_an_earlier_command_is_spared(run, disk, at_once):
     await run("mkdir d; fallocate -l 45M d/first; sleep .05")
     await run("rm d/first; fallocate -l 45M d/second; sleep .05")
     await run("chmod -R u+x d; fallocate -l 40M big")
